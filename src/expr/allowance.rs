@@ -1,4 +1,4 @@
-//! How much the functions that make strings and arrays may make from one batch.
+//! A limit on the bytes that string and array functions may produce for one batch.
 //!
 //! Nothing reserves memory for a batch in flight, and `repeat(s, n)` can make one of any size. So
 //! the results of such functions are added up while a batch is evaluated. Past the allowance, the
@@ -10,17 +10,20 @@ use crate::base::memory::format_bytes;
 /// The longest string that a function makes.
 const MAX_STRING_BYTES: usize = 1 << 28;
 
+/// The limit, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance(usize);
 
 impl Allowance {
-    const LEAST_BYTES: usize = 16 << 20;
-    const MOST_BYTES: usize = 1 << 31;
+    const MIN_BYTES: usize = 16 << 20;
+    const MAX_BYTES: usize = 1 << 31;
 
+    /// The allowance of a database that has this memory limit.
     pub fn under(memory_limit: usize) -> Self {
-        Self((memory_limit / 4).clamp(Self::LEAST_BYTES, Self::MOST_BYTES))
+        Self((memory_limit / 4).clamp(Self::MIN_BYTES, Self::MAX_BYTES))
     }
 
+    /// Fails if one string may not be this long.
     pub fn check_string(self, bytes: usize) -> Result<()> {
         if bytes > MAX_STRING_BYTES {
             bail!(
@@ -32,6 +35,7 @@ impl Allowance {
         self.check_batch(bytes)
     }
 
+    /// Fails if the results for one batch may not be this large.
     pub fn check_batch(self, bytes: usize) -> Result<()> {
         if bytes > self.0 {
             let error = error!(
@@ -47,6 +51,6 @@ impl Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self(Self::MOST_BYTES)
+        Self(Self::MAX_BYTES)
     }
 }

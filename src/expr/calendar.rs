@@ -1,7 +1,7 @@
 //! Counting in the Gregorian calendar. A date is a number of days since 1970-01-01.
 
 use crate::types::parse::{
-    checked_days_from_civil, civil_from_days, days_from_civil, days_in_month,
+    NANOS_PER_DAY, checked_days_from_civil, civil_from_days, days_from_civil, days_in_month,
 };
 
 pub const WEEKDAYS: [&str; 7] =
@@ -13,21 +13,23 @@ pub const MONTHS: [&str; 12] = [
     "July", "August", "September", "October", "November", "December",
 ];
 
-/// From 0 for Monday.
+/// The day of the week, from 0 for Monday. 1970-01-01 was a Thursday.
 pub fn weekday(days: i64) -> i64 {
     days.wrapping_add(3).rem_euclid(7)
 }
 
+/// From 1 for the first of January.
 pub fn day_of_year(days: i64) -> i64 {
     days - first_day(days, 12) + 1
 }
 
-/// The first day of the period of some months that a date is in.
+/// The first day of a date's month, quarter or year, for `months` of 1, 3 or 12.
 pub fn first_day(days: i64, months: i64) -> i64 {
     let (year, month, _) = civil_from_days(days);
     days_from_civil(year, month - (month - 1) % months, 1)
 }
 
+/// The last day of a date's month.
 pub fn last_day(days: i64) -> i64 {
     let (year, month, day) = civil_from_days(days);
     days + days_in_month(year, month) - day
@@ -37,6 +39,13 @@ pub fn last_day(days: i64) -> i64 {
 pub fn add_months(days: i64, months: i64) -> Option<i64> {
     let (year, month, day) = civil_from_days(days);
     let total = (year * 12 + month - 1).checked_add(months)?;
-    let (year, month) = (total.div_euclid(12), total.rem_euclid(12) + 1);
+    let year = total.div_euclid(12);
+    let month = total.rem_euclid(12) + 1;
     checked_days_from_civil(year, month, day.min(days_in_month(year, month)))
+}
+
+/// The timestamp that is `nanos` after the midnight at which a date starts.
+#[inline]
+pub fn timestamp_at(days: i64, nanos: i64) -> i128 {
+    i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(nanos)
 }

@@ -7,13 +7,14 @@ use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
 use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
 
-/// A conversion that nobody wrote. An error if no value of the type could convert.
+/// A cast that the statement does not spell out. An error if no value of the type could convert.
 pub fn implicit_cast(value: Expr, to: &DataType, dialect: Dialect) -> Result<Expr> {
     cast(value, to, CastKind::Implicit, dialect)
 }
 
-/// An error if no value of the type could convert.
+/// A cast of any kind. An error if no value of the type could convert.
 pub fn cast(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Result<Expr> {
+    // An empty array is an array of any type, and likewise a map.
     if is_empty_collection(&value)
         && std::mem::discriminant(&value.data_type) == std::mem::discriminant(to)
     {
@@ -22,6 +23,7 @@ pub fn cast(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Res
     if !can_cast(&value.data_type, to) {
         bail!(Invalid, "cannot cast {} to {to}", value.data_type);
     }
+    // Structs convert by position, which is probably not meant if the names say otherwise.
     if kind.is_implicit()
         && dialect.on_ambiguity == OnAmbiguity::Refuse
         && let Some(name) = moved_field(&value.data_type, to)
@@ -37,7 +39,7 @@ pub fn cast(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Res
     Ok(convert(value, to, kind, dialect))
 }
 
-/// A cast that is known to be legal.
+/// Like [`cast`], for a cast that is known to be legal.
 pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Expr {
     if value.data_type == *to {
         return value;
@@ -46,26 +48,29 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     // although it loses nothing.
     let reads_words =
         value.data_type.is_string() && *to == DataType::Boolean && dialect.on_loss == OnLoss::Count;
-    let is_plain = kind == CastKind::Try || !(can_lose(&value.data_type, to, &kind) || reads_words);
-    let conversion =
-        if is_plain { Conversion::TRY } else { Conversion { kind, on_loss: dialect.on_loss } };
+    let needs_no_policy =
+        kind == CastKind::Try || !(can_lose(&value.data_type, to, &kind) || reads_words);
+    let conversion = if needs_no_policy {
+        Conversion::TRY
+    } else {
+        Conversion { kind, on_loss: dialect.on_loss }
+    };
     Expr::new(Op::Cast(conversion), vec![value], to.clone()).folded()
 }
 
-/// A field that matching by position would put under another name, although both structs have its
-/// own.
+/// The name of a struct field that is in both types, but at different positions.
 fn moved_field<'t>(from: &'t DataType, to: &DataType) -> Option<&'t str> {
     match (from, to) {
         (DataType::Array(from), DataType::Array(to))
         | (DataType::Map(_, from), DataType::Map(_, to)) => moved_field(from, to),
         (DataType::Struct(from), DataType::Struct(to)) => {
-            from.iter().zip(to.iter()).find_map(|(own, opposite)| {
+            from.iter().zip(to.iter()).find_map(|(source, target)| {
                 let is_moved =
-                    own.name != opposite.name && to.iter().any(|other| other.name == own.name);
+                    source.name != target.name && to.iter().any(|other| other.name == source.name);
                 if is_moved {
-                    Some(own.name.as_str())
+                    Some(source.name.as_str())
                 } else {
-                    moved_field(&own.data_type, &opposite.data_type)
+                    moved_field(&source.data_type, &target.data_type)
                 }
             })
         }
@@ -73,7 +78,8 @@ fn moved_field<'t>(from: &'t DataType, to: &DataType) -> Option<&'t str> {
     }
 }
 
-/// `array()` and `map()` hold strings only for want of anything better.
+/// Whether the value is `array()` or `map()`. Their item type is STRING only by default, so it
+/// should not decide anything.
 pub(super) fn is_empty_collection(value: &Expr) -> bool {
     matches!(value.as_literal(), Some(Scalar::List(items)) if items.is_empty())
 }

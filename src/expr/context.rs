@@ -19,14 +19,15 @@ pub struct CallContext {
     /// The connection's user-defined functions.
     pub user_functions: Vec<UserFunction>,
     pub allowance: Allowance,
+    /// Set once a function has been bound whose values depend on this context.
     pub consulted: Arc<AtomicBool>,
     /// For values that are lost while the statement is bound, as those of VALUES are.
     pub losses: Losses,
 }
 
 impl CallContext {
-    /// The context, for a function whose values will depend on it. A materialized view has to know
-    /// of those.
+    /// Gives the context to a function whose values will depend on it, and records that. A
+    /// materialized view has to know of such functions.
     pub fn consult(&self) -> &Self {
         self.consulted.store(true, Relaxed);
         self
@@ -43,7 +44,7 @@ impl CallContext {
 
 type UserKernel = dyn Fn(&Batch) -> Result<Column> + Send + Sync;
 
-/// Its body sees NULL arguments, and may fail.
+/// A scalar function that the user registered. Its body sees NULL arguments, and may fail.
 #[derive(Clone)]
 pub struct UserFunction {
     pub name: String,

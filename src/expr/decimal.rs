@@ -22,10 +22,13 @@ pub fn fits_precision(value: i128, precision: u8) -> bool {
 /// The quotient, rounded. The divisor is not zero.
 #[inline]
 pub fn divide_rounded(dividend: i128, divisor: i128) -> i128 {
-    let (top, bottom) = (dividend.unsigned_abs(), divisor.unsigned_abs());
-    let magnitude = match (u64::try_from(top + bottom / 2), u64::try_from(bottom)) {
-        (Ok(top), Ok(bottom)) => u128::from(top / bottom),
-        _ => (top + bottom / 2) / bottom,
+    let denominator = divisor.unsigned_abs();
+    // Adding half of the divisor turns truncation into rounding.
+    let numerator = dividend.unsigned_abs() + denominator / 2;
+    // Division is far quicker in 64 bits.
+    let magnitude = match (u64::try_from(numerator), u64::try_from(denominator)) {
+        (Ok(numerator), Ok(denominator)) => u128::from(numerator / denominator),
+        _ => numerator / denominator,
     } as i128;
     if (dividend < 0) != (divisor < 0) { magnitude.wrapping_neg() } else { magnitude }
 }
@@ -62,8 +65,10 @@ pub(super) fn long_power_of_ten(exponent: u8) -> Option<i256> {
 
 /// The rounded quotient of 256-bit numbers, if 128 bits hold it.
 pub(super) fn divide_long(dividend: i256, divisor: i256) -> Option<i128> {
-    let (top, bottom) = (dividend.checked_abs()?, divisor.checked_abs()?);
-    let magnitude = top.checked_add(bottom >> 1u8)?.checked_div(bottom)?.to_i128()?;
+    let numerator = dividend.checked_abs()?;
+    let denominator = divisor.checked_abs()?;
+    let magnitude =
+        numerator.checked_add(denominator >> 1u8)?.checked_div(denominator)?.to_i128()?;
     Some(if dividend.is_negative() != divisor.is_negative() { -magnitude } else { magnitude })
 }
 
@@ -90,26 +95,30 @@ pub fn precision_and_scale(data_type: &DataType) -> Option<(u8, u8)> {
     }
 }
 
-/// The type of a result that needs these digits. Past 38 the fraction gives way, down to six
-/// digits.
+/// The type of a result that needs these digits. Past 38 digits the scale is reduced, as in Hive,
+/// but not below six.
 pub fn result_type(precision: u8, scale: u8) -> DataType {
     if precision <= DataType::MAX_PRECISION {
         return DataType::Decimal { precision, scale };
     }
-    let room = DataType::MAX_PRECISION.saturating_sub(precision - scale);
-    DataType::Decimal { precision: DataType::MAX_PRECISION, scale: room.max(scale.min(6)) }
+    let spare_digits = DataType::MAX_PRECISION.saturating_sub(precision - scale);
+    DataType::Decimal { precision: DataType::MAX_PRECISION, scale: spare_digits.max(scale.min(6)) }
 }
 
 /// The whole digits and the scale that the exact result of an operation on decimals may need.
 pub fn digits_needed(op: Arithmetic, operands: [&DataType; 2]) -> (u8, u8) {
-    let [(p1, s1), (p2, s2)] =
+    let [(left_precision, left_scale), (right_precision, right_scale)] =
         operands.map(|operand| precision_and_scale(operand).unwrap_or_default());
+    let left_whole = left_precision - left_scale;
+    let right_whole = right_precision - right_scale;
+    let common_scale = left_scale.max(right_scale);
     match op {
-        Arithmetic::Add | Arithmetic::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
-        Arithmetic::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
-        Arithmetic::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
-        Arithmetic::IntegerDivide => ((p1 - s1 + s2).max(1), 0),
-        Arithmetic::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
+        Arithmetic::Add | Arithmetic::Subtract => (left_whole.max(right_whole) + 1, common_scale),
+        Arithmetic::Multiply => (left_whole + right_whole + 1, left_scale + right_scale),
+        // The smallest divisor, such as 0.01, adds a whole digit for each of its places.
+        Arithmetic::Divide => (left_whole + right_scale, (left_scale + right_precision + 1).max(6)),
+        Arithmetic::IntegerDivide => ((left_whole + right_scale).max(1), 0),
+        Arithmetic::Remainder => (left_whole.min(right_whole), common_scale),
     }
 }
 
@@ -126,6 +135,7 @@ pub fn can_overflow(op: Arithmetic, operands: [&DataType; 2], result: &DataType)
 /// For an integer or a decimal type, the decimal with as many whole digits, and all the others
 /// after the point.
 pub fn with_most_places(data_type: &DataType) -> Option<DataType> {
-    let ((digits, scale), precision) = (precision_and_scale(data_type)?, DataType::MAX_PRECISION);
+    let (digits, scale) = precision_and_scale(data_type)?;
+    let precision = DataType::MAX_PRECISION;
     Some(DataType::Decimal { precision, scale: precision - (digits - scale) })
 }

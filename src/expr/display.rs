@@ -10,7 +10,7 @@ use crate::types::{DataType, Scalar};
 
 /// How tightly an operator binds.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Precedence {
+enum OperatorPrecedence {
     Or,
     And,
     Not,
@@ -22,42 +22,53 @@ enum Precedence {
 }
 
 /// The operator that stands between the arguments, if one does.
-fn infix(expr: &Expr) -> Option<(&str, Precedence)> {
+fn infix(expr: &Expr) -> Option<(&str, OperatorPrecedence)> {
     Some(match &expr.op {
-        Op::Or => ("OR", Precedence::Or),
-        Op::And => ("AND", Precedence::And),
-        Op::Compare(comparison) => (comparison.symbol(), Precedence::Comparison),
+        Op::Or => ("OR", OperatorPrecedence::Or),
+        Op::And => ("AND", OperatorPrecedence::And),
+        Op::Compare(comparison) => (comparison.symbol(), OperatorPrecedence::Comparison),
         Op::Arithmetic(op @ (Arithmetic::Add | Arithmetic::Subtract)) => {
-            (op.symbol(), Precedence::Sum)
+            (op.symbol(), OperatorPrecedence::Sum)
         }
-        Op::Arithmetic(op) => (op.symbol(), Precedence::Product),
+        Op::Arithmetic(op) => (op.symbol(), OperatorPrecedence::Product),
         Op::Call(function) if expr.args.len() == 2 => match function.builtin_name()? {
-            "like" => ("LIKE", Precedence::Comparison),
-            "ilike" => ("ILIKE", Precedence::Comparison),
-            "rlike" => ("RLIKE", Precedence::Comparison),
-            name @ ("&" | "|" | "^") => (name, Precedence::Bitwise),
-            name @ ("+" | "-") => (name, Precedence::Sum),
-            name @ ("*" | "/") => (name, Precedence::Product),
+            "like" => ("LIKE", OperatorPrecedence::Comparison),
+            "ilike" => ("ILIKE", OperatorPrecedence::Comparison),
+            "rlike" => ("RLIKE", OperatorPrecedence::Comparison),
+            name @ ("&" | "|" | "^") => (name, OperatorPrecedence::Bitwise),
+            name @ ("+" | "-") => (name, OperatorPrecedence::Sum),
+            name @ ("*" | "/") => (name, OperatorPrecedence::Product),
             _ => return None,
         },
         _ => return None,
     })
 }
 
-fn precedence(expr: &Expr) -> Precedence {
+fn precedence(expr: &Expr) -> OperatorPrecedence {
     match &expr.op {
-        Op::Not => Precedence::Not,
-        Op::IsNull | Op::In(_) => Precedence::Comparison,
-        _ => infix(expr).map_or(Precedence::Atom, |(_, precedence)| precedence),
+        Op::Not => OperatorPrecedence::Not,
+        Op::IsNull | Op::In(_) => OperatorPrecedence::Comparison,
+        _ => infix(expr).map_or(OperatorPrecedence::Atom, |(_, precedence)| precedence),
     }
 }
 
 /// An operand, in parentheses unless it binds more tightly than its operator.
-struct Operand<'a>(&'a Expr, Precedence);
+struct Operand<'a> {
+    expr: &'a Expr,
+    operator: OperatorPrecedence,
+}
+
+fn operand(expr: &Expr, operator: OperatorPrecedence) -> Operand<'_> {
+    Operand { expr, operator }
+}
 
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if precedence(self.0) > self.1 { self.0.fmt(f) } else { write!(f, "({})", self.0) }
+        if precedence(self.expr) > self.operator {
+            self.expr.fmt(f)
+        } else {
+            write!(f, "({})", self.expr)
+        }
     }
 }
 
@@ -78,21 +89,38 @@ fn write_list(
     write!(f, "{name}({})", items.collect::<Vec<_>>().join(", "))
 }
 
+fn write_infix(
+    f: &mut Formatter<'_>,
+    symbol: &str,
+    operator: OperatorPrecedence,
+    args: &[Expr],
+) -> fmt::Result {
+    // Sums and products group to the left, so `a - b - c` needs no parentheses.
+    let continues_chain = matches!(operator, OperatorPrecedence::Sum | OperatorPrecedence::Product)
+        && precedence(&args[0]) == operator;
+    if continues_chain {
+        args[0].fmt(f)?;
+    } else {
+        operand(&args[0], operator).fmt(f)?;
+    }
+    for arg in &args[1..] {
+        write!(f, " {symbol} {}", operand(arg, operator))?;
+    }
+    Ok(())
+}
+
 impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if let Some((symbol, own)) = infix(self) {
-            let chains = matches!(own, Precedence::Sum | Precedence::Product)
-                && precedence(&self.args[0]) == own;
-            if chains { self.args[0].fmt(f) } else { Operand(&self.args[0], own).fmt(f) }?;
-            return self.args[1..]
-                .iter()
-                .try_for_each(|arg| write!(f, " {symbol} {}", Operand(arg, own)));
+        if let Some((symbol, operator)) = infix(self) {
+            return write_infix(f, symbol, operator, &self.args);
         }
-        let tested = |expr| Operand(expr, Precedence::Comparison);
+        let tested = |expr| operand(expr, OperatorPrecedence::Comparison);
         match (&self.op, &self.args[..]) {
             (Op::Column(field), _) => f.write_str(&field.name),
             (Op::Literal(value), _) => f.write_str(&constant(&value.0, &self.data_type)),
             (Op::Cast(conversion), [value]) => {
+                // A cast that can lose nothing is also of the kind `Try`, and is shown as a plain
+                // CAST.
                 let gives_nulls = conversion.kind == CastKind::Try
                     && can_lose(&value.data_type, &self.data_type, &CastKind::Try);
                 write!(
@@ -113,20 +141,22 @@ impl Display for Expr {
             }
             (Op::Case, [branches @ .., otherwise]) => {
                 f.write_str("CASE")?;
-                branches
-                    .chunks(2)
-                    .try_for_each(|branch| write!(f, " WHEN {} THEN {}", branch[0], branch[1]))?;
+                for branch in branches.chunks(2) {
+                    write!(f, " WHEN {} THEN {}", branch[0], branch[1])?;
+                }
                 write!(f, " ELSE {otherwise} END")
             }
             (Op::Call(function), [value, key]) if function.builtin_name() == Some("[]") => {
-                write!(f, "{}[{key}]", Operand(value, Precedence::Product))
+                write!(f, "{}[{key}]", operand(value, OperatorPrecedence::Product))
             }
+            // A struct's field is read by a function whose name is a dot and the field's name.
             (Op::Call(function), [value]) if function.name.starts_with('.') => {
-                write!(f, "{}{}", Operand(value, Precedence::Product), function.name)
+                write!(f, "{}{}", operand(value, OperatorPrecedence::Product), function.name)
             }
             (Op::Call(function), args) => {
                 write_list(f, &function.name, args.iter().map(Expr::to_string))
             }
+            // COALESCE is the only operator left.
             (_, args) => write_list(f, "coalesce", args.iter().map(Expr::to_string)),
         }
     }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, Tally};
+use super::{Allowance, LossTally};
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
 use crate::types::{Batch, Column};
 
 /// Computes a function for a batch of arguments, which may have any form.
 /// It adds the values that it loses to the tally.
-pub type Kernel = Arc<dyn Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync>;
+pub type Kernel = Arc<dyn Fn(&Batch, &mut LossTally) -> Result<Column> + Send + Sync>;
 
 /// A scalar function, bound to its argument types.
 ///
@@ -21,20 +21,23 @@ pub type Kernel = Arc<dyn Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync
 /// lost value settle what a built-in kernel does, and likewise a registered one. That is why
 /// functions are compared without their kernels.
 #[derive(Clone)]
-pub struct Function {
+pub struct BoundFunction {
     pub(super) name: Arc<str>,
     pub(super) traits: Traits,
     pub(super) kernel: Kernel,
 }
 
+/// What the evaluator and the optimizer must know about a kernel.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Traits {
     /// The kernel decides what a NULL argument means. Otherwise the result is NULL.
     pub sees_nulls: bool,
+    /// The same arguments may give different results, so a call is neither folded nor shared.
     pub volatile: bool,
     /// The kernel keeps state between calls, so that a second run of the plan would go on where the
     /// first stopped.
     pub stateful: bool,
+    /// Some values make the kernel fail, whatever the dialect.
     pub can_fail: bool,
     /// The user registered it, so its name says nothing of what it does.
     pub is_registered: bool,
@@ -44,7 +47,7 @@ pub(super) struct Traits {
     pub allowance: Option<Allowance>,
 }
 
-impl Function {
+impl BoundFunction {
     /// The canonical lower-case name, such as `like` or `year`, unless the user registered the
     /// function.
     pub fn builtin_name(&self) -> Option<&str> {
@@ -71,13 +74,13 @@ impl Function {
         !self.traits.sees_nulls
     }
 
-    pub(super) fn invoke(&self, args: &Batch, tally: &mut Tally) -> Result<Column> {
+    /// Runs the kernel, and makes the result NULL where a strict function has a NULL argument.
+    pub(super) fn invoke(&self, args: &Batch, tally: &mut LossTally) -> Result<Column> {
         let result = (self.kernel)(args, tally)?;
-        Ok(if self.is_strict() {
-            result.with_more_nulls(any_null(&args.columns).as_ref())
-        } else {
-            result
-        })
+        if !self.is_strict() {
+            return Ok(result);
+        }
+        Ok(result.with_more_nulls(any_null(&args.columns).as_ref()))
     }
 }
 
@@ -86,7 +89,7 @@ pub(super) fn any_null(columns: &[Column]) -> Option<NullBuffer> {
     columns.iter().fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.nulls()))
 }
 
-impl PartialEq for Function {
+impl PartialEq for BoundFunction {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
             && self.traits.is_registered == other.traits.is_registered
@@ -94,15 +97,15 @@ impl PartialEq for Function {
     }
 }
 
-impl Eq for Function {}
+impl Eq for BoundFunction {}
 
-impl Hash for Function {
+impl Hash for BoundFunction {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
     }
 }
 
-impl fmt::Debug for Function {
+impl fmt::Debug for BoundFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }

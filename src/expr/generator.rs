@@ -8,30 +8,46 @@ use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
 
-const FUNCTIONS: &[(&[&str], &str, &str)] = &[
-    (
+const fn table_function(
+    names: &'static [&'static str],
+    usage: &'static str,
+    summary: &'static str,
+) -> FunctionInfo {
+    FunctionInfo { names, kind: FunctionKind::Table, usage, summary }
+}
+
+const FUNCTIONS: &[FunctionInfo] = &[
+    table_function(
         &["explode", "unnest"],
         "explode(collection)",
         "A row for each element (`col`) or entry (`key`, `value`).",
     ),
-    (
+    table_function(
         &["posexplode"],
         "posexplode(collection)",
         "Like `explode`, with the position from 0 first (`pos`, `val`).",
     ),
-    (&["inline"], "inline(array)", "A row for each struct, with a column for each field."),
-    (&["stack"], "stack(n, a, ...)", "The values, dealt into `n` rows (`col0`, ...)."),
-    (
+    table_function(
+        &["inline"],
+        "inline(array)",
+        "A row for each struct, with a column for each field.",
+    ),
+    table_function(
+        &["stack"],
+        "stack(n, a, ...)",
+        "The values, dealt into `n` rows (`col0`, ...).",
+    ),
+    table_function(
         &["json_tuple"],
         "json_tuple(json, key, ...)",
         "One row with the value of each key (`c0`, ...).",
     ),
-    (
+    table_function(
         &["parse_url_tuple"],
         "parse_url_tuple(url, part, ...)",
         "One row with each part (`c0`, ...), such as `'QUERY:k'`.",
     ),
-    (
+    table_function(
         &["replicate_rows"],
         "replicate_rows(n, a, ...)",
         "`n` rows, each with all the arguments (`col0`, ...).",
@@ -42,12 +58,7 @@ const FUNCTIONS: &[(&[&str], &str, &str)] = &[
 const MAX_REPLICAS: i64 = 1 << 26;
 
 pub fn functions() -> impl Iterator<Item = FunctionInfo> {
-    FUNCTIONS.iter().map(|&(names, usage, summary)| FunctionInfo {
-        names,
-        kind: FunctionKind::Table,
-        usage,
-        summary,
-    })
+    FUNCTIONS.iter().copied()
 }
 
 /// A bound table function.
@@ -55,10 +66,36 @@ pub fn functions() -> impl Iterator<Item = FunctionInfo> {
 pub struct Generator {
     pub name: &'static str,
     pub args: Vec<Expr>,
-    /// Default names, and types.
+    /// The default name and the type of each column that it makes.
     pub columns: Vec<(String, DataType)>,
 }
 
+/// The names and types of the fields of a collection's items, if those are structs. A map's are.
+fn item_fields(collection: &DataType) -> Option<Vec<(String, DataType)>> {
+    let DataType::Struct(fields) = collection.list_item()? else { return None };
+    Some(fields.iter().map(|field| (field.name.clone(), field.data_type.clone())).collect())
+}
+
+/// Each of the first `rows` row numbers, as many times as `copies` says.
+fn repeated_rows(rows: usize, copies: &dyn Fn(usize) -> usize) -> Vec<u32> {
+    (0..rows).flat_map(|row| std::iter::repeat_n(row as u32, copies(row))).collect()
+}
+
+/// `replicate_rows`: each row, as many times as its first column says.
+fn replicate(args: &Batch) -> Result<(Vec<u32>, Vec<Column>)> {
+    let counts = args.columns[0].ints();
+    // The clamp keeps the sum from overflowing, and still lets one row exceed the limit.
+    let count =
+        |row| if args.columns[0].is_null(row) { 0 } else { counts[row].clamp(0, MAX_REPLICAS + 1) };
+    if (0..args.rows).map(count).sum::<i64>() > MAX_REPLICAS {
+        bail!(Limit, "replicate_rows would make more than {MAX_REPLICAS} rows from one batch");
+    }
+    let sources = repeated_rows(args.rows, &|row| count(row) as usize);
+    let columns = args.gather(&sources).columns;
+    Ok((sources, columns))
+}
+
+/// Columns of these types, named `prefix0`, `prefix1` and so on.
 fn numbered(prefix: &str, types: impl Iterator<Item = DataType>) -> Vec<(String, DataType)> {
     types.enumerate().map(|(index, data_type)| (format!("{prefix}{index}"), data_type)).collect()
 }
@@ -70,13 +107,7 @@ impl Generator {
         };
         let name = info.names[0];
         let types: Vec<_> = args.iter().map(|arg| arg.data_type.clone()).collect();
-        let item_fields = types.first().and_then(DataType::list_item).and_then(|item| match item {
-            DataType::Struct(fields) => Some(
-                fields.iter().map(|field| (field.name.clone(), field.data_type.clone())).collect(),
-            ),
-            _ => None,
-        });
-        let mut columns = match (name, &types[..], item_fields) {
+        let mut columns = match (name, &types[..], types.first().and_then(item_fields)) {
             ("explode", [DataType::Array(element)], _) => {
                 vec![("col".into(), DataType::clone(element))]
             }
@@ -113,7 +144,8 @@ impl Generator {
         Ok(Self { name, args, columns })
     }
 
-    /// The arguments become the values of the first column, then those of the second, and so on.
+    /// Binds `stack`, and reorders its arguments by column: `stack(2, a, b, c)` makes the rows
+    /// `(a, b)` and `(c, NULL)`, and its arguments become `a, c, b, NULL`.
     fn bind_stack(mut values: Vec<Expr>, dialect: Dialect) -> Result<Self> {
         let rows = values
             .remove(0)
@@ -125,72 +157,58 @@ impl Generator {
         };
         let width = values.len().div_ceil(rows);
         values.resize(width * rows, Expr::null(DataType::Null));
-        let (mut args, mut types) = (Vec::new(), Vec::new());
+        let mut args = Vec::new();
+        let mut types = Vec::new();
         for column in 0..width {
-            let (values, data_type) = unify(
-                values.iter().skip(column).step_by(width).cloned().collect(),
-                "the values in a column of stack",
-                dialect,
-            )?;
-            args.extend(values);
+            let in_column = values.iter().skip(column).step_by(width).cloned().collect();
+            let (converted, data_type) =
+                unify(in_column, "the values in a column of stack", dialect)?;
+            args.extend(converted);
             types.push(data_type);
         }
         Ok(Self { name: "stack", args, columns: numbered("col", types.into_iter()) })
     }
 
-    /// The generated rows for a batch of argument values, and for each the input row that it came
-    /// from, ascending.
+    /// Runs the function on a batch of argument values. It gives, for each generated row, the input
+    /// row that it came from, in ascending order; and then the generated columns.
     pub fn generate(&self, args: &Batch) -> Result<(Vec<u32>, Vec<Column>)> {
-        let sources = |copies: &dyn Fn(usize) -> usize| -> Vec<u32> {
-            (0..args.rows).flat_map(|row| std::iter::repeat_n(row as u32, copies(row))).collect()
-        };
         Ok(match self.name {
-            "json_tuple" | "parse_url_tuple" => (sources(&|_| 1), args.columns.clone()),
-            "stack" => {
-                let rows = args.columns.len() / self.columns.len();
-                let columns = args.columns.chunks(rows).zip(&self.columns);
-                (
-                    sources(&|_| rows),
-                    columns.map(|(values, (_, of))| interleave(values, of, args.rows)).collect(),
-                )
+            // Binding made each argument compute one of the columns.
+            "json_tuple" | "parse_url_tuple" => {
+                (repeated_rows(args.rows, &|_| 1), args.columns.clone())
             }
-            "replicate_rows" => {
-                let counts = args.columns[0].ints();
-                let count = |row| {
-                    if args.columns[0].is_null(row) {
-                        0
-                    } else {
-                        counts[row].clamp(0, MAX_REPLICAS + 1)
-                    }
-                };
-                if (0..args.rows).map(count).sum::<i64>() > MAX_REPLICAS {
-                    bail!(
-                        Limit,
-                        "replicate_rows would make more than {MAX_REPLICAS} rows from one batch"
-                    );
-                }
-                let sources = sources(&|row| count(row) as usize);
-                let columns = args.gather(&sources).columns;
-                (sources, columns)
-            }
+            "stack" => self.stack(args),
+            "replicate_rows" => replicate(args)?,
             _ => self.explode(&args.columns[0]),
         })
     }
 
+    fn stack(&self, args: &Batch) -> (Vec<u32>, Vec<Column>) {
+        let rows_per_input = args.columns.len() / self.columns.len();
+        let by_column = args.columns.chunks(rows_per_input).zip(&self.columns);
+        let sources = repeated_rows(args.rows, &|_| rows_per_input);
+        let columns =
+            by_column.map(|(values, (_, data_type))| interleave(values, data_type, args.rows));
+        (sources, columns.collect())
+    }
+
+    /// `explode`, `posexplode` and `inline`: a row for each item of each collection.
     fn explode(&self, collections: &Column) -> (Vec<u32>, Vec<Column>) {
         let lists = collections.lists();
-        let (mut sources, mut picks) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut item_rows = Vec::new();
         for row in (0..collections.len()).filter(|&row| !collections.is_null(row)) {
-            picks.extend(lists.offsets[row]..lists.offsets[row + 1]);
-            sources.resize(picks.len(), row as u32);
+            item_rows.extend(lists.offsets[row]..lists.offsets[row + 1]);
+            sources.resize(item_rows.len(), row as u32);
         }
-        let items = lists.items.gather(&picks);
+        let items = lists.items.gather(&item_rows);
         let mut columns = Vec::new();
         if self.name == "posexplode" {
             let position =
                 |(item, &row): (&u32, &u32)| i64::from(item - lists.offsets[row as usize]);
-            columns.push(picks.iter().zip(&sources).map(position).collect::<Vec<_>>().into());
+            columns.push(item_rows.iter().zip(&sources).map(position).collect::<Vec<_>>().into());
         }
+        // A struct, or a map's entry, gives a column for each field. They are all NULL if it is.
         if self.name == "inline" || matches!(self.args[0].data_type, DataType::Map(..)) {
             columns.extend(
                 items.fields().iter().map(|field| field.clone().with_more_nulls(items.nulls())),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::function::Traits;
-use super::{Evaluator, Expr, Field, Function, Op, Tally};
+use super::{BoundFunction, Evaluator, Expr, Field, LossTally, Op};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::{ErrorKind, Result};
 use crate::types::{Batch, Column, DataType};
@@ -16,24 +16,27 @@ impl Expr {
     /// count as stateful.
     pub fn unique_number() -> Self {
         let next = AtomicI64::new(0);
-        let kernel = move |args: &Batch, _: &mut Tally| {
+        let kernel = move |args: &Batch, _: &mut LossTally| {
             let count = args.rows as i64;
             let first = next.fetch_add(count, Relaxed);
             Ok(Column::from((first..first + count).collect::<Vec<_>>()))
         };
         let traits = Traits { volatile: true, ..Traits::default() };
-        let function = Function { name: "unique_number".into(), traits, kernel: Arc::new(kernel) };
+        let function =
+            BoundFunction { name: "unique_number".into(), traits, kernel: Arc::new(kernel) };
         Self::new(Op::Call(function), Vec::new(), DataType::BigInt)
     }
 
     /// This expression's value, or NULL in the rows for which it fails.
     pub fn or_null_on_failure(&self) -> Result<Self> {
+        // The expression becomes the kernel of a call whose arguments are the columns that it
+        // reads.
         let mut fields: Vec<Field> = self.fields().cloned().collect();
         fields.cold_sort_by_key(|field| field.id);
         fields.dedup();
         let evaluator = Evaluator::new(std::slice::from_ref(self), &fields)?;
         let data_type = self.data_type.clone();
-        let kernel = move |args: &Batch, _: &mut Tally| {
+        let kernel = move |args: &Batch, _: &mut LossTally| {
             let mut pieces = Vec::new();
             evaluate_by_halves(&mut evaluator.clone(), args, &data_type, &mut pieces)?;
             Ok(Column::concat(&data_type, pieces.iter()))
@@ -46,12 +49,9 @@ impl Expr {
             stateful: self.is_stateful(),
             ..Traits::default()
         };
-        let function = Function { name, traits, kernel: Arc::new(kernel) };
-        Ok(Self::new(
-            Op::Call(function),
-            fields.iter().map(Field::expr).collect(),
-            self.data_type.clone(),
-        ))
+        let function = BoundFunction { name, traits, kernel: Arc::new(kernel) };
+        let args = fields.iter().map(Field::expr).collect();
+        Ok(Self::new(Op::Call(function), args, self.data_type.clone()))
     }
 }
 
@@ -65,6 +65,7 @@ fn evaluate_by_halves(
 ) -> Result<()> {
     match evaluator.evaluate(rows) {
         Ok(columns) => pieces.extend(columns),
+        // Only a bad value becomes NULL. Running out of memory, for one, is still an error.
         Err(error) if error.kind() != ErrorKind::Data => return Err(error),
         Err(_) if rows.rows == 1 => pieces.push(Column::all_null(data_type, 1)),
         Err(_) => {

@@ -10,13 +10,14 @@ use crate::base::error::{Error, Result};
 
 /// How many values were lost, and why the first was.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct LossTally {
     count: u64,
     first: Option<String>,
 }
 
-impl Tally {
-    /// Fails for the first of `count` lost values, or counts them all, as `on_loss` says.
+impl LossTally {
+    /// Reports `count` lost values: fails or counts them, as `on_loss` says. `first` makes the
+    /// error for the first of them.
     pub fn lose(
         &mut self,
         on_loss: OnLoss,
@@ -38,12 +39,14 @@ impl Tally {
         self.count == 0
     }
 
-    /// Adds the losses of `other`, which stands for `rows` rows that are all alike.
-    pub fn add(&mut self, other: Tally, rows: usize) {
+    /// Adds the losses of `other`, `rows` times over. That is for a row that was computed in place
+    /// of `rows` equal ones.
+    pub fn add(&mut self, other: LossTally, rows: usize) {
         self.count += other.count * rows as u64;
         self.first = self.first.take().or(other.first);
     }
 
+    /// The statement's warning, if any value was lost.
     pub fn warning(&self) -> Option<String> {
         let first = self.first.as_ref()?;
         Some(match self.count {
@@ -55,28 +58,28 @@ impl Tally {
 
 /// Adds to an error's hint the setting under which the statement runs as it does in Hive.
 pub fn or_emulate(error: Error) -> Error {
-    const STEP: &str = "SET emulate=hive4 gives Hive's answer";
-    let hint = error.hint().map_or(STEP.into(), |hint| format!("{hint}; {STEP}"));
+    const ADVICE: &str = "SET emulate=hive4 gives Hive's answer";
+    let hint = error.hint().map_or(ADVICE.into(), |hint| format!("{hint}; {ADVICE}"));
     error.with_hint(hint)
 }
 
 /// One statement's tally, which all its threads add to. Cheap to clone.
 #[derive(Clone, Debug, Default)]
-pub struct Losses(Arc<Mutex<Tally>>);
+pub struct Losses(Arc<Mutex<LossTally>>);
 
 impl Losses {
-    pub fn add(&self, tally: Tally) {
+    pub fn add(&self, tally: LossTally) {
         if !tally.is_empty() {
             self.0.lock().add(tally, 1);
         }
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn tally(&self) -> LossTally {
         self.0.lock().clone()
     }
 
     /// Goes back to an earlier tally, for a statement that starts again.
-    pub fn restore(&self, tally: Tally) {
+    pub fn restore(&self, tally: LossTally) {
         *self.0.lock() = tally;
     }
 }

@@ -1,10 +1,13 @@
-//! The list of all functions, and the binding of a scalar one by its name.
+//! Finds functions of every kind by name, and binds the scalar ones.
+//!
+//! Each function is one entry in one table: that of its family in `scalar`, that of `aggregate`, or
+//! that of `generator`. This file joins the three.
 
 use super::function::Traits;
 use super::scalar::{builtin, builtins};
 use super::{
-    CallContext, Expr, Function, FunctionInfo, FunctionKind, Op, Tally, UserFunction, aggregate,
-    coercion, generator,
+    BoundFunction, CallContext, Expr, FunctionInfo, FunctionKind, LossTally, Op, UserFunction,
+    aggregate, coercion, generator,
 };
 use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, bail, error};
@@ -22,6 +25,8 @@ const REFUSED: &[(&[&str], &str)] = &[
     ),
 ];
 
+/// Every built-in function: the scalar ones, then the table functions, then aggregates and window
+/// functions.
 pub fn functions() -> Vec<FunctionInfo> {
     let others = generator::functions().chain(aggregate::functions());
     builtins().map(|builtin| builtin.info).chain(others).collect()
@@ -33,6 +38,7 @@ pub fn canonical_name(name: &str) -> Option<&'static str> {
 }
 
 pub fn function_kind(name: &str) -> Option<FunctionKind> {
+    // A refused function counts as scalar, so that binding it gives the reason.
     if builtin(name).is_some() || REFUSED.iter().any(|(names, _)| names.contains(&name)) {
         return Some(FunctionKind::Scalar);
     }
@@ -43,17 +49,18 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
 /// Binds a scalar function by its lower-case name. Operators without an `Op` are functions too,
 /// such as `like`. A user's function hides a built-in one.
 pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
+    // The latest registration wins. If none takes this many arguments, binding the latest reports
+    // that.
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
-    if let Some(function) =
-        overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
-    {
+    let same_arity = overloads().find(|function| function.parameters.len() == args.len());
+    if let Some(function) = same_arity.or(overloads().next()) {
         context.consult();
         return call_user_function(function, args, dialect);
     }
     call_builtin(name, args, context, dialect)
 }
 
-/// Likewise, whatever functions the user has registered.
+/// Like [`call`], but ignores the functions that the user has registered.
 pub fn call_builtin(
     name: &str,
     args: Vec<Expr>,
@@ -64,6 +71,7 @@ pub fn call_builtin(
     builtin.call(args, context, dialect)
 }
 
+/// The error for a name that no scalar function has.
 fn unknown(name: &str, context: &CallContext) -> Error {
     if let Some((_, reason)) = REFUSED.iter().find(|(names, _)| names.contains(&name)) {
         return error!(Unsupported, "the function {name} is not supported: {reason}");
@@ -84,7 +92,8 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
         .zip(&parameters)
         .map(|(arg, parameter)| coercion::implicit_cast(arg, parameter, dialect));
     let args = args.collect::<Result<_>>().map_err(|error| error.context(&name))?;
-    let checked = move |args: &Batch, _: &mut Tally| -> Result<Column> {
+    // Operators rely on every column of a batch having the same length.
+    let checked = move |args: &Batch, _: &mut LossTally| -> Result<Column> {
         let result = body(args)?;
         if result.len() != args.rows {
             bail!(Misuse, "{name} gave {} values for {} rows", result.len(), args.rows);
@@ -98,8 +107,11 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
         is_registered: true,
         ..Traits::default()
     };
-    let function =
-        Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
+    let function = BoundFunction {
+        name: function.name[..].into(),
+        traits,
+        kernel: std::sync::Arc::new(checked),
+    };
     Ok(Expr::new(Op::Call(function), args, returns))
 }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Function, decimal};
+use super::{BoundFunction, decimal};
 use crate::base::dialect::OnLoss;
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
@@ -87,7 +87,7 @@ pub enum Op {
     Case,
     /// The first argument that is not NULL.
     Coalesce,
-    Call(Function),
+    Call(BoundFunction),
 }
 
 /// How a cast treats a value that it cannot keep.
@@ -103,14 +103,15 @@ impl Conversion {
     pub const TRY: Self = Self { kind: CastKind::Try, on_loss: OnLoss::Fail };
 }
 
-/// Who asked for a cast, which settles what counts as a loss.
+/// Where a cast came from, which settles what counts as a loss.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum CastKind {
     /// `CAST`. It may drop a fraction or a time of day, and text that spells no value is NULL.
     Written,
     /// `TRY_CAST`: NULL wherever `CAST` loses the value.
     Try,
-    /// Nobody did. It may only round, to a decimal's scale or a floating-point type's width.
+    /// Added by a typing rule. It may only round, to a decimal's scale or a floating-point type's
+    /// width.
     Implicit,
     /// Like `Implicit`, on the way into a table's column.
     Stored { column: Arc<str> },
@@ -160,7 +161,7 @@ impl Expr {
         Self::literal(value, DataType::Boolean)
     }
 
-    /// For a cast that loses nothing. If it did, the value would be NULL.
+    /// A cast for values that are known to fit. One that did not would become NULL.
     pub fn cast(self, to: &DataType) -> Self {
         if self.data_type == *to {
             self
@@ -191,6 +192,8 @@ impl Expr {
         Self::connect(Op::Or, terms, false)
     }
 
+    /// Joins terms by AND or OR. `identity` is the constant that changes nothing: TRUE for AND, and
+    /// FALSE for OR.
     fn connect(op: Op, terms: impl IntoIterator<Item = Expr>, identity: bool) -> Self {
         let mut args: Vec<_> =
             terms.into_iter().flat_map(|term| term.terms_of(&op, identity)).collect();
@@ -201,6 +204,7 @@ impl Expr {
         }
     }
 
+    /// The terms of this expression, seen as an AND or an OR. The `identity` has none.
     fn terms_of(self, op: &Op, identity: bool) -> Vec<Expr> {
         match self.as_literal() {
             Some(value) if value.as_bool() == Some(identity) => Vec::new(),
@@ -220,8 +224,8 @@ impl Expr {
     /// their form.
     pub fn as_unchanged_column(&self) -> Option<&Field> {
         let [from] = &self.args[..] else { return self.as_column() };
-        (self.is_cast() && from.data_type.widens_in_place_to(&self.data_type))
-            .then(|| from.as_unchanged_column())?
+        let changes_nothing = self.is_cast() && from.data_type.widens_in_place_to(&self.data_type);
+        if changes_nothing { from.as_unchanged_column() } else { None }
     }
 
     pub fn is_cast(&self) -> bool {
@@ -241,7 +245,10 @@ impl Expr {
     pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
-            pending.pop().inspect(|expr| pending.extend(expr.args.iter().rev()))
+            let expr = pending.pop()?;
+            // Reversed, so that the first argument is popped first.
+            pending.extend(expr.args.iter().rev());
+            Some(expr)
         })
     }
 
@@ -263,7 +270,7 @@ impl Expr {
         self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.is_volatile()))
     }
 
-    /// Whether it calls a [random](Function::is_random) function.
+    /// Whether it calls a [random](BoundFunction::is_random) function.
     pub fn is_random(&self) -> bool {
         self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.is_random()))
     }
@@ -278,7 +285,11 @@ impl Expr {
     pub fn substitute(&mut self, replacement: &dyn Fn(&Field) -> Option<Expr>) {
         match self.as_column().and_then(replacement) {
             Some(expr) => *self = expr,
-            None => self.args.iter_mut().for_each(|arg| arg.substitute(replacement)),
+            None => {
+                for arg in &mut self.args {
+                    arg.substitute(replacement);
+                }
+            }
         }
     }
 }

@@ -35,13 +35,13 @@ impl AggregateCall {
             (Some(Aggregate(PercentileCont | PercentileDisc)), [(key, order)])
                 if args.len() == 1 =>
             {
-                let mut call = bind_aggregate(
-                    name,
-                    [key.clone()].into_iter().chain(args).collect(),
-                    distinct,
-                    dialect,
-                )?;
-                call.args.extend(order.descending.then(|| Expr::boolean(true)));
+                // `percentile_cont(p) WITHIN GROUP (ORDER BY x)` is `percentile_cont(x, p)`. A
+                // third argument marks a descending order.
+                let args = [key.clone()].into_iter().chain(args).collect();
+                let mut call = bind_aggregate(name, args, distinct, dialect)?;
+                if order.descending {
+                    call.args.push(Expr::boolean(true));
+                }
                 Ok(call)
             }
             (Some(Aggregate(PercentileCont | PercentileDisc)), _) => {
@@ -50,9 +50,8 @@ impl AggregateCall {
             (Some(Aggregate(CollectList | CollectSet | StringAgg)), _) => {
                 let value = args.first().cloned();
                 let mut call = bind_aggregate(name, args, distinct, dialect)?;
-                if (distinct || call.function == CollectSet)
-                    && keys.iter().any(|(key, _)| Some(key) != value.as_ref())
-                {
+                let drops_duplicates = distinct || call.function == CollectSet;
+                if drops_duplicates && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
                     bail!(Invalid, "{name} of distinct values can be ordered only by those values");
                 }
                 call.args.extend(
@@ -78,6 +77,7 @@ impl WindowCall {
         let (function, data_type) = check(name, &mut args, distinct, dialect)?;
         let name = function.name();
         match function {
+            // Hive's second argument is another way to write IGNORE NULLS.
             FirstValue | LastValue if args.len() == 2 => {
                 ignore_nulls |= signature::constant_flag(&args.remove(1))
                     .map_err(|error| error.context(name))?;
@@ -105,7 +105,8 @@ fn bind_aggregate(
     distinct: bool,
     dialect: Dialect,
 ) -> Result<AggregateCall> {
-    // Outside a window, Hive's planner turns a mean into a sum over a count.
+    // Outside a window, Hive's planner turns a mean into a sum over a count. So text that is no
+    // number counts as zero, as it does in a sum.
     if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
         && let [text] = &mut args[..]
         && text.data_type.is_string()

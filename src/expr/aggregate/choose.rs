@@ -2,6 +2,13 @@
 //! `max` of text and nested values.
 //!
 //! Chosen values are appended to one column, and each group holds the position of its own.
+//!
+//! ```text
+//! max(s), after the rows (group 0, 'b'), (group 1, 'a'), (group 0, 'x'):
+//!
+//! values      ['b', 'a', 'x']     'b' has been beaten, and stays until the next compaction
+//! positions   [2, 1]
+//! ```
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -15,17 +22,21 @@ use crate::types::sort_key::{self, text_prefix};
 use crate::types::{BATCH_ROWS, Column, ColumnBuilder, DataType, TextsBuilder};
 
 /// The position of a group that has chosen nothing.
-const NOTHING: u32 = u32::MAX;
+const NO_POSITION: u32 = u32::MAX;
+
+fn has_position(positions: &[u32]) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NO_POSITION)
+}
 
 /// A column that is appended to, and then read.
-pub(super) struct Store {
+pub(super) struct ValueStore {
     pub data_type: DataType,
     builder: ColumnBuilder,
     /// The column once it has been read, and its size.
     finished: Option<(Column, usize)>,
 }
 
-impl Store {
+impl ValueStore {
     pub fn new(data_type: &DataType) -> Self {
         Self {
             data_type: data_type.clone(),
@@ -34,6 +45,7 @@ impl Store {
         }
     }
 
+    /// For appending. If the column has been read, it is first copied back into the builder.
     pub fn builder(&mut self) -> &mut ColumnBuilder {
         if let Some((column, _)) = self.finished.take() {
             self.builder.append(&column);
@@ -42,25 +54,23 @@ impl Store {
     }
 
     pub fn column(&mut self) -> &Column {
-        let finish = || {
+        let (column, _) = self.finished.get_or_insert_with(|| {
             let bytes = self.builder.memory_bytes();
-            (
-                std::mem::replace(&mut self.builder, ColumnBuilder::new(&self.data_type)).finish(),
-                bytes,
-            )
-        };
-        &self.finished.get_or_insert_with(finish).0
+            let builder = std::mem::replace(&mut self.builder, ColumnBuilder::new(&self.data_type));
+            (builder.finish(), bytes)
+        });
+        column
     }
 
-    /// The values at `positions`, with NULL for [`NOTHING`].
+    /// The values at `positions`, with NULL for [`NO_POSITION`].
     fn read(&mut self, positions: &[u32]) -> Column {
         if self.column().len() == 0 {
             return Column::all_null(&self.data_type, positions.len());
         }
-        let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
+        let chosen = has_position(positions);
         let rows: Vec<_> = positions
             .iter()
-            .map(|&position| if position == NOTHING { 0 } else { position })
+            .map(|&position| if position == NO_POSITION { 0 } else { position })
             .collect();
         self.column().gather(&rows).with_more_nulls(Some(&chosen.into()))
     }
@@ -73,29 +83,35 @@ impl Store {
 /// The first value that is not NULL.
 pub struct AnyValue {
     positions: Vec<u32>,
-    values: Store,
+    values: ValueStore,
 }
 
 impl AnyValue {
     pub fn new(call: &AggregateCall) -> Self {
-        Self { positions: Vec::new(), values: Store::new(&call.data_type) }
+        Self { positions: Vec::new(), values: ValueStore::new(&call.data_type) }
     }
 }
 
 impl Accumulator for AnyValue {
     fn grow(&mut self, groups: usize) {
-        grow(&mut self.positions, groups, NOTHING);
+        grow(&mut self.positions, groups, NO_POSITION);
     }
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
-        let (positions, values) = (&mut self.positions[..], self.values.builder());
+        let positions = &mut self.positions[..];
+        let values = self.values.builder();
+        // Each group appends one value, so this means that all have theirs.
         if values.len() == positions.len() {
             return Ok(());
         }
-        let (first, mut rows, mut count) = (values.len(), vec![0; groups.rows()], 0);
-        // No branch: whether a row is its group's first is hard to predict.
+        let first = values.len();
+        let mut rows = vec![0; groups.rows()];
+        let mut count = 0;
+        // The loop has no branch, since whether a row is its group's first is hard to predict.
+        // Every row is written to `rows`, but `count` moves past it only if it is a first. And
+        // `min` keeps an earlier position, since new ones only grow.
         groups.for_each(args[0].nulls(), |group, row| {
-            let is_first = positions[group] == NOTHING;
+            let is_first = positions[group] == NO_POSITION;
             positions[group] = positions[group].min((first + count) as u32);
             rows[count] = row as u32;
             count += usize::from(is_first);
@@ -131,7 +147,7 @@ impl Accumulator for AnyValue {
 }
 
 /// The first argument, from the row in which the last argument is least or greatest.
-pub struct Best {
+pub struct Extreme {
     /// How a better key compares with a worse.
     better: Ordering,
     positions: Vec<u32>,
@@ -139,13 +155,13 @@ pub struct Best {
     keys: TextsBuilder,
     key_is_text: bool,
     /// For each position, the result; `None` if that is the key itself.
-    values: Option<Store>,
+    values: Option<ValueStore>,
     /// The size at which values that have since been beaten are next cleared out.
     compact_at_bytes: usize,
 }
 
-impl Best {
-    const LEAST_COMPACTED_BYTES: usize = 64 * BATCH_ROWS;
+impl Extreme {
+    const MIN_COMPACTED_BYTES: usize = 64 * BATCH_ROWS;
 
     pub fn new(call: &AggregateCall, better: Ordering) -> Self {
         let key_is_text = call.args.last().is_some_and(|key| key.data_type.is_text());
@@ -154,13 +170,16 @@ impl Best {
             positions: Vec::new(),
             keys: TextsBuilder::default(),
             key_is_text,
-            values: (call.args.len() > 1 || !key_is_text).then(|| Store::new(&call.data_type)),
-            compact_at_bytes: Self::LEAST_COMPACTED_BYTES,
+            values: (call.args.len() > 1 || !key_is_text).then(|| ValueStore::new(&call.data_type)),
+            compact_at_bytes: Self::MIN_COMPACTED_BYTES,
         }
     }
 
+    /// Keeps each row whose key beats its group's best so far. `keys` are bytes that order as the
+    /// keys do.
     fn offer(&mut self, groups: Groups, values: &Column, keys: &Column) {
-        let (texts, mut rows) = (keys.texts(), Vec::new());
+        let texts = keys.texts();
+        let mut rows = Vec::new();
         let views = texts.views();
         groups.for_each(keys.nulls(), |group, row| {
             let best = self.positions[group] as usize;
@@ -168,7 +187,7 @@ impl Best {
                 let by_prefix = text_prefix(views[row]).cmp(&text_prefix(self.keys.view(best)));
                 by_prefix.then_with(|| texts.get(row).cmp(self.keys.get(best)))
             };
-            if best == NOTHING as usize || compare() == self.better {
+            if best == NO_POSITION as usize || compare() == self.better {
                 self.positions[group] = self.keys.len() as u32;
                 self.keys.push_view(views[row], || texts.get(row));
                 rows.push(row as u32);
@@ -177,46 +196,52 @@ impl Best {
         if let Some(store) = &mut self.values {
             store.builder().append_rows(values, &rows);
         }
-        if self.memory_bytes() > self.compact_at_bytes && self.keys.len() > 2 * self.positions.len()
-        {
+        let is_mostly_beaten = self.keys.len() > 2 * self.positions.len();
+        if is_mostly_beaten && self.memory_bytes() > self.compact_at_bytes {
             self.compact();
         }
     }
 
+    /// Drops the keys and values that have been beaten.
     fn compact(&mut self) {
-        let (old_keys, mut kept) = (std::mem::take(&mut self.keys), Vec::new());
-        for position in self.positions.iter_mut().filter(|position| **position != NOTHING) {
+        let old_keys = std::mem::take(&mut self.keys);
+        let mut live = Vec::new();
+        for position in self.positions.iter_mut().filter(|position| **position != NO_POSITION) {
             self.keys.push(old_keys.get(*position as usize));
-            kept.push(*position);
-            *position = kept.len() as u32 - 1;
+            live.push(*position);
+            *position = live.len() as u32 - 1;
         }
         if let Some(store) = &mut self.values {
-            let mut old = std::mem::replace(store, Store::new(&store.data_type));
-            store.builder().append_rows(old.column(), &kept);
+            let mut old = std::mem::replace(store, ValueStore::new(&store.data_type));
+            store.builder().append_rows(old.column(), &live);
         }
-        self.compact_at_bytes = Self::LEAST_COMPACTED_BYTES.max(2 * self.memory_bytes());
+        self.compact_at_bytes = Self::MIN_COMPACTED_BYTES.max(2 * self.memory_bytes());
     }
 
     fn read_keys(&self, groups: Range<usize>) -> Column {
-        let (positions, mut keys) = (&self.positions[groups], TextsBuilder::default());
-        positions.iter().for_each(|&at| {
-            keys.push(if at == NOTHING { &[] } else { self.keys.get(at as usize) })
-        });
-        let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
+        let positions = &self.positions[groups];
+        let mut keys = TextsBuilder::default();
+        for &at in positions {
+            keys.push(if at == NO_POSITION { &[] } else { self.keys.get(at as usize) });
+        }
+        let chosen = has_position(positions);
         Column::from(keys.finish()).with_nulls(Some(chosen.into()))
     }
 }
 
-impl Accumulator for Best {
+impl Accumulator for Extreme {
     fn grow(&mut self, groups: usize) {
-        grow(&mut self.positions, groups, NOTHING);
+        grow(&mut self.positions, groups, NO_POSITION);
     }
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let key = &args[args.len() - 1];
-        let encoded = (!self.key_is_text)
-            .then(|| Column::from(sort_key::encode(key)).with_more_nulls(key.nulls()));
-        self.offer(groups, &args[0], encoded.as_ref().unwrap_or(key));
+        if self.key_is_text {
+            self.offer(groups, &args[0], key);
+        } else {
+            let encoded = Column::from(sort_key::encode(key)).with_more_nulls(key.nulls());
+            self.offer(groups, &args[0], &encoded);
+        }
         Ok(())
     }
 
@@ -227,10 +252,12 @@ impl Accumulator for Best {
 
     fn link(&mut self, links: &[(u32, u32)]) -> bool {
         link(&mut self.positions, links, |a, b| {
-            let (first, second) = (a.min(b), a.max(b));
+            // A tie goes to the earlier value. `NO_POSITION` is the greatest, so it comes second.
+            let first = a.min(b);
+            let second = a.max(b);
             let beats =
                 || self.keys.get(second as usize).cmp(self.keys.get(first as usize)) == self.better;
-            if second != NOTHING && beats() { second } else { first }
+            if second != NO_POSITION && beats() { second } else { first }
         });
         true
     }
@@ -254,6 +281,6 @@ impl Accumulator for Best {
     fn memory_bytes(&self) -> usize {
         capacity_bytes(&self.positions)
             + self.keys.memory_bytes()
-            + self.values.as_ref().map_or(0, Store::memory_bytes)
+            + self.values.as_ref().map_or(0, ValueStore::memory_bytes)
     }
 }

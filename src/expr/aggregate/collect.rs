@@ -1,7 +1,13 @@
 //! `collect_list`, `collect_set` and `string_agg`.
 //!
-//! All groups' items go into one column, in the order of their arrival, and are sorted by group
-//! when first read.
+//! All groups' items go into one column, in the order of their arrival. When results are first
+//! read, a counting sort arranges them by group:
+//!
+//! ```text
+//! items         [a, b, c, d]
+//! item_groups   [1, 0, 1, 0]     ends [2, 2]   counts, while items are added
+//! by_group      [1, 3, 0, 2]     ends [2, 4]   offsets, after the sort: group 0 is [b, d]
+//! ```
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -10,7 +16,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::choose::Store;
+use super::choose::ValueStore;
 use super::groups::{array_of, capacity_bytes, grow, lists};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::base::error::{Result, bail};
@@ -18,14 +24,12 @@ use crate::expr::Expr;
 use crate::types::{Column, DataType, SortOrder, Texts, TextsBuilder, sort_key};
 
 /// A view holds a string's length in 32 bits, and Arrow reads them as signed.
-const LONGEST_STRING: usize = i32::MAX as usize;
+const MAX_STRING_BYTES: usize = i32::MAX as usize;
 
 /// The argument that follows each ORDER BY key of a call.
 pub fn order_argument(order: SortOrder) -> Expr {
-    let (direction, nulls) = (
-        if order.descending { "DESC" } else { "ASC" },
-        if order.nulls_first { "FIRST" } else { "LAST" },
-    );
+    let direction = if order.descending { "DESC" } else { "ASC" };
+    let nulls = if order.nulls_first { "FIRST" } else { "LAST" };
     Expr::literal(format!("{direction} NULLS {nulls}").as_str(), DataType::String)
 }
 
@@ -39,17 +43,19 @@ pub fn first_order_argument(call: &AggregateCall) -> usize {
 }
 
 pub struct Collect {
-    items: Store,
+    items: ValueStore,
     /// The group of each item.
-    owners: Vec<u32>,
-    /// For each group, its number of items; once `arranged` is filled, where they end in it.
+    item_groups: Vec<u32>,
+    /// For each group, its number of items; once `by_group` is filled, where they end in it.
     ends: Vec<u32>,
-    arranged: Option<Vec<u32>>,
+    /// The positions of the items, sorted by group. `None` until results are first read.
+    by_group: Option<Vec<u32>>,
     /// The position among the arguments, and the direction, of each ORDER BY key.
     order: Vec<(usize, SortOrder)>,
-    /// For each item, the bytes that it is ordered by or told from others by, if it is either.
+    /// For each item, its encoded ORDER BY key. Without ORDER BY, `collect_set` keeps the encoded
+    /// item here, to recognise duplicates, and the others keep nothing.
     keys: TextsBuilder,
-    /// For `collect_set`: the items, by group and key.
+    /// For `collect_set`: the positions of the items, hashed by group and key.
     distinct: Option<HashTable<u32>>,
     hasher: RandomState,
     /// For `string_agg`.
@@ -59,20 +65,17 @@ pub struct Collect {
 impl Collect {
     pub fn new(call: &AggregateCall) -> Self {
         let key_order = |position: usize| {
+            // The reverse of `order_argument`.
             let words = call.parameter(position + 1).as_str().unwrap_or_default();
-            (
-                position,
-                SortOrder {
-                    descending: words.starts_with("DESC"),
-                    nulls_first: words.ends_with("FIRST"),
-                },
-            )
+            let descending = words.starts_with("DESC");
+            let nulls_first = words.ends_with("FIRST");
+            (position, SortOrder { descending, nulls_first })
         };
         Self {
-            items: Store::new(&call.args[0].data_type),
-            owners: Vec::new(),
+            items: ValueStore::new(&call.args[0].data_type),
+            item_groups: Vec::new(),
             ends: Vec::new(),
-            arranged: None,
+            by_group: None,
             order: (first_order_argument(call)..call.args.len())
                 .step_by(2)
                 .map(key_order)
@@ -93,61 +96,111 @@ impl Collect {
         items: &Column,
         keys: Option<Texts>,
     ) -> Result<()> {
-        if self.owners.len() + rows.len() >= u32::MAX as usize {
+        if self.item_groups.len() + rows.len() >= u32::MAX as usize {
             bail!(Limit, "cannot collect more than {} values at once", u32::MAX);
         }
-        let identities =
+        // The ORDER BY keys of a `collect_set` are its values, so they too tell items apart.
+        let encode_items =
             || if self.items.data_type.is_text() { items.texts() } else { sort_key::encode(items) };
-        let keys = keys.or_else(|| self.distinct.is_some().then(identities));
+        let keys = keys.or_else(|| self.distinct.is_some().then(encode_items));
         rows.retain(|&(group, row)| {
-            let key = keys.as_ref().map(|keys| keys.get(row as usize));
-            if let (Some(distinct), Some(key)) = (&mut self.distinct, key) {
-                let entry_of =
-                    |&item: &u32| (self.owners[item as usize], self.keys.get(item as usize));
-                let hash = |entry: (u32, &[u8])| self.hasher.hash_one(entry);
-                match distinct.entry(
-                    hash((group, key)),
-                    |item| entry_of(item) == (group, key),
-                    |item| hash(entry_of(item)),
-                ) {
-                    Entry::Occupied(_) => return false,
-                    Entry::Vacant(vacancy) => _ = vacancy.insert(self.owners.len() as u32),
+            if let Some(keys) = &keys {
+                let key = keys.get(row as usize);
+                if !self.admit(group, key) {
+                    return false;
                 }
+                self.keys.push(key);
             }
-            key.inspect(|key| self.keys.push(key));
-            self.owners.push(group);
+            self.item_groups.push(group);
             self.ends[group as usize] += 1;
             true
         });
-        self.items
-            .builder()
-            .append_rows(items, &rows.iter().map(|&(_, row)| row).collect::<Vec<_>>());
+        let admitted: Vec<_> = rows.iter().map(|&(_, row)| row).collect();
+        self.items.builder().append_rows(items, &admitted);
         Ok(())
     }
 
-    /// The groups' items, one group after another, and where each group's end.
-    fn read(&mut self, groups: Range<usize>) -> (Vec<u32>, Vec<usize>) {
-        let arranged = self.arranged.get_or_insert_with(|| {
-            let mut start = 0;
-            self.ends.iter_mut().for_each(|count| start += std::mem::replace(count, start));
-            let mut arranged = vec![0; self.owners.len()];
-            for (item, group) in std::mem::take(&mut self.owners).into_iter().enumerate() {
-                arranged[self.ends[group as usize] as usize] = item as u32;
-                self.ends[group as usize] += 1;
+    /// False for an item that a `collect_set` already has in this group. Otherwise the item must be
+    /// the next one that is pushed.
+    #[inline]
+    fn admit(&mut self, group: u32, key: &[u8]) -> bool {
+        let Some(distinct) = &mut self.distinct else { return true };
+        let entry_of =
+            |&item: &u32| (self.item_groups[item as usize], self.keys.get(item as usize));
+        let hash = |entry: (u32, &[u8])| self.hasher.hash_one(entry);
+        match distinct.entry(
+            hash((group, key)),
+            |item| entry_of(item) == (group, key),
+            |item| hash(entry_of(item)),
+        ) {
+            Entry::Occupied(_) => false,
+            Entry::Vacant(vacancy) => {
+                vacancy.insert(self.item_groups.len() as u32);
+                true
             }
-            arranged
+        }
+    }
+
+    /// The positions of the groups' items, one group after another, and where each group ends among
+    /// those.
+    fn read(&mut self, groups: Range<usize>) -> (Vec<u32>, Vec<usize>) {
+        let by_group = self.by_group.get_or_insert_with(|| {
+            sort_by_group(std::mem::take(&mut self.item_groups), &mut self.ends)
         });
         let first = self.ends[..groups.start].last().map_or(0, |&end| end as usize);
         let ends: Vec<_> = self.ends[groups].iter().map(|&end| end as usize - first).collect();
-        let mut items = arranged[first..][..ends.last().copied().unwrap_or(0)].to_vec();
+        let count = ends.last().copied().unwrap_or(0);
+        let mut items = by_group[first..][..count].to_vec();
         if !self.order.is_empty() {
-            ranges(&ends)
-                .for_each(|group| items[group].sort_by_key(|&item| self.keys.get(item as usize)));
+            for group in ranges(&ends) {
+                items[group].sort_by_key(|&item| self.keys.get(item as usize));
+            }
         }
         (items, ends)
     }
 }
 
+/// A counting sort of the items' positions. `ends` comes in as the size of each group, and goes out
+/// as where each ends in the result.
+fn sort_by_group(item_groups: Vec<u32>, ends: &mut [u32]) -> Vec<u32> {
+    // First each group's size becomes its start.
+    let mut start = 0;
+    for slot in ends.iter_mut() {
+        let size = *slot;
+        *slot = start;
+        start += size;
+    }
+    // Placing the items then moves each start up to the group's end.
+    let mut by_group = vec![0; item_groups.len()];
+    for (item, group) in item_groups.into_iter().enumerate() {
+        by_group[ends[group as usize] as usize] = item as u32;
+        ends[group as usize] += 1;
+    }
+    by_group
+}
+
+/// `string_agg` of each group's strings. A group that has none gives NULL.
+fn join_groups(items: &Texts, ends: &[usize], separator: &[u8]) -> Result<Column> {
+    let mut joined = TextsBuilder::default();
+    for group in ranges(ends) {
+        let bytes: usize = group.clone().map(|item| items.get(item).len() + separator.len()).sum();
+        if bytes > MAX_STRING_BYTES {
+            bail!(Limit, "the result of string_agg would be longer than {MAX_STRING_BYTES} bytes");
+        }
+        joined.push_with(|text| {
+            for item in group.clone() {
+                if item > group.start {
+                    text.extend_from_slice(separator);
+                }
+                text.extend_from_slice(items.get(item));
+            }
+        });
+    }
+    let has_items = ranges(ends).map(|group| !group.is_empty()).collect();
+    Ok(Column::from(joined.finish()).with_nulls(Some(has_items)))
+}
+
+/// The range of each group, from where each ends.
 fn ranges(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
     [&0].into_iter().chain(ends).zip(ends).map(|(&start, &end)| start..end)
 }
@@ -178,7 +231,8 @@ impl Accumulator for Collect {
                 (lists.offsets[state.len()] - lists.offsets[0]) as usize,
             )
         };
-        let (lists, mut rows) = (states[0].lists(), Vec::new());
+        let lists = states[0].lists();
+        let mut rows = Vec::new();
         groups.for_each(states[0].nulls(), |group, row| {
             rows.extend(
                 lists.range(row).map(|item| (group as u32, item as u32 - lists.offsets[0])),
@@ -188,48 +242,36 @@ impl Accumulator for Collect {
     }
 
     fn state_types(&self) -> Vec<DataType> {
-        let keys = (!self.order.is_empty()).then_some(DataType::Binary);
-        [self.items.data_type.clone()].into_iter().chain(keys).map(array_of).collect()
+        let mut types = vec![array_of(self.items.data_type.clone())];
+        if !self.order.is_empty() {
+            types.push(array_of(DataType::Binary));
+        }
+        types
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
         let (items, ends) = self.read(groups);
-        let keys =
-            || Texts::from_iter(items.iter().map(|&item| self.keys.get(item as usize))).into();
-        let keys = (!self.order.is_empty()).then(keys);
-        let columns = [self.items.column().gather(&items)].into_iter().chain(keys);
-        Ok(columns.map(|items| lists(ends.iter().copied(), items)).collect())
+        let mut state = vec![lists(ends.iter().copied(), self.items.column().gather(&items))];
+        if !self.order.is_empty() {
+            let keys = Texts::from_iter(items.iter().map(|&item| self.keys.get(item as usize)));
+            state.push(lists(ends, keys.into()));
+        }
+        Ok(state)
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
         let (items, ends) = self.read(groups);
         let items = self.items.column().gather(&items);
-        let Some(separator) = &self.separator else { return Ok(lists(ends, items)) };
-        let (items, mut joined) = (items.texts(), TextsBuilder::default());
-        for group in ranges(&ends) {
-            if group.clone().map(|item| items.get(item).len() + separator.len()).sum::<usize>()
-                > LONGEST_STRING
-            {
-                bail!(
-                    Limit,
-                    "the result of string_agg would be longer than {LONGEST_STRING} bytes"
-                );
-            }
-            joined.push_with(|text| {
-                for item in group.clone() {
-                    text.extend_from_slice(if item == group.start { &[] } else { separator });
-                    text.extend_from_slice(items.get(item));
-                }
-            });
+        match &self.separator {
+            Some(separator) => join_groups(&items.texts(), &ends, separator),
+            None => Ok(lists(ends, items)),
         }
-        Ok(Column::from(joined.finish())
-            .with_nulls(Some(ranges(&ends).map(|group| !group.is_empty()).collect())))
     }
 
     fn memory_bytes(&self) -> usize {
-        let positions = [&self.owners, &self.ends]
+        let positions = [&self.item_groups, &self.ends]
             .into_iter()
-            .chain(&self.arranged)
+            .chain(&self.by_group)
             .map(capacity_bytes)
             .sum::<usize>();
         let distinct = self.distinct.as_ref().map_or(0, HashTable::allocation_size);

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use arrow_buffer::NullBuffer;
-
 use super::groups::{capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
 use crate::base::error::Result;
+use crate::expr::function::any_null;
 use crate::types::simd::simd;
 use crate::types::{Column, DataType};
 
@@ -23,8 +22,8 @@ impl Count {
         });
     }
 
-    /// Eight groups' counts fit in the bytes of a word, for 255 rows at a time, and words add in
-    /// vector registers.
+    /// Counts rows when there are at most eight groups. Each group has one byte of a word, and
+    /// words add in vector registers. A chunk is short enough that no byte overflows.
     fn count_eight_groups(&mut self, groups: &[u32]) {
         simd!(for chunk in groups.chunks(224) {
             let packed =
@@ -44,10 +43,7 @@ impl Accumulator for Count {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         static ONES: [i64; 2048] = [1; 2048];
-        match (
-            groups,
-            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls())),
-        ) {
+        match (groups, any_null(args)) {
             (Groups::One { group, rows }, nulls) => {
                 self.counts[group as usize] +=
                     (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
@@ -60,6 +56,7 @@ impl Accumulator for Count {
                     .chunks(ONES.len())
                     .for_each(|chunk| self.add(Groups::Each(chunk), &ONES[..chunk.len()]));
             }
+            // A NULL row adds 0, and any other 1.
             (_, nulls) => {
                 self.add(groups, &replace_nulls(vec![1; groups.rows()].into(), nulls.as_ref(), 0))
             }

@@ -9,6 +9,7 @@ impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (args, keys) = self.args.split_at(collect::first_order_argument(self));
         write_call(f, WindowFunction::Aggregate(self.function), args, self.distinct)?;
+        // Each key is followed by a string literal that spells its direction.
         let keys = keys
             .chunks(2)
             .map(|key| format!("{} {}", key[0], key[1].to_string().trim_matches('\'')));

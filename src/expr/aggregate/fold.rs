@@ -12,7 +12,7 @@ use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operation {
+pub enum FoldOperation {
     Min,
     Max,
     And,
@@ -20,7 +20,8 @@ pub enum Operation {
     Xor,
 }
 
-impl Operation {
+impl FoldOperation {
+    /// The value that leaves any total as it is. A group starts with it, and a NULL counts as it.
     fn identity(self) -> i64 {
         match self {
             Self::Min => i64::MAX,
@@ -36,7 +37,7 @@ impl Operation {
 }
 
 pub struct Fold {
-    operation: Operation,
+    operation: FoldOperation,
     data_type: DataType,
     /// Booleans and floating-point numbers are held as integers that order as they do.
     narrow: Vec<i64>,
@@ -53,7 +54,7 @@ fn flip_negative(bits: i64) -> i64 {
 }
 
 impl Fold {
-    pub fn new(operation: Operation, data_type: &DataType) -> Self {
+    pub fn new(operation: FoldOperation, data_type: &DataType) -> Self {
         Self {
             operation,
             data_type: data_type.clone(),
@@ -67,6 +68,7 @@ impl Fold {
         let values = match column.data() {
             Data::Bool(values) => values.iter().map(i64::from).collect(),
             Data::Float(values) => {
+                // Every NaN becomes the positive one, which orders above all numbers.
                 let ordered = |value: f64| {
                     flip_negative(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64)
                 };
@@ -90,16 +92,18 @@ impl Fold {
             };
         }
         match self.operation {
-            Operation::Min => fold_with!(i64::min),
-            Operation::Max => fold_with!(i64::max),
-            Operation::And => fold_with!(std::ops::BitAnd::bitand),
-            Operation::Or => fold_with!(std::ops::BitOr::bitor),
-            Operation::Xor => fold_with!(std::ops::BitXor::bitxor),
+            FoldOperation::Min => fold_with!(i64::min),
+            FoldOperation::Max => fold_with!(i64::max),
+            FoldOperation::And => fold_with!(std::ops::BitAnd::bitand),
+            FoldOperation::Or => fold_with!(std::ops::BitOr::bitor),
+            FoldOperation::Xor => fold_with!(std::ops::BitXor::bitxor),
         }
     }
 
+    /// `min` or `max` in 128 bits. The first call widens the totals so far.
     fn fold_wide(&mut self, groups: Groups, column: &Column) {
         let totals = self.wide.get_or_insert_with(|| {
+            // An empty group holds the 64-bit identity, which is no identity in 128 bits.
             let widen = |(group, total)| {
                 if self.seen.contains(group) {
                     i128::from(total)
@@ -109,10 +113,14 @@ impl Fold {
             };
             std::mem::take(&mut self.narrow).into_iter().enumerate().map(widen).collect()
         });
-        let (values, least) = (column.wides(), self.operation == Operation::Min);
+        let values = column.wides();
+        let is_min = self.operation == FoldOperation::Min;
         groups.for_each(column.nulls(), |group, row| {
-            totals[group] =
-                if least { totals[group].min(values[row]) } else { totals[group].max(values[row]) };
+            totals[group] = if is_min {
+                totals[group].min(values[row])
+            } else {
+                totals[group].max(values[row])
+            };
         });
     }
 }
@@ -143,13 +151,13 @@ impl Accumulator for Fold {
 
     fn link(&mut self, links: &[(u32, u32)]) -> bool {
         match (&mut self.wide, self.operation) {
-            (Some(wide), Operation::Min) => link(wide, links, i128::min),
+            (Some(wide), FoldOperation::Min) => link(wide, links, i128::min),
             (Some(wide), _) => link(wide, links, i128::max),
-            (None, Operation::Min) => link(&mut self.narrow, links, i64::min),
-            (None, Operation::Max) => link(&mut self.narrow, links, i64::max),
-            (None, Operation::And) => link(&mut self.narrow, links, |a, b| a & b),
-            (None, Operation::Or) => link(&mut self.narrow, links, |a, b| a | b),
-            (None, Operation::Xor) => link(&mut self.narrow, links, |a, b| a ^ b),
+            (None, FoldOperation::Min) => link(&mut self.narrow, links, i64::min),
+            (None, FoldOperation::Max) => link(&mut self.narrow, links, i64::max),
+            (None, FoldOperation::And) => link(&mut self.narrow, links, |a, b| a & b),
+            (None, FoldOperation::Or) => link(&mut self.narrow, links, |a, b| a | b),
+            (None, FoldOperation::Xor) => link(&mut self.narrow, links, |a, b| a ^ b),
         }
         self.seen.link(links);
         true
@@ -164,6 +172,7 @@ impl Accumulator for Fold {
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
+        // An empty group is NULL. Its identity is replaced by 0, which is a value of every type.
         let nulls = self.seen.nulls(groups.clone());
         if let Some(wide) = &self.wide {
             let values = replace_nulls(wide[groups].to_vec().into(), nulls.as_ref(), 0);

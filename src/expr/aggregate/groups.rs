@@ -13,15 +13,14 @@ use crate::types::{Column, Data, DataType, Lists, StructField};
 #[derive(Clone, Copy, Debug)]
 pub enum Groups<'a> {
     /// All `rows` rows are in one group.
-    One {
-        group: u32,
-        rows: usize,
-    },
+    One { group: u32, rows: usize },
+    /// A group for each row.
     Each(&'a [u32]),
 }
 
-/// With at most this many groups, neighbouring rows often share one, and each would wait for the
-/// last one's store. So every group gets several partial results, which the rows take in turn.
+/// With at most this many groups, neighbouring rows often share one, and each addition would wait
+/// for the store of the one before. So every group gets `LANES` partial results, which the rows use
+/// in turn.
 const FEW_GROUPS: usize = 64;
 const LANES: usize = 8;
 
@@ -70,10 +69,11 @@ impl Groups<'_> {
             }
             Self::Each(groups) if totals.len() <= FEW_GROUPS && groups.len() >= MANY_ROWS => {
                 let mut partials = [[identity; LANES]; FEW_GROUPS];
-                let ((group_chunks, last_groups), (value_chunks, last_values)) =
-                    (groups.as_chunks::<LANES>(), values.as_chunks::<LANES>());
+                let (group_chunks, last_groups) = groups.as_chunks::<LANES>();
+                let (value_chunks, last_values) = values.as_chunks::<LANES>();
                 for (groups, values) in group_chunks.iter().zip(value_chunks) {
                     for lane in 0..LANES {
+                        // The remainder changes no group, but spares a bounds check.
                         let partial = &mut partials[groups[lane] as usize % FEW_GROUPS][lane];
                         *partial = combine(*partial, values[lane]);
                     }
@@ -96,6 +96,7 @@ impl Groups<'_> {
     }
 }
 
+/// Combines all the values. Independent lanes let the compiler vectorize even a sum of doubles.
 #[inline(always)]
 fn reduce<T: Copy>(values: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
     if values.len() < MANY_ROWS {
@@ -140,13 +141,16 @@ impl Seen {
         grow(&mut self.flags, groups, false);
     }
 
+    /// Marks the group of each row that is not NULL.
     pub fn mark(&mut self, groups: Groups, nulls: Option<&NullBuffer>) {
-        let (first, flags) = (self.first_unseen, &mut self.flags[..]);
+        let first = self.first_unseen;
+        let flags = &mut self.flags[..];
         match (groups, nulls) {
             _ if first == flags.len() => return,
             (Groups::One { group, rows }, _) => {
                 flags[group as usize] |= nulls.map_or(0, NullBuffer::null_count) < rows
             }
+            // The groups that may be unseen fit in one word, which a vectorized loop can fill.
             (Groups::Each(groups), None) if flags.len() - first <= 32 => {
                 let bit =
                     |group: u32| 1u32.checked_shl(group.wrapping_sub(first as u32)).unwrap_or(0);
@@ -161,6 +165,7 @@ impl Seen {
                 groups.for_each(nulls, |group, _| flags[group.max(first.saturating_sub(1))] = true)
             }
         }
+        // Advance to the first flag that is still clear.
         self.first_unseen +=
             memchr::memchr(0, bytemuck::cast_slice(&flags[first..])).unwrap_or(flags.len() - first);
     }

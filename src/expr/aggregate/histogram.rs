@@ -1,9 +1,15 @@
 //! Percentiles, exact and approximate, and `histogram_numeric`.
 //!
 //! A group's state is a list of bins, each a value and how often it occurred. New values are
-//! appended. A full list with many equal values is sorted and has them joined, so memory follows
-//! the number of distinct values. The approximate functions then also join the bins that are
-//! closest together, until few enough are left.
+//! appended. When a list is full and has many equal values it is *compacted*, so that memory
+//! follows the number of distinct values. The approximate functions then also merge the bins that
+//! are closest together, until few enough are left.
+//!
+//! ```text
+//! appended          (9, 1) (1, 1) (2, 1) (9, 1)
+//! compacted         (1, 1) (2, 1) (9, 2)
+//! at most 2 bins    (1.5, 2) (9, 2)
+//! ```
 
 use std::ops::Range;
 
@@ -15,11 +21,11 @@ use crate::types::{Column, Data, DataType, Scalar, float_order};
 
 const DEFAULT_APPROXIMATE_BINS: usize = 10_000;
 
-/// A shorter list grows without being tidied.
-const LEAST_TIDIED_BINS: usize = 256;
+/// A shorter list grows without being compacted.
+const MIN_COMPACTED_BINS: usize = 256;
 
 /// More percentiles than this are read from one sort, rather than each selected.
-const MOST_SELECTED: usize = 3;
+const MAX_SELECTED: usize = 3;
 
 #[derive(Clone, Copy)]
 struct Bin {
@@ -33,18 +39,21 @@ pub fn bins_type() -> DataType {
 
 pub fn histogram(call: &AggregateCall) -> Box<dyn Accumulator> {
     let bins = |index| call.parameter(index).as_int().map(|bins| bins as usize);
-    let most_bins = match call.function {
+    let max_bins = match call.function {
         AggregateFunction::HistogramNumeric => bins(1),
         AggregateFunction::PercentileApprox => bins(2).or(Some(DEFAULT_APPROXIMATE_BINS)),
         _ => None,
     };
-    let (most_bins, percentiles) = (most_bins.unwrap_or(usize::MAX), Percentiles::new(call));
-    Box::new(Histograms { groups: Vec::new(), bin_capacity: 0, most_bins, percentiles })
+    let max_bins = max_bins.unwrap_or(usize::MAX);
+    let percentiles = Percentiles::new(call);
+    Box::new(Histograms { groups: Vec::new(), bin_capacity: 0, max_bins, percentiles })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
+enum PercentileMethod {
+    /// Between the two nearest values, as in `percentile_cont`.
     Interpolated,
+    /// One of the values, as in `percentile_disc`.
     Discrete,
     /// Hive's: a bin's values are taken to be spread evenly between the previous bin and it.
     Approximate,
@@ -52,10 +61,11 @@ enum Method {
 
 /// Builds the results of a percentile function, one group at a time.
 pub struct Percentiles {
-    method: Method,
+    method: PercentileMethod,
     descending: bool,
     fractions: Vec<f64>,
     is_array: bool,
+    /// The results so far: one for each fraction, group after group.
     values: Vec<f64>,
     has_rows: Vec<bool>,
 }
@@ -65,9 +75,9 @@ impl Percentiles {
         let method = match call.function {
             AggregateFunction::Percentile
             | AggregateFunction::PercentileCont
-            | AggregateFunction::Median => Method::Interpolated,
-            AggregateFunction::PercentileDisc => Method::Discrete,
-            AggregateFunction::PercentileApprox => Method::Approximate,
+            | AggregateFunction::Median => PercentileMethod::Interpolated,
+            AggregateFunction::PercentileDisc => PercentileMethod::Discrete,
+            AggregateFunction::PercentileApprox => PercentileMethod::Approximate,
             _ => return None,
         };
         let (fractions, is_array) = match call.parameter(1) {
@@ -89,57 +99,59 @@ impl Percentiles {
 
     /// `None` unless the call is of an exact percentile function.
     pub fn exact(call: &AggregateCall) -> Option<Self> {
-        Self::new(call).filter(|percentiles| percentiles.method != Method::Approximate)
+        Self::new(call).filter(|percentiles| percentiles.method != PercentileMethod::Approximate)
     }
 
     /// Adds a group of `count` values, of which `nth(0)` is the least.
     pub fn push(&mut self, count: usize, mut nth: impl FnMut(usize) -> f64) {
-        let mut nth = |place: f64| {
-            nth(if self.descending { count - 1 - place as usize } else { place as usize })
+        let mut at_rank = |rank: f64| {
+            nth(if self.descending { count - 1 - rank as usize } else { rank as usize })
         };
         self.has_rows.push(count > 0);
         self.values.extend(self.fractions.iter().map(|fraction| {
             if count == 0 {
+                // It only fills the slot under a NULL.
                 return 0.0;
             }
-            if self.method == Method::Discrete {
-                // 0.28 * 25 is a hair above 7 in binary, and must not be rounded up to 8.
-                return nth(
-                    (fraction * count as f64 * (1.0 - 2.0 * f64::EPSILON)).ceil().max(1.0) - 1.0
-                );
+            if self.method == PercentileMethod::Discrete {
+                // 0.28 * 25 is slightly above 7 in binary, and must not be rounded up to 8.
+                let values_needed = (fraction * count as f64 * (1.0 - 2.0 * f64::EPSILON)).ceil();
+                return at_rank(values_needed.max(1.0) - 1.0);
             }
-            let place = fraction * (count - 1) as f64;
-            let (below, above) = (nth(place.floor()), nth(place.ceil()));
-            if below == above || place == place.floor() {
+            let rank = fraction * (count - 1) as f64;
+            let below = at_rank(rank.floor());
+            let above = at_rank(rank.ceil());
+            if below == above || rank == rank.floor() {
                 return below;
             }
-            (place.ceil() - place) * below + (place - place.floor()) * above
+            (rank.ceil() - rank) * below + (rank - rank.floor()) * above
         }));
     }
 
-    /// Adds a group from its bins, which are sorted if the method is approximate.
+    /// Adds a group from its bins, which may be in any order.
     fn push_bins(&mut self, mut bins: Vec<Bin>) {
-        if self.method != Method::Approximate && self.fractions.len() <= MOST_SELECTED {
-            return self.push(total_count(&bins), |place| select(&mut bins, place));
+        if self.method != PercentileMethod::Approximate && self.fractions.len() <= MAX_SELECTED {
+            return self.push(total_count(&bins), |rank| select(&mut bins, rank));
         }
-        tidy(&mut bins, usize::MAX);
+        compact(&mut bins, usize::MAX);
         let mut total = 0.0;
         // From here on, a bin's count includes those of the bins before it.
         for bin in &mut bins {
             total += bin.count;
             bin.count = total;
         }
-        if self.method != Method::Approximate || bins.is_empty() {
-            return self.push(total as usize, |place| {
-                bins[bins.partition_point(|bin| bin.count <= place as f64)].value
+        if self.method != PercentileMethod::Approximate || bins.is_empty() {
+            return self.push(total as usize, |rank| {
+                bins[bins.partition_point(|bin| bin.count <= rank as f64)].value
             });
         }
         self.has_rows.push(true);
         self.values.extend(self.fractions.iter().map(|&fraction| {
+            // Find the bin in which the fraction is reached, and interpolate from the one before
+            // it.
             let index = bins.partition_point(|bin| bin.count / total < fraction);
-            let (bin, Some(previous)) = (bins[index], bins[..index].last()) else {
-                return bins[0].value;
-            };
+            let bin = bins[index];
+            let Some(previous) = bins[..index].last() else { return bin.value };
             previous.value
                 + (fraction * total - previous.count) * (bin.value - previous.value)
                     / (bin.count - previous.count)
@@ -148,18 +160,19 @@ impl Percentiles {
 
     /// The results of the groups added since the last call.
     pub fn take(&mut self) -> Column {
-        let (values, has_rows) =
-            (Column::from(std::mem::take(&mut self.values)), std::mem::take(&mut self.has_rows));
+        let values = Column::from(std::mem::take(&mut self.values));
+        let has_rows = std::mem::take(&mut self.has_rows);
         let ends = (1..=has_rows.len()).map(|group| group * self.fractions.len());
-        if self.is_array { lists(ends, values) } else { values }.with_nulls(Some(has_rows.into()))
+        let results = if self.is_array { lists(ends, values) } else { values };
+        results.with_nulls(Some(has_rows.into()))
     }
 }
 
 struct Histograms {
     groups: Vec<Vec<Bin>>,
-    /// Of all groups together.
+    /// The capacity of all groups' lists together, so that `memory_bytes` need not visit them.
     bin_capacity: usize,
-    most_bins: usize,
+    max_bins: usize,
     /// `None` if the result is the bins.
     percentiles: Option<Percentiles>,
 }
@@ -170,12 +183,12 @@ impl Histograms {
         let bins = &mut self.groups[group];
         if bins.len() == bins.capacity() {
             self.bin_capacity -= bins.capacity();
-            if bins.len() >= LEAST_TIDIED_BINS
-                && (bins.len() > self.most_bins || has_many_repeats(bins))
+            if bins.len() >= MIN_COMPACTED_BINS
+                && (bins.len() > self.max_bins || has_many_repeats(bins))
             {
-                tidy(bins, self.most_bins);
+                compact(bins, self.max_bins);
             }
-            // At least half of the list is free again, which pays for the next tidying.
+            // At least half of the list is free again, which pays for the next compaction.
             bins.reserve_exact(bins.len().max(2));
             self.bin_capacity += bins.capacity();
         }
@@ -185,8 +198,8 @@ impl Histograms {
     fn take(&mut self, group: usize) -> Vec<Bin> {
         let mut bins = std::mem::take(&mut self.groups[group]);
         self.bin_capacity -= bins.capacity();
-        if self.most_bins < usize::MAX {
-            tidy(&mut bins, self.most_bins);
+        if self.max_bins < usize::MAX {
+            compact(&mut bins, self.max_bins);
         }
         bins
     }
@@ -196,51 +209,69 @@ fn total_count(bins: &[Bin]) -> usize {
     bins.iter().map(|bin| bin.count as usize).sum()
 }
 
-/// The value that has `place` values before it in order, found without sorting.
-fn select(mut bins: &mut [Bin], mut place: usize) -> f64 {
+/// The value that has `rank` values before it in order. This is quickselect, with each bin weighed
+/// by its count.
+fn select(mut bins: &mut [Bin], mut rank: usize) -> f64 {
     // If every bin holds one value, the first guess is right.
-    let mut guess = if total_count(bins) == bins.len() { place } else { bins.len() / 2 };
+    let mut guess = if total_count(bins) == bins.len() { rank } else { bins.len() / 2 };
     loop {
         let (lower, bin, higher) =
             bins.select_nth_unstable_by_key(guess, |bin| float_order(bin.value));
-        match place.checked_sub(total_count(lower)) {
+        match rank.checked_sub(total_count(lower)) {
             None => bins = lower,
             Some(within) if within < bin.count as usize => return bin.value,
-            Some(within) => (bins, place) = (higher, within - bin.count as usize),
+            Some(within) => {
+                rank = within - bin.count as usize;
+                bins = higher;
+            }
         }
         guess = bins.len() / 2;
     }
 }
 
-/// Judged from 8√n of the n bins. If each value is in r bins, about 32 (r - 1) pairs of the sample
-/// are equal.
+/// Whether compacting would about halve the list, judged from a sample of 8√n of its n bins. If
+/// each value is in r bins, about 32 (r - 1) pairs in the sample are equal.
 fn has_many_repeats(bins: &[Bin]) -> bool {
     let positions =
         (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());
     let mut sample: Vec<_> =
         positions.map(|position| (float_order(bins[position].value), position)).collect();
     sample.sort_unstable();
-    sample.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1).count() >= 32
+    // A bin that was drawn twice is no repeat.
+    let repeats = sample.iter().zip(sample.iter().skip(1)).filter(
+        |((value, position), (next_value, next_position))| {
+            value == next_value && position != next_position
+        },
+    );
+    repeats.count() >= 32
 }
 
-fn tidy(bins: &mut Vec<Bin>, most_bins: usize) {
-    // The stable sort passes over the part that the last tidying left in order.
+/// Sorts the bins, joins those of equal value, and then merges neighbours until at most `max_bins`
+/// are left.
+fn compact(bins: &mut Vec<Bin>, max_bins: usize) {
+    // The stable sort passes over the part that the last compaction left in order.
     bins.sort_by_key(|bin| float_order(bin.value));
-    bins.dedup_by(|next, kept| {
-        let same = float_order(next.value) == float_order(kept.value);
-        kept.count += if same { next.count } else { 0.0 };
-        same
+    bins.dedup_by(|next, previous| {
+        let is_same = float_order(next.value) == float_order(previous.value);
+        previous.count += if is_same { next.count } else { 0.0 };
+        is_same
     });
-    while bins.len() > most_bins {
-        join_closest(bins, (bins.len() - most_bins).min(bins.len().div_ceil(4)));
+    while bins.len() > max_bins {
+        // At most a quarter at a time, so that only narrow gaps are closed.
+        let pairs = (bins.len() - max_bins).min(bins.len().div_ceil(4));
+        merge_closest(bins, pairs);
     }
 }
 
-/// Joins at least one and at most `pairs` of the closest pairs of neighbours.
-fn join_closest(bins: &mut Vec<Bin>, mut pairs: usize) {
+/// Merges at least one and at most `pairs` of the closest pairs of neighbours, each into its
+/// weighted mean.
+fn merge_closest(bins: &mut Vec<Bin>, mut pairs: usize) {
     let gap = |pair: &[Bin]| float_order(pair[1].value - pair[0].value);
-    let widest = *bins.windows(2).map(gap).collect::<Vec<_>>().select_nth_unstable(pairs - 1).1;
-    let (mut read, mut written) = (0, 0);
+    let mut gaps: Vec<_> = bins.windows(2).map(gap).collect();
+    let (_, &mut widest, _) = gaps.select_nth_unstable(pairs - 1);
+    // The bins are rewritten in place. `written` never passes `read`.
+    let mut read = 0;
+    let mut written = 0;
     while read < bins.len() {
         bins[written] = bins[read];
         if let Some(pair @ &[low, high]) = bins.get(read..read + 2)
@@ -252,9 +283,11 @@ fn join_closest(bins: &mut Vec<Bin>, mut pairs: usize) {
                 value: low.value * (low.count / count) + high.value * (high.count / count),
                 count,
             };
-            (read, pairs) = (read + 1, pairs - 1);
+            read += 1;
+            pairs -= 1;
         }
-        (read, written) = (read + 1, written + 1);
+        read += 1;
+        written += 1;
     }
     bins.truncate(written);
 }
@@ -275,10 +308,12 @@ impl Accumulator for Histograms {
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         let bins = states[0].lists();
         let fields = bins.items.fields();
-        let (values, counts) = (fields[0].floats(), fields[1].floats());
+        let values = fields[0].floats();
+        let counts = fields[1].floats();
         groups.for_each(states[0].nulls(), |group, row| {
-            bins.range(row)
-                .for_each(|bin| self.add(group, Bin { value: values[bin], count: counts[bin] }));
+            for bin in bins.range(row) {
+                self.add(group, Bin { value: values[bin], count: counts[bin] });
+            }
         });
         Ok(())
     }
@@ -288,15 +323,18 @@ impl Accumulator for Histograms {
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let (mut fields, mut ends, mut has_rows) =
-            ((Vec::new(), Vec::new()), Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut counts = Vec::new();
+        let mut ends = Vec::new();
+        let mut has_rows = Vec::new();
         for group in groups {
             let bins = self.take(group);
-            fields.extend(bins.iter().map(|bin| (bin.value, bin.count)));
-            ends.push(fields.0.len());
+            values.extend(bins.iter().map(|bin| bin.value));
+            counts.extend(bins.iter().map(|bin| bin.count));
+            ends.push(values.len());
             has_rows.push(!bins.is_empty());
         }
-        let bins = Column::new(Data::Struct([fields.0.into(), fields.1.into()].into()), None);
+        let bins = Column::new(Data::Struct([values.into(), counts.into()].into()), None);
         Ok(vec![lists(ends, bins).with_nulls(Some(has_rows.into()))])
     }
 
@@ -304,8 +342,12 @@ impl Accumulator for Histograms {
         let Some(mut percentiles) = self.percentiles.take() else {
             return Ok(self.state(groups)?.remove(0));
         };
-        groups.for_each(|group| percentiles.push_bins(self.take(group)));
-        Ok(self.percentiles.insert(percentiles).take())
+        for group in groups {
+            percentiles.push_bins(self.take(group));
+        }
+        let results = percentiles.take();
+        self.percentiles = Some(percentiles);
+        Ok(results)
     }
 
     fn memory_bytes(&self) -> usize {

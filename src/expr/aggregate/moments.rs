@@ -4,14 +4,23 @@
 //! disastrously when values are large and close together. For the same reason a mean is kept as its
 //! distance from an origin, which is the first value: near 4e15 a DOUBLE has no room for the mean's
 //! fraction.
+//!
+//! Two states are combined by Chan's formula, of which Welford's update is the case of one new row:
+//!
+//! ```text
+//! delta   = mean_b - mean_a
+//! mean    = mean_a + delta * n_b / n
+//! squares = squares_a + squares_b + delta^2 * n_a * n_b / n
+//! ```
 
 use std::ops::Range;
 
-use arrow_buffer::{NullBuffer, ScalarBuffer};
+use arrow_buffer::ScalarBuffer;
 
 use super::groups::{capacity_bytes, grow, link};
 use super::{Accumulator, AggregateCall, Groups};
 use crate::base::error::Result;
+use crate::expr::function::any_null;
 use crate::types::{Column, DataType};
 
 /// An argument's values. An exact number may have more digits than a DOUBLE, so it is given as the
@@ -37,6 +46,7 @@ impl Numbers {
         Self::Exact(column.wides().iter().map(split).collect())
     }
 
+    /// The nearest double to a value, or to its whole part, and what is left over.
     #[inline(always)]
     fn get(&self, row: usize) -> (f64, f64) {
         match self {
@@ -46,18 +56,26 @@ impl Numbers {
     }
 }
 
-pub trait Moment: Copy + Default + Send + 'static {
+/// The state of one group: a fixed number of doubles, each of which is a column of a partial
+/// result.
+pub trait MomentState: Copy + Default + Send + 'static {
     const FIELDS: usize;
     fn of_row(args: &[Numbers], row: usize) -> Self;
     fn from_fields(field: impl Fn(usize) -> f64) -> Self;
     /// The first is the number of rows.
     fn field(&self, index: usize) -> f64;
-    /// Each has at least one row.
+    /// The state of both sets of rows together. Each must have at least one row.
     fn combine(self, other: Self) -> Self;
+
+    #[inline(always)]
+    fn has_rows(&self) -> bool {
+        self.field(0) > 0.0
+    }
 }
 
+/// The count, mean and spread of one variable.
 #[derive(Clone, Copy, Default)]
-pub struct Spread {
+pub struct Univariate {
     pub count: f64,
     origin: f64,
     /// The mean, less the origin.
@@ -66,14 +84,14 @@ pub struct Spread {
     pub squares: f64,
 }
 
-impl Spread {
+impl Univariate {
     pub fn mean(self) -> f64 {
         self.origin + self.offset
     }
 
     /// The other's mean, less this one's.
     #[inline(always)]
-    fn step_to(self, other: Self) -> f64 {
+    fn delta_to(self, other: Self) -> f64 {
         (other.origin - self.origin) + (other.offset - self.offset)
     }
 
@@ -86,7 +104,7 @@ impl Spread {
     }
 }
 
-impl Moment for Spread {
+impl MomentState for Univariate {
     const FIELDS: usize = 4;
 
     #[inline(always)]
@@ -111,22 +129,23 @@ impl Moment for Spread {
     #[inline(always)]
     fn combine(self, other: Self) -> Self {
         let count = self.count + other.count;
-        let step = self.step_to(other);
-        let shift = step * (other.count / count);
-        let squares = self.squares + other.squares + self.count * shift * step;
+        let delta = self.delta_to(other);
+        let shift = delta * (other.count / count);
+        let squares = self.squares + other.squares + self.count * shift * delta;
         Self { count, origin: self.origin, offset: self.offset + shift, squares }
     }
 }
 
+/// The moments of two variables, over the rows in which neither is NULL.
 #[derive(Clone, Copy, Default)]
-pub struct Pairs {
-    pub y: Spread,
-    pub x: Spread,
+pub struct Bivariate {
+    pub y: Univariate,
+    pub x: Univariate,
     /// The sum of the products of the deviations from the means.
     pub products: f64,
 }
 
-impl Pairs {
+impl Bivariate {
     pub fn sample_covariance(self) -> Option<f64> {
         (self.x.count > 1.0).then(|| self.products / (self.x.count - 1.0))
     }
@@ -142,6 +161,8 @@ impl Pairs {
         (self.x.squares != 0.0).then(|| self.products / self.x.squares)
     }
 
+    /// `mean(y) - slope * mean(x)`. The origins may nearly cancel, so they are combined first, with
+    /// one rounding.
     pub fn intercept(self) -> Option<f64> {
         let slope = self.slope()?;
         Some(
@@ -150,6 +171,7 @@ impl Pairs {
         )
     }
 
+    /// R squared.
     pub fn determination(self) -> Option<f64> {
         self.slope().map(|slope| {
             if self.y.squares == 0.0 { 1.0 } else { slope * self.products / self.y.squares }
@@ -157,20 +179,21 @@ impl Pairs {
     }
 }
 
-impl Moment for Pairs {
+impl MomentState for Bivariate {
     const FIELDS: usize = 8;
 
     #[inline(always)]
     fn of_row(args: &[Numbers], row: usize) -> Self {
-        let y = Spread::of_row(args, row);
-        let x = Spread::of_row(&args[1..], row);
+        let y = Univariate::of_row(args, row);
+        let x = Univariate::of_row(&args[1..], row);
         // Zero, unless a value is not finite.
         Self { y, x, products: y.squares + x.squares }
     }
 
     fn from_fields(field: impl Fn(usize) -> f64) -> Self {
-        let x = Spread { count: field(0), origin: field(4), offset: field(5), squares: field(6) };
-        Self { y: Spread::from_fields(&field), x, products: field(7) }
+        let x =
+            Univariate { count: field(0), origin: field(4), offset: field(5), squares: field(6) };
+        Self { y: Univariate::from_fields(&field), x, products: field(7) }
     }
 
     fn field(&self, index: usize) -> f64 {
@@ -181,7 +204,7 @@ impl Moment for Pairs {
     #[inline(always)]
     fn combine(self, other: Self) -> Self {
         let weight = self.x.count * (other.x.count / (self.x.count + other.x.count));
-        let between = weight * self.x.step_to(other.x) * self.y.step_to(other.y);
+        let between = weight * self.x.delta_to(other.x) * self.y.delta_to(other.y);
         Self {
             y: self.y.combine(other.y),
             x: self.x.combine(other.x),
@@ -190,8 +213,9 @@ impl Moment for Pairs {
     }
 }
 
-/// `result` is called only for a group that has rows.
-pub fn moments<M: Moment>(
+/// An accumulator that keeps a state `M` for each group, and computes `result` from it. A group
+/// without rows is NULL, whatever `result` gives.
+pub fn moments<M: MomentState>(
     call: &AggregateCall,
     result: fn(M) -> Option<f64>,
 ) -> Box<dyn Accumulator> {
@@ -205,23 +229,23 @@ struct Moments<M> {
     result: fn(M) -> Option<f64>,
 }
 
+/// Combines two states, either of which may be empty.
 #[inline(always)]
-fn combine<M: Moment>(state: M, other: M) -> M {
-    match (state.field(0) > 0.0, other.field(0) > 0.0) {
+fn combine<M: MomentState>(state: M, other: M) -> M {
+    match (state.has_rows(), other.has_rows()) {
         (true, true) => state.combine(other),
         (true, false) => state,
         (false, _) => other,
     }
 }
 
-impl<M: Moment> Accumulator for Moments<M> {
+impl<M: MomentState> Accumulator for Moments<M> {
     fn grow(&mut self, groups: usize) {
         grow(&mut self.states, groups, M::default());
     }
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
-        let nulls =
-            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
+        let nulls = any_null(args);
         let values: Vec<_> = args
             .iter()
             .zip(&self.types)
@@ -266,7 +290,7 @@ impl<M: Moment> Accumulator for Moments<M> {
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
         let results = self.states[groups]
             .iter()
-            .map(|&state| (self.result)(state).filter(|_| state.field(0) > 0.0));
+            .map(|&state| (self.result)(state).filter(|_| state.has_rows()));
         let (values, valid): (Vec<_>, Vec<_>) =
             results.map(|result| (result.unwrap_or(0.0), result.is_some())).unzip();
         Ok(Column::from(values).with_nulls(Some(valid.into())))

@@ -9,7 +9,7 @@ use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
-use crate::expr::binding::Call;
+use crate::expr::binding::ScalarCall;
 use crate::expr::{CastKind, Expr, Op, coercion};
 use crate::types::{DataType, Scalar};
 
@@ -41,9 +41,11 @@ pub fn number_or_zero(arg: &mut Expr, dialect: Dialect) -> Result<()> {
     if dialect.on_loss == OnLoss::Fail {
         return to_double(arg, dialect);
     }
-    *arg = Call::operator("number_or_zero", vec![arg.clone()], dialect).repeating_first(
+    *arg = ScalarCall::operator("number_or_zero", vec![arg.clone()], dialect).repeating_first(
         |mut args, dialect| {
-            let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
+            // coalesce(CAST(s AS DOUBLE), CASE WHEN s IS NULL THEN NULL ELSE 0.0 END)
+            let null = Expr::null(DataType::Double);
+            let zero = Expr::literal(0.0, DataType::Double);
             let otherwise = Expr::new(
                 Op::Case,
                 vec![args[0].clone().null_test(), null, zero],
@@ -56,6 +58,7 @@ pub fn number_or_zero(arg: &mut Expr, dialect: Dialect) -> Result<()> {
     Ok(())
 }
 
+/// The value of an argument that must be a constant. `what` names it in an error.
 fn constant(arg: &Expr, what: &str) -> Result<Scalar> {
     if arg.fields().next().is_some() || arg.is_volatile() {
         bail!(Invalid, "{what} must be a constant");
@@ -81,6 +84,7 @@ pub fn constant_flag(arg: &Expr) -> Result<bool> {
     }
 }
 
+/// The result has the type of the first argument.
 pub fn as_first(args: &mut Vec<Expr>, _: Dialect) -> Result<DataType> {
     Ok(args[0].data_type.clone())
 }
@@ -130,13 +134,18 @@ pub fn average(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
             doubles(args, dialect)
         };
     };
+    // Four more places, as far as 38 digits leave room for them.
     let whole_digits = precision - scale;
     let scale = (scale + 4).min(DataType::MAX_PRECISION - whole_digits);
     Ok(DataType::Decimal { precision: whole_digits + scale, scale })
 }
 
+/// Every argument becomes a DOUBLE, and so is the result.
 pub fn doubles(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
-    args.iter_mut().try_for_each(|arg| to_double(arg, dialect)).map(|()| DataType::Double)
+    for arg in args {
+        to_double(arg, dialect)?;
+    }
+    Ok(DataType::Double)
 }
 
 /// Like [`doubles`], but a number that may have more digits than a DOUBLE keeps them.
@@ -144,14 +153,15 @@ pub fn moments(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     let is_long = |arg: &Expr| {
         matches!(arg.data_type, DataType::BigInt | DataType::Decimal { precision: 16.., .. })
     };
-    args.iter_mut()
-        .filter(|arg| !is_long(arg))
-        .try_for_each(|arg| to_double(arg, dialect))
-        .map(|()| DataType::Double)
+    for arg in args.iter_mut().filter(|arg| !is_long(arg)) {
+        to_double(arg, dialect)?;
+    }
+    Ok(DataType::Double)
 }
 
 pub fn percentile(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     to_double(&mut args[0], dialect)?;
+    // An array of fractions gives an array of results.
     let (data_type, element) = match &args[1].data_type {
         DataType::Array(element) => (array_of(DataType::Double), &**element),
         other => (DataType::Double, other),
@@ -163,14 +173,15 @@ pub fn percentile(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
         constant(&coercion::implicit_cast(args[1].clone(), &data_type, dialect)?, "a percentile")?;
     let each =
         if let Scalar::List(each) = &fractions { each } else { std::slice::from_ref(&fractions) };
-    if !each
-        .iter()
-        .all(|fraction| fraction.as_float().is_some_and(|fraction| (0.0..=1.0).contains(&fraction)))
-    {
+    let is_fraction =
+        |value: &Scalar| value.as_float().is_some_and(|value| (0.0..=1.0).contains(&value));
+    if !each.iter().all(is_fraction) {
         bail!(Invalid, "a percentile must be a number from 0 to 1");
     }
     args[1] = Expr::literal(fractions, data_type.clone());
-    args.get_mut(2).map_or(Ok(()), |bins| to_constant_integer(bins, "the number of bins", 1))?;
+    if let Some(bins) = args.get_mut(2) {
+        to_constant_integer(bins, "the number of bins", 1)?;
+    }
     Ok(data_type)
 }
 
@@ -185,7 +196,9 @@ pub fn collect(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
 
 pub fn string_agg(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     args.resize(2, Expr::literal("", DataType::String));
-    args.iter_mut().try_for_each(|arg| convert(arg, &DataType::String, dialect))?;
+    for arg in args.iter_mut() {
+        convert(arg, &DataType::String, dialect)?;
+    }
     args[1] = Expr::literal(constant(&args[1], "the separator")?, DataType::String);
     Ok(DataType::String)
 }
@@ -219,8 +232,9 @@ fn any_ngrams(args: &mut [Expr], dialect: Dialect) -> Result<DataType> {
     };
     convert(&mut args[0], &text, dialect)?;
     to_constant_integer(&mut args[2], "k", 1)?;
-    args.get_mut(3)
-        .map_or(Ok(()), |precision| to_constant_integer(precision, "the precision", 1))?;
+    if let Some(precision) = args.get_mut(3) {
+        to_constant_integer(precision, "the precision", 1)?;
+    }
     Ok(array_of(struct_of([("ngram", words), ("estfrequency", DataType::Double)])))
 }
 
@@ -235,12 +249,14 @@ pub fn ntile(args: &mut Vec<Expr>, _: Dialect) -> Result<DataType> {
     to_constant_integer(&mut args[0], "the number of parts", 1).map(|()| DataType::Int)
 }
 
-/// `lag` and `lead`, which are given all three arguments.
+/// `lag` and `lead`. An offset or a default that is left out is filled in.
 pub fn shift(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     let defaults = [Expr::literal(1, DataType::BigInt), Expr::null(args[0].data_type.clone())];
     args.extend(defaults.into_iter().skip(args.len() - 1));
     to_constant_integer(&mut args[1], "the offset", 0)?;
-    let data_type = args[if args[0].data_type == DataType::Null { 2 } else { 0 }].data_type.clone();
+    // A bare NULL takes the type of the default.
+    let typed = if args[0].data_type == DataType::Null { &args[2] } else { &args[0] };
+    let data_type = typed.data_type.clone();
     convert(&mut args[0], &data_type, dialect)?;
     convert(&mut args[2], &data_type, dialect)?;
     Ok(data_type)

@@ -3,6 +3,14 @@
 //! Integers and decimals are summed exactly, and checked against the result's type only at the end,
 //! so the answer does not depend on how the rows were divided among threads. Totals start in 64
 //! bits, and move to 128 and then to 256 as soon as some group's might not fit.
+//!
+//! No row is checked for overflow. Before a batch is added, a bound on its total is added to a
+//! bound on all sums, and that decides the width:
+//!
+//! ```text
+//! 4,096 values below 2^20     bound += 2^32     the sums stay in 64 bits
+//! 4,096 values below 2^60     bound += 2^72     the sums move to 128 bits
+//! ```
 
 use std::ops::Range;
 
@@ -16,7 +24,7 @@ use crate::base::error::{Result, error};
 use crate::expr::decimal::{
     divide_long, divide_shifted, fits_precision, long_power_of_ten, precision_and_scale,
 };
-use crate::expr::{Losses, Tally};
+use crate::expr::{LossTally, Losses};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 
@@ -25,12 +33,13 @@ const DIGITS_THAT_NEVER_CARRY: u8 = 19;
 
 /// A sum per group.
 enum Sums {
-    Narrow(Vec<i64>),
-    Wide(Vec<i128>),
-    Long(Vec<i256>),
+    I64(Vec<i64>),
+    I128(Vec<i128>),
+    I256(Vec<i256>),
     Float(Vec<f64>),
 }
 
+/// The sums of all groups, which `sum` and `avg` share.
 struct Totals {
     sums: Sums,
     /// No exact sum's magnitude can be above this.
@@ -43,7 +52,7 @@ struct Totals {
 impl Totals {
     fn new(argument: &DataType) -> Self {
         let sums =
-            if argument.is_floating() { Sums::Float(Vec::new()) } else { Sums::Narrow(Vec::new()) };
+            if argument.is_floating() { Sums::Float(Vec::new()) } else { Sums::I64(Vec::new()) };
         let has_carries = precision_and_scale(argument)
             .is_some_and(|(digits, _)| digits > DIGITS_THAT_NEVER_CARRY);
         Self { sums, bound: 0, has_carries }
@@ -51,9 +60,9 @@ impl Totals {
 
     fn grow(&mut self, groups: usize) {
         match &mut self.sums {
-            Sums::Narrow(sums) => grow(sums, groups, 0),
-            Sums::Wide(sums) => grow(sums, groups, 0),
-            Sums::Long(sums) => grow(sums, groups, i256::ZERO),
+            Sums::I64(sums) => grow(sums, groups, 0),
+            Sums::I128(sums) => grow(sums, groups, 0),
+            Sums::I256(sums) => grow(sums, groups, i256::ZERO),
             Sums::Float(sums) => grow(sums, groups, 0.0),
         }
     }
@@ -73,27 +82,29 @@ impl Totals {
     }
 
     fn add_ints(&mut self, groups: Groups, values: &[i64]) {
+        // No value is farther from zero than `magnitude + 1`.
         let magnitude = simd!(values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))));
         let batch_bound = (magnitude as u128 + 1) * values.len() as u128;
-        self.make_room(batch_bound);
+        self.widen_for(batch_bound);
         match (&mut self.sums, groups) {
-            (Sums::Narrow(sums), _) => {
+            (Sums::I64(sums), _) => {
                 groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| {
                     *sum = sum.wrapping_add(value)
                 });
             }
-            (Sums::Wide(sums), _) if batch_bound <= i64::MAX as u128 => {
+            // The batch's own total fits 64 bits, so only the last step needs 128.
+            (Sums::I128(sums), _) if batch_bound <= i64::MAX as u128 => {
                 groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| {
                     *sum += i128::from(value)
                 });
             }
-            (Sums::Wide(sums), Groups::One { group, .. }) => {
+            (Sums::I128(sums), Groups::One { group, .. }) => {
                 sums[group as usize] += sum_by_halves(values)
             }
-            (Sums::Wide(sums), _) => {
+            (Sums::I128(sums), _) => {
                 groups.for_each(None, |group, row| sums[group] += i128::from(values[row]))
             }
-            (Sums::Long(sums), _) => {
+            (Sums::I256(sums), _) => {
                 groups.for_each(None, |group, row| sums[group] += i256::from(values[row]));
             }
             (Sums::Float(_), _) => {
@@ -104,10 +115,11 @@ impl Totals {
 
     fn add_wides(&mut self, groups: Groups, values: &[i128], nulls: Option<&NullBuffer>) {
         let magnitude = values.iter().fold(0, |bits, value| bits | value.unsigned_abs());
-        self.make_room(magnitude.max(1 << 63).saturating_mul(values.len().max(1) as u128));
+        // Claiming at least 2^63 moves the sums out of 64 bits, whatever the values are.
+        self.widen_for(magnitude.max(1 << 63).saturating_mul(values.len().max(1) as u128));
         match &mut self.sums {
-            Sums::Wide(sums) => groups.for_each(nulls, |group, row| sums[group] += values[row]),
-            Sums::Long(sums) => {
+            Sums::I128(sums) => groups.for_each(nulls, |group, row| sums[group] += values[row]),
+            Sums::I256(sums) => {
                 groups.for_each(nulls, |group, row| sums[group] += i256::from_i128(values[row]));
             }
             _ => unreachable!("room was made for more than 64 bits"),
@@ -115,36 +127,36 @@ impl Totals {
     }
 
     /// Widens the sums until any one of them can grow by `more`.
-    fn make_room(&mut self, more: u128) {
+    fn widen_for(&mut self, more: u128) {
         self.bound = self.bound.saturating_add(more);
-        if let Sums::Narrow(sums) = &self.sums
+        if let Sums::I64(sums) = &self.sums
             && self.bound > i64::MAX as u128
         {
-            self.sums = Sums::Wide(sums.iter().map(|&sum| sum.into()).collect());
+            self.sums = Sums::I128(sums.iter().map(|&sum| sum.into()).collect());
         }
-        if let Sums::Wide(sums) = &self.sums
+        if let Sums::I128(sums) = &self.sums
             && self.bound > i128::MAX as u128
         {
-            self.sums = Sums::Long(sums.iter().map(|&sum| i256::from_i128(sum)).collect());
+            self.sums = Sums::I256(sums.iter().map(|&sum| i256::from_i128(sum)).collect());
         }
     }
 
     fn link(&mut self, links: &[(u32, u32)]) {
         match &mut self.sums {
-            Sums::Narrow(sums) => link(sums, links, i64::wrapping_add),
-            Sums::Wide(sums) => link(sums, links, i128::wrapping_add),
-            Sums::Long(sums) => link(sums, links, i256::wrapping_add),
+            Sums::I64(sums) => link(sums, links, i64::wrapping_add),
+            Sums::I128(sums) => link(sums, links, i128::wrapping_add),
+            Sums::I256(sums) => link(sums, links, i256::wrapping_add),
             Sums::Float(sums) => link(sums, links, |a, b| a + b),
         }
     }
 
-    /// The sums, where one that needs more than 128 bits is the greatest that they hold, which fits
-    /// no type.
+    /// The sums of some groups. One that needs more than 128 bits becomes `i128::MAX`, which fits
+    /// no type and so is reported as an overflow.
     fn column(&self, groups: Range<usize>) -> Column {
         match &self.sums {
-            Sums::Narrow(sums) => sums[groups].to_vec().into(),
-            Sums::Wide(sums) => Column::from_wides(sums[groups].to_vec()),
-            Sums::Long(sums) => Column::from_wides(
+            Sums::I64(sums) => sums[groups].to_vec().into(),
+            Sums::I128(sums) => Column::from_wides(sums[groups].to_vec()),
+            Sums::I256(sums) => Column::from_wides(
                 sums[groups].iter().map(|sum| sum.to_i128().unwrap_or(i128::MAX)).collect(),
             ),
             Sums::Float(sums) => sums[groups].to_vec().into(),
@@ -154,12 +166,13 @@ impl Totals {
     fn state_types(&self) -> Vec<DataType> {
         let exact = DataType::Decimal { precision: DataType::MAX_PRECISION, scale: 0 };
         let sum = if matches!(self.sums, Sums::Float(_)) { DataType::Double } else { exact };
-        [sum].into_iter().chain(self.has_carries.then_some(DataType::BigInt)).collect()
+        if self.has_carries { vec![sum, DataType::BigInt] } else { vec![sum] }
     }
 
+    /// A partial result: the low 128 bits of each sum, and then its carry if there may be one.
     fn state(&self, groups: Range<usize>) -> Vec<Column> {
         match &self.sums {
-            Sums::Long(sums) if self.has_carries => {
+            Sums::I256(sums) if self.has_carries => {
                 let sums = &sums[groups];
                 let carry = |sum: &i256| {
                     ((*sum - i256::from_i128(sum.as_i128())) >> 128u8).as_i128() as i64
@@ -177,7 +190,7 @@ impl Totals {
         }
     }
 
-    /// Folds in the columns of another's `state`, with which `states` begins.
+    /// Folds in a partial result, whose columns are the first of `states`.
     fn merge(&mut self, groups: Groups, states: &[Column]) {
         self.add(groups, &states[0]);
         if !self.has_carries {
@@ -185,8 +198,8 @@ impl Totals {
         }
         let carries = states[1].ints();
         if carries.iter().any(|&carry| carry != 0) {
-            self.make_room(u128::MAX);
-            let Sums::Long(sums) = &mut self.sums else {
+            self.widen_for(u128::MAX);
+            let Sums::I256(sums) = &mut self.sums else {
                 unreachable!("room was made for more than 128 bits")
             };
             let carried = |row: usize| i256::from_parts(0, carries[row].into());
@@ -196,9 +209,9 @@ impl Totals {
 
     fn memory_bytes(&self) -> usize {
         match &self.sums {
-            Sums::Narrow(sums) => capacity_bytes(sums),
-            Sums::Wide(sums) => capacity_bytes(sums),
-            Sums::Long(sums) => capacity_bytes(sums),
+            Sums::I64(sums) => capacity_bytes(sums),
+            Sums::I128(sums) => capacity_bytes(sums),
+            Sums::I256(sums) => capacity_bytes(sums),
             Sums::Float(sums) => capacity_bytes(sums),
         }
     }
@@ -214,14 +227,14 @@ fn sum_by_halves(values: &[i64]) -> i128 {
 }
 
 /// The type of an aggregate's results, and what becomes of one that does not fit it.
-struct Outcome {
+struct ResultType {
     name: &'static str,
     data_type: DataType,
     on_loss: OnLoss,
     losses: Losses,
 }
 
-impl Outcome {
+impl ResultType {
     fn of(name: &'static str, call: &AggregateCall) -> Self {
         Self {
             name,
@@ -236,6 +249,7 @@ impl Outcome {
     fn fit(&self, values: Column) -> Result<Column> {
         let Self { name, data_type, .. } = self;
         match (data_type, values.data()) {
+            // Any 64-bit value fits 19 digits.
             (DataType::Decimal { precision: 19.., .. }, Data::Int(_)) => Ok(values),
             (DataType::Decimal { precision, .. }, _) => {
                 let wides = values.wides();
@@ -243,7 +257,7 @@ impl Outcome {
                 let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| {
                     fits(wides[row])
                 }));
-                let mut tally = Tally::default();
+                let mut tally = LossTally::default();
                 tally.lose(self.on_loss, nulls.null_count(), || {
                     error!(
                         Data,
@@ -256,6 +270,7 @@ impl Outcome {
                     wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
                 Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
             }
+            // A column is wide only if some value needs more than 64 bits.
             (_, Data::Wide(_)) => {
                 Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
                     .with_hint("cast the argument to decimal(38,0) or double"))
@@ -268,7 +283,7 @@ impl Outcome {
 pub struct Sum {
     totals: Totals,
     seen: Seen,
-    outcome: Outcome,
+    result_type: ResultType,
 }
 
 impl Sum {
@@ -276,14 +291,14 @@ impl Sum {
         Self {
             totals: Totals::new(&call.args[0].data_type),
             seen: Seen::default(),
-            outcome: Outcome::of("sum", call),
+            result_type: ResultType::of("sum", call),
         }
     }
 }
 
 impl Accumulator for Sum {
     fn count_losses_in(&mut self, losses: &Losses) {
-        self.outcome.losses = losses.clone();
+        self.result_type.losses = losses.clone();
     }
 
     fn grow(&mut self, groups: usize) {
@@ -320,7 +335,7 @@ impl Accumulator for Sum {
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
-        let sums = self.outcome.fit(self.totals.column(groups.clone()))?;
+        let sums = self.result_type.fit(self.totals.column(groups.clone()))?;
         Ok(sums.with_more_nulls(self.seen.nulls(groups).as_ref()))
     }
 
@@ -332,15 +347,16 @@ impl Accumulator for Sum {
 pub struct Average {
     totals: Totals,
     count: Count,
-    outcome: Outcome,
+    result_type: ResultType,
     /// The decimal places that the result has beyond the argument's.
-    more_places: u8,
+    extra_scale: u8,
 }
 
 impl Average {
     pub fn new(call: &AggregateCall) -> Self {
-        let (argument, data_type) = (&call.args[0].data_type, call.data_type.clone());
-        let more_places = match (argument, &data_type) {
+        let argument = &call.args[0].data_type;
+        let data_type = call.data_type.clone();
+        let extra_scale = match (argument, &data_type) {
             (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => {
                 to - from
             }
@@ -349,21 +365,21 @@ impl Average {
         Self {
             totals: Totals::new(argument),
             count: Count::default(),
-            outcome: Outcome::of("avg", call),
-            more_places,
+            result_type: ResultType::of("avg", call),
+            extra_scale,
         }
     }
 
-    /// The means of decimals. One that needs more than 128 bits is the greatest that they hold,
-    /// which fits no type.
+    /// The means of decimals. One that needs more than 128 bits becomes `i128::MAX`, which fits no
+    /// type and so is reported as an overflow.
     fn decimal_means(&self, groups: Range<usize>) -> Column {
         let counts =
             self.count.counts[groups.clone()].iter().map(|&count| i128::from(count.max(1)));
         let means: Vec<Option<i128>> = match &self.totals.sums {
-            Sums::Long(sums) => {
+            Sums::I256(sums) => {
                 let mean = |(sum, count): (&i256, i128)| {
                     divide_long(
-                        sum.checked_mul(long_power_of_ten(self.more_places)?)?,
+                        sum.checked_mul(long_power_of_ten(self.extra_scale)?)?,
                         i256::from_i128(count),
                     )
                 };
@@ -373,7 +389,7 @@ impl Average {
                 let sums = self.totals.column(groups).wides();
                 sums.iter()
                     .zip(counts)
-                    .map(|(&sum, count)| divide_shifted(sum, self.more_places, count))
+                    .map(|(&sum, count)| divide_shifted(sum, self.extra_scale, count))
                     .collect()
             }
         };
@@ -383,7 +399,7 @@ impl Average {
 
 impl Accumulator for Average {
     fn count_losses_in(&mut self, losses: &Losses) {
-        self.outcome.losses = losses.clone();
+        self.result_type.losses = losses.clone();
     }
 
     fn grow(&mut self, groups: usize) {
@@ -416,6 +432,7 @@ impl Accumulator for Average {
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
         let counts = &self.count.counts[groups.clone()];
+        // An empty group is divided by 1, and made NULL below.
         let divisors = counts.iter().map(|&count| count.max(1));
         let quotients = |sums: &mut dyn Iterator<Item = f64>| {
             Column::from(
@@ -424,17 +441,16 @@ impl Accumulator for Average {
                     .collect::<Vec<_>>(),
             )
         };
-        let means = match (&self.totals.sums, &self.outcome.data_type) {
-            (Sums::Long(_), _) | (_, DataType::Decimal { .. }) => {
-                self.outcome.fit(self.decimal_means(groups))?
+        let means = match (&self.totals.sums, &self.result_type.data_type) {
+            (Sums::I256(_), _) | (_, DataType::Decimal { .. }) => {
+                self.result_type.fit(self.decimal_means(groups))?
             }
-            (Sums::Narrow(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
-            (Sums::Wide(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
+            (Sums::I64(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
+            (Sums::I128(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
             (Sums::Float(sums), _) => quotients(&mut sums[groups].iter().copied()),
         };
-        Ok(means.with_more_nulls(Some(
-            &BooleanBuffer::collect_bool(counts.len(), |at| counts[at] > 0).into(),
-        )))
+        let has_rows = BooleanBuffer::collect_bool(counts.len(), |at| counts[at] > 0);
+        Ok(means.with_more_nulls(Some(&has_rows.into())))
     }
 
     fn memory_bytes(&self) -> usize {

@@ -1,5 +1,11 @@
 //! A function call while it is being bound: its arguments are checked and cast, and then it is
 //! given a kernel.
+//!
+//! ```text
+//! call.takes(&[Text, Integer])?      checks the number of arguments, and casts each
+//!     .fallible()                    states the kernel's properties
+//!     .strings(|row, out| ...)       gives the kernel, and returns the bound expression
+//! ```
 
 use std::sync::Arc;
 
@@ -7,9 +13,12 @@ use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Error, Result, bail, error};
 use crate::expr::casting::convert;
 use crate::expr::function::{Kernel, Traits};
-use crate::expr::{CallContext, CastKind, Evaluator, Expr, Field, Function, Losses, Op, Tally};
+use crate::expr::{
+    BoundFunction, CallContext, CastKind, Evaluator, Expr, Field, LossTally, Losses, Op,
+};
 use crate::types::{Batch, Column, DataType, Scalar};
 
+/// The largest argument that `repeating_first` copies.
 const MAX_COPIED_NODES: usize = 32;
 
 /// What a parameter accepts. As in Hive, numbers, strings and times convert freely.
@@ -35,7 +44,7 @@ pub enum Parameter {
 impl Parameter {
     /// The type that an argument must be cast to, if it is acceptable.
     fn target(self, given: &DataType) -> Option<DataType> {
-        let is_loose = given.is_string() || *given == DataType::Null;
+        let converts_freely = given.is_string() || *given == DataType::Null;
         let is_time = matches!(given, DataType::Date | DataType::Timestamp);
         Some(match (self, given) {
             (Self::Any, _) | (Self::Array, DataType::Array(_)) | (Self::Map, DataType::Map(..)) => {
@@ -47,14 +56,16 @@ impl Parameter {
             }
             (Self::Boolean, DataType::Boolean | DataType::Null) => DataType::Boolean,
             (Self::Integer, _) if given.is_integer() => given.clone(),
-            (Self::Integer, _) if given.is_numeric() || is_loose => DataType::BigInt,
+            (Self::Integer, _) if given.is_numeric() || converts_freely => DataType::BigInt,
             (Self::Number, _) if given.is_numeric() => given.clone(),
-            (Self::Number | Self::Double, _) if given.is_numeric() || is_loose => DataType::Double,
+            (Self::Number | Self::Double, _) if given.is_numeric() || converts_freely => {
+                DataType::Double
+            }
             (Self::Text | Self::Bytes, _) if given.is_string() => given.clone(),
             (Self::Bytes, DataType::Binary) => DataType::Binary,
             (Self::Text | Self::Bytes, _) if !given.is_nested() => DataType::String,
-            (Self::Date, _) if is_time || is_loose => DataType::Date,
-            (Self::Timestamp, _) if is_time || is_loose => DataType::Timestamp,
+            (Self::Date, _) if is_time || converts_freely => DataType::Date,
+            (Self::Timestamp, _) if is_time || converts_freely => DataType::Timestamp,
             _ => return None,
         })
     }
@@ -74,16 +85,18 @@ impl Parameter {
     }
 }
 
-pub struct Call<'a> {
+/// A call of a scalar function or an operator that has not been given its kernel yet.
+pub struct ScalarCall<'a> {
     pub name: &'a str,
     pub args: Vec<Expr>,
     pub context: &'a CallContext,
-    /// That of the text which holds the call. Within a view it is not the connection's.
+    /// The dialect of the SQL that holds the call. Within a view it is the view's, not the
+    /// connection's.
     pub dialect: Dialect,
     pub(super) traits: Traits,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ScalarCall<'a> {
     pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext, dialect: Dialect) -> Self {
         Self { name, args, context, dialect, traits: Traits::default() }
     }
@@ -95,8 +108,7 @@ impl<'a> Call<'a> {
         Self::new(name, args, &CONTEXT, dialect)
     }
 
-    /// Like `takes` for one argument, if converting that is all that the function does. It gives
-    /// the converted value.
+    /// Binds a function of one argument that does nothing but convert it, as `to_date` does.
     pub fn converting(self, parameter: Parameter) -> Result<Expr> {
         let call = self.takes(&[Parameter::Any])?;
         let target = parameter
@@ -105,26 +117,34 @@ impl<'a> Call<'a> {
         Ok(call.casting_openly(0, &target).args.remove(0))
     }
 
+    /// Checks that there is one argument for each parameter, and casts each to what its parameter
+    /// accepts.
     pub fn takes(self, parameters: &[Parameter]) -> Result<Self> {
         self.takes_some(parameters.len(), parameters)
     }
 
-    /// All but the first `least` are optional.
-    pub fn takes_some(self, least: usize, parameters: &[Parameter]) -> Result<Self> {
-        self.check(least, parameters.len(), parameters)
+    /// Like `takes`, but all parameters after the first `min_count` are optional.
+    pub fn takes_some(self, min_count: usize, parameters: &[Parameter]) -> Result<Self> {
+        self.check(min_count, parameters.len(), parameters)
     }
 
-    /// The last parameter repeats.
-    pub fn takes_many(self, least: usize, parameters: &[Parameter]) -> Result<Self> {
-        self.check(least, usize::MAX, parameters)
+    /// Like `takes_some`, but the last parameter repeats.
+    pub fn takes_many(self, min_count: usize, parameters: &[Parameter]) -> Result<Self> {
+        self.check(min_count, usize::MAX, parameters)
     }
 
-    fn check(mut self, least: usize, most: usize, parameters: &[Parameter]) -> Result<Self> {
-        if !(least..=most).contains(&self.args.len()) {
-            let (count, last) = match most {
-                usize::MAX => (format!("at least {least}"), least),
-                _ if least == most => (least.to_string(), least),
-                _ => (format!("{least} to {most}"), most),
+    fn check(
+        mut self,
+        min_count: usize,
+        max_count: usize,
+        parameters: &[Parameter],
+    ) -> Result<Self> {
+        if !(min_count..=max_count).contains(&self.args.len()) {
+            // The noun agrees with the last number in the phrase.
+            let (count, last) = match max_count {
+                usize::MAX => (format!("at least {min_count}"), min_count),
+                _ if min_count == max_count => (min_count.to_string(), min_count),
+                _ => (format!("{min_count} to {max_count}"), max_count),
             };
             bail!(
                 Invalid,
@@ -156,11 +176,13 @@ impl<'a> Call<'a> {
     }
 
     fn casting_as(mut self, kind: CastKind, index: usize, to: &DataType) -> Self {
+        // The literal only holds the place while the argument is moved out.
         let arg = std::mem::replace(&mut self.args[index], Expr::boolean(false));
         self.args[index] = convert(arg, to, kind, self.dialect);
         self
     }
 
+    /// The error for an argument of the wrong type. `what` is such as "an array".
     pub fn expected(&self, index: usize, what: &str) -> Error {
         error!(
             Invalid,
@@ -243,8 +265,10 @@ impl<'a> Call<'a> {
     }
 
     /// Finishes a call that `build` defines by an expression in which the first argument occurs
-    /// several times. One that is volatile or large is computed once and passed in: copies would
-    /// differ, or double with each nesting.
+    /// several times, as `nullif(a, b)` is `CASE WHEN a = b THEN NULL ELSE a END`.
+    ///
+    /// An argument that is volatile or large is computed once and passed in. Copies of it would
+    /// have different values, or double in number with each nesting.
     pub fn repeating_first(
         mut self,
         build: fn(Vec<Expr>, Dialect) -> Result<Expr>,
@@ -252,6 +276,7 @@ impl<'a> Call<'a> {
         if !self.args[0].is_volatile() && self.args[0].nodes().nth(MAX_COPIED_NODES).is_none() {
             return build(self.args, self.dialect);
         }
+        // Build the body over a stand-in column for each argument, and make it the call's kernel.
         let fields: Vec<_> =
             self.args.iter().map(|arg| Field::new(self.name, arg.data_type.clone())).collect();
         let stand_in = |(arg, field): (&Expr, &Field)| {
@@ -264,7 +289,7 @@ impl<'a> Call<'a> {
         if body.nodes().any(Expr::counts_losses) {
             self = self.lossy();
         }
-        let kernel = move |args: &Batch, tally: &mut Tally| {
+        let kernel = move |args: &Batch, tally: &mut LossTally| {
             let losses = Losses::default();
             let column = evaluator.clone().counting(&losses).evaluate(args)?.remove(0);
             tally.add(losses.tally(), 1);
@@ -286,16 +311,14 @@ impl<'a> Call<'a> {
     pub fn lossy_columns(
         self,
         result: DataType,
-        kernel: impl Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync + 'static,
+        kernel: impl Fn(&Batch, &mut LossTally) -> Result<Column> + Send + Sync + 'static,
     ) -> Result<Expr> {
         Ok(self.lossy().finish(result, Arc::new(kernel)))
     }
 
+    /// Makes the bound expression. The other ways to finish a call all end here.
     pub fn finish(self, result: DataType, kernel: Kernel) -> Expr {
-        Expr::new(
-            Op::Call(Function { name: self.name.into(), traits: self.traits, kernel }),
-            self.args,
-            result,
-        )
+        let function = BoundFunction { name: self.name.into(), traits: self.traits, kernel };
+        Expr::new(Op::Call(function), self.args, result)
     }
 }

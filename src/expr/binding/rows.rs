@@ -1,41 +1,44 @@
 //! Turns a closure over one row into a kernel, for functions whose work on a row dwarfs the call.
 //!
 //! The closure reads its arguments in place, whatever their form, and gives `None` for NULL. Unless
-//! the call [sees NULLs](Call::seeing_nulls), it is not run for a row in which an argument is NULL.
+//! the call [sees NULLs](ScalarCall::seeing_nulls), it is not run for a row in which an argument is
+//! NULL.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::Call;
+use super::ScalarCall;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result};
 use crate::expr::function::any_null;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;
-use crate::expr::{Allowance, Expr, Tally};
+use crate::expr::{Allowance, Expr, LossTally};
 use crate::types::{
     Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View,
 };
 
 /// The arguments of one row.
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct ArgRow<'a> {
     args: &'a [Column],
     index: usize,
-    mishaps: &'a Mishaps,
+    errors: &'a RowErrors,
     pub allowance: Allowance,
 }
 
 /// What has gone wrong in a batch so far.
-struct Mishaps {
+struct RowErrors {
+    /// The first error. It fails the statement once the batch is done.
     failure: Cell<Option<Error>>,
     on_loss: OnLoss,
-    tally: RefCell<Tally>,
+    tally: RefCell<LossTally>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> ArgRow<'a> {
+    /// The number of arguments.
     pub fn count(self) -> usize {
         self.args.len()
     }
@@ -45,15 +48,17 @@ impl<'a> Row<'a> {
         self.args.get(arg).is_some_and(|column| !column.is_null(self.index)).then_some(self)
     }
 
+    /// The flat data that holds an argument's value, and the value's index in it.
     #[inline]
-    fn place(self, arg: usize) -> (&'a Data, usize) {
+    fn locate(self, arg: usize) -> (&'a Data, usize) {
         let (values, index) = self.args[arg].locate(self.index);
         (values.data(), index)
     }
 
+    /// An integer, a decimal, a date, a timestamp or an interval, in the units of its type.
     #[inline]
     pub fn wide(self, arg: usize) -> i128 {
-        match self.place(arg) {
+        match self.locate(arg) {
             (Data::Int(values), index) => values[index].into(),
             (Data::Wide(values), index) => values[index],
             _ => unreachable!("the argument was cast to an exact type"),
@@ -71,7 +76,7 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn float(self, arg: usize) -> f64 {
-        let (Data::Float(values), index) = self.place(arg) else {
+        let (Data::Float(values), index) = self.locate(arg) else {
             unreachable!("the argument was cast to a double")
         };
         values[index]
@@ -79,7 +84,7 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn bytes(self, arg: usize) -> &'a [u8] {
-        let (Data::Text(values), index) = self.place(arg) else {
+        let (Data::Text(values), index) = self.locate(arg) else {
             unreachable!("the argument was cast to a string")
         };
         values.get(index)
@@ -103,30 +108,33 @@ impl<'a> Row<'a> {
         self.args[arg].scalar(self.index)
     }
 
-    /// Fails the statement.
+    /// Fails the statement. It gives `None`, for the closure to return.
     #[cold]
     pub fn fail<T>(self, error: Error) -> Option<T> {
-        let failure = &self.mishaps.failure;
+        let failure = &self.errors.failure;
         failure.set(failure.take().or(Some(error)));
         None
     }
 
-    /// Reports a lost value, for a [lossy](Call::lossy) call. It gives `None` if that fails the
-    /// statement.
+    /// Reports a lost value, for a [lossy](ScalarCall::lossy) call. It gives `None` if that fails
+    /// the statement.
     #[cold]
     pub fn lose(self, why: impl FnOnce() -> Error) -> Option<()> {
-        let outcome = self.mishaps.tally.borrow_mut().lose(self.mishaps.on_loss, 1, why);
+        let outcome = self.errors.tally.borrow_mut().lose(self.errors.on_loss, 1, why);
         self.check(outcome)
     }
 
     pub fn on_loss(self) -> OnLoss {
-        self.mishaps.on_loss
+        self.errors.on_loss
     }
 
     /// The value if there is one. Otherwise it is lost, and NULL takes its place.
     #[inline]
     pub fn or_lose<T>(self, value: Option<T>, why: impl FnOnce() -> Error) -> Option<T> {
-        value.or_else(|| self.lose(why).and(None))
+        if value.is_none() {
+            self.lose(why);
+        }
+        value
     }
 
     /// The value, or else fails the statement.
@@ -141,64 +149,78 @@ impl<'a> Row<'a> {
 }
 
 /// One batch on its way through a closure.
-struct Rows<'a> {
+struct RowLoop<'a> {
     batch: &'a Batch,
+    /// NULL for the rows that the closure is not run for.
     skipped: Option<NullBuffer>,
-    mishaps: Mishaps,
+    errors: RowErrors,
     allowance: Allowance,
 }
 
-impl Rows<'_> {
-    fn row(&self, index: usize) -> Row<'_> {
-        Row { args: &self.batch.columns, index, mishaps: &self.mishaps, allowance: self.allowance }
+impl RowLoop<'_> {
+    fn row(&self, index: usize) -> ArgRow<'_> {
+        ArgRow { args: &self.batch.columns, index, errors: &self.errors, allowance: self.allowance }
     }
 
+    /// Computes a fixed-width value, or NULL, for every row.
     fn each<T: Default + Clone>(
         &self,
-        compute: &dyn Fn(Row) -> Option<T>,
+        compute: &dyn Fn(ArgRow) -> Option<T>,
     ) -> (Vec<T>, Option<NullBuffer>) {
         each_valid(self.batch.rows, self.skipped.as_ref(), |index| compute(self.row(index)))
     }
 
-    /// Runs `add` for every row, with `None` for one to skip. It says whether the row has a value,
-    /// and the bytes so far.
-    fn build(&self, add: &mut dyn FnMut(Option<Row>) -> (bool, usize)) -> Option<NullBuffer> {
+    /// Runs `add` for every row, to build a column of values that vary in size. It is given `None`
+    /// for a row to skip. The result is the column's NULLs.
+    fn build(&self, add: &mut dyn FnMut(Option<ArgRow>) -> Added) -> Option<NullBuffer> {
+        // Once the allowance is exceeded the statement fails, so the remaining rows are skipped.
         let mut is_full = false;
         let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
             let wanted =
                 !is_full && self.skipped.as_ref().is_none_or(|skipped| skipped.is_valid(index));
-            let (has_value, bytes) = add(wanted.then(|| self.row(index)));
-            is_full = is_full || self.row(index).check(self.allowance.check_batch(bytes)).is_none();
-            has_value
+            let added = add(wanted.then(|| self.row(index)));
+            if !is_full {
+                is_full =
+                    self.row(index).check(self.allowance.check_batch(added.total_bytes)).is_none();
+            }
+            added.has_value
         });
         Some(valid.into())
     }
 }
 
-type RowsKernel = dyn Fn(&Rows) -> Column + Send + Sync;
-type WritesText = dyn Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync;
-type PicksPart = dyn for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync;
-type AddsTexts = dyn Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync;
+/// The outcome of adding one row to a column.
+struct Added {
+    has_value: bool,
+    /// The size of the column so far.
+    total_bytes: usize,
+}
+
+type RowsKernel = dyn Fn(&RowLoop) -> Column + Send + Sync;
+type WriteText = dyn Fn(ArgRow, &mut Vec<u8>) -> Option<()> + Send + Sync;
+type PickPart = dyn for<'a> Fn(ArgRow<'a>) -> Option<&'a [u8]> + Send + Sync;
+type AddTexts = dyn Fn(ArgRow, &mut TextsBuilder) -> Option<()> + Send + Sync;
 
 /// Each of these finishes a call. They only box their closure, so that the loops are compiled once.
-impl Call<'_> {
+impl ScalarCall<'_> {
     fn rows(self, result: DataType, kernel: Box<RowsKernel>) -> Result<Expr> {
-        let (is_strict, allowance) = (!self.traits.sees_nulls, self.context.allowance);
+        let is_strict = !self.traits.sees_nulls;
+        let allowance = self.context.allowance;
         let on_loss = self.dialect.on_loss;
-        let for_batch = move |batch: &Batch, tally: &mut Tally| {
+        let for_batch = move |batch: &Batch, tally: &mut LossTally| {
             let skipped = if is_strict { any_null(&batch.columns) } else { None };
-            let mishaps = Mishaps { failure: Cell::new(None), on_loss, tally: RefCell::default() };
-            let rows = Rows { batch, skipped, mishaps, allowance };
+            let errors = RowErrors { failure: Cell::new(None), on_loss, tally: RefCell::default() };
+            let rows = RowLoop { batch, skipped, errors, allowance };
             let column = kernel(&rows);
-            tally.add(rows.mishaps.tally.take(), 1);
-            rows.mishaps.failure.take().map_or(Ok(column), Err)
+            tally.add(rows.errors.tally.take(), 1);
+            rows.errors.failure.take().map_or(Ok(column), Err)
         };
         Ok(self.finish(result, Arc::new(for_batch)))
     }
 
     pub fn bools(
         self,
-        compute: impl Fn(Row) -> Option<bool> + Send + Sync + 'static,
+        compute: impl Fn(ArgRow) -> Option<bool> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.rows(DataType::Boolean, Box::new(move |rows| bool_column(rows, &compute)))
     }
@@ -206,7 +228,7 @@ impl Call<'_> {
     pub fn ints(
         self,
         result: DataType,
-        compute: impl Fn(Row) -> Option<i64> + Send + Sync + 'static,
+        compute: impl Fn(ArgRow) -> Option<i64> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| int_column(rows, &compute)))
     }
@@ -214,7 +236,7 @@ impl Call<'_> {
     pub fn wides(
         self,
         result: DataType,
-        compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static,
+        compute: impl Fn(ArgRow) -> Option<i128> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| wide_column(rows, &compute)))
     }
@@ -222,7 +244,7 @@ impl Call<'_> {
     pub fn floats(
         self,
         result: DataType,
-        compute: impl Fn(Row) -> Option<f64> + Send + Sync + 'static,
+        compute: impl Fn(ArgRow) -> Option<f64> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| float_column(rows, &compute)))
     }
@@ -230,7 +252,7 @@ impl Call<'_> {
     /// `write` fills an empty buffer with a STRING.
     pub fn strings(
         self,
-        write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
+        write: impl Fn(ArgRow, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.texts(DataType::String, write)
     }
@@ -238,7 +260,7 @@ impl Call<'_> {
     pub fn texts(
         self,
         result: DataType,
-        write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
+        write: impl Fn(ArgRow, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.allocating().rows(result, Box::new(move |rows| text_column(rows, &write)))
     }
@@ -246,7 +268,7 @@ impl Call<'_> {
     /// `pick` gives a part of the first argument, or the empty string. Nothing is copied.
     pub fn parts(
         self,
-        pick: impl for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync + 'static,
+        pick: impl for<'a> Fn(ArgRow<'a>) -> Option<&'a [u8]> + Send + Sync + 'static,
     ) -> Result<Expr> {
         let result = self.text_result();
         self.rows(result, Box::new(move |rows| part_column(rows, &pick)))
@@ -260,7 +282,7 @@ impl Call<'_> {
     /// `add` pushes the strings of an `array<string>`.
     pub fn string_arrays(
         self,
-        add: impl Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync + 'static,
+        add: impl Fn(ArgRow, &mut TextsBuilder) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.allocating().rows(
             DataType::Array(DataType::String.into()),
@@ -272,63 +294,68 @@ impl Call<'_> {
     pub fn scalars(
         self,
         result: DataType,
-        compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static,
+        compute: impl Fn(ArgRow) -> Option<Scalar> + Send + Sync + 'static,
     ) -> Result<Expr> {
         self.allocating()
             .rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
     }
 }
 
-fn bool_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<bool>) -> Column {
+fn bool_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<bool>) -> Column {
     let (values, nulls) = rows.each(compute);
     Column::new(Data::Bool(values.into()), nulls)
 }
 
-fn int_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<i64>) -> Column {
+fn int_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<i64>) -> Column {
     let (values, nulls) = rows.each(compute);
     Column::new(Data::Int(values.into()), nulls)
 }
 
-fn wide_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<i128>) -> Column {
+fn wide_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<i128>) -> Column {
     let (values, nulls) = rows.each(compute);
     Column::from_wides(values).with_nulls(nulls)
 }
 
-fn float_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<f64>) -> Column {
+fn float_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<f64>) -> Column {
     let (values, nulls) = rows.each(compute);
     Column::new(Data::Float(values.into()), nulls)
 }
 
-fn text_column(rows: &Rows, write: &WritesText) -> Column {
-    let (mut texts, mut text) = (TextsBuilder::with_capacity(rows.batch.rows), Vec::new());
+fn text_column(rows: &RowLoop, write: &WriteText) -> Column {
+    let mut texts = TextsBuilder::with_capacity(rows.batch.rows);
+    let mut text = Vec::new();
     let nulls = rows.build(&mut |row| {
         text.clear();
         let written =
             row.and_then(|row| write(row, &mut text).and_then(|()| row.allow(text.len())));
         texts.push(if written.is_some() { &text } else { &[] });
-        (written.is_some(), texts.memory_bytes())
+        Added { has_value: written.is_some(), total_bytes: texts.memory_bytes() }
     });
     Column::new(Data::Text(texts.finish()), nulls)
 }
 
-fn part_column(rows: &Rows, pick: &PicksPart) -> Column {
-    let (Data::Text(source), _) = rows.row(0).place(0) else {
+fn part_column(rows: &RowLoop, pick: &PickPart) -> Column {
+    let (Data::Text(source), _) = rows.row(0).locate(0) else {
         unreachable!("the argument was cast to a string")
     };
     let (views, nulls) = rows.each::<View>(&|row| {
-        let (part, view) = (pick(row)?, &source.views()[row.place(0).1]);
+        let part = pick(row)?;
+        let (_, index) = row.locate(0);
+        let view = &source.views()[index];
+        // The part's address tells where it starts. An empty part has none, and needs none.
         let start = view.bytes(source.buffers()).element_offset(part.first().unwrap_or(&0));
         Some(start.map_or(View::default(), |start| part_of(view, source, start, part.len())))
     });
     Column::new(Data::Text(source.with_views(views)), nulls)
 }
 
-fn array_column(rows: &Rows, add: &AddsTexts) -> Column {
-    let (mut items, mut offsets) = (TextsBuilder::default(), vec![0]);
+fn array_column(rows: &RowLoop, add: &AddTexts) -> Column {
+    let mut items = TextsBuilder::default();
+    let mut offsets = vec![0];
     let nulls = rows.build(&mut |row| {
         let added = row.and_then(|row| add(row, &mut items));
         offsets.push(items.len() as u32);
-        (added.is_some(), items.memory_bytes())
+        Added { has_value: added.is_some(), total_bytes: items.memory_bytes() }
     });
     Column::new(
         Data::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }),
@@ -337,14 +364,15 @@ fn array_column(rows: &Rows, add: &AddsTexts) -> Column {
 }
 
 fn scalar_column(
-    rows: &Rows,
+    rows: &RowLoop,
     result: &DataType,
-    compute: &dyn Fn(Row) -> Option<Scalar>,
+    compute: &dyn Fn(ArgRow) -> Option<Scalar>,
 ) -> Column {
     let mut values = ColumnBuilder::new(result);
     rows.build(&mut |row| {
         values.push(&row.and_then(compute).unwrap_or(Scalar::Null));
-        (true, values.memory_bytes())
+        // The builder keeps its own NULLs.
+        Added { has_value: true, total_bytes: values.memory_bytes() }
     });
     values.finish()
 }
@@ -352,28 +380,32 @@ fn scalar_column(
 /// An argument that is costly to prepare, such as a regular expression. A literal is prepared once,
 /// while binding, so that a mistake in it is reported at its place. Any other is prepared again
 /// whenever its text changes.
-pub struct Prepared<T> {
+pub struct PreparedArg<T> {
     arg: usize,
     prepare: fn(&str) -> Result<T>,
+    /// The prepared value, if the argument is a literal.
     literal: Option<T>,
+    /// Otherwise, the text that was prepared last, and its value.
     latest: parking_lot::Mutex<Option<(String, Arc<T>)>>,
 }
 
-impl<T> Prepared<T> {
-    pub fn new(call: &mut Call, arg: usize, prepare: fn(&str) -> Result<T>) -> Result<Self> {
+impl<T> PreparedArg<T> {
+    pub fn new(call: &mut ScalarCall, arg: usize, prepare: fn(&str) -> Result<T>) -> Result<Self> {
         let literal = call.literal(arg).and_then(Scalar::as_str).map(prepare).transpose()?;
+        // Text that is first seen at run time may turn out to be invalid then.
         call.traits.can_fail |= literal.is_none() && arg < call.args.len();
         Ok(Self { arg, prepare, literal, latest: None.into() })
     }
 
-    pub fn with<R>(&self, row: Row, work: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+    /// Runs `work` with this row's prepared argument. Fails the statement if it cannot be prepared.
+    pub fn with<R>(&self, row: ArgRow, work: impl FnOnce(&T) -> Option<R>) -> Option<R> {
         match &self.literal {
             Some(literal) => work(literal),
             None => work(&*self.for_row(row)?),
         }
     }
 
-    fn for_row(&self, row: Row) -> Option<Arc<T>> {
+    fn for_row(&self, row: ArgRow) -> Option<Arc<T>> {
         let text = row.text(self.arg);
         if let Some((_, prepared)) =
             self.latest.lock().as_ref().filter(|(latest, _)| latest == text)

@@ -4,7 +4,7 @@ use super::common::common_number;
 use super::temporal::temporal_arithmetic;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
-use crate::expr::binding::Call;
+use crate::expr::binding::ScalarCall;
 use crate::expr::casting::convert;
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
 use crate::expr::kernels;
@@ -12,19 +12,20 @@ use crate::expr::{CastKind, Expr, Op};
 use crate::sql::Arithmetic;
 use crate::types::DataType;
 
-/// Numbers, and also dates, timestamps and intervals, which become calls.
+/// Binds `left op right`. The operands are numbers, or else dates, timestamps and intervals.
 pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
     let Some(common) = operand_type(&left.data_type, &right.data_type) else {
-        let (left_type, right_type) = (left.data_type.clone(), right.data_type.clone());
+        let left_type = left.data_type.clone();
+        let right_type = right.data_type.clone();
         match temporal_arithmetic(op, left, right, dialect)? {
             Some(expr) => return Ok(expr.folded()),
             None => bail!(Invalid, "cannot compute {left_type} {} {right_type}", op.symbol()),
         }
     };
-    let both_as = |operands: &DataType, left, right, op| {
+    let both_as = |data_type: &DataType, left, right, op| {
         let args =
-            [left, right].map(|operand| convert(operand, operands, CastKind::Implicit, dialect));
-        Expr::new(Op::Arithmetic(op), args.into(), operands.clone()).folded()
+            [left, right].map(|operand| convert(operand, data_type, CastKind::Implicit, dialect));
+        Expr::new(Op::Arithmetic(op), args.into(), data_type.clone()).folded()
     };
     let result = match (op, &common) {
         (_, DataType::Decimal { .. }) => {
@@ -33,6 +34,7 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
         (Arithmetic::IntegerDivide, _) if common.is_integer() => {
             both_as(&DataType::BigInt, left, right, op)
         }
+        // As in Hive, `/` gives a DOUBLE even for integers.
         (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => {
             both_as(&DataType::Double, left, right, Arithmetic::Divide)
         }
@@ -45,7 +47,8 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
     Ok(result)
 }
 
-/// A string is a DOUBLE, and a bare NULL is whatever the other operand is.
+/// The numeric type in which to compute, or `None` if an operand is no number. A string is a
+/// DOUBLE, and a bare NULL is whatever the other operand is.
 fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
     let as_number = |own: &DataType, other: &DataType| match own {
         DataType::Null if other.is_numeric() => Some(other.clone()),
@@ -55,7 +58,8 @@ fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
     Some(common_number(&as_number(left, right)?, &as_number(right, left)?))
 }
 
-/// An integer literal counts only the digits that it has.
+/// An integer or a decimal, as a decimal. An integer literal gets only the digits that it has, so
+/// that `price * 2` is not given the ten more of an INT.
 fn as_decimal(value: Expr) -> Expr {
     let (precision, scale) = match value.as_literal().and_then(|literal| literal.as_int()) {
         Some(number) if value.data_type.is_integer() => {
@@ -66,6 +70,7 @@ fn as_decimal(value: Expr) -> Expr {
     value.cast(&DataType::Decimal { precision, scale }).folded()
 }
 
+/// Decimal operands keep their own scales. The kernel aligns them.
 fn on_decimals(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
     let types = [left.data_type.clone(), right.data_type.clone()];
     let (whole, scale) = digits_needed(op, types.each_ref());
@@ -74,7 +79,7 @@ fn on_decimals(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Res
         return Ok(Expr::new(Op::Arithmetic(op), vec![left, right], result).folded());
     }
     // The operator fails on overflow, so a result that is to be NULL needs a function.
-    let call = Call::operator(op.symbol(), vec![left, right], dialect);
+    let call = ScalarCall::operator(op.symbol(), vec![left, right], dialect);
     let value = call.lossy_columns(result.clone(), move |args, tally| {
         kernels::arithmetic::apply(
             op,

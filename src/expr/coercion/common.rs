@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
 use crate::expr::Expr;
+use crate::expr::binding::ScalarCall;
 use crate::expr::casting::{implicit_cast, is_empty_collection};
 use crate::expr::decimal::precision_and_scale;
 use crate::types::{DataType, StructField};
@@ -17,32 +18,38 @@ pub fn common_type(a: &DataType, b: &DataType, dialect: Dialect) -> Option<DataT
     }
 }
 
-/// Hive's common type, which past 38 digits gives up a fraction rather than whole digits.
+/// Hive's common type. Where a decimal would need more than 38 digits, it keeps the whole digits
+/// and shortens the fraction.
 pub fn rounded_common_type(a: &DataType, b: &DataType) -> Option<DataType> {
-    united(a, b, common_number)
+    common_type_by(a, b, common_number)
 }
 
-/// The common type that gives up whole digits rather than a fraction. A number that is too large
-/// for it is noticed, whereas rounding would make unequal numbers equal without a word.
+/// The common type that keeps the fraction of a decimal, and gives up whole digits instead. A
+/// number that is too large for it is reported, whereas rounding would silently make unequal
+/// numbers equal.
 pub fn unrounded_common_type(a: &DataType, b: &DataType) -> Option<DataType> {
-    united(a, b, |a, b| {
-        match (common_number(a, b), precision_and_scale(a).zip(precision_and_scale(b))) {
-            (DataType::Decimal { precision, .. }, Some((a, b))) => {
-                DataType::Decimal { precision, scale: a.1.max(b.1) }
-            }
-            (common, _) => common,
-        }
-    })
+    common_type_by(a, b, unrounded_common_number)
 }
 
-fn united(
+fn unrounded_common_number(a: &DataType, b: &DataType) -> DataType {
+    match (common_number(a, b), precision_and_scale(a), precision_and_scale(b)) {
+        (DataType::Decimal { precision, .. }, Some((_, a_scale)), Some((_, b_scale))) => {
+            DataType::Decimal { precision, scale: a_scale.max(b_scale) }
+        }
+        (common, ..) => common,
+    }
+}
+
+/// The common type of any two types, if there is one. `of_numbers` gives that of two numeric types,
+/// also inside arrays, maps and structs.
+fn common_type_by(
     a: &DataType,
     b: &DataType,
-    numbers: fn(&DataType, &DataType) -> DataType,
+    of_numbers: fn(&DataType, &DataType) -> DataType,
 ) -> Option<DataType> {
     use DataType::{Array, Char, Date, Map, Null, String, Struct, Timestamp, Varchar};
-    let shared = |a: &DataType, b: &DataType| united(a, b, numbers).map(Arc::new);
-    let prints = |other: &DataType| {
+    let of_items = |a: &DataType, b: &DataType| common_type_by(a, b, of_numbers).map(Arc::new);
+    let converts_to_string = |other: &DataType| {
         other.is_string() || other.is_numeric() || matches!(other, Date | Timestamp)
     };
     Some(match (a, b) {
@@ -51,19 +58,22 @@ fn united(
         (Date, Timestamp) | (Timestamp, Date) => Timestamp,
         (Char(a), Char(b)) => Char(*a.max(b)),
         (Char(a) | Varchar(a), Char(b) | Varchar(b)) => Varchar(*a.max(b)),
-        (Array(a), Array(b)) => Array(shared(a, b)?),
-        (Map(a_key, a), Map(b_key, b)) => Map(shared(a_key, b_key)?, shared(a, b)?),
+        (Array(a), Array(b)) => Array(of_items(a, b)?),
+        (Map(a_key, a), Map(b_key, b)) => Map(of_items(a_key, b_key)?, of_items(a, b)?),
         (Struct(a), Struct(b)) if a.len() == b.len() => {
+            // Fields are matched by position, and keep the names of the first struct.
             let field = |(a, b): (&StructField, &StructField)| {
                 Some(StructField {
                     name: a.name.clone(),
-                    data_type: united(&a.data_type, &b.data_type, numbers)?,
+                    data_type: common_type_by(&a.data_type, &b.data_type, of_numbers)?,
                 })
             };
             Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
         }
-        _ if a.is_numeric() && b.is_numeric() => numbers(a, b),
-        _ if a.is_string() && prints(b) || b.is_string() && prints(a) => String,
+        _ if a.is_numeric() && b.is_numeric() => of_numbers(a, b),
+        _ if a.is_string() && converts_to_string(b) || b.is_string() && converts_to_string(a) => {
+            String
+        }
         _ => return None,
     })
 }
@@ -74,9 +84,9 @@ pub fn common_number(a: &DataType, b: &DataType) -> DataType {
         Some((first, second)) if a.is_integer() && b.is_integer() => {
             if first >= second { a } else { b }.clone()
         }
-        Some((a, b)) => {
-            let whole = (a.0 - a.1).max(b.0 - b.1);
-            let scale = a.1.max(b.1).min(DataType::MAX_PRECISION - whole);
+        Some(((a_precision, a_scale), (b_precision, b_scale))) => {
+            let whole = (a_precision - a_scale).max(b_precision - b_scale);
+            let scale = a_scale.max(b_scale).min(DataType::MAX_PRECISION - whole);
             DataType::Decimal { precision: whole + scale, scale }
         }
         None if [a, b].contains(&&DataType::Double) => DataType::Double,
@@ -86,6 +96,7 @@ pub fn common_number(a: &DataType, b: &DataType) -> DataType {
 
 /// Casts `values` to their common type, which is returned too. `what` names them in an error.
 pub fn unify(values: Vec<Expr>, what: &str, dialect: Dialect) -> Result<(Vec<Expr>, DataType)> {
+    // `array()` and `map()` fit any collection, so their type counts only if nothing else has one.
     let mut common = DataType::Null;
     for value in values.iter().filter(|value| !is_empty_collection(value)) {
         match common_type(&common, &value.data_type, dialect) {
@@ -93,16 +104,18 @@ pub fn unify(values: Vec<Expr>, what: &str, dialect: Dialect) -> Result<(Vec<Exp
             None => bail!(Invalid, "{what} have no common type: {common} and {}", value.data_type),
         }
     }
-    if let (DataType::Null, Some(empty)) =
-        (&common, values.iter().find(|value| is_empty_collection(value)))
+    if common == DataType::Null
+        && let Some(empty) = values.iter().find(|value| is_empty_collection(value))
     {
         common = empty.data_type.clone();
     }
-    Ok((
-        values
-            .into_iter()
-            .map(|value| implicit_cast(value, &common, dialect))
-            .collect::<Result<_>>()?,
-        common,
-    ))
+    let converted = values.into_iter().map(|value| implicit_cast(value, &common, dialect));
+    Ok((converted.collect::<Result<_>>()?, common))
+}
+
+/// Like [`unify`], for all the arguments of a call.
+pub fn unify_args(call: &mut ScalarCall, what: &str) -> Result<DataType> {
+    let (args, common) = unify(std::mem::take(&mut call.args), what, call.dialect)?;
+    call.args = args;
+    Ok(common)
 }

@@ -1,51 +1,67 @@
 //! The types of comparisons and of IN.
 //!
-//! Wherever the answer is the same, a literal is moved to the other operand's type and that operand
-//! is left bare, so that the filter reaches the scan.
+//! Wherever the answer is the same, a literal is converted to the other operand's type, so that a
+//! column needs no cast and the filter can reach the scan. For an INT `n` and a DATE `d`:
+//!
+//! ```text
+//! n < 2.5                                  n <= 2
+//! n >= 2.5                                 n > 2
+//! n = 2.5                                  both are cast: no INT means the same
+//! d < TIMESTAMP '2024-05-01 12:00:00'      d <= DATE '2024-05-01'
+//! ```
 
 use super::{as_number, rounded_common_type, unrounded_common_type};
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
-use crate::expr::binding::Call;
+use crate::expr::binding::ScalarCall;
 use crate::expr::casting::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
-use crate::expr::kernels::cast::cast_to_compare;
+use crate::expr::kernels::cast::{cast_to_compare, without_length_limit};
 use crate::expr::{CastKind, Expr, Op};
 use crate::sql::Comparison;
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{DataType, Scalar};
 
-pub fn compare(comparison: Comparison, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
+/// Binds `left comparison right`.
+pub fn compare(
+    comparison: Comparison,
+    mut left: Expr,
+    mut right: Expr,
+    dialect: Dialect,
+) -> Result<Expr> {
     if let Some((lefts, rights)) = row_values(&left).zip(row_values(&right)) {
         return compare_rows(comparison, lefts, rights, dialect);
     }
-    let (mut left, mut right) = (left, right);
     if dialect.mixed_types == MixedTypes::Exact {
         right = without_rounding(right, comparison, &left.data_type, dialect)?;
         left = without_rounding(left, comparison.flipped(), &right.data_type, dialect)?;
     }
+    // Two midnights compare as their dates do, which takes the casts away.
     let (left, right) = match (as_date(&left), as_date(&right)) {
         (Some(left), Some(right)) => (left.clone(), right.clone()),
         _ => (left, right),
     };
-    // Between two constants, it is the one that is not a CHAR that gives way.
+
+    // Try to convert a literal on the right, and then one on the left. Of two literals, a CHAR
+    // keeps its type, so that trailing spaces are ignored.
     let keeps_right = matches!(right.data_type, DataType::Char(_)) && left.as_literal().is_some();
-    if let Some((comparison, literal)) =
-        adopt_literal(comparison, &left.data_type, &right).filter(|_| !keeps_right)
+    if let Some((comparison, literal)) = convert_literal(comparison, &left.data_type, &right)
+        && !keeps_right
     {
         return Ok(left.compare(comparison, literal).folded());
     }
     if let Some((comparison, literal)) =
-        adopt_literal(comparison.flipped(), &right.data_type, &left)
+        convert_literal(comparison.flipped(), &right.data_type, &left)
     {
         return Ok(literal.compare(comparison.flipped(), right).folded());
     }
+
     let Some(common) = comparison_type(&left.data_type, &right.data_type) else {
         bail!(Invalid, "cannot compare {} with {}", left.data_type, right.data_type);
     };
-    Ok(comparable(left, &common, dialect)?
-        .compare(comparison, comparable(right, &common, dialect)?)
-        .folded())
+    let left = comparable(left, &common, dialect)?;
+    let right = comparable(right, &common, dialect)?;
+    Ok(left.compare(comparison, right).folded())
 }
 
 /// The right operand of `comparison`, converted first wherever Hive's common type would round or
@@ -68,30 +84,39 @@ fn without_rounding(
     Ok(convert(right, &to, CastKind::Implicit, dialect))
 }
 
-/// The value as type `to`, which may lack room for some of its numbers.
+/// Casts an operand to `to`, the type in which it is compared.
 fn comparable(value: Expr, to: &DataType, dialect: Dialect) -> Result<Expr> {
-    let (from, to) = (value.data_type.clone(), to.clone());
-    let is_exact = precision_and_scale(&from).is_some() && matches!(to, DataType::Decimal { .. });
-    if !(is_exact || from.is_nested()) || rounded_common_type(&to, &from).as_ref() == Some(&to) {
-        // Beside a number, a timestamp counts seconds.
+    let from = value.data_type.clone();
+    let to = to.clone();
+    let becomes_decimal =
+        precision_and_scale(&from).is_some() && matches!(to, DataType::Decimal { .. });
+    let may_not_fit = (becomes_decimal || from.is_nested())
+        && rounded_common_type(&to, &from).as_ref() != Some(&to);
+    if !may_not_fit {
+        // Beside a number, a timestamp counts seconds, which only a written cast does.
         let kind = if from == DataType::Timestamp { CastKind::Written } else { CastKind::Implicit };
         return Ok(convert(value, &to, kind, dialect));
     }
-    let call = Call::operator("comparable", vec![value], dialect);
-    Ok(call
-        .columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?
-        .folded())
+    // A number that is too large for `to` must still compare rightly, so it is clamped and not
+    // lost.
+    let call = ScalarCall::operator("comparable", vec![value], dialect);
+    let clamped =
+        call.columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?;
+    Ok(clamped.folded())
 }
 
-/// The DATE that a value is, or is the midnight of. A date plus whole days is such a TIMESTAMP.
+/// The value if it is a DATE, or the DATE under its cast to TIMESTAMP. A date plus an interval of
+/// whole days is bound as such a cast.
 fn as_date(value: &Expr) -> Option<&Expr> {
-    let is_midnight = value.is_cast() && value.data_type == DataType::Timestamp;
-    Some(if is_midnight { &value.args[0] } else { value })
-        .filter(|date| date.data_type == DataType::Date)
+    let is_cast_to_timestamp = value.is_cast() && value.data_type == DataType::Timestamp;
+    let source = if is_cast_to_timestamp { &value.args[0] } else { value };
+    (source.data_type == DataType::Date).then_some(source)
 }
 
+/// The type in which Hive compares values of two types, if it does.
 fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
     use DataType::{Boolean, Double, Timestamp};
+    // A string is read as a value of the other type, and beside a number as a DOUBLE.
     if a.is_string() != b.is_string() && ![a, b].contains(&&DataType::Null) {
         let other = if a.is_string() { b } else { a };
         return (!other.is_nested())
@@ -107,7 +132,7 @@ fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
 }
 
 /// A comparison with a literal of type `to` that means the same as `comparison` with `literal`.
-fn adopt_literal(
+fn convert_literal(
     comparison: Comparison,
     to: &DataType,
     literal: &Expr,
@@ -115,6 +140,7 @@ fn adopt_literal(
     let (floor, is_exact) = floor_in(literal.as_literal()?, &literal.data_type, to)?;
     let comparison = match comparison {
         _ if is_exact => comparison,
+        // The literal lies strictly between `floor` and the next value of the type.
         Comparison::Less | Comparison::LessOrEqual => Comparison::LessOrEqual,
         Comparison::Greater | Comparison::GreaterOrEqual => Comparison::Greater,
         _ => return None,
@@ -127,12 +153,8 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
     let divided = |value: i128, unit: i128| (value.div_euclid(unit), value % unit == 0);
     match value {
         Scalar::Text(text) if from.is_string() && to.is_string() => {
-            let unbounded = if let DataType::Char(_) = to {
-                DataType::Char(u32::MAX)
-            } else {
-                DataType::String
-            };
-            Some((Scalar::text(parse::fit_string(text, &unbounded)), true))
+            // The literal is not cut to the type's length, or it could equal a shorter string.
+            Some((Scalar::text(parse::fit_string(text, &without_length_limit(to))), true))
         }
         Scalar::Text(text) if from.is_string() && to.is_integer() => {
             Some((parse::parse_scalar(text, to)?, true))
@@ -145,10 +167,10 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
             Some((Scalar::Int(days), is_exact))
         }
         Scalar::Int(value) => {
-            let ((_, scale), (precision, to_scale)) =
-                precision_and_scale(from).zip(precision_and_scale(to))?;
+            let (_, scale) = precision_and_scale(from)?;
+            let (precision, to_scale) = precision_and_scale(to)?;
             let (floor, is_exact) = match scale.checked_sub(to_scale) {
-                Some(excess) => divided(*value, power_of_ten(excess)),
+                Some(extra_places) => divided(*value, power_of_ten(extra_places)),
                 None => (rescale(*value, scale, to_scale)?, true),
             };
             let in_range = to
@@ -171,19 +193,18 @@ fn row_values(row: &Expr) -> Option<Vec<Expr>> {
         (_, Some(Scalar::Struct(values)))
             if fields.first().is_some_and(|field| field.name == "col1") =>
         {
-            Some(
-                values
-                    .iter()
-                    .zip(fields.iter())
-                    .map(|(v, field)| Expr::literal(v.clone(), field.data_type.clone()))
-                    .collect(),
-            )
+            let literals = values
+                .iter()
+                .zip(fields.iter())
+                .map(|(value, field)| Expr::literal(value.clone(), field.data_type.clone()));
+            Some(literals.collect())
         }
         _ => None,
     }
 }
 
-/// Rows compare field by field, in three-valued logic.
+/// Rows compare field by field, in three-valued logic: `(a, b) <= (x, y)` is
+/// `a < x OR (a = x AND b <= y)`.
 fn compare_rows(
     comparison: Comparison,
     lefts: Vec<Expr>,
@@ -198,40 +219,49 @@ fn compare_rows(
             rights.len()
         );
     }
-    let field = |index: usize, comparison| {
+    let width = lefts.len();
+    let compare_field = |index: usize, comparison| {
         compare(comparison, lefts[index].clone(), rights[index].clone(), dialect)
     };
-    let fields = |count: usize, comparison| {
-        (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>()
+    let compare_first = |count: usize, comparison| {
+        (0..count).map(|index| compare_field(index, comparison)).collect::<Result<Vec<_>>>()
     };
-    let strictly = match comparison {
+    let strict = match comparison {
         Comparison::Equal | Comparison::NullSafeEqual => {
-            return Ok(Expr::all(fields(lefts.len(), comparison)?).folded());
+            return Ok(Expr::all(compare_first(width, comparison)?).folded());
         }
-        Comparison::NotEqual => return Ok(Expr::any(fields(lefts.len(), comparison)?).folded()),
+        Comparison::NotEqual => return Ok(Expr::any(compare_first(width, comparison)?).folded()),
         Comparison::Less | Comparison::LessOrEqual => Comparison::Less,
         Comparison::Greater | Comparison::GreaterOrEqual => Comparison::Greater,
     };
-    let decided_at = |index: usize| {
-        let decider = field(index, if index + 1 == lefts.len() { comparison } else { strictly })?;
-        Ok(Expr::all(fields(index, Comparison::Equal)?.into_iter().chain([decider])).folded())
-    };
-    Ok(Expr::any((0..lefts.len()).map(decided_at).collect::<Result<Vec<_>>>()?).folded())
+    // One alternative for each field that may be the first to differ.
+    let mut alternatives = Vec::new();
+    for index in 0..width {
+        let is_last = index + 1 == width;
+        let deciding = compare_field(index, if is_last { comparison } else { strict })?;
+        let mut terms = compare_first(index, Comparison::Equal)?;
+        terms.push(deciding);
+        alternatives.push(Expr::all(terms).folded());
+    }
+    Ok(Expr::any(alternatives).folded())
 }
 
+/// Binds `value IN (list)`.
 pub fn in_list(value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
-    // A row must stay one, and not become a column.
+    // `repeating_first` may replace the value by a column, and a row would then no longer be
+    // compared field by field.
     if row_values(&value).is_some() || list.iter().all(|item| item.as_literal().is_some()) {
         return equals_any(value, list, dialect);
     }
     list.insert(0, value);
-    Call::operator("in", list, dialect)
+    ScalarCall::operator("in", list, dialect)
         .repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
 }
 
 /// The OR of an equality for each item. Those between one expression and constants are gathered
 /// into a list.
 fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
+    // Items of different types may cast the value differently, so there is a list for each cast.
     let mut lists: Vec<(Expr, Vec<Scalar>)> = Vec::new();
     let mut others = Vec::new();
     for item in list {
@@ -249,6 +279,7 @@ fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
         }
     }
     let membership = |(tested, mut constants): (Expr, Vec<Scalar>)| {
+        // `Op::In` wants them ascending and distinct.
         constants.sort();
         constants.dedup();
         if let [only] = &constants[..] {

@@ -11,8 +11,8 @@ mod number_and_text;
 pub(super) mod temporal;
 
 pub use arithmetic::arithmetic;
-pub(super) use common::unify;
 pub use common::{common_type, rounded_common_type, unrounded_common_type};
+pub(super) use common::{unify, unify_args};
 pub use comparison::{compare, in_list};
 pub use conditional::{case, condition};
 pub(super) use number_and_text::as_number;

@@ -14,7 +14,7 @@
 
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
-use crate::expr::binding::Call;
+use crate::expr::binding::ScalarCall;
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::kernels::number_text::place;
 use crate::expr::{Expr, or_emulate};
@@ -33,6 +33,7 @@ pub fn as_number(
     let Some((precision, scale)) = precision_and_scale(left) else {
         bail!(Internal, "{left} is not an exact number")
     };
+    // The result's type has room, where possible, for a number that no left operand can equal.
     let result = if left.is_integer() && *left != DataType::BigInt {
         DataType::BigInt
     } else {
@@ -45,7 +46,7 @@ pub fn as_number(
     };
     // Calls with one name, argument and result type are taken as equal, so those must settle the
     // bound too.
-    let beyond = match result {
+    let out_of_range = match result {
         DataType::BigInt => i64::MAX.into(),
         DataType::Decimal { precision: DataType::MAX_PRECISION, .. } => {
             power_of_ten(DataType::MAX_PRECISION)
@@ -53,22 +54,26 @@ pub fn as_number(
         _ => power_of_ten(precision),
     };
     let source = text.as_column().map(|field| field.name.clone());
-    let number = Call::operator(name, vec![text], dialect).fallible().wides(result, move |row| {
-        let Some(found) = place(row.bytes(0), scale) else {
-            let error =
-                error!(Data, "{} is not a number", literal(&row.scalar(0), &DataType::String));
-            let error = source.iter().fold(error, |error, source| error.context(source));
-            return row.fail(or_emulate(
-                error.with_hint("compare two strings, or use TRY_CAST to make it NULL"),
-            ));
-        };
-        let number = match comparison {
-            Comparison::Less | Comparison::GreaterOrEqual => found.ceiling(),
-            Comparison::LessOrEqual | Comparison::Greater => found.floor,
-            _ if found.is_exact => found.floor,
-            _ => beyond,
-        };
-        Some(number.clamp(-beyond, beyond))
-    });
+    let number =
+        ScalarCall::operator(name, vec![text], dialect).fallible().wides(result, move |row| {
+            let Some(position) = place(row.bytes(0), scale) else {
+                let error =
+                    error!(Data, "{} is not a number", literal(&row.scalar(0), &DataType::String));
+                let error = match &source {
+                    Some(source) => error.context(source),
+                    None => error,
+                };
+                return row.fail(or_emulate(
+                    error.with_hint("compare two strings, or use TRY_CAST to make it NULL"),
+                ));
+            };
+            let number = match comparison {
+                Comparison::Less | Comparison::GreaterOrEqual => position.ceiling(),
+                Comparison::LessOrEqual | Comparison::Greater => position.floor,
+                _ if position.is_exact => position.floor,
+                _ => out_of_range,
+            };
+            Some(number.clamp(-out_of_range, out_of_range))
+        });
     Ok(number?.folded())
 }

@@ -5,8 +5,8 @@ use arrow_buffer::i256;
 use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, error};
 use crate::expr::Expr;
-use crate::expr::binding::{Call, Parameter, Row};
-use crate::expr::calendar::add_months;
+use crate::expr::binding::{ArgRow, Parameter, ScalarCall};
+use crate::expr::calendar::{add_months, timestamp_at};
 use crate::expr::decimal::{divide_long, power_of_ten, precision_and_scale};
 use crate::expr::function::any_null;
 use crate::expr::kernels::lanes;
@@ -20,91 +20,110 @@ pub const DAY: i128 = NANOS_PER_DAY as i128;
 /// The places kept of a floating-point factor.
 const FLOAT_FACTOR_SCALE: u8 = 19;
 
-/// `None` if the operator means nothing for these types.
+/// Binds `left op right`, where some operand is no number. `None` if the operator means nothing for
+/// these types.
 pub fn temporal_arithmetic(
     op: Arithmetic,
-    left: Expr,
-    right: Expr,
+    mut left: Expr,
+    mut right: Expr,
     dialect: Dialect,
 ) -> Result<Option<Expr>> {
     use DataType::{Date, IntervalDayTime, IntervalYearMonth, Null, Timestamp};
-    let is_interval = |value: &Expr| matches!(value.data_type, IntervalYearMonth | IntervalDayTime);
-    let is_time =
-        |value: &Expr| matches!(value.data_type, Date | Timestamp) || value.data_type.is_string();
+
+    // Operators that commute are put in one order: `time + amount`, and `interval * factor`.
     let swaps = match op {
-        Arithmetic::Add => is_time(&right) && !is_time(&left),
-        Arithmetic::Multiply => is_interval(&right),
+        Arithmetic::Add => is_time(&right.data_type) && !is_time(&left.data_type),
+        Arithmetic::Multiply => is_interval(&right.data_type),
         _ => false,
     };
-    let (left, right) = if swaps { (right, left) } else { (left, right) };
-    let (left_type, right_type) = (left.data_type.clone(), right.data_type.clone());
-    let (starts_at_time, ends_at_time) = (is_time(&left), is_time(&right));
+    if swaps {
+        std::mem::swap(&mut left, &mut right);
+    }
+    let left_type = left.data_type.clone();
+    let right_type = right.data_type.clone();
     let whole_days =
         right.as_literal().and_then(|value| value.as_int()).filter(|nanos| nanos % DAY == 0);
-    let sign = if op == Arithmetic::Subtract { -1 } else { 1 };
-    let mut call = Call::operator(op.symbol(), vec![left, right], dialect);
-    Ok(Some(match (op, &left_type, &right_type) {
-        (
-            Arithmetic::Multiply | Arithmetic::Divide,
-            IntervalYearMonth | IntervalDayTime,
-            factor,
-        ) if factor.is_numeric() => {
-            let scale = precision_and_scale(factor).map_or(FLOAT_FACTOR_SCALE, |(_, scale)| scale);
-            let call =
-                call.casting(1, &DataType::Decimal { precision: DataType::MAX_PRECISION, scale });
-            interval(call, left_type, move |row| {
-                let [length, factor, one] =
-                    [row.wide(0), row.wide(1), power_of_ten(scale)].map(i256::from_i128);
-                let (times, over) =
-                    if op == Arithmetic::Multiply { (factor, one) } else { (one, factor) };
-                let over = Some(over).filter(|over| *over != i256::ZERO)?;
-                Some(divide_long(length.checked_mul(times)?, over).unwrap_or(i128::MAX))
-            })?
+    let mut call = ScalarCall::operator(op.symbol(), vec![left, right], dialect);
+
+    let sign = match op {
+        Arithmetic::Add => 1,
+        Arithmetic::Subtract => -1,
+        Arithmetic::Multiply | Arithmetic::Divide
+            if is_interval(&left_type) && right_type.is_numeric() =>
+        {
+            return scale_interval(call, op).map(Some);
         }
-        _ if !matches!(op, Arithmetic::Add | Arithmetic::Subtract) => return Ok(None),
-        (_, Null, other) | (_, other, Null) if !other.is_nested() => Expr::null(other.clone()),
-        (_, IntervalYearMonth, IntervalYearMonth) | (_, IntervalDayTime, IntervalDayTime) => {
+        _ => return Ok(None),
+    };
+    Ok(Some(match (&left_type, &right_type) {
+        (Null, other) | (other, Null) if !other.is_nested() => Expr::null(other.clone()),
+        (IntervalYearMonth, IntervalYearMonth) | (IntervalDayTime, IntervalDayTime) => {
             interval(call, left_type, move |row| Some(row.wide(0) + row.wide(1) * sign))?
         }
-        (_, Date, days) if days.is_integer() => add_days(call, sign as i64)?,
+        (Date, days) if days.is_integer() => add_days(call, sign as i64)?,
         // The result is a TIMESTAMP, but a comparison can see that it is only a date.
-        (_, Date, IntervalDayTime) if let Some(nanos) = whole_days => {
+        (Date, IntervalDayTime) if let Some(nanos) = whole_days => {
             call.args[1] = Expr::literal((nanos / DAY) as i64, DataType::BigInt);
             add_days(call, sign as i64)?.folded().cast(&Timestamp).folded()
         }
-        (_, Date, IntervalYearMonth) => call.lossy().ints(Date, move |row| {
+        (Date, IntervalYearMonth) => call.lossy().ints(Date, move |row| {
             in_calendar(row, add_months(row.int(0), row.int(1) * sign as i64))
         })?,
-        (_, _, IntervalYearMonth) if starts_at_time => {
+        (time, IntervalYearMonth) if is_time(time) => {
             call.casting(0, &Timestamp).lossy().wides(Timestamp, move |row| {
                 let (days, nanos) = split_timestamp(row.wide(0));
                 let later = in_calendar(row, add_months(days, row.int(1) * sign as i64))?;
-                Some(i128::from(later) * DAY + i128::from(nanos))
+                Some(timestamp_at(later, nanos))
             })?
         }
-        (_, _, IntervalDayTime) if starts_at_time => {
+        (time, IntervalDayTime) if is_time(time) => {
             call.casting(0, &Timestamp).lossy().wides(Timestamp, move |row| {
-                in_calendar(
-                    row,
-                    Some(row.wide(0) + row.wide(1) * sign)
-                        .filter(|nanos| TIMESTAMP_RANGE.contains(nanos)),
-                )
+                let later = row.wide(0) + row.wide(1) * sign;
+                in_calendar(row, TIMESTAMP_RANGE.contains(&later).then_some(later))
             })?
         }
-        (Arithmetic::Subtract, ..) if starts_at_time && ends_at_time => {
-            interval(call.casting(0, &Timestamp).casting(1, &Timestamp), IntervalDayTime, |row| {
-                Some(row.wide(0) - row.wide(1))
-            })?
+        (end, start) if op == Arithmetic::Subtract && is_time(end) && is_time(start) => {
+            let call = call.casting(0, &Timestamp).casting(1, &Timestamp);
+            interval(call, IntervalDayTime, |row| Some(row.wide(0) - row.wide(1)))?
         }
         _ => return Ok(None),
     }))
 }
 
-/// An interval has at most as many months, or days, as an INT can count.
+fn is_interval(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::IntervalYearMonth | DataType::IntervalDayTime)
+}
+
+/// Whether it is a point in time, or a string, which is read as one.
+fn is_time(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Date | DataType::Timestamp) || data_type.is_string()
+}
+
+/// `interval * factor` or `interval / factor`. The factor becomes a decimal, so that the arithmetic
+/// is exact.
+fn scale_interval(call: ScalarCall, op: Arithmetic) -> Result<Expr> {
+    let result = call.type_of(0).clone();
+    let scale = precision_and_scale(call.type_of(1)).map_or(FLOAT_FACTOR_SCALE, |(_, scale)| scale);
+    let call = call.casting(1, &DataType::Decimal { precision: DataType::MAX_PRECISION, scale });
+    interval(call, result, move |row| {
+        let [length, factor, one] =
+            [row.wide(0), row.wide(1), power_of_ten(scale)].map(i256::from_i128);
+        let (numerator, denominator) =
+            if op == Arithmetic::Multiply { (factor, one) } else { (one, factor) };
+        if denominator == i256::ZERO {
+            return None;
+        }
+        // A length that overflows becomes one that `interval` reports as too long.
+        Some(divide_long(length.checked_mul(numerator)?, denominator).unwrap_or(i128::MAX))
+    })
+}
+
+/// Finishes a call whose result is an interval. One with more months, or days, than an INT can
+/// count is lost.
 pub fn interval(
-    call: Call,
+    call: ScalarCall,
     result: DataType,
-    compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static,
+    compute: impl Fn(ArgRow) -> Option<i128> + Send + Sync + 'static,
 ) -> Result<Expr> {
     let limit = i128::from(i32::MAX) * if result == DataType::IntervalDayTime { DAY } else { 1 };
     call.lossy().wides(result, move |row| {
@@ -113,8 +132,9 @@ pub fn interval(
     })
 }
 
-/// `sign` is 1 or -1.
-pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
+/// Finishes a call with a date and a number of days, which are added if `sign` is 1 and subtracted
+/// if it is -1.
+pub fn add_days(call: ScalarCall, sign: i64) -> Result<Expr> {
     let on_loss = call.dialect.on_loss;
     call.takes(&[Parameter::Date, Parameter::Integer])?.lossy_columns(
         DataType::Date,
@@ -126,6 +146,7 @@ pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
                 date.wrapping_add(days.wrapping_mul(sign))
             });
             let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
+            // A row in which an argument is NULL loses nothing, whatever lies in its slot.
             let outside = Column::new(Data::Bool(!&in_range), any_null(&args.columns));
             tally.lose(on_loss, outside.trues().count_set_bits(), outside_calendar)?;
             Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
@@ -133,9 +154,10 @@ pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
     )
 }
 
-/// The result of a lossy call, which is lost if there is none.
+/// Passes on a date or a timestamp, in a lossy call. `None` means that it fell outside the
+/// calendar, which is reported as a loss.
 #[inline]
-pub fn in_calendar<T>(row: Row, time: Option<T>) -> Option<T> {
+pub fn in_calendar<T>(row: ArgRow, time: Option<T>) -> Option<T> {
     row.or_lose(time, outside_calendar)
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::dictionary::DictionaryCache;
-use super::frame::Frame;
-use super::interpreter::Run;
+use super::interpreter::Interpreter;
 use super::program::Program;
+use super::selection::RowSelection;
 use crate::base::error::Result;
-use crate::expr::{Expr, Field, Losses, Tally};
+use crate::expr::{Expr, Field, Losses};
 use crate::types::{Batch, Column};
 
 /// Expressions compiled against the column order of their input.
@@ -34,22 +34,19 @@ impl Evaluator {
 
     /// One column per expression. Common subexpressions are computed once.
     pub fn evaluate(&mut self, batch: &Batch) -> Result<Vec<Column>> {
-        let frame = Frame::of(batch);
-        self.run(|run| run.program.results.iter().map(|&node| run.value(node, &frame)).collect())
+        let selection = RowSelection::of(batch);
+        self.run(|interpreter| {
+            let results = &interpreter.program.results;
+            results.iter().map(|&node| interpreter.value(node, &selection)).collect()
+        })
     }
 
-    /// Losses count only once `work` has succeeded, since a batch that fails may be tried again in
-    /// pieces.
-    pub(super) fn run<T>(&mut self, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
-        let tally = Tally::default();
-        let mut run = Run {
-            program: &self.program,
-            dictionaries: &mut self.dictionaries,
-            made_bytes: 0,
-            tally,
-        };
-        let result = work(&mut run)?;
-        self.losses.add(run.tally);
+    /// Runs `work` with an interpreter for one batch. Losses count only once it has succeeded,
+    /// since a batch that fails may be tried again in pieces. pieces.
+    pub(super) fn run<T>(&mut self, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
+        let mut interpreter = Interpreter::new(&self.program, &mut self.dictionaries);
+        let result = work(&mut interpreter)?;
+        self.losses.add(interpreter.tally);
         Ok(result)
     }
 }

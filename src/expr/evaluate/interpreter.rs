@@ -1,66 +1,84 @@
-//! Computes the nodes of a program for one batch.
+//! Computes the nodes of a program for one batch, by recursion from the results down to the inputs.
+//!
+//! Most nodes compute all their arguments and then apply a kernel. CASE, COALESCE, AND and OR
+//! short-circuit instead: they keep a bitmap of the rows that are still *undecided*, and a later
+//! argument matters only for those.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::dictionary::{DictionaryCache, MAX_ENTRIES, Results, State};
-use super::frame::Frame;
-use super::program::{Node, NodeId, Program, Reads, Step};
+use super::dictionary::{CacheState, DictionaryCache, EntryResults, MAX_ENTRIES};
+use super::program::{NodeId, OperationKind, Program, ProgramNode, Reads};
+use super::selection::RowSelection;
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
-use crate::expr::Tally;
-use crate::expr::kernels::merge::{Piece, merge};
+use crate::expr::LossTally;
+use crate::expr::kernels::lanes::null_rows;
+use crate::expr::kernels::merge::{Branch, merge};
 use crate::expr::kernels::{arithmetic, compare, conversion};
 use crate::types::{Batch, Column, Data, set_positions};
 
-/// An evaluator at work.
-pub struct Run<'a> {
+/// The state of an evaluator while it works on one batch.
+pub struct Interpreter<'a> {
     pub program: &'a Program,
-    pub dictionaries: &'a mut [DictionaryCache],
-    /// What has counted against the allowance.
-    pub made_bytes: usize,
-    pub tally: Tally,
+    /// One for each node.
+    dictionaries: &'a mut [DictionaryCache],
+    /// The size of the results that count against the allowance.
+    allocated_bytes: usize,
+    pub tally: LossTally,
 }
 
-impl Run<'_> {
-    pub fn value(&mut self, id: NodeId, frame: &Frame) -> Result<Column> {
+#[derive(Clone, Copy, PartialEq)]
+enum Connective {
+    And,
+    Or,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(program: &'a Program, dictionaries: &'a mut [DictionaryCache]) -> Self {
+        Self { program, dictionaries, allocated_bytes: 0, tally: LossTally::default() }
+    }
+
+    /// A node's value for the selected rows, by the cheapest way that there is.
+    pub fn value(&mut self, id: NodeId, selection: &RowSelection) -> Result<Column> {
         let node = &self.program.nodes[id];
-        match &node.step {
-            Step::Input(position) => return Ok(frame.input(id, *position)),
-            Step::Constant(value) => return Ok(resized(value, frame.rows)),
-            _ if frame.rows == 0 => return Ok(Column::from_scalars(&node.data_type, [])),
+        match &node.kind {
+            OperationKind::Input(position) => return Ok(selection.input(id, *position)),
+            OperationKind::Constant(value) => return Ok(resized(value, selection.rows)),
+            _ if selection.rows == 0 => return Ok(Column::from_scalars(&node.data_type, [])),
             _ => {}
         }
-        if let Some(known) = node.is_shared.then(|| frame.recall(id)).flatten() {
-            return Ok(known);
+        if node.is_shared
+            && let Some(column) = selection.cached(id)
+        {
+            return Ok(column);
         }
-        let column = match self.through_dictionary(id, frame) {
+        let column = match self.through_dictionary(id, selection) {
             Some(column) => column,
-            None => self.compute(node, frame)?,
+            None => self.compute(node, selection)?,
         };
         if node.is_shared {
-            frame.remember(id, &column);
+            selection.remember(id, &column);
         }
         Ok(column)
     }
 
-    fn compute(&mut self, node: &Node, frame: &Frame) -> Result<Column> {
-        match node.step {
-            Step::And => return self.connective(&node.args, false, frame),
-            Step::Or => return self.connective(&node.args, true, frame),
-            Step::Case => return self.case(node, frame),
-            Step::Coalesce => return self.coalesce(node, frame),
+    /// Computes a node from its arguments.
+    fn compute(&mut self, node: &ProgramNode, selection: &RowSelection) -> Result<Column> {
+        match node.kind {
+            OperationKind::And => return self.connective(Connective::And, &node.args, selection),
+            OperationKind::Or => return self.connective(Connective::Or, &node.args, selection),
+            OperationKind::Case => return self.case(node, selection),
+            OperationKind::Coalesce => return self.coalesce(node, selection),
             _ => {}
         }
-        let args = node.args.iter().map(|&arg| self.value(arg, frame)).collect::<Result<_>>()?;
-        let args = Batch::new(args, frame.rows);
-        let is_uniform = |arg: &Column| {
-            matches!(arg.data(), Data::Constant { .. })
-                && arg.null_count().is_multiple_of(args.rows)
-        };
+        let args =
+            node.args.iter().map(|&arg| self.value(arg, selection)).collect::<Result<_>>()?;
+        let args = Batch::new(args, selection.rows);
+        // If every row has the same arguments, one row stands for all, and so does its loss.
         if args.rows > 1 && !node.is_volatile && args.columns.iter().all(is_uniform) {
-            let (value, lost) = self.apart(|run| run.apply(node, &args.slice(0, 1)));
+            let (value, lost) = self.with_own_tally(|this| this.apply(node, &args.slice(0, 1)));
             self.tally.add(lost, args.rows);
             return Ok(value?.repeat(0, args.rows));
         }
@@ -68,17 +86,18 @@ impl Run<'_> {
     }
 
     /// Does some work, and gives its losses to the caller rather than counting them.
-    fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Tally) {
+    fn with_own_tally<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, LossTally) {
         let before = std::mem::take(&mut self.tally);
         let result = work(self);
         (result, std::mem::replace(&mut self.tally, before))
     }
 
-    fn apply(&mut self, node: &Node, batch: &Batch) -> Result<Column> {
+    /// Runs a node's kernel on the values of its arguments.
+    fn apply(&mut self, node: &ProgramNode, batch: &Batch) -> Result<Column> {
         let args = &batch.columns;
         let arg_type = |index: usize| &self.program.nodes[node.args[index]].data_type;
-        Ok(match &node.step {
-            Step::Cast { conversion, source } => {
+        Ok(match &node.kind {
+            OperationKind::Cast { conversion, source } => {
                 let types = [arg_type(0), &node.data_type];
                 conversion::convert(
                     &args[0],
@@ -88,22 +107,19 @@ impl Run<'_> {
                     &mut self.tally,
                 )?
             }
-            Step::Compare(comparison) => compare::compare(*comparison, &args[0], &args[1]),
-            Step::Arithmetic(op) => {
+            OperationKind::Compare(comparison) => compare::compare(*comparison, &args[0], &args[1]),
+            OperationKind::Arithmetic(op) => {
                 let types = [arg_type(0), arg_type(1)];
                 arithmetic::apply(*op, args, types, &node.data_type, OnLoss::Fail, &mut self.tally)?
             }
-            Step::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
-            Step::IsNull => args[0]
-                .nulls()
-                .map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner())
-                .into(),
-            Step::In(set) => set.test(&args[0]),
-            Step::Call(function) => {
+            OperationKind::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
+            OperationKind::IsNull => null_rows(&args[0]).into(),
+            OperationKind::In(set) => set.test(&args[0]),
+            OperationKind::Call(function) => {
                 let result = function.invoke(batch, &mut self.tally)?;
                 if let Some(allowance) = function.traits.allowance {
-                    self.made_bytes += result.held_bytes();
-                    allowance.check_batch(self.made_bytes)?;
+                    self.allocated_bytes += result.held_bytes();
+                    allowance.check_batch(self.allocated_bytes)?;
                 }
                 result
             }
@@ -113,157 +129,192 @@ impl Run<'_> {
 }
 
 /// CASE, COALESCE, AND and OR: the nodes whose later arguments matter only for the rows that
-/// earlier ones left open.
-impl Run<'_> {
-    /// A node's value for the `wanted` rows. Computing it for all rows is quicker unless it is
-    /// costly.
-    fn piece(&mut self, id: NodeId, wanted: &BooleanBuffer, frame: &Frame) -> Result<Piece> {
-        let (node, count) = (&self.program.nodes[id], wanted.count_set_bits());
-        let picks_rows =
-            count < frame.rows && (node.can_fail || node.is_costly && count * 4 < frame.rows * 3);
+/// earlier ones left undecided.
+impl Interpreter<'_> {
+    /// A node's value for the `wanted` rows.
+    fn branch(
+        &mut self,
+        id: NodeId,
+        wanted: &BooleanBuffer,
+        selection: &RowSelection,
+    ) -> Result<Branch> {
+        let node = &self.program.nodes[id];
+        let wanted_count = wanted.count_set_bits();
+        // Picking rows out has a cost, so a node is computed for all of them unless it can fail, or
+        // is costly and at least a quarter of its work would be wasted.
+        let saves_work = node.is_costly && wanted_count * 4 < selection.rows * 3;
+        let picks_rows = wanted_count < selection.rows && (node.can_fail || saves_work);
         if !picks_rows {
-            return Ok(Piece {
+            return Ok(Branch {
                 rows: wanted.clone(),
-                values: self.value(id, frame)?,
+                values: self.value(id, selection)?,
                 positions: None,
             });
         }
-        let within = Frame::within(frame, set_positions(wanted));
-        let values = self.value(id, &within)?;
-        Ok(Piece { rows: wanted.clone(), values, positions: Some(within.positions().to_vec()) })
+        let picked = RowSelection::within(selection, set_positions(wanted));
+        let values = self.value(id, &picked)?;
+        Ok(Branch { rows: wanted.clone(), values, positions: Some(picked.positions().to_vec()) })
     }
 
-    /// AND, which any FALSE decides, or OR, which any TRUE does.
-    fn connective(&mut self, terms: &[NodeId], decider: bool, frame: &Frame) -> Result<Column> {
-        let mut open = BooleanBuffer::new_set(frame.rows);
-        let mut unknown = BooleanBuffer::new_unset(frame.rows);
+    /// AND, which any FALSE decides, or OR, which any TRUE does, in three-valued logic.
+    fn connective(
+        &mut self,
+        connective: Connective,
+        terms: &[NodeId],
+        selection: &RowSelection,
+    ) -> Result<Column> {
+        let is_or = connective == Connective::Or;
+        let mut undecided = BooleanBuffer::new_set(selection.rows);
+        let mut saw_null = BooleanBuffer::new_unset(selection.rows);
         for &term in terms {
-            let piece = self.piece(term, &open, frame)?;
-            let mut leaves_open =
-                if decider { !&piece.values.bools() } else { piece.values.bools() };
-            if let Some(nulls) = piece.values.nulls() {
-                let nulls = !nulls.inner();
-                unknown = &unknown | &piece.rows_where(&nulls);
-                leaves_open = &leaves_open | &nulls;
+            let branch = self.branch(term, &undecided, selection)?;
+            let mut decides_nothing =
+                if is_or { !&branch.values.bools() } else { branch.values.bools() };
+            // A NULL decides nothing either: `NULL AND FALSE` is FALSE.
+            if let Some(nulls) = branch.values.nulls() {
+                let is_null = !nulls.inner();
+                saw_null = &saw_null | &branch.rows_where(&is_null);
+                decides_nothing = &decides_nothing | &is_null;
             }
-            open = piece.rows_where(&leaves_open);
-            if open.count_set_bits() == 0 {
+            undecided = branch.rows_where(&decides_nothing);
+            if undecided.count_set_bits() == 0 {
                 break;
             }
         }
-        let nulls = NullBuffer::new(!&(&open & &unknown));
-        Ok(Column::new(Data::Bool(if decider { !&open } else { open }), Some(nulls)))
+        // A row that no term decided is TRUE for AND and FALSE for OR, unless some term was NULL.
+        let nulls = NullBuffer::new(!&(&undecided & &saw_null));
+        let values = if is_or { !&undecided } else { undecided };
+        Ok(Column::new(Data::Bool(values), Some(nulls)))
     }
 
     /// The `wanted` rows for which a condition is true. NULL is as good as FALSE here, so it ends
     /// an AND as well.
-    fn rows_meeting(
+    fn rows_satisfying(
         &mut self,
         condition: NodeId,
         wanted: &BooleanBuffer,
-        frame: &Frame,
+        selection: &RowSelection,
     ) -> Result<BooleanBuffer> {
         let node = &self.program.nodes[condition];
-        match node.step {
-            Step::And if node.can_fail => node
-                .args
-                .iter()
-                .try_fold(wanted.clone(), |open, &term| self.rows_meeting(term, &open, frame)),
-            Step::Or if node.can_fail => {
-                let mut open = wanted.clone();
+        match node.kind {
+            // `connective` goes on after a NULL, so a later term could fail on a row that is
+            // already out. Conditions that can fail are therefore taken apart here.
+            OperationKind::And if node.can_fail => {
+                let mut passed = wanted.clone();
                 for &term in &node.args {
-                    open = &open ^ &self.rows_meeting(term, &open, frame)?;
+                    passed = self.rows_satisfying(term, &passed, selection)?;
                 }
-                Ok(wanted ^ &open)
+                Ok(passed)
+            }
+            OperationKind::Or if node.can_fail => {
+                let mut undecided = wanted.clone();
+                for &term in &node.args {
+                    // XOR takes a subset of the rows away.
+                    undecided = &undecided ^ &self.rows_satisfying(term, &undecided, selection)?;
+                }
+                Ok(wanted ^ &undecided)
             }
             _ if wanted.count_set_bits() == 0 => Ok(wanted.clone()),
             _ => {
-                let piece = self.piece(condition, wanted, frame)?;
-                Ok(piece.rows_where(&piece.values.trues()))
+                let branch = self.branch(condition, wanted, selection)?;
+                Ok(branch.rows_where(&branch.values.trues()))
             }
         }
     }
 
-    fn case(&mut self, node: &Node, frame: &Frame) -> Result<Column> {
-        let mut open = BooleanBuffer::new_set(frame.rows);
-        let mut pieces = Vec::new();
-        for branch in node.args.chunks(2) {
-            let taken = match *branch {
-                [condition, _] => self.rows_meeting(condition, &open, frame)?,
-                _ => open.clone(),
+    fn case(&mut self, node: &ProgramNode, selection: &RowSelection) -> Result<Column> {
+        let mut undecided = BooleanBuffer::new_set(selection.rows);
+        let mut branches = Vec::new();
+        // Each arm is a condition and a value. The last is the ELSE, a value alone.
+        for arm in node.args.chunks(2) {
+            let taken = match *arm {
+                [condition, _] => self.rows_satisfying(condition, &undecided, selection)?,
+                _ => undecided.clone(),
             };
             if taken.count_set_bits() > 0 {
-                pieces.push(self.piece(branch[branch.len() - 1], &taken, frame)?);
-                open = &open ^ &taken;
-                if open.count_set_bits() == 0 {
+                let value = arm[arm.len() - 1];
+                branches.push(self.branch(value, &taken, selection)?);
+                undecided = &undecided ^ &taken;
+                if undecided.count_set_bits() == 0 {
                     break;
                 }
             }
         }
-        Ok(merge(pieces, &node.data_type))
+        Ok(merge(branches, &node.data_type))
     }
 
-    fn coalesce(&mut self, node: &Node, frame: &Frame) -> Result<Column> {
-        let mut open = BooleanBuffer::new_set(frame.rows);
-        let mut pieces = Vec::new();
+    fn coalesce(&mut self, node: &ProgramNode, selection: &RowSelection) -> Result<Column> {
+        let mut undecided = BooleanBuffer::new_set(selection.rows);
+        let mut branches = Vec::new();
         for &arg in &node.args {
-            let piece = self.piece(arg, &open, frame)?;
-            let still_null = piece.values.nulls().map(|nulls| piece.rows_where(&!nulls.inner()));
-            pieces.push(piece);
+            let branch = self.branch(arg, &undecided, selection)?;
+            let still_null = branch.values.nulls().map(|nulls| branch.rows_where(&!nulls.inner()));
+            // The branch keeps its NULL rows. Later branches overwrite them in the merge.
+            branches.push(branch);
             match still_null {
-                Some(rows) if rows.count_set_bits() > 0 => open = rows,
+                Some(rows) if rows.count_set_bits() > 0 => undecided = rows,
                 _ => break,
             }
         }
-        Ok(merge(pieces, &node.data_type))
+        Ok(merge(branches, &node.data_type))
     }
 }
 
 /// Computing a node once for each entry of a dictionary.
-impl Run<'_> {
+impl Interpreter<'_> {
     /// The node's value, if its dictionary makes that cheap.
-    fn through_dictionary(&mut self, id: NodeId, frame: &Frame) -> Option<Column> {
+    fn through_dictionary(&mut self, id: NodeId, selection: &RowSelection) -> Option<Column> {
         let node = &self.program.nodes[id];
         let Reads::One(input) = node.reads else { return None };
-        let Step::Input(position) = self.program.nodes[input].step else { return None };
-        let Data::Dictionary { values, .. } = frame.whole_input(position).data() else {
+        let OperationKind::Input(position) = self.program.nodes[input].kind else { return None };
+        let Data::Dictionary { values, .. } = selection.whole_input(position).data() else {
             return None;
         };
-        let tests_nulls_only = matches!(node.step, Step::IsNull) && node.args[0] == input;
+        // `column IS NULL` reads only the bitmap, so the entries would not make it cheaper.
+        let tests_nulls_only = matches!(node.kind, OperationKind::IsNull) && node.args[0] == input;
         if node.is_volatile || tests_nulls_only || values.len() > MAX_ENTRIES {
             return None;
         }
         let cache = &mut self.dictionaries[id];
-        if !cache.dictionary.as_ref().is_some_and(|cached| Arc::ptr_eq(cached, values)) {
-            *cache =
-                DictionaryCache { dictionary: Some(values.clone()), ..DictionaryCache::default() };
+        cache.observe(values, selection.rows);
+        if cache.is_worth_filling(values.len()) {
+            let attempt = self.with_own_tally(|this| this.compute_entries(id, input, values));
+            self.dictionaries[id].state = match attempt {
+                (Ok(results), lost) if lost.is_empty() => CacheState::Ready(Arc::new(results)),
+                _ => CacheState::Failed,
+            };
         }
-        cache.rows_seen += frame.rows;
-        if matches!(cache.state, State::Untried) && values.len() <= cache.rows_seen {
-            self.dictionaries[id].state =
-                match self.apart(|run| run.for_each_entry(id, input, values)) {
-                    (Ok(results), lost) if lost.is_empty() => State::Ready(Arc::new(results)),
-                    _ => State::Failed,
-                };
-        }
-        let State::Ready(results) = &self.dictionaries[id].state else { return None };
-        let column = frame.input(input, position);
+        let CacheState::Ready(results) = &self.dictionaries[id].state else { return None };
+        let column = selection.input(input, position);
         let Data::Dictionary { codes, .. } = column.data() else { return None };
         Some(results.look_up(codes, column.nulls()))
     }
 
-    fn for_each_entry(&mut self, id: NodeId, input: NodeId, entries: &Column) -> Result<Results> {
+    /// Computes node `id` for each of the `entries` of its one `input`, and for a NULL.
+    fn compute_entries(
+        &mut self,
+        id: NodeId,
+        input: NodeId,
+        entries: &Column,
+    ) -> Result<EntryResults> {
         let null = Column::all_null(&self.program.nodes[input].data_type, 1);
-        let for_null = self.value(id, &Frame::of_column(&null))?;
-        let mut values = self.value(id, &Frame::of_column(entries))?.flatten();
+        let for_null = self.value(id, &RowSelection::of_column(&null))?;
+        let mut values = self.value(id, &RowSelection::of_column(entries))?.flatten();
         let code_for_null = (!for_null.is_null(0)).then_some(entries.len() as u32);
         if code_for_null.is_some() {
             values =
                 Column::concat(&self.program.nodes[id].data_type, [&values, &for_null].into_iter());
         }
         let valid = values.nulls().map(|nulls| nulls.inner().clone());
-        Ok(Results { values: Arc::new(values.with_nulls(None)), valid, code_for_null })
+        Ok(EntryResults { values: Arc::new(values.with_nulls(None)), valid, code_for_null })
     }
+}
+
+/// Whether a column has the same value in every row, or NULL in every row, by its form alone.
+fn is_uniform(column: &Column) -> bool {
+    let null_count = column.null_count();
+    matches!(column.data(), Data::Constant { .. })
+        && (null_count == 0 || null_count == column.len())
 }
 
 /// A constant column at another length, sharing its value.

@@ -1,12 +1,13 @@
 //! Hive's CAST: a value that cannot be converted becomes NULL, and a narrowed integer wraps.
 //!
-//! Expressions reach it through `conversion`, which finds the values that are lost so.
+//! Expressions reach it through `conversion`, which finds the rows whose values are lost in those
+//! ways.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::arithmetic::{divide_rounded, scale_up};
+use super::arithmetic::{divide_rounded, round_to_float, scale_up};
 use super::lanes::{self, Lanes, each_valid};
 use crate::base::error::{Result, bail};
 use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
@@ -45,6 +46,8 @@ pub fn is_free(from: &DataType, to: &DataType) -> bool {
     }
 }
 
+/// Converts a column of any form. A constant or a small dictionary is converted without being
+/// expanded.
 pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     if is_free(from, to) {
         return Ok(column.clone());
@@ -69,56 +72,68 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(converted.with_more_nulls(column.nulls()))
 }
 
-/// A cast in which a number too large for a decimal type becomes one just beyond its range, not
-/// NULL. It so still compares rightly with the other operand, which has that scale already.
+/// A cast in which a number that is too large for a decimal type becomes one just beyond its range,
+/// and not NULL. It then still compares rightly with the other operand, which has that scale
+/// already.
 pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
-    let converted = if from == to {
+    if from == to {
         return Ok(column.clone());
-    } else if let (DataType::Struct(from), DataType::Struct(to)) = (from, to) {
+    }
+    let data = if let (DataType::Struct(from), DataType::Struct(to)) = (from, to) {
         let fields = column.fields();
         let field = |index: usize| {
             cast_to_compare(&fields[index], &from[index].data_type, &to[index].data_type)
         };
-        Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
+        Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?)
     } else if let Some((from, to)) = from.list_item().zip(to.list_item()) {
         let lists = own_items(&column.lists());
-        Column::new(
-            Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists }),
-            None,
-        )
+        Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists })
     } else {
-        let fitted = cast(column, from, to)?;
-        match (precision_and_scale(from), to) {
-            (Some((_, from_scale)), &DataType::Decimal { precision, scale })
-                if from_scale <= scale && fitted.null_count() > column.null_count() =>
-            {
-                let (factor, beyond) = (power_of_ten(scale - from_scale), power_of_ten(precision));
-                Column::from_wides(
-                    column
-                        .wides()
-                        .iter()
-                        .map(|value| value.saturating_mul(factor).clamp(-beyond, beyond))
-                        .collect(),
-                )
-            }
-            _ => return Ok(fitted),
-        }
+        return cast_clamping(column, from, to);
     };
-    Ok(converted.with_more_nulls(column.nulls()))
+    Ok(Column::new(data, None).with_more_nulls(column.nulls()))
 }
 
+/// [`cast_to_compare`] for values that are not nested.
+fn cast_clamping(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    let fitted = cast(column, from, to)?;
+    match (precision_and_scale(from), to) {
+        // New NULLs mean that some number did not fit.
+        (Some((_, from_scale)), &DataType::Decimal { precision, scale })
+            if from_scale <= scale && fitted.null_count() > column.null_count() =>
+        {
+            let factor = power_of_ten(scale - from_scale);
+            let limit = power_of_ten(precision);
+            let clamp = |value: &i128| value.saturating_mul(factor).clamp(-limit, limit);
+            let clamped = Column::from_wides(column.wides().iter().map(clamp).collect());
+            Ok(clamped.with_more_nulls(column.nulls()))
+        }
+        _ => Ok(fitted),
+    }
+}
+
+/// Whether the cast is between maps, and may make two different keys equal.
+pub fn keys_may_collide(from: &DataType, to: &DataType) -> bool {
+    matches!((from, to), (DataType::Map(from, _), DataType::Map(to, _)) if !is_free(from, to))
+}
+
+/// A string type of any length. A CHAR stays one, so that its trailing spaces are still dropped.
+pub fn without_length_limit(string: &DataType) -> DataType {
+    if let DataType::Char(_) = string { DataType::Char(u32::MAX) } else { DataType::String }
+}
+
+/// Converts a flat column. The caller puts its NULLs back.
 fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(match (column.data(), from, to) {
         (_, _, to) if to.is_text() => to_text(column, from, to).into(),
         (Data::List(lists), ..) => {
-            let keys_may_meet =
-                matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
+            let merges_keys = keys_may_collide(from, to);
             let (from, to) =
                 from.list_item().zip(to.list_item()).expect("only a list converts to a list");
             let lists = own_items(lists);
             let lists = Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists };
             Column::new(
-                Data::List(if keys_may_meet { lists.with_equal_keys_merged() } else { lists }),
+                Data::List(if merges_keys { lists.with_equal_keys_merged() } else { lists }),
                 None,
             )
         }
@@ -143,9 +158,11 @@ fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> 
     })
 }
 
-/// The same lists, with only the items that they use.
+/// The same lists, with only the items that they use. A slice of a list column still has the items
+/// of all its rows.
 pub fn own_items(lists: &Lists) -> Lists {
-    let (first, end) = (lists.offsets[0], lists.offsets[lists.offsets.len() - 1]);
+    let first = lists.offsets[0];
+    let end = lists.offsets[lists.offsets.len() - 1];
     let items = lists.items.slice(first as usize, (end - first) as usize);
     Lists {
         offsets: lists.offsets.iter().map(|offset| offset - first).collect(),
@@ -154,9 +171,9 @@ pub fn own_items(lists: &Lists) -> Lists {
 }
 
 fn dates_to_timestamps(days: &[i64]) -> Column {
-    if days.iter().fold(0, |most, days| days.unsigned_abs().max(most))
-        < (i64::MAX / NANOS_PER_DAY) as u64
-    {
+    // Nanoseconds fit 64 bits only within about 292 years of 1970.
+    let farthest = days.iter().fold(0, |farthest, days| days.unsigned_abs().max(farthest));
+    if farthest < (i64::MAX / NANOS_PER_DAY) as u64 {
         return lanes::map(days, |days| days * NANOS_PER_DAY).into();
     }
     Column::from_wides(
@@ -174,13 +191,13 @@ fn wide_column((values, nulls): (Vec<i128>, Option<NullBuffer>)) -> Column {
 
 /// Keeps the low bits that an integer type has.
 pub fn wrap(values: &[i64], to: &DataType) -> Vec<i64> {
-    let unused = to.integer_range().map_or(0, |(_, greatest)| greatest.leading_zeros() - 1);
-    lanes::map(values, move |value| value << unused >> unused)
+    let unused_bits = to.integer_range().map_or(0, |(_, greatest)| greatest.leading_zeros() - 1);
+    lanes::map(values, move |value| value << unused_bits >> unused_bits)
 }
 
 fn float_column(mut values: Vec<f64>, to: &DataType) -> Column {
     if *to == DataType::Float {
-        values.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+        round_to_float(&mut values);
     }
     values.into()
 }
@@ -189,59 +206,32 @@ fn float_column(mut values: Vec<f64>, to: &DataType) -> Column {
 /// fraction.
 fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
     let (digits, scale) = precision_and_scale(from).unwrap_or((21, 9));
-    let narrow = if let Data::Int(values) = column.data() { Some(values) } else { None };
-    let each = |convert: &dyn Fn(i128) -> Option<i128>| {
-        let values = column.wides();
-        wide_column(each_valid(values.len(), column.nulls(), |row| convert(values[row])))
-    };
     match *to {
         DataType::Boolean => {
             column.wides().iter().map(|&value| value != 0).collect::<BooleanBuffer>().into()
         }
-        DataType::Float | DataType::Double => {
-            let is_exact = |values: &[i64]| {
-                values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53
-            };
-            let divisor = power_of_ten(scale) as f64;
-            let values = match narrow {
-                Some(values) if scale == 0 => lanes::map(values, |value| value as f64),
-                Some(values) if scale <= 18 && is_exact(values) => {
-                    lanes::map(values, move |value| value as f64 / divisor)
-                }
-                _ => column.wides().iter().map(|&value| decimal::to_double(value, scale)).collect(),
-            };
-            float_column(values, to)
-        }
+        DataType::Float | DataType::Double => float_column(exact_to_doubles(column, scale), to),
         DataType::Decimal { precision, scale: to_scale } => {
-            // Rounding up may add a whole digit.
+            // Any 64-bit result fits 19 digits. Otherwise, rounding up may add a whole digit.
             let always_fits = precision > 18
                 || precision - to_scale >= digits - scale + u8::from(to_scale < scale);
-            let rescaled = |values: Lanes<i64>| match to_scale.checked_sub(scale) {
-                Some(gained) => scale_up(values, gained),
-                None => {
-                    let unit = Lanes::Same(power_of_ten(scale - to_scale).try_into().ok()?);
-                    divide_rounded(&values, &unit, column.len())
-                        .map(|rounded| Lanes::Each(rounded.into()))
-                }
-            };
-            match narrow
-                .filter(|_| always_fits)
-                .and_then(|values| rescaled(Lanes::Each(values.clone())))
-            {
-                Some(Lanes::Each(values)) => Column::new(Data::Int(values), None),
-                _ => each(&|value| {
-                    decimal::rescale(value, scale, to_scale)
-                        .filter(|&v| fits_precision(v, precision))
-                }),
+            if always_fits && let Some(rescaled) = rescale_in_64_bits(column, scale, to_scale) {
+                return rescaled;
             }
+            convert_each(column, &|value| {
+                decimal::rescale(value, scale, to_scale)
+                    .filter(|&value| fits_precision(value, precision))
+            })
         }
         // Hive reads an integer as milliseconds, and any other number as seconds.
         DataType::Timestamp => {
             let scale = if from.is_integer() { 3 } else { scale };
-            each(&|value| {
+            convert_each(column, &|value| {
                 decimal::rescale(value, scale, 9).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
             })
         }
+        // Only integer types are left. An integer wraps, and any other value is NULL if it is too
+        // large.
         _ if from.is_integer() => wrap(&column.ints(), to).into(),
         _ => {
             let (least, greatest) = to.integer_range().unwrap_or_default();
@@ -249,11 +239,47 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
                 DataType::Timestamp => value.div_euclid(NANOS_PER_SECOND.into()),
                 _ => value / power_of_ten(scale),
             };
-            each(&|value| {
+            convert_each(column, &|value| {
                 Some(whole(value)).filter(|whole| (least.into()..=greatest.into()).contains(whole))
             })
         }
     }
+}
+
+/// Converts exact values row by row, in 128 bits. `None` is NULL.
+#[inline]
+fn convert_each(column: &Column, convert: &dyn Fn(i128) -> Option<i128>) -> Column {
+    let values = column.wides();
+    wide_column(each_valid(values.len(), column.nulls(), |row| convert(values[row])))
+}
+
+fn exact_to_doubles(column: &Column, scale: u8) -> Vec<f64> {
+    let fit_mantissa =
+        |values: &[i64]| values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53;
+    let divisor = power_of_ten(scale) as f64;
+    match column.data() {
+        Data::Int(values) if scale == 0 => lanes::map(values, |value| value as f64),
+        // A quotient of two exact doubles is rounded correctly.
+        Data::Int(values) if scale <= 18 && fit_mantissa(values) => {
+            lanes::map(values, move |value| value as f64 / divisor)
+        }
+        _ => column.wides().iter().map(|&value| decimal::to_double(value, scale)).collect(),
+    }
+}
+
+/// The values at another scale, by a vectorized loop. `None` unless all fit 64 bits, before and
+/// after.
+fn rescale_in_64_bits(column: &Column, from_scale: u8, to_scale: u8) -> Option<Column> {
+    let Data::Int(values) = column.data() else { return None };
+    let values = Lanes::Each(values.clone());
+    let rescaled = if to_scale >= from_scale {
+        let Lanes::Each(scaled) = scale_up(values, to_scale - from_scale)? else { return None };
+        scaled
+    } else {
+        let unit = Lanes::Same(power_of_ten(from_scale - to_scale).try_into().ok()?);
+        divide_rounded(&values, &unit, column.len())?.into()
+    };
+    Some(Column::new(Data::Int(rescaled), None))
 }
 
 fn from_floats(
@@ -290,8 +316,10 @@ pub fn float_to_decimal(
     text: &mut Vec<u8>,
 ) -> Option<i128> {
     let scaled = value * 10f64.powi(scale.into());
-    if *from == DataType::Double && scaled.abs() < 1e12 && (scaled.abs().fract() - 0.5).abs() > 0.01
-    {
+    // Printing is slow, and only matters near a half. Elsewhere plain rounding gives the same
+    // digits.
+    let is_far_from_half = (scaled.abs().fract() - 0.5).abs() > 0.01;
+    if *from == DataType::Double && scaled.abs() < 1e12 && is_far_from_half {
         return Some(i128::from(scaled.round() as i64))
             .filter(|&value| fits_precision(value, precision));
     }
@@ -321,10 +349,11 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
                 if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
             let (values, nulls) =
                 each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
+                    // Java allows a type suffix, as in `1.5d`.
                     text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => {
                         parse(&text[..text.len() - 1])
                     }
-                    // The parser knows other spellings of these, and Java does not.
+                    // Only Java's spellings of NaN and infinity, although the parser knows others.
                     text @ ([.., b'0'..=b'9' | b'.']
                     | b"NaN"
                     | b"Infinity"
@@ -337,6 +366,7 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
         DataType::Decimal { precision, scale } => {
             wides(&|text| parse::parse_decimal(text, precision, scale))
         }
+        // A time may follow the date, and is ignored.
         DataType::Date => ints(&|text| {
             let mut rest = text.trim_ascii();
             parse::take_date(&mut rest).filter(|_| matches!(rest, [] | [b' ' | b'T', ..]))
@@ -351,17 +381,21 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
     }
 }
 
-/// A fraction is dropped.
+/// An integer, perhaps with a fraction, which is dropped.
 #[inline]
 fn text_to_int(text: &[u8]) -> Option<i64> {
-    parse::parse_int(text).or_else(|| {
-        let (whole, fraction) = text.split_at(memchr::memchr(b'.', text)?);
-        let is_zero = matches!(whole, b"" | b"-" | b"+") && fraction.len() > 1;
-        fraction[1..]
-            .iter()
-            .all(u8::is_ascii_digit)
-            .then(|| if is_zero { Some(0) } else { parse::parse_int(whole) })?
-    })
+    if let Some(value) = parse::parse_int(text) {
+        return Some(value);
+    }
+    let point = memchr::memchr(b'.', text)?;
+    let whole = &text[..point];
+    let fraction = &text[point + 1..];
+    if !fraction.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
+    // `.5` is 0, but a lone point is no number.
+    let is_only_fraction = matches!(whole, b"" | b"-" | b"+") && !fraction.is_empty();
+    if is_only_fraction { Some(0) } else { parse::parse_int(whole) }
 }
 
 /// A time zone after the time is allowed and, as in Hive, dropped.
@@ -382,17 +416,19 @@ fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
         Data::Bool(bits) => bits.iter().map(|bit| if bit { "TRUE" } else { "FALSE" }).collect(),
         _ => {
             let mut texts = TextsBuilder::with_capacity(column.len());
-            (0..column.len())
-                .for_each(|row| texts.push_with(|out| format::write_value(out, column, row, from)));
+            for row in 0..column.len() {
+                texts.push_with(|out| format::write_value(out, column, row, from));
+            }
             texts.finish()
         }
     };
     if *to == DataType::String {
         return texts;
     }
+    // Cutting a string to its type's length changes only its view.
     let fit = |view: &View| {
-        let kept = parse::fit_string(view.bytes(texts.buffers()), to).len();
-        if kept == view.len() { *view } else { part_of(view, &texts, 0, kept) }
+        let length = parse::fit_string(view.bytes(texts.buffers()), to).len();
+        if length == view.len() { *view } else { part_of(view, &texts, 0, length) }
     };
     texts.with_views(texts.views().iter().map(fit).collect())
 }
@@ -401,6 +437,8 @@ fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
 #[inline(always)]
 pub fn part_of(view: &View, texts: &Texts, start: usize, len: usize) -> View {
     if view.is_inline() {
+        // An inline view is its length in 32 bits and then its bytes, so the part is a shift and a
+        // mask.
         return View((view.0 >> 32 >> (8 * start) & ((1 << (8 * len)) - 1)) << 32 | len as u128);
     }
     let (index, offset) = view.location();

@@ -9,7 +9,7 @@ use super::lanes::{self, Lanes};
 use crate::sql::Comparison;
 use crate::types::{Column, Data, Texts, View, float_order};
 
-/// The columns have one type.
+/// Compares two columns of one type, row by row.
 pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
     let bits = match comparison {
         Comparison::Equal | Comparison::NullSafeEqual => test(Ordering::Equal, left, right),
@@ -19,15 +19,15 @@ pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column 
         Comparison::Greater => test(Ordering::Less, right, left),
         Comparison::LessOrEqual => !&test(Ordering::Less, right, left),
     };
-    let both_valid = NullBuffer::union(left.nulls(), right.nulls());
-    match both_valid {
+    match NullBuffer::union(left.nulls(), right.nulls()) {
+        // `<=>` is never NULL: it is true if the operands are equal, or are both NULL.
         Some(both_valid) if comparison == Comparison::NullSafeEqual => {
             let equal = &bits & both_valid.inner();
-            let either_valid =
-                left.nulls().zip(right.nulls()).map(|(left, right)| left.inner() | right.inner());
-            either_valid
-                .map_or_else(|| equal.clone(), |either_valid| &equal | &!&either_valid)
-                .into()
+            let Some((left_valid, right_valid)) = left.nulls().zip(right.nulls()) else {
+                return equal.into();
+            };
+            let both_null = !&(left_valid.inner() | right_valid.inner());
+            (&equal | &both_null).into()
         }
         nulls => Column::new(Data::Bool(bits), nulls),
     }
@@ -52,7 +52,7 @@ fn test(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer {
     }
 }
 
-/// Integers in the order of an `Int` or `Float` column's values.
+/// The values of an `Int` or `Float` column, as integers that have the same order.
 pub fn ordered(column: &Column) -> Lanes<i64> {
     lanes::ints(column).unwrap_or_else(|| match lanes::floats(column) {
         Lanes::Each(values) => Lanes::Each(lanes::map(&values, float_order).into()),
@@ -95,11 +95,13 @@ fn test_rows<T: ArrowNativeType + Ord>(
 }
 
 fn test_texts(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer {
+    // If there is a constant, it goes on the right.
     let (values, constant, wanted) = match (left.data(), right.data()) {
         (_, Data::Constant { value, .. }) => (left.texts(), value.texts(), wanted),
         (Data::Constant { value, .. }, _) => (right.texts(), value.texts(), wanted.reverse()),
         _ => {
-            let (left, right) = (left.texts(), right.texts());
+            let left = left.texts();
+            let right = right.texts();
             return match wanted {
                 Ordering::Equal => {
                     BooleanBuffer::collect_bool(left.len(), |row| left.equal_at(row, &right, row))
@@ -118,13 +120,17 @@ fn test_texts(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer 
     }
 }
 
+/// The rows that equal `constant`. A view's first half holds the length and the first four bytes,
+/// and its second half the rest of an inline string.
 pub fn equal_to_text(values: &Texts, constant: &[u8]) -> BooleanBuffer {
     let wanted = View::of(constant, 0, 0, constant.len());
-    let (head, tail) = (wanted.head(), (wanted.0 >> 64) as u64);
+    let head = wanted.head();
+    let tail = (wanted.0 >> 64) as u64;
     let halves: &[[u64; 2]] = bytemuck::cast_slice(values.views());
     if wanted.is_inline() {
         return lanes::test(halves, move |view| (view[0] ^ head) | (view[1] ^ tail) == 0);
     }
+    // The views rule out most rows without a look at the buffers.
     confirm(&lanes::test(halves, move |view| view[0] == head), |row| values.get(row) == constant)
 }
 

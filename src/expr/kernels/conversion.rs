@@ -15,19 +15,19 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::cast::{cast, is_free, own_items};
-use super::lanes::{self, each_valid};
+use super::cast::{cast, is_free, keys_may_collide, own_items, without_length_limit};
+use super::lanes::{self, each_valid, null_rows};
 use super::number_text::place;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result, error};
-use crate::expr::Tally;
+use crate::expr::LossTally;
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::tree::{CastKind, Conversion};
 use crate::types::format::{literal, scalar_text};
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{Column, Data, DataType, Lists, Scalar, Texts};
 
-/// Whether the cast loses any value of type `from`.
+/// Whether the cast may lose some value of type `from`.
 pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
     use DataType::{Array, Boolean, Date, Double, Float, Map, Null, String, Struct, Timestamp};
     let is_implicit = kind.is_implicit();
@@ -35,15 +35,18 @@ pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
         _ if *from == Null || is_free(from, to) => false,
         (Array(from), Array(to)) => can_lose(from, to, kind),
         (Map(from_key, from), Map(to_key, to)) => {
-            let keys_may_meet = is_implicit && !is_free(from_key, to_key);
-            keys_may_meet || can_lose(from_key, to_key, kind) || can_lose(from, to, kind)
+            // Two keys that become equal lose an entry.
+            let may_lose_entry = is_implicit && !is_free(from_key, to_key);
+            may_lose_entry || can_lose(from_key, to_key, kind) || can_lose(from, to, kind)
         }
         (Struct(from), Struct(to)) => from
             .iter()
             .zip(to.iter())
             .any(|(from, to)| can_lose(&from.data_type, &to.data_type, kind)),
         (_, String) => holds_binary(from),
+        // CHAR and VARCHAR have a length.
         _ if to.is_string() => true,
+        // A written cast makes nonsense NULL, so it loses only a number that is too large.
         _ if from.is_string() => is_implicit || to.is_numeric(),
         (Date, _) => *to != Timestamp,
         (Timestamp, Date) => is_implicit && *kind != CastKind::Argument,
@@ -94,14 +97,14 @@ pub fn convert(
     [from, to]: [&DataType; 2],
     conversion: &Conversion,
     source: Option<&str>,
-    tally: &mut Tally,
+    tally: &mut LossTally,
 ) -> Result<Column> {
     let Converted { values, lost } = convert_any(column, from, to, conversion)?;
     let Some(lost) = lost else { return Ok(values) };
     if conversion.kind == CastKind::Try {
         return Ok(values.with_more_nulls(Some(&NullBuffer::new(!&lost))));
     }
-    let first = || {
+    let first_error = || {
         let row = lost.set_indices().next().unwrap_or_default();
         let error = describe(&column.scalar(row), from, to, &conversion.kind);
         match (&conversion.kind, source) {
@@ -110,7 +113,7 @@ pub fn convert(
             _ => error,
         }
     };
-    tally.lose(conversion.on_loss, lost.count_set_bits(), first)?;
+    tally.lose(conversion.on_loss, lost.count_set_bits(), first_error)?;
     Ok(values)
 }
 
@@ -120,14 +123,16 @@ struct Converted {
     lost: Option<BooleanBuffer>,
 }
 
+/// Converts a column of any form, and finds the rows that are lost.
 fn convert_any(
     column: &Column,
     from: &DataType,
     to: &DataType,
     conversion: &Conversion,
 ) -> Result<Converted> {
-    let reads_text = from.is_string() && *to == DataType::Boolean;
-    if !can_lose(from, to, &conversion.kind) && !reads_text {
+    // Even a cast of text to BOOLEAN that loses nothing reads its words by the dialect.
+    let reads_words = from.is_string() && *to == DataType::Boolean;
+    if !can_lose(from, to, &conversion.kind) && !reads_words {
         return Ok(Converted { values: cast(column, from, to)?, lost: None });
     }
     let rows = column.len();
@@ -147,7 +152,7 @@ fn convert_any(
         }
         _ => convert_flat(&column.flatten(), from, to, conversion)?,
     };
-    // Whatever lies under a NULL is no value.
+    // The slot under a NULL holds no value, so it cannot be lost.
     let lost = match (converted.lost, column.nulls()) {
         (Some(lost), Some(nulls)) => Some(&lost & nulls.inner()),
         (lost, _) => lost,
@@ -171,12 +176,15 @@ fn convert_flat(
             let mut converted = Vec::new();
             for ((field, from), to) in fields.iter().zip(from.iter()).zip(to.iter()) {
                 let field = convert_any(field, &from.data_type, &to.data_type, conversion)?;
-                lost = field.lost.map_or(lost.clone(), |more| &lost | &more);
+                if let Some(lost_in_field) = &field.lost {
+                    lost = &lost | lost_in_field;
+                }
                 converted.push(field.values);
             }
             (Column::new(Data::Struct(converted.into()), None), lost)
         }
         (Data::Text(texts), ..) => {
+            // The dialects that count losses imitate Hive, and so read text as it does.
             let values = match conversion.on_loss {
                 OnLoss::Fail => read_text(column, texts, to)?,
                 OnLoss::Count => cast(column, from, to)?,
@@ -186,15 +194,11 @@ fn convert_flat(
         }
         _ => {
             let values = cast(column, from, to)?;
-            let lost = &null_rows(&values) | &distorted(column, &values, from, to, kind);
+            let lost = &null_rows(&values) | &changed_rows(column, &values, from, to, kind);
             (values, lost)
         }
     };
     Ok(Converted { values, lost: Some(lost) })
-}
-
-fn null_rows(column: &Column) -> BooleanBuffer {
-    column.nulls().map_or_else(|| BooleanBuffer::new_unset(column.len()), |nulls| !nulls.inner())
 }
 
 /// A list is lost if any of its items is.
@@ -204,14 +208,12 @@ fn convert_lists(
     to: &DataType,
     conversion: &Conversion,
 ) -> Result<Converted> {
-    let keys_may_meet =
-        matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
     let (from_item, to_item) =
         from.list_item().zip(to.list_item()).expect("only a list converts to a list");
     let before = own_items(lists);
     let items = convert_any(&before.items, &from_item, &to_item, conversion)?;
     let mut after = Lists { offsets: before.offsets.clone(), items: items.values.into() };
-    if keys_may_meet {
+    if keys_may_collide(from, to) {
         after = after.with_equal_keys_merged();
     }
     let is_lost = |row: usize| {
@@ -231,8 +233,7 @@ fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column,
         return Err(error!(Internal, "a flat column did not become text"));
     };
     // A CHAR's padding is no part of its value.
-    let unbounded =
-        if let DataType::Char(_) = to { DataType::Char(u32::MAX) } else { DataType::String };
+    let unbounded = without_length_limit(to);
     let may_garble = holds_binary(from);
     let is_lost = |row: usize| {
         let text = texts.get(row);
@@ -247,7 +248,7 @@ fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column,
 /// false.
 fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
     if *to == DataType::Boolean {
-        let truths = texts.iter().map(|text| truth(text).unwrap_or(!text.is_empty()));
+        let truths = texts.iter().map(|text| parse_truth(text).unwrap_or(!text.is_empty()));
         return Ok(truths.collect::<BooleanBuffer>().into());
     }
     let Some((least, greatest)) = to.integer_range() else {
@@ -260,7 +261,8 @@ fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
     Ok(Column::new(Data::Int(values.into()), nulls))
 }
 
-fn truth(text: &[u8]) -> Option<bool> {
+/// The boolean that a word such as `yes` or `f` spells, if it spells one.
+fn parse_truth(text: &[u8]) -> Option<bool> {
     let is_among = |words: [&str; 6]| {
         words.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
     };
@@ -268,43 +270,52 @@ fn truth(text: &[u8]) -> Option<bool> {
     (is_true || is_among(["false", "f", "no", "n", "off", "0"])).then_some(is_true)
 }
 
-/// The rows in which `values` is not what `texts` spells.
+/// The rows in which `values`, read from `texts`, is not what the text spells.
 fn lost_text(texts: &Texts, values: &Column, to: &DataType, kind: &CastKind) -> BooleanBuffer {
-    let each = |is_lost: &dyn Fn(usize, &[u8]) -> bool| {
+    let rows_where = |is_lost: &dyn Fn(usize, &[u8]) -> bool| {
         BooleanBuffer::collect_bool(texts.len(), |row| is_lost(row, texts.get(row)))
     };
     if to.is_floating() {
         let floats = values.floats();
-        return each(&|row, text| {
-            let last = text.trim_ascii().last().copied().unwrap_or_default();
+        return rows_where(&|row, text| {
             if values.is_null(row) {
                 return kind.is_implicit();
             }
-            // Java reads `12d` and `5f` as numbers, which nobody who wrote no CAST can have meant.
+            let last = text.trim_ascii().last().copied().unwrap_or_default();
+            // Java reads `12d` and `5f` as numbers. Without a written CAST, that cannot be what was
+            // meant.
             let has_suffix = b"dDfF".contains(&last);
-            (has_suffix && kind.is_implicit()) || (floats[row].is_infinite() && last != b'y')
+            // An infinity is an overflow, unless the text is `Infinity`.
+            let overflows = floats[row].is_infinite() && last != b'y';
+            (has_suffix && kind.is_implicit()) || overflows
         });
     }
     if !kind.is_implicit() {
         // Text that spells no value is NULL. Only a number that is too large is lost.
-        let is_too_large = |text: &[u8]| match (place(text, 0), to.integer_range()) {
-            (Some(found), Some((least, greatest))) => {
-                !(least.into()..=greatest.into()).contains(&found.toward_zero())
-            }
-            (found, _) => found.is_some() && to.is_numeric(),
-        };
-        return each(&|row, text| values.is_null(row) && is_too_large(text));
+        return rows_where(&|row, text| values.is_null(row) && spells_too_large(text, to));
     }
+    // An implicit cast loses whatever became NULL, and whatever was read only in part.
     let is_cut: &dyn Fn(usize, &[u8]) -> bool = match to {
-        DataType::Boolean => &|row, text| truth(text) != values.scalar(row).as_bool(),
+        DataType::Boolean => &|row, text| parse_truth(text) != values.scalar(row).as_bool(),
         DataType::Date if *kind != CastKind::Argument => {
             &|_, text| time_in_utc(text).is_none_or(|time| time % i128::from(NANOS_PER_DAY) != 0)
         }
         DataType::Timestamp => &|_, text| time_in_utc(text).is_none(),
-        _ if to.is_integer() => &|_, text| place(text, 0).is_none_or(|found| !found.is_exact),
+        _ if to.is_integer() => &|_, text| place(text, 0).is_none_or(|number| !number.is_exact),
         _ => &|_, _| false,
     };
-    each(&|row, text| values.is_null(row) || is_cut(row, text))
+    rows_where(&|row, text| values.is_null(row) || is_cut(row, text))
+}
+
+/// For text that a cast to `to` made NULL: whether that is because it spells too large a number.
+fn spells_too_large(text: &[u8], to: &DataType) -> bool {
+    let Some(number) = place(text, 0) else { return false };
+    match to.integer_range() {
+        Some((least, greatest)) => {
+            !(least.into()..=greatest.into()).contains(&number.toward_zero())
+        }
+        None => to.is_numeric(),
+    }
 }
 
 /// The time that the text spells, unless it names a zone other than UTC, which a cast would drop.
@@ -315,7 +326,7 @@ fn time_in_utc(text: &[u8]) -> Option<i128> {
 }
 
 /// The rows in which a number, a boolean or a time became some other value, as opposed to NULL.
-fn distorted(
+fn changed_rows(
     column: &Column,
     values: &Column,
     from: &DataType,
@@ -325,6 +336,7 @@ fn distorted(
     let rows = column.len();
     let is_implicit = kind.is_implicit();
     let has_remainder = |unit: i128| column.wides().iter().map(|value| value % unit != 0).collect();
+    // How the number 1 is held in `from`.
     let unit = power_of_ten(precision_and_scale(from).map_or(0, |(_, scale)| scale));
     match (from, to) {
         (DataType::Timestamp, DataType::Date) => has_remainder(NANOS_PER_DAY.into()),
@@ -336,6 +348,7 @@ fn distorted(
         (DataType::Boolean | DataType::Date | DataType::Timestamp, _) => {
             BooleanBuffer::new_unset(rows)
         }
+        // Only 0 and 1 are booleans.
         (_, DataType::Boolean) if from.is_floating() => {
             lanes::test(&column.floats(), |x| x != 0.0 && x != 1.0)
         }
@@ -368,16 +381,17 @@ fn distorted(
 
 /// Says why a value is lost, and what to write instead.
 fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> Error {
-    const LONGEST: usize = 60;
+    const MAX_SHOWN_BYTES: usize = 60;
     let mut shown = if from.is_numeric() { scalar_text(value, from) } else { literal(value, from) };
-    if shown.len() > LONGEST {
-        shown = format!("{}...", &shown[..shown.floor_char_boundary(LONGEST)]);
+    if shown.len() > MAX_SHOWN_BYTES {
+        shown = format!("{}...", &shown[..shown.floor_char_boundary(MAX_SHOWN_BYTES)]);
     }
     // What a written CAST makes of the value tells which kind of loss this is.
     let written = Conversion { kind: CastKind::Written, on_loss: OnLoss::Fail };
     let cast = convert_any(&Column::constant(value, from, 1), from, to, &written);
     let name = to.to_string().to_uppercase();
     match cast {
+        // A written CAST would give NULL, or would guess at a word: the text spells no such value.
         Ok(Converted { values, lost: None })
             if values.is_null(0) || *to == DataType::Boolean && from.is_string() =>
         {
@@ -387,6 +401,7 @@ fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> 
             };
             error!(Data, "{shown} is not a valid {to}").with_hint(hint)
         }
+        // A written CAST would cut the value and accept that.
         Ok(Converted { values, lost: None }) if kind.is_implicit() => {
             let result = scalar_text(&values.scalar(0), to);
             error!(Data, "{shown} would become {result} as {to}")

@@ -53,11 +53,13 @@ pub fn floats(column: &Column) -> Lanes<f64> {
     Lanes::of(column, Column::floats)
 }
 
+/// Applies `step` to each value.
 pub fn map<T: Copy, U>(values: &[T], step: impl Fn(T) -> U + Copy) -> Vec<U> {
     simd!(fill(values.iter(), move |(): &mut (), &value| step(value)).0)
 }
 
-/// Combines two operands row by row. `step` may note what it sees in a state, which is returned.
+/// Combines two operands row by row. `step` may accumulate something about the values in a state,
+/// which is returned.
 pub fn zip<T: ArrowNativeType, S: Default>(
     left: &Lanes<T>,
     right: &Lanes<T>,
@@ -81,6 +83,7 @@ pub fn zip<T: ArrowNativeType, S: Default>(
     }
 }
 
+/// Up to 64 bits as a word, the first of them lowest.
 #[inline(always)]
 fn pack(bits: impl Iterator<Item = bool>) -> u64 {
     let mut word = 0;
@@ -94,9 +97,10 @@ fn bitmap(words: Vec<u64>, rows: usize) -> BooleanBuffer {
     BooleanBuffer::new(Buffer::from_vec(words), 0, rows)
 }
 
-/// A bit for each value.
+/// A bit for each value, set if `holds` is true of it.
 pub fn test<T: Copy>(values: &[T], holds: impl Fn(T) -> bool + Copy) -> BooleanBuffer {
     let (chunks, rest) = values.as_chunks::<64>();
+    // Every word starts as the last, partial one. The loop overwrites all the others.
     let mut words = vec![pack(rest.iter().map(|&value| holds(value))); values.len().div_ceil(64)];
     simd!({
         #[expect(clippy::redundant_locals, reason = "the copy cannot alias the words")]
@@ -114,8 +118,9 @@ pub fn test_pairs<T: Copy>(
     right: &[T],
     holds: impl Fn(T, T) -> bool + Copy,
 ) -> BooleanBuffer {
-    let ((lefts, left_rest), (rights, right_rest)) =
-        (left.as_chunks::<64>(), right.as_chunks::<64>());
+    let (lefts, left_rest) = left.as_chunks::<64>();
+    let (rights, right_rest) = right.as_chunks::<64>();
+    // As in `test`, every word starts as the last one.
     let last = pack(left_rest.iter().zip(right_rest).map(|(&a, &b)| holds(a, b)));
     let mut words = vec![last; left.len().div_ceil(64)];
     simd!(for ((word, left), right) in words.iter_mut().zip(lefts).zip(rights) {
@@ -124,7 +129,7 @@ pub fn test_pairs<T: Copy>(
     bitmap(words, left.len())
 }
 
-/// Overwrites the slots whose bit is set.
+/// Copies `values` into the slots whose bit is set in `rows`, without a branch.
 pub fn blend<T: ArrowNativeType>(slots: &mut [T], rows: &BooleanBuffer, values: &Lanes<T>) {
     let words: Vec<u64> = rows.bit_chunks().iter_padded().collect();
     #[inline(always)]
@@ -149,11 +154,13 @@ pub fn blend<T: ArrowNativeType>(slots: &mut [T], rows: &BooleanBuffer, values: 
 
 /// `table[codes[i]]` for each row.
 pub fn look_up_bits(table: &BooleanBuffer, codes: &[u32]) -> BooleanBuffer {
+    // A small table fits in a register, so the look-up is a shift.
     if table.len() <= 64 {
         let word = table.bit_chunks().iter_padded().next().unwrap_or(0);
         return test(codes, move |code| word.wrapping_shr(code) & 1 == 1);
     }
-    let (bytes, offset) = (table.values(), table.offset());
+    let bytes = table.values();
+    let offset = table.offset();
     test(codes, move |code| {
         bytes[(offset + code as usize) / 8] >> ((offset + code as usize) % 8) & 1 == 1
     })
@@ -166,6 +173,11 @@ pub fn spread_bits(bits: &BooleanBuffer, positions: &[u32], rows: usize) -> Bool
         words[position / 64] |= 1 << (position % 64);
     }
     bitmap(words, rows)
+}
+
+/// A bit for each row, set if it is NULL.
+pub fn null_rows(column: &Column) -> BooleanBuffer {
+    column.nulls().map_or_else(|| BooleanBuffer::new_unset(column.len()), |nulls| !nulls.inner())
 }
 
 /// A value for each row that is not NULL already, or NULL where `compute` has none. This loop is

@@ -1,4 +1,5 @@
-//! Puts one column together from the branches of a CASE or a COALESCE.
+//! Puts one column together from several: the branches of a CASE or a COALESCE, or the arguments of
+//! `array`.
 
 use std::sync::Arc;
 
@@ -7,15 +8,17 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use super::lanes::{self, Lanes, spread_bits};
 use crate::types::{Column, ColumnBuilder, Data, DataType, set_positions};
 
-/// The values of some rows.
-pub struct Piece {
+/// The values that one branch gives for its rows.
+pub struct Branch {
+    /// A bit for each row of the result, set for the rows of this branch.
     pub rows: BooleanBuffer,
     pub values: Column,
-    /// The row of each value, if there are values for the marked rows alone.
+    /// `None` if `values` has a value for every row of the result. Otherwise it has them only for
+    /// the rows of this branch, and these are their positions.
     pub positions: Option<Vec<u32>>,
 }
 
-impl Piece {
+impl Branch {
     /// Those of its rows whose bit is set, given a bit for each of its values.
     pub fn rows_where(&self, bits: &BooleanBuffer) -> BooleanBuffer {
         match &self.positions {
@@ -29,79 +32,82 @@ impl Piece {
     }
 }
 
-/// Every row is in some piece, and takes its value from the last that it is in.
-pub fn merge(mut pieces: Vec<Piece>, data_type: &DataType) -> Column {
-    if pieces.len() == 1 {
-        return pieces.remove(0).values;
+/// Every row must be in some branch. It takes its value from the last one that it is in.
+pub fn merge(mut branches: Vec<Branch>, data_type: &DataType) -> Column {
+    if branches.len() == 1 {
+        return branches.remove(0).values;
     }
-    let all_int = pieces.iter().all(|piece| matches!(lanes::form(&piece.values), Data::Int(_)));
-    let values = match lanes::form(&pieces[0].values) {
-        Data::Bool(_) => merge_bits(&pieces, |values| Some(values.bools())).into(),
+    let all_int = branches.iter().all(|branch| matches!(lanes::form(&branch.values), Data::Int(_)));
+    let values = match lanes::form(&branches[0].values) {
+        Data::Bool(_) => merge_bits(&branches, |values| Some(values.bools())).into(),
         Data::Int(_) if all_int => {
-            merge_numbers(&pieces, |values| lanes::ints(values).expect("checked above")).into()
+            merge_numbers(&branches, |values| lanes::ints(values).expect("checked above")).into()
         }
-        Data::Float(_) => merge_numbers(&pieces, lanes::floats).into(),
-        _ => merge_by_copying(&pieces, data_type),
+        Data::Float(_) => merge_numbers(&branches, lanes::floats).into(),
+        _ => merge_by_copying(&branches, data_type),
     };
-    let has_nulls = pieces.iter().any(|piece| piece.values.nulls().is_some());
+    let has_nulls = branches.iter().any(|branch| branch.values.nulls().is_some());
     let valid = has_nulls
-        .then(|| merge_bits(&pieces, |values| values.nulls().map(|nulls| nulls.inner().clone())));
+        .then(|| merge_bits(&branches, |values| values.nulls().map(|nulls| nulls.inner().clone())));
     values.with_nulls(valid.map(NullBuffer::new))
 }
 
-/// `bits` gives `None` for all ones.
-fn merge_bits(pieces: &[Piece], bits: fn(&Column) -> Option<BooleanBuffer>) -> BooleanBuffer {
-    pieces.iter().fold(BooleanBuffer::new_unset(pieces[0].rows.len()), |merged, piece| {
-        match bits(&piece.values) {
-            Some(bits) => &(&merged & &!&piece.rows) | &piece.rows_where(&bits),
-            None => &merged | &piece.rows,
+/// Merges the bitmap that `bits` takes from each branch's values, where `None` stands for all ones.
+fn merge_bits(branches: &[Branch], bits: fn(&Column) -> Option<BooleanBuffer>) -> BooleanBuffer {
+    branches.iter().fold(BooleanBuffer::new_unset(branches[0].rows.len()), |merged, branch| {
+        match bits(&branch.values) {
+            Some(bits) => &(&merged & &!&branch.rows) | &branch.rows_where(&bits),
+            None => &merged | &branch.rows,
         }
     })
 }
 
-fn merge_numbers<T: ArrowNativeType>(pieces: &[Piece], lanes: fn(&Column) -> Lanes<T>) -> Vec<T> {
-    let mut merged = vec![T::default(); pieces[0].rows.len()];
-    for piece in pieces {
-        match (lanes(&piece.values), &piece.positions) {
+fn merge_numbers<T: ArrowNativeType>(
+    branches: &[Branch],
+    lanes: fn(&Column) -> Lanes<T>,
+) -> Vec<T> {
+    let mut merged = vec![T::default(); branches[0].rows.len()];
+    for branch in branches {
+        match (lanes(&branch.values), &branch.positions) {
             (Lanes::Each(values), Some(positions)) => {
                 positions
                     .iter()
                     .zip(&values)
                     .for_each(|(&position, &value)| merged[position as usize] = value);
             }
-            (values, _) => lanes::blend(&mut merged, &piece.rows, &values),
+            (values, _) => lanes::blend(&mut merged, &branch.rows, &values),
         }
     }
     merged
 }
 
-/// Lays the pieces end to end, and then picks each row from its place. Constants alone make a
-/// dictionary.
-fn merge_by_copying(pieces: &[Piece], data_type: &DataType) -> Column {
-    let mut joined = ColumnBuilder::new(data_type);
-    let mut places = vec![0; pieces[0].rows.len()];
-    for piece in pieces {
-        let first = joined.len() as u32;
-        if piece.is_constant() {
-            lanes::blend(&mut places, &piece.rows, &Lanes::Same(first));
-            joined.append(&piece.values.slice(0, 1).with_nulls(None));
+/// Lays the branches end to end, and then picks each row from there. If all are constants, the
+/// result is a dictionary.
+fn merge_by_copying(branches: &[Branch], data_type: &DataType) -> Column {
+    let mut concatenated = ColumnBuilder::new(data_type);
+    let mut sources = vec![0; branches[0].rows.len()];
+    for branch in branches {
+        let first = concatenated.len() as u32;
+        if branch.is_constant() {
+            lanes::blend(&mut sources, &branch.rows, &Lanes::Same(first));
+            concatenated.append(&branch.values.slice(0, 1).with_nulls(None));
             continue;
         }
-        let positions = set_positions(&piece.rows);
+        let positions = set_positions(&branch.rows);
         positions
             .iter()
             .zip(first..)
-            .for_each(|(&position, place)| places[position as usize] = place);
-        match piece.positions {
-            Some(_) => joined.append(&piece.values),
-            None => joined.append_rows(&piece.values, &positions),
+            .for_each(|(&position, source)| sources[position as usize] = source);
+        match branch.positions {
+            Some(_) => concatenated.append(&branch.values),
+            None => concatenated.append_rows(&branch.values, &positions),
         }
     }
-    let joined = Arc::new(joined.finish());
-    if pieces.iter().all(Piece::is_constant) {
-        Column::dictionary(places.into(), &joined)
+    let concatenated = Arc::new(concatenated.finish());
+    if branches.iter().all(Branch::is_constant) {
+        Column::dictionary(sources.into(), &concatenated)
     } else {
-        joined.gather(&places)
+        concatenated.gather(&sources)
     }
 }
 

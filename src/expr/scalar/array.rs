@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use super::search::{Search, item_type};
+use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
 use crate::base::error::{Result, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Text};
-use crate::expr::binding::{Call, Row};
-use crate::expr::coercion::{common_type, unify};
+use crate::expr::binding::{ArgRow, ScalarCall};
+use crate::expr::coercion::{common_type, unify_args};
 use crate::types::{Column, Data, DataType, Lists, Scalar};
 
 /// The longest array that `sequence` makes.
@@ -21,14 +21,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["sort_array", "array_sort", "list_sort"],
         "sort_array(array)",
         "In ascending order, with NULLs first.",
-        |call| {
-            if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
-                return rearrange(call.takes(&[Array])?, |_, maps| {
-                    maps.sort_by_cached_key(sorted_entries)
-                });
-            }
-            rearrange(call.takes(&[Array])?, |_, items| items.sort())
-        },
+        sort_array,
     ),
     function(
         &["sort_array_by"],
@@ -54,28 +47,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Without the elements that equal `x`.",
         remove,
     ),
-    function(&["array_append"], "array_append(array, x)", "With `x` at the end.", |call| {
-        let call = call.takes(&[Array, Any])?;
-        let element = item_type(call.type_of(0));
-        let common = common_type(&element, call.type_of(1), call.dialect)
-            .ok_or_else(|| call.expected(1, &element.to_string()))?;
-        let call = call.casting(1, &common).casting(0, &DataType::Array(common.into()));
-        rearrange(call.seeing_nulls(), |row, items| items.push(row.scalar(1)))
-    }),
+    function(&["array_append"], "array_append(array, x)", "With `x` at the end.", array_append),
     function(
         &["array_slice"],
         "array_slice(array, start, length)",
         "`length` elements from position `start`, counted from 0; none if there are not so many.",
-        |call| {
-            rearrange(call.takes(&[Array, Integer, Integer])?, |row, items| {
-                let (start, length) = (row.int(1) as usize, row.int(2) as usize);
-                *items = items
-                    .get(start..)
-                    .and_then(|rest| rest.get(..length))
-                    .unwrap_or_default()
-                    .to_vec();
-            })
-        },
+        array_slice,
     ),
     function(
         &["array_concat"],
@@ -83,23 +60,27 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The elements of `a`, and then those of `b`.",
         |call| rearrange(two_arrays(call)?, |row, items| items.extend(elements(row, 1))),
     ),
-    function(&["array_union"], "array_union(a, b)", "The distinct elements of either.", |call| {
-        rearrange(two_arrays(call)?, |row, items| {
-            items.extend(elements(row, 1));
-            deduplicate(items);
-        })
-    }),
+    function(
+        &["array_union"],
+        "array_union(a, b)",
+        "The distinct elements of either.",
+        array_union,
+    ),
     function(
         &["array_intersect"],
         "array_intersect(a, b)",
         "The distinct elements of `a` that are in `b`.",
-        |call| rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, true)),
+        |call| {
+            rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, Keep::Members))
+        },
     ),
     function(
         &["array_except"],
         "array_except(a, b)",
         "The distinct elements of `a` that are not in `b`.",
-        |call| rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, false)),
+        |call| {
+            rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, Keep::Others))
+        },
     ),
     function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| {
         extreme(call, Ord::min)
@@ -111,22 +92,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["array_join", "array_to_string"],
         "array_join(array, separator[, for_null])",
         "The elements as one string. NULLs are skipped, or replaced.",
-        |call| {
-            let call = call
-                .takes_some(2, &[Array, Text, Text])?
-                .casting(0, &DataType::Array(DataType::String.into()));
-            call.strings(|row, out| {
-                let items = elements(row, 0);
-                let texts = items
-                    .iter()
-                    .filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
-                texts.enumerate().try_for_each(|(index, text)| {
-                    out.extend_from_slice(if index == 0 { &[] } else { row.bytes(1) });
-                    out.extend_from_slice(text);
-                    row.allow(out.len())
-                })
-            })
-        },
+        array_join,
     ),
     function(
         &["sequence"],
@@ -136,14 +102,62 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-fn elements(row: Row, arg: usize) -> Vec<Scalar> {
+fn sort_array(call: ScalarCall) -> Result<Expr> {
+    if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
+        return rearrange(call.takes(&[Array])?, |_, maps| maps.sort_by_cached_key(sorted_entries));
+    }
+    rearrange(call.takes(&[Array])?, |_, items| items.sort())
+}
+
+fn array_append(call: ScalarCall) -> Result<Expr> {
+    let call = call.takes(&[Array, Any])?;
+    let element = item_type(call.type_of(0));
+    let common = common_type(&element, call.type_of(1), call.dialect)
+        .ok_or_else(|| call.expected(1, &element.to_string()))?;
+    let call = call.casting(1, &common).casting(0, &DataType::Array(common.into()));
+    rearrange(call.seeing_nulls(), |row, items| items.push(row.scalar(1)))
+}
+
+fn array_slice(call: ScalarCall) -> Result<Expr> {
+    rearrange(call.takes(&[Array, Integer, Integer])?, |row, items| {
+        let start = row.int(1) as usize;
+        let length = row.int(2) as usize;
+        *items =
+            items.get(start..).and_then(|rest| rest.get(..length)).unwrap_or_default().to_vec();
+    })
+}
+
+fn array_union(call: ScalarCall) -> Result<Expr> {
+    rearrange(two_arrays(call)?, |row, items| {
+        items.extend(elements(row, 1));
+        deduplicate(items);
+    })
+}
+
+fn array_join(call: ScalarCall) -> Result<Expr> {
+    let call = call
+        .takes_some(2, &[Array, Text, Text])?
+        .casting(0, &DataType::Array(DataType::String.into()));
+    call.strings(|row, out| {
+        let items = elements(row, 0);
+        let texts =
+            items.iter().filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
+        texts.enumerate().try_for_each(|(index, text)| {
+            out.extend_from_slice(if index == 0 { &[] } else { row.bytes(1) });
+            out.extend_from_slice(text);
+            row.allow(out.len())
+        })
+    })
+}
+
+fn elements(row: ArgRow, arg: usize) -> Vec<Scalar> {
     if let Scalar::List(items) = row.scalar(arg) { items.to_vec() } else { Vec::new() }
 }
 
 /// An array of the first argument's type, which `change` makes from its elements.
 fn rearrange(
-    call: Call,
-    change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 'static,
+    call: ScalarCall,
+    change: impl Fn(ArgRow, &mut Vec<Scalar>) + Send + Sync + 'static,
 ) -> Result<Expr> {
     let result = call.type_of(0).clone();
     call.scalars(result, move |row| {
@@ -153,13 +167,14 @@ fn rearrange(
     })
 }
 
-fn remove(call: Call) -> Result<Expr> {
-    let (call, search) = Search::in_array(call)?;
+fn remove(call: ScalarCall) -> Result<Expr> {
+    let (call, search) = ItemSearch::in_array(call)?;
     let result = call.type_of(0).clone();
     call.columns(result, move |args| {
         let lists = args.columns[0].lists();
         let matches = search.matches(&lists, &lists.items, &args.columns[1])?;
-        let (mut offsets, mut kept) = (vec![0], Vec::new());
+        let mut offsets = vec![0];
+        let mut kept = Vec::new();
         for row in 0..args.rows {
             kept.extend(lists.range(row).filter(|&item| !matches(item)).map(|item| item as u32));
             offsets.push(kept.len() as u32);
@@ -176,9 +191,9 @@ fn sorted_entries(map: &Scalar) -> Option<BTreeSet<Scalar>> {
     if let Scalar::List(entries) = map { Some(entries.iter().cloned().collect()) } else { None }
 }
 
-fn two_arrays(call: Call) -> Result<Call> {
+fn two_arrays(call: ScalarCall) -> Result<ScalarCall> {
     let mut call = call.takes(&[Array; 2])?;
-    call.args = unify(call.args, "the arrays", call.dialect)?.0;
+    unify_args(&mut call, "the arrays")?;
     Ok(call)
 }
 
@@ -187,13 +202,20 @@ fn deduplicate(items: &mut Vec<Scalar>) {
     items.retain(|item| seen.insert(item.clone()));
 }
 
-fn keep_by_membership(row: Row, items: &mut Vec<Scalar>, wanted: bool) {
-    let others: HashSet<_> = elements(row, 1).into_iter().collect();
-    items.retain(|item| others.contains(item) == wanted);
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Members,
+    Others,
+}
+
+/// Keeps the distinct items that are, or that are not, members of the second argument.
+fn keep_by_membership(row: ArgRow, items: &mut Vec<Scalar>, keep: Keep) {
+    let members: HashSet<_> = elements(row, 1).into_iter().collect();
+    items.retain(|item| members.contains(item) == (keep == Keep::Members));
     deduplicate(items);
 }
 
-fn extreme(call: Call, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
+fn extreme(call: ScalarCall, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
     let call = call.takes(&[Array])?;
     let result = item_type(call.type_of(0));
     call.scalars(result, move |row| {
@@ -201,13 +223,14 @@ fn extreme(call: Call, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
     })
 }
 
-fn sort_by_fields(call: Call) -> Result<Expr> {
+fn sort_by_fields(call: ScalarCall) -> Result<Expr> {
     let call = call.takes_many(2, &[Array, Text])?;
     let DataType::Struct(fields) = item_type(call.type_of(0)) else {
         return Err(call.expected(0, "an array of structs"));
     };
     let name = |arg| Ok(call.constant(arg)?.as_str().unwrap_or_default().to_lowercase());
     let mut names = (1..call.args.len()).map(name).collect::<Result<Vec<_>>>()?;
+    // A last `'ASC'` or `'DESC'` is the direction, unless it is the only name.
     let has_several = names.len() > 1;
     let descends = names
         .pop_if(|last| has_several && ["asc", "desc"].contains(&&last[..]))
@@ -233,18 +256,19 @@ fn sort_by_fields(call: Call) -> Result<Expr> {
     })
 }
 
-fn sequence(call: Call) -> Result<Expr> {
+fn sequence(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(2, &[Integer; 3])?.fallible();
-    let element;
-    (call.args, element) = unify(call.args, "the arguments of sequence", call.dialect)?;
+    let element = unify_args(&mut call, "the arguments of sequence")?;
     call.scalars(DataType::Array(element.into()), |row| {
-        let (first, distance) = (row.wide(0), row.wide(1) - row.wide(0));
+        let first = row.wide(0);
+        let distance = row.wide(1) - row.wide(0);
         let step = i128::from(row.int_or(2, if distance < 0 { -1 } else { 1 }));
         match distance.checked_div(step) {
             None => row.fail(error!(Data, "the step of a sequence cannot be 0")),
             Some(MAX_SEQUENCE..) => {
                 row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements"))
             }
+            // The step leads away from the end.
             Some(_) if distance.signum() == -step.signum() => Some(Scalar::List([].into())),
             Some(steps) => {
                 row.check(row.allowance.check_batch(steps as usize * size_of::<Scalar>()))?;

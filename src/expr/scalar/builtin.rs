@@ -2,20 +2,21 @@
 
 use crate::base::dialect::Dialect;
 use crate::base::error::Result;
-use crate::expr::binding::Call;
+use crate::expr::binding::ScalarCall;
 use crate::expr::{CallContext, Expr, FunctionInfo, FunctionKind};
 
 pub struct Builtin {
     pub info: FunctionInfo,
     /// Checks the arguments of a call, and gives the expression that computes it.
-    bind: fn(Call) -> Result<Expr>,
+    bind: fn(ScalarCall) -> Result<Expr>,
 }
 
+/// An entry. The first of `names` is the canonical one, and the others are synonyms.
 pub const fn function(
     names: &'static [&'static str],
     usage: &'static str,
     summary: &'static str,
-    bind: fn(Call) -> Result<Expr>,
+    bind: fn(ScalarCall) -> Result<Expr>,
 ) -> Builtin {
     Builtin { info: FunctionInfo { names, kind: FunctionKind::Scalar, usage, summary }, bind }
 }
@@ -23,7 +24,7 @@ pub const fn function(
 impl Builtin {
     /// Binds a call of this function. An error that has no hint is given the usage as one.
     pub fn call(&self, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
-        let call = Call::new(self.info.names[0], args, context, dialect);
+        let call = ScalarCall::new(self.info.names[0], args, context, dialect);
         match (self.bind)(call) {
             Ok(expr) => Ok(expr.folded()),
             Err(error) if error.hint().is_none() => {

@@ -6,37 +6,20 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use hashbrown::HashMap;
 
-use super::search::{Search, item_type};
+use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
-use crate::expr::binding::Call;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Map};
+use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::unify;
 use crate::expr::kernels::cast::own_items;
 use crate::expr::kernels::merge::interleave;
 use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(
-        &["array", "list_value"],
-        "array(a, ...)",
-        "An array of the arguments.",
-        |mut call| {
-            let element;
-            (call.args, element) =
-                unify_or_string(call.args, "the elements of an array", call.dialect)?;
-            let result = DataType::Array(element.clone().into());
-            call.seeing_nulls().columns(result, move |args| {
-                Ok(even_lists(
-                    interleave(&args.columns, &element, args.rows),
-                    args.columns.len(),
-                    args.rows,
-                ))
-            })
-        },
-    ),
+    function(&["array", "list_value"], "array(a, ...)", "An array of the arguments.", array),
     function(
         &["map"],
         "map(key, value, ...)",
@@ -56,32 +39,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["named_struct"],
         "named_struct(name, value, ...)",
         "A struct with these fields.",
-        |call| {
-            let call = in_pairs(call.takes_many(2, &[Any])?)?;
-            let name = |index| {
-                Ok(call
-                    .constant(index)?
-                    .as_str()
-                    .ok_or_else(|| call.expected(index, "a name"))?
-                    .to_lowercase())
-            };
-            let names = (0..call.args.len()).step_by(2).map(name).collect::<Result<_>>()?;
-            structure(call, names, 2)
-        },
+        named_struct,
     ),
     function(
         &["size", "cardinality", "array_length"],
         "size(collection)",
         "The number of items; -1 for NULL.",
-        |call| {
-            let parameter = if let DataType::Map(..) = call.type_of(0) { Map } else { Array };
-            call.takes(&[parameter])?.seeing_nulls().columns(DataType::Int, |args| {
-                let (column, lists) = (&args.columns[0], args.columns[0].lists());
-                let size =
-                    |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
-                Ok((0..args.rows).map(size).collect::<Vec<_>>().into())
-            })
-        },
+        size,
     ),
     function(
         &["index"],
@@ -111,45 +75,89 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["array_contains", "list_contains"],
         "array_contains(array, x)",
         "Whether an element equals `x`; never NULL.",
-        |call| {
-            let (call, search) = Search::in_array(call)?;
-            call.seeing_nulls().columns(DataType::Boolean, move |args| {
-                let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
-                let found = search.find(&lists, &lists.items, sought)?.into_iter().enumerate();
-                let found =
-                    found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
-                Ok(found.collect::<BooleanBuffer>().into())
-            })
-        },
+        array_contains,
     ),
     function(
         &["array_position"],
         "array_position(array, x)",
         "The position of `x`, from 1, or 0.",
-        |call| {
-            let (call, search) = Search::in_array(call)?;
-            call.columns(DataType::Int, move |args| {
-                let lists = args.columns[0].lists();
-                let position = |(item, first): (Option<u32>, &u32)| {
-                    item.map_or(0, |item| i64::from(item - first) + 1)
-                };
-                let found = search.find(&lists, &lists.items, &args.columns[1])?;
-                Ok(found.into_iter().zip(&lists.offsets).map(position).collect::<Vec<_>>().into())
-            })
-        },
+        array_position,
     ),
 ];
+
+fn array(mut call: ScalarCall) -> Result<Expr> {
+    let (args, element) = unify_or_string(call.args, "the elements of an array", call.dialect)?;
+    call.args = args;
+    let result = DataType::Array(element.clone().into());
+    call.seeing_nulls().columns(result, move |args| {
+        Ok(lists_of_length(
+            interleave(&args.columns, &element, args.rows),
+            args.columns.len(),
+            args.rows,
+        ))
+    })
+}
+
+fn named_struct(call: ScalarCall) -> Result<Expr> {
+    let call = in_pairs(call.takes_many(2, &[Any])?)?;
+    let name = |index| {
+        Ok(call
+            .constant(index)?
+            .as_str()
+            .ok_or_else(|| call.expected(index, "a name"))?
+            .to_lowercase())
+    };
+    let names = (0..call.args.len()).step_by(2).map(name).collect::<Result<_>>()?;
+    structure(call, names, 2)
+}
+
+fn size(call: ScalarCall) -> Result<Expr> {
+    let parameter = if let DataType::Map(..) = call.type_of(0) { Map } else { Array };
+    call.takes(&[parameter])?.seeing_nulls().columns(DataType::Int, |args| {
+        let column = &args.columns[0];
+        let lists = args.columns[0].lists();
+        let size = |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
+        Ok((0..args.rows).map(size).collect::<Vec<_>>().into())
+    })
+}
+
+fn array_contains(call: ScalarCall) -> Result<Expr> {
+    let (call, search) = ItemSearch::in_array(call)?;
+    call.seeing_nulls().columns(DataType::Boolean, move |args| {
+        let lists = args.columns[0].lists();
+        let sought = &args.columns[1];
+        let found = search.find(&lists, &lists.items, sought)?.into_iter().enumerate();
+        let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
+        Ok(found.collect::<BooleanBuffer>().into())
+    })
+}
+
+fn array_position(call: ScalarCall) -> Result<Expr> {
+    let (call, search) = ItemSearch::in_array(call)?;
+    call.columns(DataType::Int, move |args| {
+        let lists = args.columns[0].lists();
+        let position =
+            |(item, first): (Option<u32>, &u32)| item.map_or(0, |item| i64::from(item - first) + 1);
+        let found = search.find(&lists, &lists.items, &args.columns[1])?;
+        Ok(found.into_iter().zip(&lists.offsets).map(position).collect::<Vec<_>>().into())
+    })
+}
 
 /// A map's value from its entries. Of equal keys, the first keeps its place and takes the last
 /// value.
 pub fn map_of(entries: impl Iterator<Item = (Scalar, Scalar)>) -> Scalar {
-    let (mut kept, mut places) = (Vec::new(), HashMap::new());
+    let mut unique_entries = Vec::new();
+    let mut positions = HashMap::new();
     for (key, value) in entries {
-        let place = *places.entry(key.clone()).or_insert(kept.len());
-        kept.resize(kept.len().max(place + 1), Scalar::Null);
-        kept[place] = Scalar::Struct([key, value].into());
+        let position = *positions.entry(key.clone()).or_insert(unique_entries.len());
+        let entry = Scalar::Struct([key, value].into());
+        if position == unique_entries.len() {
+            unique_entries.push(entry);
+        } else {
+            unique_entries[position] = entry;
+        }
     }
-    Scalar::List(kept.into())
+    Scalar::List(unique_entries.into())
 }
 
 /// Hive takes elements of no type for strings.
@@ -167,23 +175,24 @@ fn unify_or_string(
     }
 }
 
-fn in_pairs(call: Call) -> Result<Call> {
+fn in_pairs(call: ScalarCall) -> Result<ScalarCall> {
     if call.args.len() % 2 == 1 {
         bail!(Invalid, "{} takes its arguments in pairs", call.name);
     }
     Ok(call)
 }
 
-fn even_lists(items: Column, length: usize, rows: usize) -> Column {
+fn lists_of_length(items: Column, length: usize, rows: usize) -> Column {
     let offsets = (0..=rows).map(|row| (row * length) as u32).collect();
     Column::new(Data::List(Lists { offsets, items: items.into() }), None)
 }
 
-fn map(call: Call) -> Result<Expr> {
+fn map(call: ScalarCall) -> Result<Expr> {
     let mut call = in_pairs(call)?.seeing_nulls();
     let every_other = |first: usize| call.args.iter().skip(first).step_by(2).cloned().collect();
     let (keys, key) = unify_or_string(every_other(0), "the keys of a map", call.dialect)?;
     let (values, value) = unify_or_string(every_other(1), "the values of a map", call.dialect)?;
+    // Keys that are known to differ need no merging, so the map can be built a column at a time.
     let literal_keys: std::collections::BTreeSet<_> =
         keys.iter().filter_map(Expr::as_literal).collect();
     let keys_differ = literal_keys.len() == keys.len() || keys.len() == 1;
@@ -205,16 +214,16 @@ fn map(call: Call) -> Result<Expr> {
             )
         };
         let entries = Column::new(Data::Struct([half(0, &key), half(1, &value)].into()), None);
-        Ok(even_lists(entries, args.columns.len() / 2, args.rows))
+        Ok(lists_of_length(entries, args.columns.len() / 2, args.rows))
     })
 }
 
 /// Every `step`th argument is a field.
-fn structure(call: Call, names: Vec<String>, step: usize) -> Result<Expr> {
-    if let Some(name) =
+fn structure(call: ScalarCall, names: Vec<String>, step: usize) -> Result<Expr> {
+    if let Some((_, name)) =
         names.iter().enumerate().find(|(index, name)| names[..*index].contains(name))
     {
-        bail!(Invalid, "a struct cannot have two fields called {}", name.1);
+        bail!(Invalid, "a struct cannot have two fields called {name}");
     }
     let values = call.args.iter().skip(step - 1).step_by(step);
     let fields = names
@@ -237,7 +246,7 @@ fn field_of_items(column: &Column, field: usize) -> Column {
     Column::new(Data::List(Lists { offsets: lists.offsets, items: items.into() }), None)
 }
 
-fn entry_field(call: Call, field: usize) -> Result<Expr> {
+fn entry_field(call: ScalarCall, field: usize) -> Result<Expr> {
     let call = call.takes(&[Map])?;
     let DataType::Map(key, value) = call.type_of(0) else { return Err(call.expected(0, "a map")) };
     let result = DataType::Array([key, value][field].clone());
@@ -260,7 +269,7 @@ pub fn pick(
 
 /// `array[i]` and `map[k]`.
 pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
-    let call = Call::operator("[]", vec![value, index], dialect);
+    let call = ScalarCall::operator("[]", vec![value, index], dialect);
     let expr = match call.type_of(0).clone() {
         DataType::Array(element) => {
             call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
@@ -280,7 +289,7 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
             })
         }
         DataType::Map(key, value) => {
-            let (call, search) = Search::in_map(call, &key)?;
+            let (call, search) = ItemSearch::in_map(call, &key)?;
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();
                 let entries = lists.items.fields();
@@ -300,17 +309,17 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
 /// `struct.name`, also over an array of structs.
 pub fn field_access(value: Expr, name: &str) -> Result<Expr> {
     let in_array = matches!(value.data_type, DataType::Array(_));
-    let DataType::Struct(fields) =
-        (if in_array { item_type(&value.data_type) } else { value.data_type.clone() })
-    else {
+    let struct_type = if in_array { item_type(&value.data_type) } else { value.data_type.clone() };
+    let DataType::Struct(fields) = struct_type else {
         bail!(Invalid, "{value} is {}, which has no field {name}", value.data_type);
     };
     let Some(index) = fields.iter().position(|field| field.name.eq_ignore_ascii_case(name)) else {
         let missing = error!(NotFound, "{} has no field {name}", value.data_type);
         return Err(missing.suggesting(name, fields.iter().map(|field| &field.name)));
     };
-    let (name, field) = (format!(".{}", fields[index].name), fields[index].data_type.clone());
-    let call = Call::operator(&name, vec![value], Dialect::default());
+    let name = format!(".{}", fields[index].name);
+    let field = fields[index].data_type.clone();
+    let call = ScalarCall::operator(&name, vec![value], Dialect::default());
     let expr = if in_array {
         call.columns(DataType::Array(Arc::new(field)), move |args| {
             Ok(field_of_items(&args.columns[0], index))

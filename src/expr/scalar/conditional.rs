@@ -4,12 +4,12 @@ use super::{Builtin, function};
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::USER_NAME;
-use crate::expr::binding::Call;
 use crate::expr::binding::Parameter::{Any, Boolean, Text};
-use crate::expr::coercion::{self, common_type, unify};
+use crate::expr::binding::ScalarCall;
+use crate::expr::coercion::{self, common_type, unify, unify_args};
 use crate::expr::kernels::compare::compare;
-use crate::expr::kernels::merge::{Piece, merge};
-use crate::expr::{Expr, Op, Tally};
+use crate::expr::kernels::merge::{Branch, merge};
+use crate::expr::{Expr, LossTally, Op};
 use crate::sql::Comparison;
 use crate::types::{Batch, Column, DataType};
 
@@ -39,13 +39,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         let [tested, a, b] = call.takes(&[Any; 3])?.into_args();
         coercion::case(vec![(tested.null_test().folded(), b)], Some(a), dialect)
     }),
-    function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", |call| {
-        call.takes(&[Any; 2])?.repeating_first(|mut args, dialect| {
-            let equal =
-                coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1), dialect)?;
-            coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop(), dialect)
-        })
-    }),
+    function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", nullif),
     function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| {
         Ok(call.takes(&[Any])?.args.remove(0).null_test())
     }),
@@ -79,14 +73,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["assert_true"],
         "assert_true(condition)",
         "NULL if the condition is true, and otherwise an error.",
-        |call| {
-            call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
-                let holds = args.columns[0].trues().count_set_bits() == args.rows;
-                holds
-                    .then(|| Column::all_null(&DataType::Null, args.rows))
-                    .ok_or_else(|| error!(Data, "assert_true failed"))
-            })
-        },
+        assert_true,
     ),
     function(
         &["raise_error", "error"],
@@ -107,13 +94,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["current_user", "logged_in_user"],
         "current_user()",
         "The setting `user.name`, or else `$USER`.",
-        |call| {
-            let named =
-                call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
-            Ok(text(
-                &named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into()),
-            ))
-        },
+        current_user,
     ),
     function(&["current_catalog"], "current_catalog()", "`hive`, the only catalog.", |call| {
         call.takes(&[]).map(|_| text("hive"))
@@ -123,11 +104,33 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
+fn nullif(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Any; 2])?.repeating_first(|mut args, dialect| {
+        let equal = coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1), dialect)?;
+        coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop(), dialect)
+    })
+}
+
+fn assert_true(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
+        let holds = args.columns[0].trues().count_set_bits() == args.rows;
+        holds
+            .then(|| Column::all_null(&DataType::Null, args.rows))
+            .ok_or_else(|| error!(Data, "assert_true failed"))
+    })
+}
+
+fn current_user(call: ScalarCall) -> Result<Expr> {
+    let named = call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
+    Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+}
+
 fn text(value: &str) -> Expr {
     Expr::literal(value, DataType::String)
 }
 
-fn is(call: Call, wanted: bool) -> Result<Expr> {
+/// `x IS TRUE` or `x IS FALSE`, which are never NULL.
+fn is(call: ScalarCall, wanted: bool) -> Result<Expr> {
     let mut call = call.takes(&[Any])?;
     Ok(coercion::condition(call.args.remove(0), call.dialect)?
         .compare(Comparison::NullSafeEqual, Expr::boolean(wanted))
@@ -153,24 +156,26 @@ fn field(mut args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     )
 }
 
-fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
+/// `greatest` and `least`. An argument replaces the best so far if it `beats` it.
+fn extreme(mut call: ScalarCall, beats: Comparison) -> Result<Expr> {
     call = call.takes_many(1, &[Any])?;
     let dialect = call.dialect;
     if dialect.mixed_types == MixedTypes::Exact {
         call = strings_as_numbers(call);
     }
+    // Arguments that have no common type are compared as strings, if any is one.
     let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type, dialect);
     if call.args.iter().try_fold(DataType::Null, common).is_none()
         && call.args.iter().any(|arg| arg.data_type.is_string())
     {
         call = call.takes_many(1, &[Text])?;
     }
-    let result;
-    (call.args, result) = unify(call.args, &format!("the arguments of {}", call.name), dialect)?;
+    let what = format!("the arguments of {}", call.name);
+    let result = unify_args(&mut call, &what)?;
     call.columns(result.clone(), move |args| {
         let better = |best: Column, next: &Column| {
             let wins = compare(beats, next, &best).bools();
-            let piece = |rows, values: &Column| Piece {
+            let piece = |rows, values: &Column| Branch {
                 rows,
                 values: values.with_nulls(None),
                 positions: None,
@@ -182,7 +187,7 @@ fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
 }
 
 /// Beside a number, a string is read as one. As strings, 10 would be less than '9'.
-fn strings_as_numbers(mut call: Call) -> Call {
+fn strings_as_numbers(mut call: ScalarCall) -> ScalarCall {
     let numbers = call.args.iter().map(|arg| arg.data_type.clone()).filter(DataType::is_numeric);
     let to = match numbers
         .reduce(|known, next| common_type(&known, &next, call.dialect).unwrap_or(known))
@@ -206,8 +211,8 @@ fn strings_as_numbers(mut call: Call) -> Call {
 }
 
 /// It is volatile so that nothing computes it early, or for a row that does not reach it.
-fn raise_error(call: Call, result: DataType) -> Expr {
-    let kernel = |args: &Batch, _: &mut Tally| {
+fn raise_error(call: ScalarCall, result: DataType) -> Expr {
+    let kernel = |args: &Batch, _: &mut LossTally| {
         Err(error!(
             Data,
             "{}",
@@ -221,7 +226,7 @@ impl Expr {
     /// An expression of any type that fails the statement if a row reaches it.
     pub fn raise_error(message: &str, data_type: DataType) -> Self {
         raise_error(
-            Call::operator("raise_error", vec![text(message)], Dialect::default()),
+            ScalarCall::operator("raise_error", vec![text(message)], Dialect::default()),
             data_type,
         )
     }

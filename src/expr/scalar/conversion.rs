@@ -5,7 +5,7 @@ use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail};
 use crate::expr::binding::Parameter::{Any, Text, Timestamp};
-use crate::expr::binding::{Call, Prepared};
+use crate::expr::binding::{PreparedArg, ScalarCall};
 use crate::expr::casting::{cast, convert};
 use crate::expr::{CallContext, CastKind, Expr};
 use crate::types::DataType;
@@ -38,14 +38,14 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-fn to(call: Call, data_type: DataType) -> Result<Expr> {
+fn to(call: ScalarCall, data_type: DataType) -> Result<Expr> {
     let mut call = call.takes(&[Any])?;
     cast(call.args.remove(0), &data_type, CastKind::Written, call.dialect)
 }
 
-fn to_char(call: Call) -> Result<Expr> {
+fn to_char(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes(&[Timestamp, Text])?;
-    let template = Prepared::new(&mut call, 1, TimeTemplate::new)?;
+    let template = PreparedArg::new(&mut call, 1, TimeTemplate::new)?;
     call.strings(move |row, out| {
         template.with(row, |template| {
             template.write(out, row.wide(0));
@@ -66,12 +66,12 @@ pub fn cast_with_format(
     let converted = match &value.data_type {
         DataType::Null => value,
         from if is_time(from) && to.is_string() => {
-            to_char(Call::new("to_char", vec![value, template], context, dialect))?
+            to_char(ScalarCall::new("to_char", vec![value, template], context, dialect))?
         }
         from if from.is_string() && is_time(to) => {
-            let mut call = Call::new("cast_format", vec![value, template], context, dialect)
+            let mut call = ScalarCall::new("cast_format", vec![value, template], context, dialect)
                 .takes(&[Text; 2])?;
-            let template = Prepared::new(&mut call, 1, TimeTemplate::for_reading)?;
+            let template = PreparedArg::new(&mut call, 1, TimeTemplate::for_reading)?;
             let this_year = civil_from_days(split_timestamp(context.consult().now).0).0;
             call.wides(DataType::Timestamp, move |row| {
                 template.with(row, |template| template.read(row.bytes(0), this_year))

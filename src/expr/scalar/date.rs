@@ -4,8 +4,10 @@ use super::{Builtin, clock, function};
 use crate::base::error::{Result, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
-use crate::expr::binding::{Call, Row};
-use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, first_day, last_day, weekday};
+use crate::expr::binding::{ArgRow, ScalarCall};
+use crate::expr::calendar::{
+    MONTHS, WEEKDAYS, day_of_year, first_day, last_day, timestamp_at, weekday,
+};
 use crate::expr::coercion::temporal::{add_days, in_calendar};
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
@@ -20,34 +22,18 @@ const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["year"], "year(date)", "The year, or an interval's years.", |call| {
-        match call.type_of(0) {
-            DataType::IntervalYearMonth => interval_field(call, 12, i64::MAX),
-            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).0)),
-        }
-    }),
+    function(&["year"], "year(date)", "The year, or an interval's years.", year),
     function(&["quarter"], "quarter(date)", "The quarter, from 1 to 4.", |call| {
         date_field(call, |days| {
             lanes::map(days, |days| i64::from((civil_from_days(days).1 as u32).div_ceil(3)))
         })
     }),
-    function(
-        &["month"],
-        "month(date)",
-        "The month, from 1 to 12, or an interval's months.",
-        |call| match call.type_of(0) {
-            DataType::IntervalYearMonth => interval_field(call, 1, 12),
-            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
-        },
-    ),
+    function(&["month"], "month(date)", "The month, from 1 to 12, or an interval's months.", month),
     function(
         &["day", "dayofmonth"],
         "day(date)",
         "The day of the month, or an interval's days.",
-        |call| match call.type_of(0) {
-            DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
-            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
-        },
+        day,
     ),
     function(
         &["dayofweek"],
@@ -64,11 +50,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["weekofyear", "week"],
         "weekofyear(date)",
         "The ISO week, which starts on a Monday.",
-        |call| {
-            call.takes(&[Date])?.ints(DataType::Int, |row| {
-                Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7)
-            })
-        },
+        weekofyear,
     ),
     function(&["dayname"], "dayname(date)", "The English name of the day of the week.", |call| {
         name(call, |days| WEEKDAYS[weekday(days) as usize])
@@ -92,20 +74,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["date_part", "datepart"],
         "date_part(field, time)",
         "`EXTRACT(field FROM time)`: one of the fields above.",
-        |call| {
-            let mut call = call.takes(&[Text, Any])?;
-            let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
-            let name = match field.strip_suffix('s').unwrap_or(&field) {
-                "dow" | "dayofweek" => "dayofweek",
-                "doy" | "dayofyear" => "dayofyear",
-                "epoch" => "unix_timestamp",
-                name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute"
-                | "second") => name,
-                _ => return Err(error!(Invalid, "a date has no field '{field}'")),
-            };
-            let builtin = time_function(name).expect("every field has a function");
-            builtin.call(call.args.split_off(1), call.context, call.dialect)
-        },
+        date_part,
     ),
     function(
         &["to_date", "date"],
@@ -132,15 +101,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| {
         add_days(call, -1)
     }),
-    function(&["datediff"], "datediff(end, start)", "The days from `start` to `end`.", |call| {
-        call.takes(&[Date; 2])?.columns(DataType::Int, |args| {
-            let [end, start] =
-                [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date"));
-            Ok(lanes::zip(&end, &start, args.rows, |(), end, start| end.wrapping_sub(start))
-                .0
-                .into())
-        })
-    }),
+    function(&["datediff"], "datediff(end, start)", "The days from `start` to `end`.", datediff),
     function(
         &["months_between"],
         "months_between(end, start[, round])",
@@ -154,32 +115,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["next_day"],
         "next_day(date, weekday)",
         "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.",
-        |call| {
-            date_string(call.takes(&[Date, Text])?.lossy(), |row| {
-                let is_named = |day: &&str| {
-                    [&day[..2], &day[..3], day]
-                        .iter()
-                        .any(|name| name.eq_ignore_ascii_case(row.text(1)))
-                };
-                let unknown = || error!(Data, "'{}' is not a day of the week", row.text(1));
-                let wanted = row.or_lose(WEEKDAYS.iter().position(is_named), unknown)? as i64;
-                Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
-            })
-        },
+        next_day,
     ),
     function(
         &["date_trunc"],
         "date_trunc(unit, time)",
         "The start of the `'year'`, `'week'`, `'hour'` and so on.",
-        |call| {
-            let mut call = call.takes(&[Text, Any])?;
-            let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
-            let singular = unit.strip_suffix('s').unwrap_or(&unit);
-            match time_function(&format!("floor_{singular}")) {
-                Some(builtin) => builtin.call(call.args.split_off(1), call.context, call.dialect),
-                None => Err(error!(Invalid, "a date has no unit '{unit}'")),
-            }
-        },
+        date_trunc,
     ),
     function(&["floor_year"], "floor_year(time)", "`FLOOR(time TO YEAR)`.", |call| {
         floor(call, |days| first_day(days, 12), 0)
@@ -207,30 +149,104 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
+fn year(call: ScalarCall) -> Result<Expr> {
+    match call.type_of(0) {
+        DataType::IntervalYearMonth => interval_field(call, 12, i64::MAX),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).0)),
+    }
+}
+
+fn month(call: ScalarCall) -> Result<Expr> {
+    match call.type_of(0) {
+        DataType::IntervalYearMonth => interval_field(call, 1, 12),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
+    }
+}
+
+fn day(call: ScalarCall) -> Result<Expr> {
+    match call.type_of(0) {
+        DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
+    }
+}
+
+fn weekofyear(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Date])?.ints(DataType::Int, |row| {
+        // An ISO week is numbered by the place of its Thursday in the year.
+        Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7)
+    })
+}
+
+fn date_part(call: ScalarCall) -> Result<Expr> {
+    let mut call = call.takes(&[Text, Any])?;
+    let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+    let name = match field.strip_suffix('s').unwrap_or(&field) {
+        "dow" | "dayofweek" => "dayofweek",
+        "doy" | "dayofyear" => "dayofyear",
+        "epoch" => "unix_timestamp",
+        name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => {
+            name
+        }
+        _ => return Err(error!(Invalid, "a date has no field '{field}'")),
+    };
+    let builtin = time_function(name).expect("every field has a function");
+    builtin.call(call.args.split_off(1), call.context, call.dialect)
+}
+
+fn datediff(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Date; 2])?.columns(DataType::Int, |args| {
+        let [end, start] =
+            [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date"));
+        Ok(lanes::zip(&end, &start, args.rows, |(), end, start| end.wrapping_sub(start)).0.into())
+    })
+}
+
+fn next_day(call: ScalarCall) -> Result<Expr> {
+    date_string(call.takes(&[Date, Text])?.lossy(), |row| {
+        let is_named = |day: &&str| {
+            [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)))
+        };
+        let unknown = || error!(Data, "'{}' is not a day of the week", row.text(1));
+        let wanted = row.or_lose(WEEKDAYS.iter().position(is_named), unknown)? as i64;
+        Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
+    })
+}
+
+fn date_trunc(call: ScalarCall) -> Result<Expr> {
+    let mut call = call.takes(&[Text, Any])?;
+    let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+    let singular = unit.strip_suffix('s').unwrap_or(&unit);
+    match time_function(&format!("floor_{singular}")) {
+        Some(builtin) => builtin.call(call.args.split_off(1), call.context, call.dialect),
+        None => Err(error!(Invalid, "a date has no unit '{unit}'")),
+    }
+}
+
 /// The function of this name in this family or in `clock`. `date_part` and `date_trunc` stand for
 /// such a function.
 fn time_function(name: &str) -> Option<&'static Builtin> {
     FUNCTIONS.iter().chain(clock::FUNCTIONS).find(|builtin| builtin.info.names.contains(&name))
 }
-fn date_field(call: Call, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
+fn date_field(call: ScalarCall, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
     call.takes(&[Date])?
         .columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
 }
 
-fn name(call: Call, of_date: fn(i64) -> &'static str) -> Result<Expr> {
+fn name(call: ScalarCall, of_date: fn(i64) -> &'static str) -> Result<Expr> {
     call.takes(&[Date])?.strings(move |row, out| {
         out.extend_from_slice(of_date(row.int(0)).as_bytes());
         Some(())
     })
 }
 
-fn interval_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
+/// How many whole `unit`s an interval has, beyond those that make up the next larger unit.
+fn interval_field(call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Expr> {
     call.takes(&[Any])?.ints(DataType::Int, move |row| {
         Some((row.wide(0) / i128::from(unit)) as i64 % units_in_next)
     })
 }
 
-fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
+fn time_field(call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Expr> {
     let field = move |nanos: i128| split_timestamp(nanos).1 / unit % units_in_next;
     match call.type_of(0) {
         DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
@@ -249,14 +265,14 @@ fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
 }
 
 /// Several of Hive's functions give a date as a string.
-fn date_string(call: Call, date: fn(Row) -> Option<i64>) -> Result<Expr> {
+fn date_string(call: ScalarCall, date: fn(ArgRow) -> Option<i64>) -> Result<Expr> {
     call.strings(move |row, out| {
         let days = Some(date(row)?).filter(|days| DATE_RANGE.contains(days));
         in_calendar(row, days).map(|days| write_date(out, days))
     })
 }
 
-pub fn truncate_date(call: Call) -> Result<Expr> {
+pub fn truncate_date(call: ScalarCall) -> Result<Expr> {
     let call = call.takes(&[Date, Text])?;
     let has_known_unit = call.literal(1).and_then(Scalar::as_str).and_then(months_in).is_some();
     date_string(if has_known_unit { call } else { call.lossy() }, |row| {
@@ -277,9 +293,9 @@ fn months_in(unit: &str) -> Option<i64> {
     }
 }
 
-/// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a
-/// DATE.
-fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
+/// Moves the date by `day`, and rounds the time down to a whole `unit` of nanoseconds, or to
+/// midnight if that is 0. A DATE stays a DATE.
+fn floor(call: ScalarCall, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
     if *call.type_of(0) == DataType::Date {
         return call.takes(&[Date])?.ints(DataType::Date, move |row| {
             Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days))
@@ -287,28 +303,44 @@ fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
     }
     call.takes(&[Timestamp])?.wides(DataType::Timestamp, move |row| {
         let (days, nanos) = split_timestamp(row.wide(0));
-        let (days, kept) = (day(days), nanos - nanos.checked_rem(unit).unwrap_or(nanos));
-        DATE_RANGE
-            .contains(&days)
-            .then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(kept))
+        let days = day(days);
+        let time_of_day = nanos - nanos.checked_rem(unit).unwrap_or(nanos);
+        DATE_RANGE.contains(&days).then(|| timestamp_at(days, time_of_day))
     })
 }
 
-fn months_between(call: Call) -> Result<Expr> {
+/// A timestamp, as `months_between` sees it.
+struct MonthPosition {
+    /// Counted from the year 0.
+    month: i64,
+    day: i64,
+    is_last_day: bool,
+    /// The day of the month and the time of day, together.
+    seconds: i64,
+}
+
+impl MonthPosition {
+    fn of(timestamp: i128) -> Self {
+        let (days, nanos) = split_timestamp(timestamp);
+        let (year, month, day) = civil_from_days(days);
+        Self {
+            month: year * 12 + month,
+            day,
+            is_last_day: days == last_day(days),
+            seconds: day * 86_400 + nanos / NANOS_PER_SECOND,
+        }
+    }
+}
+
+fn months_between(call: ScalarCall) -> Result<Expr> {
     call.takes_some(2, &[Timestamp, Timestamp, Boolean])?.floats(DataType::Double, |row| {
-        let [end, start] = [0, 1].map(|arg| {
-            let (days, nanos) = split_timestamp(row.wide(arg));
-            let (year, month, day) = civil_from_days(days);
-            (
-                year * 12 + month,
-                day,
-                days == last_day(days),
-                day * 86_400 + nanos / NANOS_PER_SECOND,
-            )
-        });
-        let is_whole = end.1 == start.1 || end.2 && start.2;
-        let months = (end.0 - start.0) as f64
-            + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
+        let end = MonthPosition::of(row.wide(0));
+        let start = MonthPosition::of(row.wide(1));
+        // On the same day of the month, or on two last days, the time of day does not count.
+        let is_whole = end.day == start.day || end.is_last_day && start.is_last_day;
+        let fraction =
+            if is_whole { 0.0 } else { (end.seconds - start.seconds) as f64 / (31.0 * 86_400.0) };
+        let months = (end.month - start.month) as f64 + fraction;
         let rounds = row.with(2).is_none_or(|row| row.scalar(2).as_bool() == Some(true));
         Some(if rounds { (months * 1e8).round() / 1e8 } else { months })
     })

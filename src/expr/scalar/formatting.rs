@@ -1,11 +1,11 @@
-//! Numbers as text for people: Java's `DecimalFormat` and `printf`.
+//! Numbers as text for people: Java's `DecimalFormat` and `write_formatted`.
 
-use super::rounding::{Mode, shortest_digits};
+use super::rounding::{FloatWidth, RoundingMode, shortest_digits};
 use super::{Builtin, function};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Integer, Number, Text};
-use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::decimal::precision_and_scale;
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar};
@@ -24,20 +24,22 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["printf", "format_string"],
         "printf(format, a, ...)",
         "Java's `String.format`: `%s %d %x %o %f %e %g %b %c`, with position, flags, width and precision.",
-        |call| {
-            let mut call = call.takes_many(1, &[Text, Any])?.seeing_nulls().fallible();
-            // Bytes become text by the usual conversion, which has the rule for those that are not
-            // UTF-8.
-            for index in 1..call.args.len() {
-                if *call.type_of(index) == DataType::Binary {
-                    call = call.casting(index, &DataType::String);
-                }
-            }
-            let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
-            call.strings(move |row, out| row.check(printf(row.with(0)?, &types, out)))
-        },
+        printf,
     ),
 ];
+
+fn printf(call: ScalarCall) -> Result<Expr> {
+    let mut call = call.takes_many(1, &[Text, Any])?.seeing_nulls().fallible();
+    // Bytes become text by the usual conversion, which has the rule for those that are not
+    // UTF-8.
+    for index in 1..call.args.len() {
+        if *call.type_of(index) == DataType::Binary {
+            call = call.casting(index, &DataType::String);
+        }
+    }
+    let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+    call.strings(move |row, out| row.check(write_formatted(row.with(0)?, &types, out)))
+}
 
 /// A finite number without its sign: `digits` / 10^`scale`.
 #[derive(Clone, Copy)]
@@ -50,18 +52,22 @@ impl Magnitude {
     /// Also says whether the number is negative.
     fn of(value: &Scalar, data_type: &DataType) -> Option<(bool, Self)> {
         let (is_negative, (digits, scale)) = match *value {
-            Scalar::Float(value) => (value.is_sign_negative(), shortest_digits(value, false)?),
+            Scalar::Float(value) => {
+                (value.is_sign_negative(), shortest_digits(value, FloatWidth::Double)?)
+            }
             _ => (value.as_int()? < 0, (value.as_int()?, precision_and_scale(data_type)?.1.into())),
         };
         Some((is_negative, Self { digits: digits.abs(), scale }))
     }
 
     /// The digits before the point, without leading zeros, and exactly `fraction` digits after it.
-    fn fixed(self, fraction: usize, mode: Mode) -> (String, String) {
+    fn fixed(self, fraction: usize, mode: RoundingMode) -> (String, String) {
+        // Bring the number to a scale of `fraction`, by rounding or by appending zeros.
         let excess = self.scale - fraction as i64;
-        let digits = if excess > 0 { mode.drop_digits(self.digits, excess) } else { self.digits };
-        let mut whole =
-            format!("{:0>fraction$}", digits.to_string() + &"0".repeat((-excess).max(0) as usize));
+        let rounded = if excess > 0 { mode.drop_digits(self.digits, excess) } else { self.digits };
+        let digits = rounded.to_string() + &"0".repeat((-excess).max(0) as usize);
+        // A small number needs zeros after the point.
+        let mut whole = format!("{digits:0>fraction$}");
         let fraction = whole.split_off(whole.len() - fraction);
         (whole.trim_start_matches('0').into(), fraction)
     }
@@ -70,91 +76,136 @@ impl Magnitude {
     fn exponent(self, significant: usize) -> i64 {
         let Some(after_first) = self.digits.checked_ilog10().map(i64::from) else { return 0 };
         let excess = (after_first + 1 - significant as i64).max(0);
-        i64::from(Mode::HalfUp.drop_digits(self.digits, excess).max(1).ilog10()) + excess
+        i64::from(RoundingMode::HalfUp.drop_digits(self.digits, excess).max(1).ilog10()) + excess
             - self.scale
     }
 }
 
+/// The digits, with a comma before every `size` of them from the right.
 fn grouped(whole: &str, size: usize) -> String {
     let groups = whole.as_bytes().rchunks(size).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// The text before and after a number's digits.
+struct Affixes {
+    prefix: String,
+    suffix: String,
+}
+
+/// A pattern of Java's `DecimalFormat`, such as `$#,##0.0#;(#)`. The part after `;` gives only the
+/// text around a negative number.
 struct NumberPattern {
-    /// The text before and after a positive number, and then a negative one.
-    affixes: [(String, String); 2],
-    least_whole: usize,
-    group: usize,
-    least_fraction: usize,
-    most_fraction: usize,
+    positive: Affixes,
+    negative: Affixes,
+    min_whole_digits: usize,
+    /// The digits between commas; 0 for no commas.
+    group_size: usize,
+    min_fraction_digits: usize,
+    max_fraction_digits: usize,
     /// The power of ten that a per cent or per mille sign multiplies by.
     shift: i64,
 }
 
-/// A pattern's characters, and whether each was quoted. Two quotes stand for one.
-fn unquoted(pattern: &str) -> Vec<(char, bool)> {
-    let (mut rest, mut is_quoted, mut characters) = (pattern.chars().peekable(), false, Vec::new());
+/// One character of a pattern. In quotes, it has no special meaning.
+#[derive(Clone, Copy, PartialEq)]
+struct Symbol {
+    character: char,
+    is_quoted: bool,
+}
+
+impl Symbol {
+    fn bare(character: char) -> Self {
+        Self { character, is_quoted: false }
+    }
+
+    /// Whether it belongs to the part of a pattern that stands for the digits.
+    fn is_numeric(&self) -> bool {
+        !self.is_quoted && "#0,.".contains(self.character)
+    }
+}
+
+/// A pattern without its quotes. Two quotes stand for one.
+fn symbols(pattern: &str) -> Vec<Symbol> {
+    let mut rest = pattern.chars().peekable();
+    let mut is_quoted = false;
+    let mut symbols = Vec::new();
     while let Some(character) = rest.next() {
         if character == '\'' && rest.next_if_eq(&'\'').is_none() {
             is_quoted = !is_quoted;
         } else {
-            characters.push((character, is_quoted));
+            symbols.push(Symbol { character, is_quoted });
         }
     }
-    characters
+    symbols
+}
+
+/// Splits the pattern for one sign into the text around its digits, and the digits' own pattern.
+fn split_affixes(pattern: &[Symbol]) -> (Affixes, String) {
+    let text = |part: &[Symbol]| part.iter().map(|symbol| symbol.character).collect::<String>();
+    let prefix_length = pattern.iter().position(Symbol::is_numeric).unwrap_or(pattern.len());
+    let (prefix, rest) = pattern.split_at(prefix_length);
+    let (digits, suffix) =
+        rest.split_at(rest.iter().take_while(|symbol| symbol.is_numeric()).count());
+    (Affixes { prefix: text(prefix), suffix: text(suffix) }, text(digits))
+}
+
+/// How a double's exact magnitude compares with `digits`, which are those that it prints as.
+fn compare_exact_with_printed(value: f64, digits: i128) -> std::cmp::Ordering {
+    let places = digits.max(1).ilog10() as usize + 20;
+    let exact = format!("{:.*e}", places, value.abs()).replace('.', "");
+    let exact_digits = exact.split('e').next().unwrap_or_default().trim_end_matches('0');
+    exact_digits.cmp(&digits.to_string())
 }
 
 impl NumberPattern {
     fn new(pattern: &str) -> Result<Self> {
-        let is_digit =
-            |&(character, is_quoted): &(char, bool)| !is_quoted && "#0,.".contains(character);
-        let text =
-            |part: &[(char, bool)]| part.iter().map(|(character, _)| character).collect::<String>();
-        let split = |pattern: &[(char, bool)]| {
-            let (prefix, rest) =
-                pattern.split_at(pattern.iter().position(is_digit).unwrap_or(pattern.len()));
-            let (digits, suffix) =
-                rest.split_at(rest.iter().take_while(|&next| is_digit(next)).count());
-            ((text(prefix), text(suffix)), text(digits))
-        };
-        let characters = unquoted(pattern);
-        let mut halves = characters.splitn(2, |&next| next == (';', false));
-        let (positive, negative) = (halves.next().unwrap_or_default(), halves.next());
-        let (affixes, digits) = split(positive);
+        let symbols = symbols(pattern);
+        let mut halves = symbols.splitn(2, |&symbol| symbol == Symbol::bare(';'));
+        let for_positive = halves.next().unwrap_or_default();
+        let (positive, digits) = split_affixes(for_positive);
         let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
-        let suffix = &positive[positive.len() - affixes.1.chars().count()..];
-        let has_late_digit = suffix.contains(&('#', false)) || suffix.contains(&('0', false));
-        if has_late_digit || fraction.contains(['.', ',']) || fraction.len() > MAX_FRACTION {
+
+        let suffix = &for_positive[for_positive.len() - positive.suffix.chars().count()..];
+        let has_digit_in_suffix =
+            suffix.contains(&Symbol::bare('#')) || suffix.contains(&Symbol::bare('0'));
+        if has_digit_in_suffix || fraction.contains(['.', ',']) || fraction.len() > MAX_FRACTION {
             bail!(Invalid, "'{pattern}' is not a number pattern that format_number supports");
         }
-        let negative = negative.map_or_else(
-            || (format!("-{}", affixes.0), affixes.1.clone()),
-            |pattern| split(pattern).0,
-        );
+
+        let negative = match halves.next() {
+            Some(for_negative) => split_affixes(for_negative).0,
+            None => {
+                Affixes { prefix: format!("-{}", positive.prefix), suffix: positive.suffix.clone() }
+            }
+        };
+        // A pattern without any 0, such as `#.##`, still shows one digit before the point.
+        let shows_one_digit = !digits.contains('0') && whole.contains('#');
+        let multiplier = [('%', 2), ('‰', 3)]
+            .into_iter()
+            .find(|&(sign, _)| for_positive.contains(&Symbol::bare(sign)));
         Ok(Self {
-            affixes: [affixes, negative],
-            least_whole: whole
-                .matches('0')
-                .count()
-                .max((!digits.contains('0') && whole.contains('#')).into()),
-            group: whole.rsplit_once(',').map_or(0, |(_, group)| group.len()),
-            least_fraction: fraction.matches('0').count(),
-            most_fraction: fraction.len(),
-            shift: [('%', 2), ('‰', 3)]
-                .iter()
-                .find(|(sign, _)| positive.contains(&(*sign, false)))
-                .map_or(0, |sign| sign.1),
+            positive,
+            negative,
+            min_whole_digits: whole.matches('0').count().max(shows_one_digit.into()),
+            group_size: whole.rsplit_once(',').map_or(0, |(_, group)| group.len()),
+            min_fraction_digits: fraction.matches('0').count(),
+            max_fraction_digits: fraction.len(),
+            shift: multiplier.map_or(0, |(_, shift)| shift),
         })
     }
 
+    /// The pattern `#,##0.00`, with this many digits after the point.
     fn with_fraction(digits: usize) -> Self {
-        let affixes = ["", "-"].map(|sign| (sign.into(), String::new()));
+        let [positive, negative] =
+            ["", "-"].map(|sign| Affixes { prefix: sign.into(), suffix: String::new() });
         Self {
-            affixes,
-            least_whole: 1,
-            group: 3,
-            least_fraction: digits,
-            most_fraction: digits,
+            positive,
+            negative,
+            min_whole_digits: 1,
+            group_size: 3,
+            min_fraction_digits: digits,
+            max_fraction_digits: digits,
             shift: 0,
         }
     }
@@ -163,42 +214,38 @@ impl NumberPattern {
         let Some((is_negative, mut number)) = Magnitude::of(value, data_type) else {
             return scalar_text(value, data_type);
         };
-        let (prefix, suffix) = &self.affixes[usize::from(is_negative)];
+        let Affixes { prefix, suffix } = if is_negative { &self.negative } else { &self.positive };
         number.scale -= self.shift;
         // What prints as a half is seldom exactly one in binary, and Java goes by the exact value.
-        let exact_side = |value: f64| {
-            let exact = format!("{:.*e}", number.digits.max(1).ilog10() as usize + 20, value.abs())
-                .replace('.', "");
-            exact
-                .split('e')
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches('0')
-                .cmp(&number.digits.to_string())
+        let is_half =
+            number.scale == self.max_fraction_digits as i64 + 1 && number.digits % 10 == 5;
+        let printed_half = value.as_float().filter(|_| is_half);
+        let mode = match printed_half.map(|value| compare_exact_with_printed(value, number.digits))
+        {
+            Some(std::cmp::Ordering::Less) => RoundingMode::Down,
+            Some(std::cmp::Ordering::Greater) => RoundingMode::HalfUp,
+            _ => RoundingMode::HalfEven,
         };
-        let is_half = number.scale == self.most_fraction as i64 + 1 && number.digits % 10 == 5;
-        let mode = match value.as_float().filter(|_| is_half).map(exact_side) {
-            Some(std::cmp::Ordering::Less) => Mode::Down,
-            Some(std::cmp::Ordering::Greater) => Mode::HalfUp,
-            _ => Mode::HalfEven,
-        };
-        let (whole, fraction) = number.fixed(self.most_fraction, mode);
-        let fraction = &fraction[..fraction.trim_end_matches('0').len().max(self.least_fraction)];
-        let zeros = self.least_whole.max(fraction.is_empty().into()).saturating_sub(whole.len());
+        let (whole, fraction) = number.fixed(self.max_fraction_digits, mode);
+        let fraction =
+            &fraction[..fraction.trim_end_matches('0').len().max(self.min_fraction_digits)];
+        // Without a fraction, there must be at least one digit.
+        let zeros =
+            self.min_whole_digits.max(fraction.is_empty().into()).saturating_sub(whole.len());
         let whole = grouped(
             &("0".repeat(zeros) + &whole),
-            if self.group == 0 { usize::MAX } else { self.group },
+            if self.group_size == 0 { usize::MAX } else { self.group_size },
         );
         format!("{prefix}{whole}{}{fraction}{suffix}", if fraction.is_empty() { "" } else { "." })
     }
 }
 
-fn format_number(call: Call) -> Result<Expr> {
+fn format_number(call: ScalarCall) -> Result<Expr> {
     let has_pattern = call.type_of(1).is_string();
     let mut call = call.takes(&[Number, if has_pattern { Text } else { Integer }])?;
     let given = call.type_of(0).clone();
     if has_pattern {
-        let pattern = Prepared::new(&mut call, 1, NumberPattern::new)?;
+        let pattern = PreparedArg::new(&mut call, 1, NumberPattern::new)?;
         return call.strings(move |row, out| {
             pattern
                 .with(row, |pattern| Some(pattern.format(&row.scalar(0), &given)))
@@ -233,7 +280,8 @@ impl<'a> Specifier<'a> {
     fn take(format: &mut &'a str) -> Option<Self> {
         let end =
             format.find(|character: char| character.is_ascii_alphabetic() || character == '%')?;
-        let (options, conversion) = (&format[..end], format[end..].chars().next()?);
+        let options = &format[..end];
+        let conversion = format[end..].chars().next()?;
         *format = &format[end + 1..];
         let (position, options) = options
             .split_once('$')
@@ -253,6 +301,7 @@ impl<'a> Specifier<'a> {
     /// `None` if the conversion does not suit the type.
     fn format(&self, value: &Scalar, data_type: &DataType) -> Option<String> {
         let cut = |text: String| text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
+        // A negative integer shows its two's complement, at the width of its type.
         let unsigned = |value: i128| {
             value as u64 & (data_type.integer_range().unwrap_or_default().1 as u64 * 2 + 1)
         };
@@ -265,10 +314,10 @@ impl<'a> Specifier<'a> {
                 char::from_u32((*code).try_into().ok()?)?.into()
             }
             ('x', Scalar::Int(value)) if data_type.is_integer() => {
-                self.filled(radix_mark("0x"), &format!("{:x}", unsigned(*value)), "")
+                self.zero_filled(radix_mark("0x"), &format!("{:x}", unsigned(*value)), "")
             }
             ('o', Scalar::Int(value)) if data_type.is_integer() => {
-                self.filled(radix_mark("0"), &format!("{:o}", unsigned(*value)), "")
+                self.zero_filled(radix_mark("0"), &format!("{:o}", unsigned(*value)), "")
             }
             ('d', _) if data_type.is_integer() => self.number(value, data_type),
             ('f' | 'e' | 'g', _) if data_type.is_numeric() => self.number(value, data_type),
@@ -282,7 +331,7 @@ impl<'a> Specifier<'a> {
         };
         let precision = self.precision.unwrap_or(6).min(MAX_FRACTION);
         let fixed = |number: Magnitude, fraction| {
-            let (whole, fraction) = number.fixed(fraction, Mode::HalfUp);
+            let (whole, fraction) = number.fixed(fraction, RoundingMode::HalfUp);
             let whole = grouped(
                 &format!("{whole:0>1}"),
                 if self.flags.contains(',') { 3 } else { usize::MAX },
@@ -302,24 +351,24 @@ impl<'a> Specifier<'a> {
                 ('d', _) => fixed(number, 0),
                 ('f', _) => fixed(number, precision),
                 ('e', _) => scientific(precision),
+                // `%g` is fixed unless the exponent is far from zero.
                 (_, exponent) if (-4..significant).contains(&exponent) => {
                     fixed(number, (significant - 1 - exponent) as usize)
                 }
                 _ => scientific(significant as usize - 1),
             };
-        match is_negative {
-            true if self.flags.contains('(') => self.filled("(", &digits, ")"),
-            true => self.filled("-", &digits, ""),
-            false => self.filled(
-                ["+", " "].into_iter().find(|sign| self.flags.contains(sign)).unwrap_or_default(),
-                &digits,
-                "",
-            ),
+        if !is_negative {
+            let sign = ["+", " "].into_iter().find(|sign| self.flags.contains(sign));
+            self.zero_filled(sign.unwrap_or_default(), &digits, "")
+        } else if self.flags.contains('(') {
+            self.zero_filled("(", &digits, ")")
+        } else {
+            self.zero_filled("-", &digits, "")
         }
     }
 
     /// The `0` flag fills the width between the sign and the digits.
-    fn filled(&self, before: &str, digits: &str, after: &str) -> String {
+    fn zero_filled(&self, before: &str, digits: &str, after: &str) -> String {
         let zeros = if self.flags.contains('0') {
             self.width.saturating_sub(before.len() + digits.len() + after.len())
         } else {
@@ -329,8 +378,9 @@ impl<'a> Specifier<'a> {
     }
 }
 
-fn printf(row: Row, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
-    let (mut format, mut latest) = (row.text(0), 0);
+fn write_formatted(row: ArgRow, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
+    let mut format = row.text(0);
+    let mut last_in_order = 0;
     while let Some((before, after)) = format.split_once('%') {
         out.extend_from_slice(before.as_bytes());
         format = after;
@@ -341,8 +391,9 @@ fn printf(row: Row, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
             '%' => "%".into(),
             'n' => "\n".into(),
             conversion => {
-                latest += usize::from(specifier.position.is_none());
-                let arg = specifier.position.unwrap_or(latest);
+                // A specifier without a position takes the next argument.
+                last_in_order += usize::from(specifier.position.is_none());
+                let arg = specifier.position.unwrap_or(last_in_order);
                 let data_type = types
                     .get(arg)
                     .filter(|_| arg > 0)

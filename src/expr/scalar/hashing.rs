@@ -9,8 +9,8 @@ use super::search::item_type;
 use super::{Builtin, function};
 use crate::base::error::Result;
 use crate::expr::Expr;
-use crate::expr::binding::Call;
 use crate::expr::binding::Parameter::{Any, Bytes, Integer};
+use crate::expr::binding::ScalarCall;
 use crate::types::bucket::{HiveVersion, hive_hash, spark_hash};
 use crate::types::format::write_hex;
 use crate::types::{Column, DataType, Scalar};
@@ -46,17 +46,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["xxhash64"],
         "xxhash64(a, ...)",
         "A well-mixed 64-bit hash. As in Spark, NULLs are skipped.",
-        |call| {
-            let call = call.takes_many(1, &[Any])?.seeing_nulls();
-            let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
-            call.ints(DataType::BigInt, move |row| {
-                let add = |seed, (arg, data_type): (usize, &DataType)| match row.with(arg) {
-                    Some(row) if data_type.is_text() => xxhash64(row.bytes(arg), seed),
-                    _ => hash_value(&row.scalar(arg), data_type, seed),
-                };
-                Some(types.iter().enumerate().fold(42, add) as i64)
-            })
-        },
+        xxhash64,
     ),
     function(&["crc32"], "crc32(bytes)", "The CRC-32, as a BIGINT.", |call| {
         call.takes(&[Bytes])?
@@ -75,39 +65,56 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["sha2"],
         "sha2(bytes, bits)",
         "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; otherwise NULL.",
-        |call| {
-            call.takes(&[Bytes, Integer])?.strings(|row, out| match row.int(1) {
-                224 => digest::<Sha224>(row.bytes(0), out),
-                0 | 256 => digest::<Sha256>(row.bytes(0), out),
-                384 => digest::<Sha384>(row.bytes(0), out),
-                512 => digest::<Sha512>(row.bytes(0), out),
-                _ => None,
-            })
-        },
+        sha2_digest,
     ),
-    function(
-        &["uuid"],
-        "uuid()",
-        "A random UUID. It is unique, but not fit to be a secret.",
-        |call| {
-            call.takes(&[])?.volatile().strings(|_, out| {
-                // The standard library keys its hashers from the system's randomness, so processes
-                // do not repeat each other.
-                let half = || {
-                    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
-                        .to_le_bytes()
-                };
-                let mut bytes = [half(), half()].concat();
-                (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-                write_hex(out, &bytes, false);
-                [20, 16, 12, 8].into_iter().for_each(|position| out.insert(position, b'-'));
-                Some(())
-            })
-        },
-    ),
+    function(&["uuid"], "uuid()", "A random UUID. It is unique, but not fit to be a secret.", uuid),
 ];
 
-fn bucket_hash(call: Call, hash: fn(&[Column], &[DataType], usize) -> Vec<i32>) -> Result<Expr> {
+fn xxhash64(call: ScalarCall) -> Result<Expr> {
+    let call = call.takes_many(1, &[Any])?.seeing_nulls();
+    let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+    call.ints(DataType::BigInt, move |row| {
+        let add = |seed, (arg, data_type): (usize, &DataType)| match row.with(arg) {
+            Some(row) if data_type.is_text() => hash_bytes(row.bytes(arg), seed),
+            _ => hash_value(&row.scalar(arg), data_type, seed),
+        };
+        // Each hash seeds the next, from Spark's seed.
+        Some(types.iter().enumerate().fold(42, add) as i64)
+    })
+}
+
+fn sha2_digest(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Bytes, Integer])?.strings(|row, out| match row.int(1) {
+        224 => digest::<Sha224>(row.bytes(0), out),
+        0 | 256 => digest::<Sha256>(row.bytes(0), out),
+        384 => digest::<Sha384>(row.bytes(0), out),
+        512 => digest::<Sha512>(row.bytes(0), out),
+        _ => None,
+    })
+}
+
+fn uuid(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[])?.volatile().strings(|_, out| {
+        // The standard library keys its hashers from the system's randomness, so processes
+        // do not repeat each other.
+        let half =
+            || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).to_le_bytes();
+        let mut bytes = [half(), half()].concat();
+        // These bits mark a random UUID: version 4, variant 1.
+        bytes[6] = bytes[6] & 0x0f | 0x40;
+        bytes[8] = bytes[8] & 0x3f | 0x80;
+        write_hex(out, &bytes, false);
+        for position in [20, 16, 12, 8] {
+            out.insert(position, b'-');
+        }
+        Some(())
+    })
+}
+
+fn bucket_hash(
+    call: ScalarCall,
+    hash: fn(&[Column], &[DataType], usize) -> Vec<i32>,
+) -> Result<Expr> {
     let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
     call.seeing_nulls().columns(DataType::Int, move |args| {
         Ok(hash(&args.columns, &types, args.rows)
@@ -128,21 +135,24 @@ fn hash_value(value: &Scalar, data_type: &DataType, seed: u64) -> u64 {
     use DataType::{BigInt, Decimal, Float, IntervalDayTime, Struct, Timestamp};
     let canonical = |value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 };
     match (value, data_type) {
-        (Scalar::Bool(value), _) => xxhash64(&i32::from(*value).to_le_bytes(), seed),
+        (Scalar::Bool(value), _) => hash_bytes(&i32::from(*value).to_le_bytes(), seed),
         (Scalar::Int(value), BigInt | Decimal { precision: ..=18, .. }) => {
-            xxhash64(&(*value as i64).to_le_bytes(), seed)
+            hash_bytes(&(*value as i64).to_le_bytes(), seed)
         }
         (Scalar::Int(value), Decimal { .. }) => {
+            // Java's BigInteger leaves out the leading bytes that only repeat the sign.
             let sign_bytes = ((value ^ value >> 127).leading_zeros() - 1) / 8;
-            xxhash64(&value.to_be_bytes()[sign_bytes as usize..], seed)
+            hash_bytes(&value.to_be_bytes()[sign_bytes as usize..], seed)
         }
         (Scalar::Int(nanos), Timestamp | IntervalDayTime) => {
-            xxhash64(&(nanos.div_euclid(1000) as i64).to_le_bytes(), seed)
+            hash_bytes(&(nanos.div_euclid(1000) as i64).to_le_bytes(), seed)
         }
-        (Scalar::Int(value), _) => xxhash64(&(*value as i32).to_le_bytes(), seed),
-        (Scalar::Float(value), Float) => xxhash64(&(canonical(*value) as f32).to_le_bytes(), seed),
-        (Scalar::Float(value), _) => xxhash64(&canonical(*value).to_le_bytes(), seed),
-        (Scalar::Text(bytes), _) => xxhash64(bytes, seed),
+        (Scalar::Int(value), _) => hash_bytes(&(*value as i32).to_le_bytes(), seed),
+        (Scalar::Float(value), Float) => {
+            hash_bytes(&(canonical(*value) as f32).to_le_bytes(), seed)
+        }
+        (Scalar::Float(value), _) => hash_bytes(&canonical(*value).to_le_bytes(), seed),
+        (Scalar::Text(bytes), _) => hash_bytes(bytes, seed),
         (Scalar::Struct(values), Struct(fields)) => values
             .iter()
             .zip(fields.iter())
@@ -155,6 +165,6 @@ fn hash_value(value: &Scalar, data_type: &DataType, seed: u64) -> u64 {
     }
 }
 
-fn xxhash64(bytes: &[u8], seed: u64) -> u64 {
+fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
     XxHash64::oneshot(seed, bytes)
 }

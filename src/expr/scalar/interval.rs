@@ -3,8 +3,8 @@
 use super::{Builtin, function};
 use crate::base::error::Result;
 use crate::expr::Expr;
-use crate::expr::binding::Call;
 use crate::expr::binding::Parameter::{Integer, Number, Text};
+use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::temporal::{DAY, interval};
 use crate::types::DataType;
 use crate::types::parse::NANOS_PER_SECOND;
@@ -34,15 +34,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["to_seconds"],
         "to_seconds(n)",
         "`INTERVAL (n) SECOND`, where `n` may have a fraction.",
-        |call| {
-            let call = if call.type_of(0).is_string() {
-                call.takes(&[Text])
-            } else {
-                call.takes(&[Number])
-            }?;
-            let call = call.casting(0, &DataType::Decimal { precision: 30, scale: 9 });
-            interval(call, DataType::IntervalDayTime, |row| Some(row.wide(0)))
-        },
+        to_seconds,
     ),
     function(
         &["interval_year_month"],
@@ -62,6 +54,13 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-fn units(call: Call, unit: i128, result: DataType) -> Result<Expr> {
+fn to_seconds(call: ScalarCall) -> Result<Expr> {
+    let call =
+        if call.type_of(0).is_string() { call.takes(&[Text]) } else { call.takes(&[Number]) }?;
+    let call = call.casting(0, &DataType::Decimal { precision: 30, scale: 9 });
+    interval(call, DataType::IntervalDayTime, |row| Some(row.wide(0)))
+}
+
+fn units(call: ScalarCall, unit: i128, result: DataType) -> Result<Expr> {
     interval(call.takes(&[Integer])?, result, move |row| Some(row.wide(0) * unit))
 }

@@ -26,12 +26,16 @@ pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Matc
     })
 }
 
+/// The same pattern in the crate's syntax.
 fn translate(pattern: &str) -> Result<String> {
-    let (mut out, mut rest) = (String::new(), pattern);
-    let (mut class_depth, mut after_quantifier) = (0, false);
+    let mut out = String::new();
+    let mut rest = pattern;
+    let mut class_depth = 0;
+    let mut after_quantifier = false;
     while let Some(character) = rest.chars().next() {
         rest = &rest[character.len_utf8()..];
-        let follows_quantifier = std::mem::take(&mut after_quantifier);
+        let follows_quantifier = after_quantifier;
+        after_quantifier = false;
         match character {
             '\\' => escape(&mut rest, &mut out)?,
             '[' => {
@@ -50,7 +54,7 @@ fn translate(pattern: &str) -> Result<String> {
                 class_depth -= 1;
                 out.push(']');
             }
-            // Doubled, these are set operators to the crate.
+            // The crate reads `~~` and `--` in a class as set operators.
             '~' | '-' if class_depth > 0 && (character == '~' || out.ends_with('-')) => {
                 out.extend(['\\', character])
             }
@@ -59,11 +63,8 @@ fn translate(pattern: &str) -> Result<String> {
                 bail!(Unsupported, "look-ahead and look-behind are not supported")
             }
             '(' if rest.starts_with("?>") => bail!(Unsupported, "atomic groups are not supported"),
-            // To the crate it would mean "not greedy".
-            '(' if rest.strip_prefix('?').is_some_and(|flags| {
-                flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'U')
-            }) =>
-            {
+            // In Java the flag U turns on Unicode classes. To the crate it would mean "not greedy".
+            '(' if sets_flag_u(rest) => {
                 bail!(Unsupported, "the flag U is not supported")
             }
             '+' if follows_quantifier => {
@@ -76,6 +77,12 @@ fn translate(pattern: &str) -> Result<String> {
         }
     }
     Ok(out)
+}
+
+/// Whether the text after a `(` is a group of flags that has `U`.
+fn sets_flag_u(group: &str) -> bool {
+    let Some(flags) = group.strip_prefix('?') else { return false };
+    flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'U')
 }
 
 /// Translates what follows a backslash. Java's predefined classes are ASCII, where the crate's are

@@ -10,9 +10,10 @@ use serde_json::value::RawValue;
 use super::collection::map_of;
 use super::{Builtin, function};
 use crate::base::dialect::OnLoss;
-use crate::base::error::error;
+use crate::base::error::{Result, error};
+use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Text};
-use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::kernels::number_text::place;
 use crate::sql::parse_type;
 use crate::types::format::{write_double, write_json_with, write_value};
@@ -24,22 +25,14 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["get_json_object", "json_extract_string"],
         "get_json_object(json, path)",
         "The value at a path of `$`, `.key`, `['key']`, `[n]` and `[*]`; NULL if there is none or the JSON is not valid.",
-        |call| {
-            let mut call = picking(call.takes(&[Text; 2])?);
-            let path = Prepared::new(&mut call, 1, |path| Ok(parse_path(path)))?;
-            call.strings(move |row, out| {
-                path.with(row, |path| {
-                    follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out)
-                })
-            })
-        },
+        get_json_object,
     ),
     function(
         &["json_field"],
         "json_field(json, key)",
         "The value of one key of an object, whatever is in its name.",
         |call| {
-            picking(call.takes(&[Text; 2])?)
+            lossy_if_emulating(call.takes(&[Text; 2])?)
                 .strings(|row, out| Json::checked(row.text(0))?.field(row.text(1))?.write(row, out))
         },
     ),
@@ -60,25 +53,37 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["json_read", "from_json"],
         "json_read(json, type)",
         "JSON as a value of a type such as `'struct<a:array<int>>'`. BINARY is read from Base64. A value of another kind is NULL.",
-        |call| {
-            let call = call.takes(&[Text; 2])?;
-            let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
-            call.lossy()
-                .scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
-        },
+        json_read,
     ),
-    function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", |call| {
-        let given = call.type_of(0).clone();
-        call.takes(&[Any])?.strings(move |row, out| {
-            let (column, index) = row.cell(0);
-            write_json_with(out, column, index, &given, write_base64_or_value);
-            Some(())
-        })
-    }),
+    function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", to_json),
 ];
 
-/// A call that picks a value out as text, which only Hive's way of doing so can lose.
-fn picking(call: Call) -> Call {
+fn get_json_object(call: ScalarCall) -> Result<Expr> {
+    let mut call = lossy_if_emulating(call.takes(&[Text; 2])?);
+    let path = PreparedArg::new(&mut call, 1, |path| Ok(parse_path(path)))?;
+    call.strings(move |row, out| {
+        path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out))
+    })
+}
+
+fn json_read(call: ScalarCall) -> Result<Expr> {
+    let call = call.takes(&[Text; 2])?;
+    let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
+    call.lossy().scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
+}
+
+fn to_json(call: ScalarCall) -> Result<Expr> {
+    let given = call.type_of(0).clone();
+    call.takes(&[Any])?.strings(move |row, out| {
+        let (column, index) = row.cell(0);
+        write_json_with(out, column, index, &given, write_base64_or_value);
+        Some(())
+    })
+}
+
+/// Marks a call that gives a JSON value as text. It can lose digits only when it imitates Hive,
+/// which reads a fraction as a double.
+fn lossy_if_emulating(call: ScalarCall) -> ScalarCall {
     if call.dialect.on_loss == OnLoss::Count { call.lossy() } else { call }
 }
 
@@ -114,7 +119,8 @@ impl<'a> Json<'a> {
         serde_json::from_str::<&RawValue>(text).ok().map(|value| Self(value.get()))
     }
 
-    /// If it opens with this bracket, an array's elements, or an object's keys and values by turns.
+    /// An array's elements, or an object's keys and values alternately. `None` unless the value
+    /// opens with `bracket`.
     fn children(self, bracket: char) -> Option<impl Iterator<Item = Json<'a>>> {
         let mut rest = self.0.strip_prefix(bracket)?;
         Some(std::iter::from_fn(move || {
@@ -147,9 +153,10 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as
-    /// NULL. By default, a number that a double would round stays as it is written.
-    fn write(self, row: Row, out: &mut Vec<u8>) -> Option<()> {
+    /// Writes the value as Hive gives it: a string without its quotes, a fraction as a double, and
+    /// null as NULL. Unless Hive is emulated, a number that a double would round stays as it is
+    /// written.
+    fn write(self, row: ArgRow, out: &mut Vec<u8>) -> Option<()> {
         match self.0.as_bytes() {
             b"null" => return None,
             [b'"', ..] => out.extend_from_slice(self.string()?.as_bytes()),
@@ -171,7 +178,8 @@ impl<'a> Json<'a> {
         Some(())
     }
 
-    fn read(self, row: Row, data_type: &DataType) -> Option<Scalar> {
+    /// The value as one of `data_type`, or `None` if it is of another kind.
+    fn read(self, row: ArgRow, data_type: &DataType) -> Option<Scalar> {
         let read = |json: Option<Self>, data_type| {
             json.and_then(|json| json.read(row, data_type)).unwrap_or(Scalar::Null)
         };
@@ -181,7 +189,8 @@ impl<'a> Json<'a> {
                 Scalar::List(self.children('[')?.map(|item| read(Some(item), element)).collect())
             }
             DataType::Map(key, value) => map_of(
-                self.entries()?.map(|entry| (read(Some(entry.0), key), read(Some(entry.1), value))),
+                self.entries()?
+                    .map(|(name, item)| (read(Some(name), key), read(Some(item), value))),
             ),
             DataType::Struct(fields) => {
                 let named: Vec<_> = self
@@ -189,7 +198,10 @@ impl<'a> Json<'a> {
                     .filter_map(|(name, value)| Some((name.string()?, value)))
                     .collect();
                 let value = |wanted: &str| {
-                    named.iter().rfind(|(name, _)| is_same_name(name, wanted)).map(|entry| entry.1)
+                    named
+                        .iter()
+                        .rfind(|(name, _)| is_same_name(name, wanted))
+                        .map(|&(_, value)| value)
                 };
                 Scalar::Struct(
                     fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect(),
@@ -209,6 +221,7 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// Writes the value without the spaces between its tokens.
     fn write_compactly(self, out: &mut Vec<u8>) {
         let mut rest = self.0.as_bytes();
         while let [first, ..] = rest {
@@ -228,6 +241,7 @@ fn string_length(text: &[u8]) -> usize {
         if text[length - 1] == b'"' {
             break;
         }
+        // Skip the character that the backslash escapes.
         length += 1;
     }
     length
@@ -235,7 +249,8 @@ fn string_length(text: &[u8]) -> usize {
 
 /// The length of the value that `text` starts with; 0 at the end of an array or an object.
 fn value_length(text: &[u8]) -> usize {
-    let (mut length, mut depth) = (0, 0usize);
+    let mut length = 0;
+    let mut depth = 0usize;
     while let Some(byte) = text.get(length) {
         match byte {
             b'"' => length += string_length(&text[length..]) - 1,
@@ -249,47 +264,50 @@ fn value_length(text: &[u8]) -> usize {
     length
 }
 
-enum Step {
+enum PathStep {
     Key(String),
     /// A run of subscripts, with `None` for `[*]`.
     Elements(Vec<Option<usize>>),
 }
 
-fn parse_path(path: &str) -> Option<Vec<Step>> {
-    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+fn parse_path(path: &str) -> Option<Vec<PathStep>> {
+    let mut rest = path.strip_prefix('$')?;
+    let mut steps = Vec::new();
     while !rest.is_empty() {
         if let Some((key, after)) =
             rest.strip_prefix("['").and_then(|quoted| quoted.split_once("']"))
         {
-            steps.push(Step::Key(key.into()));
+            steps.push(PathStep::Key(key.into()));
             rest = after;
         } else if let Some((index, after)) =
             rest.strip_prefix('[').and_then(|inside| inside.split_once(']'))
         {
             let index = if index == "*" { None } else { Some(index.parse().ok()?) };
             match steps.last_mut() {
-                Some(Step::Elements(indexes)) => indexes.push(index),
-                _ => steps.push(Step::Elements(vec![index])),
+                Some(PathStep::Elements(indexes)) => indexes.push(index),
+                _ => steps.push(PathStep::Elements(vec![index])),
             }
             rest = after;
         } else {
             let dotted =
                 rest.strip_prefix('.').filter(|key| !key.is_empty() && !key.starts_with('.'))?;
-            let key;
-            (key, rest) = dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()));
-            steps.extend((!key.is_empty()).then(|| Step::Key(key.into())));
+            let (key, after) = dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()));
+            if !key.is_empty() {
+                steps.push(PathStep::Key(key.into()));
+            }
+            rest = after;
         }
     }
     Some(steps)
 }
 
 /// Where a path has led: to one value, or to several that act as an array.
-enum Found<'a> {
+enum PathMatch<'a> {
     One(Json<'a>),
     Several(Vec<Json<'a>>),
 }
 
-impl<'a> Found<'a> {
+impl<'a> PathMatch<'a> {
     fn elements(self) -> Vec<Json<'a>> {
         match self {
             Self::One(json) => json.children('[').into_iter().flatten().collect(),
@@ -297,7 +315,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    fn write(self, row: Row, out: &mut Vec<u8>) -> Option<()> {
+    fn write(self, row: ArgRow, out: &mut Vec<u8>) -> Option<()> {
         if let Self::One(json) = self {
             return json.write(row, out);
         }
@@ -305,44 +323,54 @@ impl<'a> Found<'a> {
             out.push(if index == 0 { b'[' } else { b',' });
             value.write_compactly(out);
         }
-        (!out.is_empty()).then(|| out.push(b']'))
+        // No values at all is NULL, and not an empty array.
+        if out.is_empty() {
+            return None;
+        }
+        out.push(b']');
+        Some(())
     }
 }
 
-fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
-    path.iter().try_fold(Found::One(document), |found, step| match (step, found) {
-        (Step::Key(key), Found::One(json)) if !json.0.starts_with('[') => {
-            json.field(key).map(Found::One)
-        }
-        // A key applies to each element of an array, and the arrays that it finds are joined.
-        (Step::Key(key), array) => {
-            let values = array.elements().into_iter().filter_map(|element| element.field(key));
-            let spread =
-                |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
-            Some(Found::Several(
-                values.filter(|value| value.0 != "null").flat_map(spread).collect(),
-            ))
-        }
-        (Step::Elements(indexes), found) => {
-            let mut arrays = vec![found];
-            for index in indexes {
-                let picked = |array: Found<'a>| {
-                    array
-                        .elements()
-                        .into_iter()
-                        .skip(index.unwrap_or(0))
-                        .take(index.map_or(usize::MAX, |_| 1))
-                };
-                arrays = arrays.into_iter().flat_map(picked).map(Found::One).collect();
-            }
-            let values = |found| if let Found::One(json) = found { Some(json) } else { None };
-            if arrays.len() > 1 {
-                Some(Found::Several(arrays.into_iter().filter_map(values).collect()))
-            } else {
-                arrays.pop()
-            }
-        }
-    })
+/// What a path leads to, by Hive's rules. In `[{"a": 1}, {"a": [2, 3]}]`, `$.a` is `[1,2,3]`, and
+/// `$[1].a[0]` is `2`.
+fn follow<'a>(document: Json<'a>, path: &[PathStep]) -> Option<PathMatch<'a>> {
+    let mut found = PathMatch::One(document);
+    for step in path {
+        found = match step {
+            PathStep::Key(key) => follow_key(found, key)?,
+            PathStep::Elements(indexes) => follow_subscripts(found, indexes)?,
+        };
+    }
+    Some(found)
+}
+
+fn follow_key<'a>(found: PathMatch<'a>, key: &str) -> Option<PathMatch<'a>> {
+    if let PathMatch::One(json) = found
+        && !json.0.starts_with('[')
+    {
+        return json.field(key).map(PathMatch::One);
+    }
+    // A key applies to each element of an array, and the arrays that it finds are joined.
+    let values = found.elements().into_iter().filter_map(|element| element.field(key));
+    let flattened = |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
+    Some(PathMatch::Several(values.filter(|value| value.0 != "null").flat_map(flattened).collect()))
+}
+
+/// Each subscript applies to everything that the one before it picked.
+fn follow_subscripts<'a>(found: PathMatch<'a>, indexes: &[Option<usize>]) -> Option<PathMatch<'a>> {
+    let mut picked = vec![found];
+    for index in indexes {
+        let first = index.unwrap_or(0);
+        let count = if index.is_some() { 1 } else { usize::MAX };
+        let pick = |array: PathMatch<'a>| array.elements().into_iter().skip(first).take(count);
+        picked = picked.into_iter().flat_map(pick).map(PathMatch::One).collect();
+    }
+    if picked.len() <= 1 {
+        return picked.pop();
+    }
+    let value = |found| if let PathMatch::One(json) = found { Some(json) } else { None };
+    Some(PathMatch::Several(picked.into_iter().filter_map(value).collect()))
 }
 
 /// What stands for a value in a string of `to_json`: Base64 for BINARY, and otherwise what Hive

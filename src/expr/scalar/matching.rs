@@ -11,7 +11,7 @@ use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Integer, Text};
-use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::kernels::like::Pattern;
 use crate::types::{DataType, Scalar};
 
@@ -22,15 +22,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Whether all of `s` matches: `%` is any string, `_` any character.",
         like,
     ),
-    function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", |call| {
-        let mut call = call.takes_some(2, &[Text; 3])?;
-        if call.constant(2)?.as_str().is_some_and(|escape| escape.contains(char::is_alphabetic)) {
-            bail!(Invalid, "the ESCAPE of ILIKE cannot be a letter");
-        }
-        call.args = call.args.into_iter().map(without_case).collect::<Result<_>>()?;
-        call.name = "like";
-        like(call)
-    }),
+    function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", ilike),
     function(
         &["starts_with", "startswith"],
         "starts_with(s, prefix)",
@@ -59,35 +51,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["regexp_extract"],
         "regexp_extract(s, regex[, group])",
         "A group of the first match, by default group 1; empty if there is no match.",
-        |call| {
-            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
-            call.parts(move |row| {
-                regex.with(row, |regex| match regex.captures(row.text(0)) {
-                    Some(groups) => {
-                        Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes())
-                    }
-                    None => Some(&[][..]),
-                })
-            })
-        },
+        regexp_extract,
     ),
     function(
         &["regexp_extract_all"],
         "regexp_extract_all(s, regex[, group])",
         "That group of every match.",
-        |call| {
-            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
-            call.string_arrays(move |row, items| {
-                regex.with(row, |regex| {
-                    let group = group_number(row, regex)?;
-                    let found = matches(regex, row.text(0))
-                        .filter_map(|found| regex.captures_at(row.text(0), found.start()));
-                    let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
-                    found.for_each(|text| items.push(text.as_bytes()));
-                    Some(())
-                })
-            })
-        },
+        regexp_extract_all,
     ),
     function(
         &["regexp_replace"],
@@ -103,20 +73,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["split"],
         "split(s, regex[, limit])",
         "The strings between matches; at most `limit` if that is positive.",
-        |call| {
-            call.refuse_ambiguous(1, check_separator)?;
-            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
-            call.string_arrays(move |row, items| {
-                let limit = usize::try_from(row.int_or(2, 0))
-                    .ok()
-                    .filter(|&limit| limit > 0)
-                    .unwrap_or(usize::MAX);
-                regex.with(row, |regex| {
-                    split(row.text(0), regex, limit).for_each(|piece| items.push(piece.as_bytes()));
-                    Some(())
-                })
-            })
-        },
+        split,
     ),
     function(
         &["str_to_map"],
@@ -126,22 +83,77 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-/// One character for each, whatever its neighbours, which `lower` does not give.
+fn ilike(call: ScalarCall) -> Result<Expr> {
+    let mut call = call.takes_some(2, &[Text; 3])?;
+    if call.constant(2)?.as_str().is_some_and(|escape| escape.contains(char::is_alphabetic)) {
+        bail!(Invalid, "the ESCAPE of ILIKE cannot be a letter");
+    }
+    call.args = call.args.into_iter().map(without_case).collect::<Result<_>>()?;
+    call.name = "like";
+    like(call)
+}
+
+fn regexp_extract(call: ScalarCall) -> Result<Expr> {
+    let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+    call.parts(move |row| {
+        regex.with(row, |regex| match regex.captures(row.text(0)) {
+            Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes()),
+            None => Some(&[][..]),
+        })
+    })
+}
+
+fn regexp_extract_all(call: ScalarCall) -> Result<Expr> {
+    let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+    call.string_arrays(move |row, items| {
+        regex.with(row, |regex| {
+            let group = group_number(row, regex)?;
+            let found = matches(regex, row.text(0))
+                .filter_map(|found| regex.captures_at(row.text(0), found.start()));
+            let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
+            for text in found {
+                items.push(text.as_bytes());
+            }
+            Some(())
+        })
+    })
+}
+
+fn split(call: ScalarCall) -> Result<Expr> {
+    call.refuse_ambiguous(1, check_separator)?;
+    let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
+    call.string_arrays(move |row, items| {
+        let limit =
+            usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+        regex.with(row, |regex| {
+            for piece in split_at_matches(row.text(0), regex, limit) {
+                items.push(piece.as_bytes());
+            }
+            Some(())
+        })
+    })
+}
+
+/// Folds the case of each character by itself, to one character. `lower` will not do: it may
+/// lengthen a string, and its sigma depends on the neighbours.
 fn without_case(text: Expr) -> Result<Expr> {
-    let folded = Call::operator("fold_case", vec![text], Dialect::default()).strings(|row, out| {
-        if row.bytes(0).is_ascii() {
-            out.extend(row.bytes(0).iter().map(u8::to_ascii_lowercase));
-        } else {
-            let fold =
-                |c: char| if c == 'ς' { 'σ' } else { c.to_lowercase().next().unwrap_or(c) };
-            row.text(0).chars().for_each(|c| push_character(out, fold(c)));
-        }
-        Some(())
-    });
+    let folded =
+        ScalarCall::operator("fold_case", vec![text], Dialect::default()).strings(|row, out| {
+            if row.bytes(0).is_ascii() {
+                out.extend(row.bytes(0).iter().map(u8::to_ascii_lowercase));
+            } else {
+                let fold =
+                    |c: char| if c == 'ς' { 'σ' } else { c.to_lowercase().next().unwrap_or(c) };
+                for c in row.text(0).chars() {
+                    push_character(out, fold(c));
+                }
+            }
+            Some(())
+        });
     Ok(folded?.folded())
 }
 
-fn like(call: Call) -> Result<Expr> {
+fn like(call: ScalarCall) -> Result<Expr> {
     let call = call.takes_some(2, &[Text; 3])?;
     let escape = call.constant(2)?.as_str().map(String::from);
     if escape.as_ref().is_some_and(|escape| escape.chars().count() > 1) {
@@ -157,11 +169,11 @@ fn like(call: Call) -> Result<Expr> {
     call.bools(move |row| Some(Pattern::new(row.text(1), escape.as_deref()).matches(row.bytes(0))))
 }
 
-fn test_all(call: Call, pattern: Pattern) -> Result<Expr> {
+fn test_all(call: ScalarCall, pattern: Pattern) -> Result<Expr> {
     call.columns(DataType::Boolean, move |args| Ok(pattern.test(&args.columns[0].texts()).into()))
 }
 
-fn has_part(call: Call, pattern: fn(&[u8]) -> Pattern) -> Result<Expr> {
+fn has_part(call: ScalarCall, pattern: fn(&[u8]) -> Pattern) -> Result<Expr> {
     let call = call.takes(&[Text; 2])?;
     match call.literal(1).and_then(Scalar::as_bytes).map(pattern) {
         Some(pattern) => test_all(call, pattern),
@@ -169,19 +181,21 @@ fn has_part(call: Call, pattern: fn(&[u8]) -> Pattern) -> Result<Expr> {
     }
 }
 
-fn with_regex(mut call: Call) -> Result<(Call, Prepared<Regex>)> {
-    let regex = Prepared::new(&mut call, 1, compile)?;
+fn with_regex(mut call: ScalarCall) -> Result<(ScalarCall, PreparedArg<Regex>)> {
+    let regex = PreparedArg::new(&mut call, 1, compile)?;
     Ok((call, regex))
 }
 
-fn group_number(row: Row, regex: &Regex) -> Option<usize> {
+fn group_number(row: ArgRow, regex: &Regex) -> Option<usize> {
     let group = row.int_or(2, 1);
     let existing = usize::try_from(group).ok().filter(|&group| group < regex.captures_len());
     existing.or_else(|| row.fail(error!(Data, "the regular expression has no group {group}")))
 }
 
-fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
-    let (text, replacement, mut copied) = (row.text(0), row.text(2), 0);
+fn replace_all(row: ArgRow, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
+    let text = row.text(0);
+    let replacement = row.text(2);
+    let mut copied = 0;
     let is_plain = !replacement.contains(['$', '\\']);
     for found in matches(regex, text) {
         out.extend_from_slice(&text.as_bytes()[copied..found.start()]);
@@ -197,8 +211,9 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-/// Java's replacement syntax, in which a group's number is as many digits as still name a group.
-fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
+/// Writes the replacement for one match. In Java's syntax, `$12` is group 12 if there is one, and
+/// otherwise group 1 and then a `2`.
+fn expand(row: ArgRow, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
     let replacement = row.text(2);
     let malformed =
         || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
@@ -206,7 +221,7 @@ fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Resu
     while let Some(special) = rest.find(['$', '\\']) {
         out.extend_from_slice(&rest.as_bytes()[..special]);
         let after = &rest[special + 1..];
-        let (text, used) = if rest[special..].starts_with('\\') {
+        let (text, length_after) = if rest[special..].starts_with('\\') {
             let length = after.chars().next().ok_or_else(malformed)?.len_utf8();
             (Some(&after[..length]), length)
         } else if let Some((name, _)) =
@@ -226,23 +241,32 @@ fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Resu
         };
         out.extend_from_slice(text.unwrap_or_default().as_bytes());
         row.allowance.check_string(out.len())?;
-        rest = &after[used..];
+        rest = &after[length_after..];
     }
     out.extend_from_slice(rest.as_bytes());
     Ok(())
 }
 
 /// As Java splits: an empty match at the very start makes no empty piece.
-fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Item = &'a str> {
+fn split_at_matches<'a>(
+    text: &'a str,
+    regex: &'a Regex,
+    limit: usize,
+) -> impl Iterator<Item = &'a str> {
     let gaps = matches(regex, text)
         .filter(|found| found.end() > 0)
         .take(limit - 1)
         .map(|found| found.range());
-    gaps.chain(std::iter::once(text.len()..text.len()))
-        .scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
+    // The last piece ends at the end of the text, as if an empty separator were there.
+    let mut start = 0;
+    gaps.chain(std::iter::once(text.len()..text.len())).map(move |gap| {
+        let piece = &text[start..gap.start];
+        start = gap.end;
+        piece
+    })
 }
 
-fn string_to_map(call: Call) -> Result<Expr> {
+fn string_to_map(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Text; 3])?;
     call.refuse_ambiguous(1, check_separator)?;
     call.refuse_ambiguous(2, check_separator)?;
@@ -250,15 +274,19 @@ fn string_to_map(call: Call) -> Result<Expr> {
         .iter()
         .map(|&default| Expr::literal(default, DataType::String));
     call.args.extend(defaults);
-    let (between, within) =
-        (Prepared::new(&mut call, 1, compile)?, Prepared::new(&mut call, 2, compile)?);
+    let between = PreparedArg::new(&mut call, 1, compile)?;
+    let within = PreparedArg::new(&mut call, 2, compile)?;
     call.scalars(DataType::Map(DataType::String.into(), DataType::String.into()), move |row| {
         between.with(row, |between| {
             within.with(row, |within| {
-                let mut pairs: Vec<_> = split(row.text(0), between, usize::MAX).collect();
-                while pairs.len() > 1 && pairs.pop_if(|pair| pair.is_empty()).is_some() {}
+                let mut pairs: Vec<_> =
+                    split_at_matches(row.text(0), between, usize::MAX).collect();
+                // As in Java, empty pieces at the end are dropped.
+                while pairs.len() > 1 && pairs.last() == Some(&"") {
+                    pairs.pop();
+                }
                 Some(map_of(pairs.into_iter().map(|pair| {
-                    let mut halves = split(pair, within, 2);
+                    let mut halves = split_at_matches(pair, within, 2);
                     (halves.next().into(), halves.next().into())
                 })))
             })

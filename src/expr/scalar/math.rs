@@ -6,9 +6,9 @@ use arrow_buffer::i256;
 
 use super::{Builtin, function};
 use crate::base::error::{Result, error};
-use crate::expr::binding::Call;
 use crate::expr::binding::Parameter::{Any, Double, Integer, Number};
-use crate::expr::coercion::{self, unify};
+use crate::expr::binding::ScalarCall;
+use crate::expr::coercion::{self, unify_args};
 use crate::expr::kernels::{cast, lanes};
 use crate::expr::{Expr, decimal};
 use crate::sql::Arithmetic;
@@ -26,14 +26,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["sign", "signum"],
         "sign(x)",
         "-1, 0 or 1: an INT for a decimal, and otherwise a DOUBLE.",
-        |call| {
-            if let DataType::Decimal { .. } = call.type_of(0) {
-                return call
-                    .takes(&[Number])?
-                    .ints(DataType::Int, |row| Some(row.wide(0).signum() as i64));
-            }
-            of_double(call, |x| if x == 0.0 { 0.0 } else { x.signum() })
-        },
+        sign,
     ),
     function(&["mod"], "mod(a, b)", "`a % b`, which has the sign of `a`.", |call| {
         let dialect = call.dialect;
@@ -58,21 +51,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["ln"], "ln(x)", "The natural logarithm; NULL unless `x` is positive.", |call| {
         on_domain(call, f64::ln, |x| x <= 0.0)
     }),
-    function(
-        &["log"],
-        "log([base, ]x)",
-        "The logarithm to a base above 1, by default e.",
-        |call| {
-            call.takes_some(1, &[Double; 2])?.floats(DataType::Double, |row| {
-                match (row.float(0), row.count()) {
-                    (x, 1) => (x > 0.0).then(|| x.ln()),
-                    (base, _) => {
-                        (base > 1.0 && row.float(1) > 0.0).then(|| row.float(1).ln() / base.ln())
-                    }
-                }
-            })
-        },
-    ),
+    function(&["log"], "log([base, ]x)", "The logarithm to a base above 1, by default e.", log),
     function(&["log10"], "log10(x)", "The logarithm to base 10.", |call| {
         on_domain(call, f64::log10, |x| x <= 0.0)
     }),
@@ -118,13 +97,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["factorial"],
         "factorial(n)",
         "`n`!, for `n` up to 20; NULL if `n` is negative.",
-        |call| {
-            call.takes(&[Integer])?.lossy().ints(DataType::BigInt, |row| {
-                let n = Some(row.int(0)).filter(|n| *n >= 0)?;
-                let product = (1..=n).try_fold(1, i64::checked_mul);
-                row.or_lose(product, || error!(Data, "the factorial of {n} does not fit bigint"))
-            })
-        },
+        factorial,
     ),
     function(
         &["rand", "random"],
@@ -141,13 +114,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["&"], "a & b", "Bitwise AND.", |call| bitwise(call, |a, b| a & b)),
     function(&["|"], "a | b", "Bitwise OR.", |call| bitwise(call, |a, b| a | b)),
     function(&["^", "xor"], "a ^ b", "Bitwise exclusive OR.", |call| bitwise(call, |a, b| a ^ b)),
-    function(&["~"], "~a", "Bitwise NOT.", |call| {
-        let call = call.takes(&[Integer])?;
-        let result = call.type_of(0).clone();
-        call.columns(result, |args| {
-            Ok(args.columns[0].ints().iter().map(|value| !value).collect::<Vec<_>>().into())
-        })
-    }),
+    function(&["~"], "~a", "Bitwise NOT.", bitwise_not),
     function(
         &["shiftleft"],
         "shiftleft(a, n)",
@@ -175,17 +142,53 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
+fn sign(call: ScalarCall) -> Result<Expr> {
+    if let DataType::Decimal { .. } = call.type_of(0) {
+        return call.takes(&[Number])?.ints(DataType::Int, |row| Some(row.wide(0).signum() as i64));
+    }
+    of_double(call, |x| if x == 0.0 { 0.0 } else { x.signum() })
+}
+
+fn log(call: ScalarCall) -> Result<Expr> {
+    call.takes_some(1, &[Double; 2])?.floats(DataType::Double, |row| {
+        match (row.float(0), row.count()) {
+            (x, 1) => (x > 0.0).then(|| x.ln()),
+            (base, _) => (base > 1.0 && row.float(1) > 0.0).then(|| row.float(1).ln() / base.ln()),
+        }
+    })
+}
+
+fn factorial(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Integer])?.lossy().ints(DataType::BigInt, |row| {
+        let n = Some(row.int(0)).filter(|n| *n >= 0)?;
+        let product = (1..=n).try_fold(1, i64::checked_mul);
+        row.or_lose(product, || error!(Data, "the factorial of {n} does not fit bigint"))
+    })
+}
+
+fn bitwise_not(call: ScalarCall) -> Result<Expr> {
+    let call = call.takes(&[Integer])?;
+    let result = call.type_of(0).clone();
+    call.columns(result, |args| {
+        Ok(args.columns[0].ints().iter().map(|value| !value).collect::<Vec<_>>().into())
+    })
+}
+
 fn map_floats(column: &Column, compute: fn(f64) -> f64) -> Column {
     column.floats().iter().map(|&value| compute(value)).collect::<Vec<_>>().into()
 }
 
-fn of_double(call: Call, compute: fn(f64) -> f64) -> Result<Expr> {
+fn of_double(call: ScalarCall, compute: fn(f64) -> f64) -> Result<Expr> {
     call.takes(&[Double])?
         .columns(DataType::Double, move |args| Ok(map_floats(&args.columns[0], compute)))
 }
 
 /// The result is NULL for a value that `is_outside`.
-fn on_domain(call: Call, compute: fn(f64) -> f64, is_outside: fn(f64) -> bool) -> Result<Expr> {
+fn on_domain(
+    call: ScalarCall,
+    compute: fn(f64) -> f64,
+    is_outside: fn(f64) -> bool,
+) -> Result<Expr> {
     call.takes(&[Double])?.columns(DataType::Double, move |args| {
         let inside = args.columns[0].floats().iter().map(|&value| !is_outside(value)).collect();
         Ok(map_floats(&args.columns[0], compute).with_nulls(Some(inside)))
@@ -193,13 +196,18 @@ fn on_domain(call: Call, compute: fn(f64) -> f64, is_outside: fn(f64) -> bool) -
 }
 
 /// A call with one number or interval.
-fn signed(call: Call) -> Result<Call> {
+fn signed(call: ScalarCall) -> Result<ScalarCall> {
     let is_interval =
         matches!(call.type_of(0), DataType::IntervalYearMonth | DataType::IntervalDayTime);
     call.takes(if is_interval { &[Any] } else { &[Number] })
 }
 
-fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128) -> Result<Expr> {
+/// `abs` and `negative`. The least value of an integer type has no opposite, which is an error.
+fn change_sign(
+    call: ScalarCall,
+    of_float: fn(f64) -> f64,
+    of_exact: fn(i128) -> i128,
+) -> Result<Expr> {
     let call = signed(call)?;
     let result = call.type_of(0).clone();
     let least = result.integer_range().map(|(least, _)| least);
@@ -208,6 +216,7 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
         let column = args.columns[0].flatten();
         let Data::Int(values) = column.data() else {
             return Ok(match column.data() {
+                // Only the slot under a NULL can hold `i128::MIN`, which would overflow.
                 Data::Wide(values) => Column::from_wides(
                     values.iter().map(|&v| of_exact(v.max(-i128::MAX))).collect(),
                 ),
@@ -215,65 +224,56 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
             });
         };
         // A value stays as it is or is negated, depending on its sign.
-        let (if_negative, if_positive) = (-of_exact(-1) as i64, of_exact(1) as i64);
-        let has_no_opposite = least.unwrap_or(i64::MIN);
-        let stuck = Column::new(
-            Data::Bool(lanes::test(values, move |v| v == has_no_opposite)),
+        let if_negative = -of_exact(-1) as i64;
+        let if_positive = of_exact(1) as i64;
+        let without_opposite = least.unwrap_or(i64::MIN);
+        let overflows = Column::new(
+            Data::Bool(lanes::test(values, move |v| v == without_opposite)),
             column.nulls().cloned(),
         );
-        match stuck.trues().count_set_bits() {
+        match overflows.trues().count_set_bits() {
             0 => Ok(lanes::map(values, move |v| {
                 v.wrapping_mul(if v < 0 { if_negative } else { if_positive })
             })
             .into()),
+            // A decimal or an interval just moves to 128 bits.
             _ if least.is_none() => {
                 Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect()))
             }
             _ => Err(error!(
                 Data,
-                "integer overflow: the opposite of {has_no_opposite} does not fit {result}"
+                "integer overflow: the opposite of {without_opposite} does not fit {result}"
             )),
         }
     })
 }
 
-fn positive_remainder(mut call: Call) -> Result<Expr> {
+fn positive_remainder(mut call: ScalarCall) -> Result<Expr> {
     call = call.takes(&[Number; 2])?;
-    if let Some(((a_digits, a_scale), (b_digits, b_scale))) =
-        decimal::precision_and_scale(call.type_of(0))
-            .zip(decimal::precision_and_scale(call.type_of(1)))
-        && (a_digits - a_scale).max(b_digits - b_scale) + a_scale.max(b_scale)
-            > DataType::MAX_PRECISION
-    {
-        // No type holds both arguments, and a common one would round a fraction away.
-        let (precision, scale) = (DataType::MAX_PRECISION, a_scale.max(b_scale));
-        let long = move |value, own: u8| {
-            i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own)?)
-        };
-        let result = DataType::Decimal { precision, scale };
-        return call.lossy().wides(result.clone(), move |row| {
-            let (a, b) = (long(row.wide(0), a_scale)?, long(row.wide(1), b_scale)?);
-            let remainder = (a.checked_rem(b)? + b).checked_rem(b)?.to_i128();
-            let fitting =
-                remainder.filter(|&remainder| decimal::fits_precision(remainder, precision));
-            row.or_lose(fitting, || {
-                error!(Data, "decimal overflow: the result of pmod does not fit {result}")
-            })
-        });
+    let left = decimal::precision_and_scale(call.type_of(0));
+    let right = decimal::precision_and_scale(call.type_of(1));
+    if let Some(((a_digits, a_scale), (b_digits, b_scale))) = left.zip(right) {
+        let whole_digits = (a_digits - a_scale).max(b_digits - b_scale);
+        // If no type holds both arguments, a common one would round a fraction away.
+        if whole_digits + a_scale.max(b_scale) > DataType::MAX_PRECISION {
+            return positive_remainder_in_256_bits(call, a_scale, b_scale);
+        }
     }
-    let result;
-    (call.args, result) = unify(call.args, "the arguments of pmod", call.dialect)?;
+    let result = unify_args(&mut call, "the arguments of pmod")?;
     match result {
         DataType::Float => call.floats(result, |row| {
-            let (a, b) = (row.float(0) as f32, row.float(1) as f32);
+            let a = row.float(0) as f32;
+            let b = row.float(1) as f32;
             (b != 0.0).then(|| ((a % b + b) % b).into())
         }),
         DataType::Double => call.floats(result, |row| {
-            let (a, b) = (row.float(0), row.float(1));
+            let a = row.float(0);
+            let b = row.float(1);
             (b != 0.0).then(|| (a % b + b) % b)
         }),
         _ => call.wides(result, |row| {
-            let (remainder, divisor) = (row.wide(0).checked_rem(row.wide(1))?, row.wide(1));
+            let remainder = row.wide(0).checked_rem(row.wide(1))?;
+            let divisor = row.wide(1);
             Some(if remainder != 0 && (remainder < 0) != (divisor < 0) {
                 remainder + divisor
             } else {
@@ -283,7 +283,25 @@ fn positive_remainder(mut call: Call) -> Result<Expr> {
     }
 }
 
-fn random(call: Call) -> Result<Expr> {
+fn positive_remainder_in_256_bits(call: ScalarCall, a_scale: u8, b_scale: u8) -> Result<Expr> {
+    let precision = DataType::MAX_PRECISION;
+    let scale = a_scale.max(b_scale);
+    let aligned = move |value, own_scale: u8| {
+        i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own_scale)?)
+    };
+    let result = DataType::Decimal { precision, scale };
+    call.lossy().wides(result.clone(), move |row| {
+        let a = aligned(row.wide(0), a_scale)?;
+        let b = aligned(row.wide(1), b_scale)?;
+        let remainder = (a.checked_rem(b)? + b).checked_rem(b)?.to_i128();
+        let fitting = remainder.filter(|&remainder| decimal::fits_precision(remainder, precision));
+        row.or_lose(fitting, || {
+            error!(Data, "decimal overflow: the result of pmod does not fit {result}")
+        })
+    })
+}
+
+fn random(call: ScalarCall) -> Result<Expr> {
     const MULTIPLIER: u64 = 0x5_deec_e66d;
     let call = call.takes_some(0, &[Integer])?.volatile().seeing_nulls();
     if call.args.is_empty() {
@@ -309,11 +327,10 @@ fn random(call: Call) -> Result<Expr> {
     })
 }
 
-fn width_bucket(mut call: Call) -> Result<Expr> {
+fn width_bucket(mut call: ScalarCall) -> Result<Expr> {
     call = call.takes(&[Number, Number, Number, Integer])?.fallible();
     let count = call.args.remove(3);
-    let common;
-    (call.args, common) = unify(call.args, "the arguments of width_bucket", call.dialect)?;
+    let common = unify_args(&mut call, "the arguments of width_bucket")?;
     call.args.push(count);
     call.ints(DataType::Int, move |row| {
         let count = row.int(3);
@@ -323,7 +340,7 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
                 "width_bucket needs bounds that differ and a positive number of buckets"
             ));
         }
-        let before = if common.is_floating() {
+        let buckets_before = if common.is_floating() {
             (count as f64 * (row.float(0) - row.float(1)) / (row.float(2) - row.float(1))).floor()
                 as i128
         } else {
@@ -336,16 +353,17 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
                 buckets.to_i128().unwrap_or(i128::MAX)
             }
         };
-        Some(before.clamp(-1, count.into()) as i64 + 1)
+        Some(buckets_before.clamp(-1, count.into()) as i64 + 1)
     })
 }
 
-fn bitwise(mut call: Call, combine: fn(i64, i64) -> i64) -> Result<Expr> {
+fn bitwise(mut call: ScalarCall, combine: fn(i64, i64) -> i64) -> Result<Expr> {
     call = call.takes(&[Integer; 2])?;
-    let result;
-    (call.args, result) = unify(call.args, "the operands", call.dialect)?;
-    // Each of the operators is a choice of the bits that differ and the bits that both have.
-    let (differing, shared) = (combine(-1, 0), combine(-1, -1));
+    let result = unify_args(&mut call, "the operands")?;
+    // AND keeps the bits that both operands have, XOR those that differ, and OR both kinds. Two
+    // masks express that, so one vectorized loop serves all three.
+    let differing = combine(-1, 0);
+    let shared = combine(-1, -1);
     call.columns(result, move |args| {
         let [a, b] =
             [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is an integer"));
@@ -356,7 +374,7 @@ fn bitwise(mut call: Call, combine: fn(i64, i64) -> i64) -> Result<Expr> {
 }
 
 /// As in Java, the distance is taken modulo the width.
-fn shift(call: Call, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
+fn shift(call: ScalarCall, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
     let call = call.takes(&[Integer; 2])?;
     let (result, bits) = if *call.type_of(0) == DataType::BigInt {
         (DataType::BigInt, 64)
@@ -364,7 +382,8 @@ fn shift(call: Call, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
         (DataType::Int, 32)
     };
     call.columns(result.clone(), move |args| {
-        let (values, distances) = (args.columns[0].ints(), args.columns[1].ints());
+        let values = args.columns[0].ints();
+        let distances = args.columns[1].ints();
         let values: Vec<_> = values
             .iter()
             .zip(&distances)

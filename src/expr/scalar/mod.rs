@@ -1,8 +1,9 @@
 //! The built-in scalar functions, a family to a file.
 //!
-//! Each is an entry in its family's table: names, usage, summary, and a closure that binds a
-//! [`Call`]. The closure states the parameters and gives the kernel, which works on whole columns
-//! or, through `rows`, on one row at a time.
+//! Each is an entry in its family's table: names, usage, summary, and a function that binds a call.
+//! That function states the parameters and gives the kernel, with the tools in
+//! [`binding`](super::binding). To add a scalar function, add an entry to a table.
+//! `docs/functions.md` is generated from the tables.
 
 mod array;
 mod builtin;
@@ -28,6 +29,7 @@ mod string;
 mod time_pattern;
 mod time_template;
 mod url;
+mod words;
 mod xpath;
 mod zone;
 

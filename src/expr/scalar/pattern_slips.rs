@@ -1,4 +1,4 @@
-//! Patterns that are valid, but that whoever wrote them very likely meant otherwise.
+//! Refuses patterns that are valid, but very likely not what their author meant.
 
 use crate::base::error::{Error, Result, error};
 use crate::expr::or_emulate;
@@ -27,11 +27,27 @@ const STRFTIME_FIELDS: [(char, &str); 20] = [
     ('T', "HH:mm:ss"),
 ];
 
+/// A field of a Java pattern that is easily confused with another.
+struct DateField {
+    letters: &'static str,
+    meaning: &'static str,
+}
+
+const WEEK_YEAR: DateField =
+    DateField { letters: "YYYY", meaning: "the year that a week belongs to" };
+const YEAR: DateField = DateField { letters: "yyyy", meaning: "the year" };
+const DAY_OF_YEAR: DateField = DateField { letters: "DD", meaning: "the day of the year" };
+const DAY_OF_MONTH: DateField = DateField { letters: "dd", meaning: "the day of the month" };
+const MINUTE: DateField = DateField { letters: "mm", meaning: "the minute" };
+const MONTH: DateField = DateField { letters: "MM", meaning: "the month" };
+
+/// The error for text with two likely meanings. The hint shows how to write each.
 fn two_meanings(problem: String, hint: String) -> Error {
     or_emulate(error!(Invalid, "{problem}").with_hint(hint))
 }
 
-/// Refuses a Java date pattern that is written in another language's letters.
+/// Refuses a Java date pattern that seems to follow another convention, such as strftime's `%Y` or
+/// the standard's `YYYY-MM-DD`.
 pub fn check_time_pattern(pattern: &str) -> Result<()> {
     // Every other piece between quotes is literal text.
     let unquoted: Vec<&str> = pattern.split('\'').step_by(2).collect();
@@ -50,21 +66,22 @@ pub fn check_time_pattern(pattern: &str) -> Result<()> {
     let has_any =
         |letters: &str| unquoted.iter().any(|piece| piece.contains(|c| letters.contains(c)));
     let has = |letters: &str| unquoted.iter().any(|piece| piece.contains(letters));
-    let (written, its_meaning, likely, likely_meaning) =
-        if has_any("Y") && has_any("MLdD") && !has_any("w") {
-            ("YYYY", "the year that a week belongs to", "yyyy", "the year")
-        } else if has("DD") && !has("DDD") && has_any("ML") && !has_any("d") {
-            ("DD", "the day of the year", "dd", "the day of the month")
-        } else if has_any("m")
-            && !has_any("ML")
-            && (has("ymm") || has("y-m") || (has_any("yd") && !has_any("HhKks")))
-        {
-            ("mm", "the minute", "MM", "the month")
-        } else if !has_any("m") && (has("H:M") || has("h:M")) {
-            ("MM", "the month", "mm", "the minute")
-        } else {
-            return Ok(());
-        };
+    let (written, likely) = if has_any("Y") && has_any("MLdD") && !has_any("w") {
+        (WEEK_YEAR, YEAR)
+    } else if has("DD") && !has("DDD") && has_any("ML") && !has_any("d") {
+        (DAY_OF_YEAR, DAY_OF_MONTH)
+    } else if has_any("m")
+        && !has_any("ML")
+        && (has("ymm") || has("y-m") || (has_any("yd") && !has_any("HhKks")))
+    {
+        (MINUTE, MONTH)
+    } else if !has_any("m") && (has("H:M") || has("h:M")) {
+        (MONTH, MINUTE)
+    } else {
+        return Ok(());
+    };
+    let DateField { letters: written, meaning: its_meaning } = written;
+    let DateField { letters: likely, meaning: likely_meaning } = likely;
     let problem = format!("in the date pattern '{pattern}', {written} is {its_meaning}");
     let hint = format!(
         "for {likely_meaning} write {likely}, and for {its_meaning} format {written} by itself"

@@ -4,7 +4,7 @@
 use super::{Builtin, date, function};
 use crate::base::error::{Result, error};
 use crate::expr::binding::Parameter::{Integer, Number};
-use crate::expr::binding::{Call, Row};
+use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::casting::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::lanes;
@@ -16,66 +16,79 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["round"],
         "round(x[, digits])",
         "`x` to some digits after the point; halves go away from zero.",
-        |call| round(call, Mode::HalfUp),
+        |call| round(call, RoundingMode::HalfUp),
     ),
     function(
         &["bround"],
         "bround(x[, digits])",
         "Like `round`, but halves go to the even neighbour.",
-        |call| round(call, Mode::HalfEven),
+        |call| round(call, RoundingMode::HalfEven),
     ),
     function(&["floor"], "floor(x)", "The greatest whole number that is not above `x`.", |call| {
-        whole(call, Mode::Floor)
+        floor_or_ceiling(call, RoundingMode::Floor)
     }),
     function(
         &["ceil", "ceiling"],
         "ceil(x)",
         "The least whole number that is not below `x`.",
-        |call| whole(call, Mode::Ceiling),
+        |call| floor_or_ceiling(call, RoundingMode::Ceiling),
     ),
     function(
         &["trunc"],
         "trunc(x[, digits]), trunc(date, unit)",
         "`x` without its later digits, or the first day of the date's `'YEAR'`, `'QUARTER'` or `'MONTH'`.",
-        |call| {
-            if call.type_of(0).is_numeric() {
-                round(call, Mode::Down)
-            } else {
-                date::truncate_date(call)
-            }
-        },
+        trunc,
     ),
 ];
 
+fn trunc(call: ScalarCall) -> Result<Expr> {
+    if call.type_of(0).is_numeric() {
+        round(call, RoundingMode::Down)
+    } else {
+        date::truncate_date(call)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum RoundingMode {
+    /// Halves go away from zero.
     HalfUp,
+    /// Halves go to the even neighbour.
     HalfEven,
+    /// Toward zero.
     Down,
     Floor,
     Ceiling,
 }
 
-impl Mode {
+/// Whether a number is a FLOAT or a DOUBLE, which decides the digits that it prints as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FloatWidth {
+    Single,
+    Double,
+}
+
+impl RoundingMode {
     /// The value without its last `digits` digits.
     pub fn drop_digits(self, value: i128, digits: i64) -> i128 {
         if digits > 38 {
             return 0;
         }
         let unit = power_of_ten(digits as u8);
-        let (kept, dropped) = match (i64::try_from(value), i64::try_from(unit)) {
+        // Division is far quicker in 64 bits.
+        let (quotient, remainder) = match (i64::try_from(value), i64::try_from(unit)) {
             (Ok(value), Ok(unit)) => ((value / unit).into(), (value % unit).into()),
             _ => (value / unit, value % unit),
         };
-        let against_half = dropped.abs().cmp(&(unit - dropped.abs()));
-        let goes_out = match self {
+        let against_half = remainder.abs().cmp(&(unit - remainder.abs()));
+        let moves_from_zero = match self {
             Self::HalfUp => against_half.is_ge(),
-            Self::HalfEven => against_half.is_gt() || against_half.is_eq() && kept & 1 == 1,
+            Self::HalfEven => against_half.is_gt() || against_half.is_eq() && quotient & 1 == 1,
             Self::Down => false,
-            Self::Floor => dropped < 0,
-            Self::Ceiling => dropped > 0,
+            Self::Floor => remainder < 0,
+            Self::Ceiling => remainder > 0,
         };
-        if goes_out { kept + value.signum() } else { kept }
+        if moves_from_zero { quotient + value.signum() } else { quotient }
     }
 
     /// `value` at scale `from`, rounded to `digits` after the point, at scale `to`.
@@ -85,31 +98,40 @@ impl Mode {
         }
         match self.drop_digits(value, i64::from(from) - digits) {
             0 => Some(0),
-            kept if digits > to.into() => rescale(kept, digits as u8, to),
-            kept => rescale(
-                kept,
+            quotient if digits > to.into() => rescale(quotient, digits as u8, to),
+            quotient => rescale(
+                quotient,
                 0,
                 u8::try_from(i64::from(to) - digits).ok().filter(|&gained| gained <= 38)?,
             ),
         }
     }
 
-    fn round_float(self, value: f64, digits: i64, is_single: bool) -> f64 {
+    fn round_float(self, value: f64, digits: i64, width: FloatWidth) -> f64 {
+        // Printing is slow, and only matters near a point at which the result changes. Elsewhere
+        // binary arithmetic gives the same answer.
         let unit = 10f64.powi(digits.clamp(0, 15) as i32);
         let scaled = value * unit;
-        let edge = if self == Self::Down {
+        let distance_to_boundary = if self == Self::Down {
             (scaled - scaled.round()).abs()
         } else {
             (scaled.fract().abs() - 0.5).abs()
         };
-        if !is_single && (0..=15).contains(&digits) && scaled.abs() < 1e12 && edge > 0.01 {
-            return if self == Self::Down { scaled.trunc() } else { scaled.round() } / unit + 0.0;
+        let is_precise =
+            width == FloatWidth::Double && (0..=15).contains(&digits) && scaled.abs() < 1e12;
+        if is_precise && distance_to_boundary > 0.01 {
+            let rounded = if self == Self::Down { scaled.trunc() } else { scaled.round() };
+            // Adding zero turns -0.0 into 0.0.
+            return rounded / unit + 0.0;
         }
-        match shortest_digits(value, is_single) {
+        match shortest_digits(value, width) {
             Some((mantissa, scale)) if scale > digits => {
                 let text = format!("{}e{}", self.drop_digits(mantissa, scale - digits), -digits);
-                if is_single { text.parse::<f32>().map(f64::from) } else { text.parse() }
-                    .unwrap_or(value)
+                let parsed = match width {
+                    FloatWidth::Single => text.parse::<f32>().map(f64::from),
+                    FloatWidth::Double => text.parse(),
+                };
+                parsed.unwrap_or(value)
             }
             _ => value,
         }
@@ -117,67 +139,96 @@ impl Mode {
 }
 
 /// The digits that a finite number prints as, and how many of them follow the point.
-pub fn shortest_digits(value: f64, is_single: bool) -> Option<(i128, i64)> {
-    let text = if is_single { format!("{:e}", value as f32) } else { format!("{value:e}") };
+pub fn shortest_digits(value: f64, width: FloatWidth) -> Option<(i128, i64)> {
+    let text = match width {
+        FloatWidth::Single => format!("{:e}", value as f32),
+        FloatWidth::Double => format!("{value:e}"),
+    };
     let (mantissa, exponent) = text.split_once('e')?;
     let fraction = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
     Some((mantissa.replace('.', "").parse().ok()?, fraction - exponent.parse::<i64>().ok()?))
 }
 
-fn round(call: Call, mode: Mode) -> Result<Expr> {
+fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
     let call = call.takes_some(1, &[Number, Integer])?;
-    // To Hive's `trunc`, but not its `round`, NULL digits are none.
-    let call = if mode == Mode::Down { call.seeing_nulls() } else { call };
+    // Hive's `trunc` takes a NULL number of digits for 0, whereas its `round` gives NULL.
+    let call = if mode == RoundingMode::Down { call.seeing_nulls() } else { call };
     let given = call.type_of(0).clone();
-    let digits = |row: Row| row.int_or(1, 0).clamp(-1000, 1000);
     if let Some((least, greatest)) = given.integer_range() {
-        let name = call.name.to_owned();
-        return call.fallible().ints(given.clone(), move |row| {
-            let rounded = mode
-                .round_exact(row.with(0)?.wide(0), 0, digits(row), 0)
-                .and_then(|value| value.try_into().ok());
-            let fitting = rounded.filter(|value| (least..=greatest).contains(value));
-            fitting.or_else(|| {
-                row.fail(error!(
-                    Data,
-                    "integer overflow: {name} of {} does not fit {given}",
-                    row.int(0)
-                ))
-            })
-        });
+        return round_integer(call, mode, least..=greatest);
     }
-    let DataType::Decimal { precision, scale: from } = given else {
-        let is_single = given == DataType::Float;
-        return call.floats(given, move |row| {
-            Some(mode.round_float(row.with(0)?.float(0), digits(row), is_single))
-        });
-    };
-    let given_precision = precision;
-    let wanted = if call.args.len() == 1 {
+    if let DataType::Decimal { precision, scale } = given {
+        return round_decimal(call, mode, precision, scale);
+    }
+    let width = if given == DataType::Float { FloatWidth::Single } else { FloatWidth::Double };
+    call.floats(given, move |row| {
+        Some(mode.round_float(row.with(0)?.float(0), digits_argument(row), width))
+    })
+}
+
+/// How many digits to keep after the point. A negative number rounds to tens, hundreds and so on.
+fn digits_argument(row: ArgRow) -> i64 {
+    row.int_or(1, 0).clamp(-1000, 1000)
+}
+
+/// `range` is that of the argument's type, which the result keeps.
+fn round_integer(
+    call: ScalarCall,
+    mode: RoundingMode,
+    range: std::ops::RangeInclusive<i64>,
+) -> Result<Expr> {
+    let given = call.type_of(0).clone();
+    let name = call.name.to_owned();
+    call.fallible().ints(given.clone(), move |row| {
+        let rounded = mode.round_exact(row.with(0)?.wide(0), 0, digits_argument(row), 0);
+        let fitting =
+            rounded.and_then(|value| value.try_into().ok()).filter(|value| range.contains(value));
+        fitting.or_else(|| {
+            row.fail(error!(
+                Data,
+                "integer overflow: {name} of {} does not fit {given}",
+                row.int(0)
+            ))
+        })
+    })
+}
+
+fn round_decimal(
+    call: ScalarCall,
+    mode: RoundingMode,
+    from_precision: u8,
+    from_scale: u8,
+) -> Result<Expr> {
+    let from_whole = from_precision - from_scale;
+    // If the number of digits is a constant, it gives the result's scale.
+    let constant_digits = if call.args.len() == 1 {
         Some(0)
     } else {
         call.literal(1).and_then(|digits| digits.as_int())
     };
-    let (precision, scale) = match wanted {
+    let (precision, scale) = match constant_digits {
         // Hive gives `trunc` its default decimal type. That is kept where it loses nothing.
-        _ if mode == Mode::Down && precision - from <= 20 && from <= 18 => (38, 18),
-        Some(wanted) => {
-            let whole = precision - from + u8::from(wanted < from.into());
-            let scale = wanted.clamp(0, (38 - whole.min(38)).into()) as u8;
+        _ if mode == RoundingMode::Down && from_whole <= 20 && from_scale <= 18 => (38, 18),
+        Some(digits) => {
+            let whole = from_whole + u8::from(digits < from_scale.into());
+            let scale = digits.clamp(0, (38 - whole.min(38)).into()) as u8;
             ((whole + scale).clamp(1, 38), scale)
         }
-        None => ((precision + 1).min(38), from),
+        None => ((from_precision + 1).min(38), from_scale),
     };
-    if mode == Mode::HalfUp && wanted == Some(scale.into()) {
-        return Ok(call.casting_openly(0, &DataType::Decimal { precision, scale }).args.remove(0));
-    }
     let result = DataType::Decimal { precision, scale };
+    // A cast rounds in just this way, and is vectorized.
+    if mode == RoundingMode::HalfUp && constant_digits == Some(scale.into()) {
+        return Ok(call.casting_openly(0, &result).args.remove(0));
+    }
+
     let name = call.name.to_owned();
     // Rounding adds at most one whole digit, so only a result with no room for that can overflow.
-    let has_room = mode == Mode::Down || precision - scale > given_precision - from;
+    let has_room = mode == RoundingMode::Down || precision - scale > from_whole;
     let call = if has_room { call } else { call.lossy() };
     call.wides(result.clone(), move |row| {
-        let rounded = mode.round_exact(row.with(0)?.wide(0), from, digits(row), scale);
+        let rounded =
+            mode.round_exact(row.with(0)?.wide(0), from_scale, digits_argument(row), scale);
         let fitting = rounded.filter(|&value| fits_precision(value, precision));
         row.or_lose(fitting, || {
             error!(Data, "decimal overflow: the result of {name} does not fit {result}")
@@ -186,7 +237,7 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
 }
 
 /// A decimal stays a decimal, and any other number becomes a BIGINT.
-fn whole(call: Call, mode: Mode) -> Result<Expr> {
+fn floor_or_ceiling(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
     let call = call.takes(&[Number])?;
     match precision_and_scale(call.type_of(0)) {
         Some(_) if call.type_of(0).is_integer() => {
@@ -200,7 +251,7 @@ fn whole(call: Call, mode: Mode) -> Result<Expr> {
             let dialect = call.dialect;
             let whole = call.columns(DataType::Double, move |args| {
                 // The ceiling is the floor, mirrored.
-                let sign = if mode == Mode::Floor { 1.0 } else { -1.0 };
+                let sign = if mode == RoundingMode::Floor { 1.0 } else { -1.0 };
                 let values = args.columns[0].floats();
                 Ok(lanes::map(&values, move |value| (value * sign).floor() * sign).into())
             });

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::words::{sentences, soundex};
 use super::{Builtin, function};
 use crate::base::error::Result;
 use crate::expr::binding::Parameter::{Any, Bytes, Integer, Text};
-use crate::expr::binding::{Call, Row};
+use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
 use crate::expr::{Allowance, Expr};
@@ -20,15 +21,14 @@ pub const FUNCTIONS: &[Builtin] = &[
         "length(s)",
         "The number of characters.",
         |call| {
-            let is_binary = *call.type_of(0) == DataType::Binary;
-            call.takes(&[Bytes])?.columns(DataType::Int, move |args| {
-                Ok(lengths(&args.columns[0].texts(), is_binary))
-            })
+            let unit = LengthUnit::of(call.type_of(0));
+            call.takes(&[Bytes])?
+                .columns(DataType::Int, move |args| Ok(lengths(&args.columns[0].texts(), unit)))
         },
     ),
     function(&["octet_length"], "octet_length(s)", "The number of bytes.", |call| {
         call.takes(&[Bytes])?
-            .columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), true)))
+            .columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), LengthUnit::Bytes)))
     }),
     function(
         &["substr", "substring", "mid"],
@@ -36,66 +36,31 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Part of a string. The first character is 1, and the last is -1.",
         substring,
     ),
-    function(&["left"], "left(s, n)", "The first `n` characters.", |call| {
-        let mut call = call.takes(&[Bytes, Integer])?;
-        call.args.insert(1, Expr::literal(1, DataType::Int));
-        call.name = "substr";
-        substring(call)
-    }),
-    function(&["right"], "right(s, n)", "The last `n` characters.", |call| {
-        call.takes(&[Text, Integer])?.parts(|row| {
-            let skipped = character_count(row.bytes(0)).saturating_sub(count(row, 1));
-            Some(&row.bytes(0)[character_offset(row.bytes(0), skipped)..])
-        })
-    }),
+    function(&["left"], "left(s, n)", "The first `n` characters.", left),
+    function(&["right"], "right(s, n)", "The last `n` characters.", right),
     function(
         &["substring_index"],
         "substring_index(s, delimiter, n)",
         "What precedes the `n`th delimiter, or for a negative `n` what follows the `n`th from the end.",
-        |call| {
-            call.takes(&[Text, Text, Integer])?.parts(|row| {
-                let (text, delimiter, n) = (row.bytes(0), row.bytes(1), row.int(2));
-                let skipped = (n.unsigned_abs() as usize).saturating_sub(1);
-                Some(match n {
-                    _ if n == 0 || delimiter.is_empty() => &[],
-                    1.. => memmem::find_iter(text, delimiter)
-                        .nth(skipped)
-                        .map_or(text, |at| &text[..at]),
-                    _ => memmem::rfind_iter(text, delimiter)
-                        .nth(skipped)
-                        .map_or(text, |at| &text[at + delimiter.len()..]),
-                })
-            })
-        },
+        substring_index,
     ),
     function(
         &["split_part"],
         "split_part(s, delimiter, n)",
         "The `n`th field, from the end if `n` is negative.",
-        |call| {
-            call.takes(&[Text, Text, Integer])?.parts(|row| {
-                let (text, delimiter, n) = (row.text(0), row.text(1), row.int(2));
-                let skipped = (n.unsigned_abs() as usize).checked_sub(1)?;
-                let field = match n {
-                    _ if delimiter.is_empty() => Some(text).filter(|_| skipped == 0),
-                    1.. => text.split(delimiter).nth(skipped),
-                    _ => text.rsplit(delimiter).nth(skipped),
-                };
-                Some(field.unwrap_or_default().as_bytes())
-            })
-        },
+        split_part,
     ),
     function(
         &["trim", "btrim"],
         "trim(s[, characters])",
         "Without spaces, or these characters, at either end.",
-        |call| trim(call, true, true),
+        |call| trim(call, Ends::Both),
     ),
     function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| {
-        trim(call, true, false)
+        trim(call, Ends::Start)
     }),
     function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| {
-        trim(call, false, true)
+        trim(call, Ends::End)
     }),
     function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| {
         change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
@@ -107,26 +72,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["initcap"],
         "initcap(s)",
         "Each word with a capital, and the rest in lower case.",
-        |call| {
-            call.takes(&[Text])?.strings(|row, out| {
-                for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
-                    let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
-                    out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
-                }
-                Some(())
-            })
-        },
+        initcap,
     ),
     function(
         &["concat", "||"],
         "concat(a, ...)",
         "The strings joined; NULL if any is NULL.",
-        |call| {
-            let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
-            let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
-            let (result, allowance) = (call.text_result(), call.context.allowance);
-            call.allocating().columns(result, move |args| concatenate(args, allowance))
-        },
+        concat,
     ),
     function(
         &["concat_ws"],
@@ -146,52 +98,21 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["lpad"],
         "lpad(s, n[, padding])",
         "`s` cut, or padded on the left, to `n` characters, or a BINARY to `n` bytes.",
-        |call| pad(call, true),
+        |call| pad(call, PadSide::Left),
     ),
     function(
         &["rpad"],
         "rpad(s, n[, padding])",
         "`s` cut, or padded on the right, to `n` characters, or a BINARY to `n` bytes.",
-        |call| pad(call, false),
+        |call| pad(call, PadSide::Right),
     ),
-    function(&["reverse"], "reverse(s)", "The characters in reverse order.", |call| {
-        call.takes(&[Text])?.strings(|row, out| {
-            row.text(0).chars().rev().for_each(|character| push_character(out, character));
-            Some(())
-        })
-    }),
-    function(&["replace"], "replace(s, old, new)", "With every `old` replaced by `new`.", |call| {
-        call.takes(&[Text; 3])?.strings(|row, out| {
-            let (text, old, mut copied) = (row.bytes(0), row.bytes(1), 0);
-            for found in memmem::find_iter(text, old).take_while(|_| !old.is_empty()) {
-                out.extend_from_slice(&text[copied..found]);
-                out.extend_from_slice(row.bytes(2));
-                row.allow(out.len())?;
-                copied = found + old.len();
-            }
-            out.extend_from_slice(&text[copied..]);
-            Some(())
-        })
-    }),
+    function(&["reverse"], "reverse(s)", "The characters in reverse order.", reverse),
+    function(&["replace"], "replace(s, old, new)", "With every `old` replaced by `new`.", replace),
     function(
         &["translate"],
         "translate(s, from, to)",
         "With each character of `from` replaced by the one at its position in `to`, or dropped if there is none.",
-        |call| {
-            call.takes(&[Text; 3])?.strings(|row, out| {
-                let (from, to) = (row.text(1), row.text(2));
-                let translated =
-                    |character| match from.chars().position(|candidate| candidate == character) {
-                        Some(position) => to.chars().nth(position),
-                        None => Some(character),
-                    };
-                row.text(0)
-                    .chars()
-                    .filter_map(translated)
-                    .for_each(|character| push_character(out, character));
-                Some(())
-            })
-        },
+        translate,
     ),
     function(
         &["instr", "strpos"],
@@ -199,45 +120,22 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The position of the first `part` in `s`, or 0.",
         |call| {
             call.takes(&[Text; 2])?
-                .ints(DataType::Int, |row| Some(locate(row.bytes(1), row.bytes(0), 1)))
+                .ints(DataType::Int, |row| Some(position_of(row.bytes(1), row.bytes(0), 1)))
         },
     ),
     function(
         &["locate", "position"],
         "locate(part, s[, start])",
         "The position of `part` in `s` from `start` on, or 0.",
-        |call| {
-            call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
-                let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
-                Some(locate(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
-            })
-        },
+        locate,
     ),
     function(
         &["find_in_set"],
         "find_in_set(s, list)",
         "The position of `s` in a list separated by commas, or 0.",
-        |call| {
-            call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
-                let position =
-                    row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
-                Some(position.map_or(0, |position| position as i64 + 1))
-            })
-        },
+        find_in_set,
     ),
-    function(
-        &["elt"],
-        "elt(n, a, ...)",
-        "The `n`th of the other arguments, as a string.",
-        |call| {
-            call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
-                let chosen =
-                    usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
-                out.extend_from_slice(row.with(chosen)?.bytes(chosen));
-                Some(())
-            })
-        },
-    ),
+    function(&["elt"], "elt(n, a, ...)", "The `n`th of the other arguments, as a string.", elt),
     function(
         &["ascii"],
         "ascii(s)",
@@ -252,23 +150,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["chr"],
         "chr(n)",
         "The character whose code is `n` modulo 256; empty if `n` is negative.",
-        |call| {
-            call.takes(&[Integer])?.strings(|row, out| {
-                (row.int(0) >= 0).then(|| push_character(out, char::from(row.int(0) as u8)));
-                Some(())
-            })
-        },
+        chr,
     ),
     function(
         &["quote"],
         "quote(s)",
         "In single quotes, with a backslash before each one inside.",
-        |call| {
-            call.takes(&[Text])?.strings(|row, out| {
-                out.extend(format!("'{}'", row.text(0).replace('\'', "\\'")).bytes());
-                Some(())
-            })
-        },
+        quote,
     ),
     function(
         &["levenshtein"],
@@ -297,12 +185,184 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
+fn left(call: ScalarCall) -> Result<Expr> {
+    let mut call = call.takes(&[Bytes, Integer])?;
+    // `left(s, n)` is `substr(s, 1, n)`.
+    call.args.insert(1, Expr::literal(1, DataType::Int));
+    call.name = "substr";
+    substring(call)
+}
+
+fn right(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text, Integer])?.parts(|row| {
+        let skipped = character_count(row.bytes(0)).saturating_sub(count(row, 1));
+        Some(&row.bytes(0)[character_offset(row.bytes(0), skipped)..])
+    })
+}
+
+fn substring_index(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text, Text, Integer])?.parts(|row| {
+        let text = row.bytes(0);
+        let delimiter = row.bytes(1);
+        let n = row.int(2);
+        let skipped = (n.unsigned_abs() as usize).saturating_sub(1);
+        Some(match n {
+            _ if n == 0 || delimiter.is_empty() => &[],
+            1.. => memmem::find_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[..at]),
+            _ => memmem::rfind_iter(text, delimiter)
+                .nth(skipped)
+                .map_or(text, |at| &text[at + delimiter.len()..]),
+        })
+    })
+}
+
+fn split_part(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text, Text, Integer])?.parts(|row| {
+        let text = row.text(0);
+        let delimiter = row.text(1);
+        let n = row.int(2);
+        let skipped = (n.unsigned_abs() as usize).checked_sub(1)?;
+        let field = match n {
+            _ if delimiter.is_empty() => Some(text).filter(|_| skipped == 0),
+            1.. => text.split(delimiter).nth(skipped),
+            _ => text.rsplit(delimiter).nth(skipped),
+        };
+        Some(field.unwrap_or_default().as_bytes())
+    })
+}
+
+fn initcap(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text])?.strings(|row, out| {
+        for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
+            let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
+            out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
+        }
+        Some(())
+    })
+}
+
+fn concat(call: ScalarCall) -> Result<Expr> {
+    let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
+    let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
+    let result = call.text_result();
+    let allowance = call.context.allowance;
+    call.allocating().columns(result, move |args| concatenate(args, allowance))
+}
+
+fn reverse(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text])?.strings(|row, out| {
+        for character in row.text(0).chars().rev() {
+            push_character(out, character);
+        }
+        Some(())
+    })
+}
+
+fn replace(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text; 3])?.strings(|row, out| {
+        let text = row.bytes(0);
+        let old = row.bytes(1);
+        let mut copied = 0;
+        for found in memmem::find_iter(text, old).take_while(|_| !old.is_empty()) {
+            out.extend_from_slice(&text[copied..found]);
+            out.extend_from_slice(row.bytes(2));
+            row.allow(out.len())?;
+            copied = found + old.len();
+        }
+        out.extend_from_slice(&text[copied..]);
+        Some(())
+    })
+}
+
+fn translate(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text; 3])?.strings(|row, out| {
+        let from = row.text(1);
+        let to = row.text(2);
+        let translated = |character| match from.chars().position(|candidate| candidate == character)
+        {
+            Some(position) => to.chars().nth(position),
+            None => Some(character),
+        };
+        for character in row.text(0).chars().filter_map(translated) {
+            push_character(out, character);
+        }
+        Some(())
+    })
+}
+
+fn locate(call: ScalarCall) -> Result<Expr> {
+    call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
+        let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
+        Some(position_of(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
+    })
+}
+
+fn find_in_set(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
+        let position =
+            row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
+        Some(position.map_or(0, |position| position as i64 + 1))
+    })
+}
+
+fn elt(call: ScalarCall) -> Result<Expr> {
+    call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
+        let chosen = usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
+        out.extend_from_slice(row.with(chosen)?.bytes(chosen));
+        Some(())
+    })
+}
+
+fn chr(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Integer])?.strings(|row, out| {
+        if row.int(0) >= 0 {
+            push_character(out, char::from(row.int(0) as u8));
+        }
+        Some(())
+    })
+}
+
+fn quote(call: ScalarCall) -> Result<Expr> {
+    call.takes(&[Text])?.strings(|row, out| {
+        out.extend(format!("'{}'", row.text(0).replace('\'', "\\'")).bytes());
+        Some(())
+    })
+}
+
+/// What lengths and positions count.
+#[derive(Clone, Copy, PartialEq)]
+enum LengthUnit {
+    Bytes,
+    Characters,
+}
+
+impl LengthUnit {
+    fn of(data_type: &DataType) -> Self {
+        if *data_type == DataType::Binary { Self::Bytes } else { Self::Characters }
+    }
+}
+
+/// The ends of a string that are trimmed.
+#[derive(Clone, Copy, PartialEq)]
+enum Ends {
+    Start,
+    End,
+    Both,
+}
+
+/// The side of a string that is padded.
+#[derive(Clone, Copy, PartialEq)]
+enum PadSide {
+    Left,
+    Right,
+}
+
 pub fn push_character(out: &mut Vec<u8>, character: char) {
     out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
 }
 
 /// An argument that counts something, with a negative number taken as 0.
-fn count(row: Row, arg: usize) -> usize {
+fn count(row: ArgRow, arg: usize) -> usize {
     row.int(arg).max(0) as usize
 }
 
@@ -316,9 +376,9 @@ fn is_ascii(view: &View, texts: &Texts) -> bool {
     }
 }
 
-fn lengths(texts: &Texts, in_bytes: bool) -> Column {
+fn lengths(texts: &Texts, unit: LengthUnit) -> Column {
     let length = |view: &View| {
-        if in_bytes || is_ascii(view, texts) {
+        if unit == LengthUnit::Bytes || is_ascii(view, texts) {
             view.len()
         } else {
             character_count(view.bytes(texts.buffers()))
@@ -339,21 +399,27 @@ fn span(available: usize, start: i64, length: i64) -> Range<usize> {
     first..first + (length.max(0) as usize).min(available - first)
 }
 
-fn substring(call: Call) -> Result<Expr> {
+fn substring(call: ScalarCall) -> Result<Expr> {
     let call = call.takes_some(2, &[Bytes, Integer, Integer])?;
-    let (result, in_bytes) = (call.text_result(), *call.type_of(0) == DataType::Binary);
+    let result = call.text_result();
+    let unit = LengthUnit::of(call.type_of(0));
     call.columns(result, move |args| {
         let texts = args.columns[0].texts();
+        // A length that is left out is unlimited.
         let number = |arg: usize| {
             args.columns.get(arg).and_then(lanes::ints).unwrap_or(lanes::Lanes::Same(i64::MAX))
         };
-        let (starts, lengths) = (number(1), number(2));
+        let starts = number(1);
+        let lengths = number(2);
         let part = |(row, view): (usize, &View)| {
-            let (start, length) = (starts.get(row), lengths.get(row));
+            let start = starts.get(row);
+            let length = lengths.get(row);
             let mut bytes = span(view.len(), start, length);
-            // Counting from the front, only the bytes up to the end of the part need be ASCII.
+            // In ASCII, characters are bytes. Counting from the front, only the bytes up to the end
+            // of the part need be ASCII.
             let text = view.bytes(texts.buffers());
-            if !in_bytes && !if start < 0 { text } else { &text[..bytes.end] }.is_ascii() {
+            let counted = if start < 0 { text } else { &text[..bytes.end] };
+            if unit == LengthUnit::Characters && !counted.is_ascii() {
                 let characters = span(character_count(text), start, length);
                 bytes = character_offset(text, characters.start)
                     ..character_offset(text, characters.end);
@@ -364,15 +430,17 @@ fn substring(call: Call) -> Result<Expr> {
     })
 }
 
-fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {
+fn trim(call: ScalarCall, ends: Ends) -> Result<Expr> {
+    let start = ends != Ends::End;
+    let end = ends != Ends::Start;
     call.takes_some(1, &[Text; 2])?.parts(move |row| {
+        // Spaces, the usual case, are trimmed without decoding the text.
         if row.count() == 1 {
             let text = row.bytes(0);
-            let text = &text[text.iter().take_while(|&&byte| start && byte == b' ').count()..];
-            return Some(
-                &text[..text.len()
-                    - text.iter().rev().take_while(|&&byte| end && byte == b' ').count()],
-            );
+            let leading = text.iter().take_while(|&&byte| start && byte == b' ').count();
+            let text = &text[leading..];
+            let trailing = text.iter().rev().take_while(|&&byte| end && byte == b' ').count();
+            return Some(&text[..text.len() - trailing]);
         }
         let dropped = row.text(1);
         let text = row.text(0).trim_start_matches(|character| start && dropped.contains(character));
@@ -380,7 +448,13 @@ fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {
     })
 }
 
-fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String) -> Result<Expr> {
+/// The result keeps the argument's type. Outside ASCII a string may grow, so it is cut to that
+/// type's length again.
+fn change_case(
+    call: ScalarCall,
+    change_ascii: fn(&mut [u8]),
+    change_unicode: fn(&str) -> String,
+) -> Result<Expr> {
     let call = call.takes(&[Text])?;
     let result = call.type_of(0).clone();
     call.columns(result.clone(), move |args| {
@@ -390,11 +464,13 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
                 changed.push_with(|out| {
                     let start = out.len();
                     out.extend_from_slice(text);
-                    in_place(&mut out[start..]);
+                    change_ascii(&mut out[start..]);
                 });
             } else {
-                changed
-                    .push(fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
+                changed.push(fit_string(
+                    change_unicode(&String::from_utf8_lossy(text)).as_bytes(),
+                    &result,
+                ));
             }
         }
         Ok(changed.finish().into())
@@ -402,7 +478,8 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
 }
 
 fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
-    // A constant keeps its one value, which every row finds at position 0.
+    // Each source has a mask for the row number. A constant's is 0, so that every row finds its one
+    // value at position 0.
     let source = |column: &Column| match column.data() {
         Data::Constant { value, .. } => (value.texts(), 0),
         _ => (column.texts(), usize::MAX),
@@ -418,9 +495,10 @@ fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
     Ok(joined.finish().into())
 }
 
-fn join_with_separator(call: Call) -> Result<Expr> {
+fn join_with_separator(call: ScalarCall) -> Result<Expr> {
     let is_array: Vec<_> =
         call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
+    // The separator must be a string. Any later argument may be an array.
     let parameter = |(index, &is_array)| if is_array && index > 0 { Any } else { Text };
     let parameters: Vec<_> = is_array.iter().enumerate().map(parameter).chain([Text]).collect();
     let mut call = call.takes_many(2, &parameters)?.seeing_nulls();
@@ -428,16 +506,22 @@ fn join_with_separator(call: Call) -> Result<Expr> {
         call = call.casting(index, &DataType::Array(DataType::String.into()));
     }
     call.strings(move |row, out| {
-        let (separator, mut is_first) = (row.with(0)?.bytes(0), true);
+        let separator = row.with(0)?.bytes(0);
+        let mut is_first = true;
         let mut add = |text: &[u8]| {
-            out.extend_from_slice(if std::mem::take(&mut is_first) { &[] } else { separator });
+            if !is_first {
+                out.extend_from_slice(separator);
+            }
+            is_first = false;
             out.extend_from_slice(text);
             row.allow(out.len())
         };
         for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
             match is_array[arg].then(|| row.scalar(arg)) {
                 Some(Scalar::List(items)) => {
-                    items.iter().filter_map(Scalar::as_bytes).try_for_each(&mut add)?
+                    for text in items.iter().filter_map(Scalar::as_bytes) {
+                        add(text)?;
+                    }
                 }
                 _ => add(row.bytes(arg))?,
             }
@@ -446,13 +530,14 @@ fn join_with_separator(call: Call) -> Result<Expr> {
     })
 }
 
-fn repeat(row: Row, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> {
+fn repeat(row: ArgRow, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> {
     row.allow(text.len().saturating_mul(times))?;
     out.extend(text.repeat(if text.is_empty() { 0 } else { times }));
     Some(())
 }
 
-fn pad_bytes(call: Call, on_left: bool) -> Result<Expr> {
+fn pad_bytes(call: ScalarCall, side: PadSide) -> Result<Expr> {
+    let on_left = side == PadSide::Left;
     call.takes_some(2, &[Bytes, Integer, Bytes])?.fallible().texts(
         DataType::Binary,
         move |row, out| {
@@ -472,16 +557,20 @@ fn pad_bytes(call: Call, on_left: bool) -> Result<Expr> {
     )
 }
 
-fn pad(call: Call, on_left: bool) -> Result<Expr> {
+fn pad(call: ScalarCall, side: PadSide) -> Result<Expr> {
     if *call.type_of(0) == DataType::Binary {
-        return pad_bytes(call, on_left);
+        return pad_bytes(call, side);
     }
+    let on_left = side == PadSide::Left;
     call.takes_some(2, &[Text, Integer, Text])?.fallible().strings(move |row, out| {
-        let (wanted, padding) = (usize::try_from(row.int(1)).ok()?, row.text_or(2, " ").as_bytes());
+        let wanted = usize::try_from(row.int(1)).ok()?;
+        let padding = row.text_or(2, " ").as_bytes();
         let text = &row.bytes(0)[..character_offset(row.bytes(0), wanted)];
-        let (missing, width) = (wanted - character_count(text), character_count(padding));
+        let missing = wanted - character_count(text);
+        let width = character_count(padding);
         out.extend_from_slice(if on_left { &[] } else { text });
         if missing > 0 {
+            // Whole copies of the padding, and then a part of one. An empty padding gives NULL.
             repeat(row, out, padding, missing.checked_div(width)?)?;
             out.extend_from_slice(&padding[..character_offset(padding, missing % width)]);
         }
@@ -490,53 +579,12 @@ fn pad(call: Call, on_left: bool) -> Result<Expr> {
     })
 }
 
-fn locate(part: &[u8], text: &[u8], start: i64) -> i64 {
+/// The position of `part` in `text`, from 1, at or after position `start`. It is 0 if there is
+/// none.
+fn position_of(part: &[u8], text: &[u8], start: i64) -> i64 {
     if start < 1 || start > 1 && start as usize - 1 > character_count(text) {
         return 0;
     }
     let rest = &text[character_offset(text, start as usize - 1)..];
     memmem::find(rest, part).map_or(0, |found| start + character_count(&rest[..found]) as i64)
-}
-
-fn soundex(text: &str, out: &mut Vec<u8>) -> Option<()> {
-    const CODES: &[u8; 26] = b"0123012-02245501262301-202";
-    let mut previous = 0;
-    for letter in text.chars().filter(|character| character.is_alphabetic()) {
-        let letter = u8::try_from(letter).ok().filter(u8::is_ascii)?.to_ascii_uppercase();
-        let code = CODES[usize::from(letter - b'A')];
-        match code {
-            _ if out.is_empty() => out.push(letter),
-            // H and W do not separate two letters that sound alike, as a vowel does.
-            b'-' => continue,
-            b'1'.. if code != previous => out.push(code),
-            _ => {}
-        }
-        previous = code;
-    }
-    out.resize(if out.is_empty() { 0 } else { 4 }, b'0');
-    Some(())
-}
-
-fn sentences(text: &str) -> Scalar {
-    let (mut sentences, mut words) = (Vec::new(), Vec::new());
-    let mut tokens = text.split_whitespace().peekable();
-    while let Some(token) = tokens.next() {
-        let is_joiner = |character: char| "'-_.".contains(character);
-        let pieces =
-            token.split(|character: char| !character.is_alphanumeric() && !is_joiner(character));
-        words.extend(
-            pieces
-                .map(|piece| piece.trim_matches(is_joiner))
-                .filter(|word| !word.is_empty())
-                .map(Scalar::text),
-        );
-        let ends = match (token.trim_end_matches(['"', '\'', ')']).chars().last(), tokens.peek()) {
-            (_, None) | (Some('!' | '?'), _) => true,
-            (last, Some(next)) => last == Some('.') && !next.starts_with(char::is_lowercase),
-        };
-        if ends && !words.is_empty() {
-            sentences.push(Scalar::List(std::mem::take(&mut words).into()));
-        }
-    }
-    Scalar::List(sentences.into())
 }

@@ -3,32 +3,36 @@
 
 use super::string::push_character;
 use super::zone::Zone;
-use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, weekday};
+use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, timestamp_at, weekday};
 use crate::types::format::write_padded;
 use crate::types::parse::{
-    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days,
-    split_timestamp, take_number,
+    NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days, split_timestamp,
+    take_number,
 };
 
-pub struct TimePattern(Vec<Item>);
+pub struct TimePattern(Vec<PatternItem>);
 
 #[derive(Clone, Copy)]
-enum Item {
+enum PatternItem {
     Literal(char),
     /// A letter, and how many times it is repeated.
     Field(char, usize),
 }
 
-impl Item {
+impl PatternItem {
+    /// Whether it is written in digits, and not as a name.
     fn is_number(self) -> bool {
-        matches!(self, Self::Field(letter, count) if !("GEazZX".contains(letter) || "ML".contains(letter) && count > 2))
+        let Self::Field(letter, count) = self else { return false };
+        let is_month_name = "ML".contains(letter) && count > 2;
+        !("GEazZX".contains(letter) || is_month_name)
     }
 }
 
 impl TimePattern {
     /// `None` if a letter means nothing or a quote is left open.
     pub fn new(pattern: &str) -> Option<Self> {
-        let (mut items, mut in_quotes) = (Vec::new(), false);
+        let mut items = Vec::new();
+        let mut in_quotes = false;
         let mut characters = pattern.chars().peekable();
         while let Some(character) = characters.next() {
             match character {
@@ -37,30 +41,31 @@ impl TimePattern {
                     let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&letter)).count();
                     // `uuuu` is the year to Java's newer formatter, which Hive 4 uses.
                     let letter = if letter == 'u' && count > 1 { 'y' } else { letter };
-                    items.push(
-                        "GyYMLwWDdFEuaHkKhmsSzZX"
-                            .contains(letter)
-                            .then_some(Item::Field(letter, count))?,
-                    );
+                    if !"GyYMLwWDdFEuaHkKhmsSzZX".contains(letter) {
+                        return None;
+                    }
+                    items.push(PatternItem::Field(letter, count));
                 }
-                other => items.push(Item::Literal(other)),
+                other => items.push(PatternItem::Literal(other)),
             }
         }
         (!in_quotes).then_some(Self(items))
     }
 
-    /// Writes a time that the clocks of `zone` show: at `instant` if that is known, for they show
-    /// some times twice.
+    /// Writes `local`, a time on the clocks of `zone`. Those show some times twice, so `instant`
+    /// tells which is meant, if that is known.
     pub fn write(&self, out: &mut Vec<u8>, local: i128, instant: Option<i128>, zone: Zone) {
         let instant = || instant.unwrap_or_else(|| zone.instant(local));
         let (days, nanos) = split_timestamp(local);
-        let ((year, month, day), seconds) = (civil_from_days(days), nanos / NANOS_PER_SECOND);
+        let (year, month, day) = civil_from_days(days);
+        let seconds = nanos / NANOS_PER_SECOND;
+        let hour = seconds / 3600;
         // A week starts on Sunday, and belongs to the year that its Saturday is in.
-        let (hour, saturday) = (seconds / 3600, days + 6 - (weekday(days) + 1) % 7);
+        let saturday = days + 6 - (weekday(days) + 1) % 7;
         for &item in &self.0 {
             let (letter, count) = match item {
-                Item::Field(letter, count) => (letter, count),
-                Item::Literal(character) => {
+                PatternItem::Field(letter, count) => (letter, count),
+                PatternItem::Literal(character) => {
                     push_character(out, character);
                     continue;
                 }
@@ -75,6 +80,7 @@ impl TimePattern {
                 'z' => out.extend(zone.abbreviation_at(instant()).bytes()),
                 'Z' | 'X' => write_offset(out, zone.offset_at(instant()), letter, count),
                 'S' if count > 3 => {
+                    // Nine digits, and then cut or extended to `count`.
                     write_padded(out, nanos % NANOS_PER_SECOND, 9);
                     out.resize(out.len() + count - 9, b'0');
                 }
@@ -107,13 +113,21 @@ impl TimePattern {
     /// The time that the start of `text` spells, and its zone if it names one. A time that does not
     /// exist is `None`.
     pub fn read(&self, mut text: &[u8]) -> Option<(i128, Option<Zone>)> {
-        let (mut year, mut month, mut day, mut ordinal) = (1970, None, None, None);
-        let (mut hour, mut minute, mut second, mut nanos, mut zone) = (0, 0, 0, 0, None);
-        let (mut is_on_dial, mut is_afternoon) = (false, false);
+        let mut year = 1970;
+        let mut month = None;
+        let mut day = None;
+        let mut day_in_year = None;
+        let mut hour = 0;
+        let mut minute = 0;
+        let mut second = 0;
+        let mut nanos = 0;
+        let mut zone = None;
+        let mut has_12_hour_field = false;
+        let mut is_afternoon = false;
         for (index, &item) in self.0.iter().enumerate() {
             let (letter, count) = match item {
-                Item::Field(letter, count) => (letter, count),
-                Item::Literal(character) => {
+                PatternItem::Field(letter, count) => (letter, count),
+                PatternItem::Literal(character) => {
                     text = text.strip_prefix(character.encode_utf8(&mut [0; 4]).as_bytes())?;
                     continue;
                 }
@@ -130,19 +144,20 @@ impl TimePattern {
                 continue;
             }
             // Only its width can end a number that another follows at once.
-            let abuts = self.0.get(index + 1).is_some_and(|next| next.is_number());
+            let number_follows = self.0.get(index + 1).is_some_and(|next| next.is_number());
             let before = text.len();
-            let value = take_number(&mut text, 1, if abuts { count.min(9) } else { 9 })?;
+            let value = take_number(&mut text, 1, if number_follows { count.min(9) } else { 9 })?;
             let digits = before - text.len();
-            is_on_dial |= matches!(letter, 'h' | 'K');
+            has_12_hour_field |= matches!(letter, 'h' | 'K');
             match letter {
                 'y' | 'Y' if count <= 2 && digits == 2 => {
+                    // Two digits mean a year from 1969 to 2068.
                     year = 2000 + value - if value < 69 { 0 } else { 100 }
                 }
                 'y' | 'Y' => year = value,
                 'M' | 'L' => month = Some(value),
                 'd' => day = Some(value),
-                'D' => ordinal = Some(value),
+                'D' => day_in_year = Some(value),
                 'H' if value < 24 => hour = value,
                 'k' if value <= 24 => hour = value % 24,
                 'h' | 'K' if value <= 12 => hour = value % 12,
@@ -153,30 +168,34 @@ impl TimePattern {
                 _ => return None,
             }
         }
-        let days = date_of(year, month, day, ordinal)?;
-        let seconds =
-            (hour + 12 * i64::from(is_on_dial && is_afternoon)) * 3600 + minute * 60 + second;
-        let time = i128::from(days) * i128::from(NANOS_PER_DAY)
-            + i128::from(seconds * NANOS_PER_SECOND + nanos);
+        let days = date_of(year, month, day, day_in_year)?;
+        let seconds = (hour + 12 * i64::from(has_12_hour_field && is_afternoon)) * 3600
+            + minute * 60
+            + second;
+        let time = timestamp_at(days, seconds * NANOS_PER_SECOND + nanos);
         Some((time, zone))
     }
 }
 
-/// The day that these fields of a written time name, if they agree. `ordinal` is the day of the
-/// year.
+/// The date that these fields of a written time name, if they agree with each other.
 pub fn date_of(
     year: i64,
     month: Option<i64>,
     day: Option<i64>,
-    ordinal: Option<i64>,
+    day_in_year: Option<i64>,
 ) -> Option<i64> {
-    let Some(ordinal) = ordinal else {
+    let Some(day_in_year) = day_in_year else {
         return checked_days_from_civil(year, month.unwrap_or(1), day.unwrap_or(1));
     };
-    let days = checked_days_from_civil(year, 1, 1)?
-        + (1..=366).contains(&ordinal).then_some(ordinal - 1)?;
-    let found = civil_from_days(days);
-    (found == (year, month.unwrap_or(found.1), day.unwrap_or(found.2))).then_some(days)
+    if !(1..=366).contains(&day_in_year) {
+        return None;
+    }
+    let days = checked_days_from_civil(year, 1, 1)? + day_in_year - 1;
+    let (found_year, found_month, found_day) = civil_from_days(days);
+    let agrees = found_year == year
+        && month.is_none_or(|month| month == found_month)
+        && day.is_none_or(|day| day == found_day);
+    agrees.then_some(days)
 }
 
 fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
@@ -186,7 +205,9 @@ fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
     out.push(if east < 0 { b'-' } else { b'+' });
     write_padded(out, east.abs() / 3600, 2);
     if letter == 'Z' || count > 1 {
-        out.extend((letter == 'X' && count > 2).then_some(b':'));
+        if letter == 'X' && count > 2 {
+            out.push(b':');
+        }
         write_padded(out, east.abs() / 60 % 60, 2);
     }
 }

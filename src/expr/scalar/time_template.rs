@@ -3,19 +3,21 @@
 
 use super::time_pattern::{date_of, take_name};
 use crate::base::error::{Result, bail, error};
-use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, weekday};
+use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, timestamp_at, weekday};
 use crate::types::format::write_padded;
 use crate::types::parse::{
-    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, civil_from_days, split_timestamp, take_number,
+    NANOS_PER_SECOND, POWERS_OF_TEN, civil_from_days, split_timestamp, take_number,
 };
 
-/// Each field and its width. One that starts another comes after it.
+/// Each field and its width. A name that is a prefix of another comes after it, so that the longest
+/// matches.
 #[rustfmt::skip]
 const FIELDS: &[(&str, usize)] = &[
-    ("YYYY", 4), ("YYY", 3), ("YY", 2), ("Y", 1), ("RRRR", 4), ("RR", 2), ("IYYY", 4), ("IYY", 3), ("IY", 2),
-    ("IW", 2), ("ID", 1), ("I", 1), ("Q", 1), ("MONTH", 9), ("MON", 3), ("MM", 2), ("WW", 2), ("W", 1),
-    ("DDD", 3), ("DD", 2), ("DAY", 9), ("DY", 3), ("D", 1), ("HH24", 2), ("HH12", 2), ("HH", 2), ("MI", 2),
-    ("SSSSS", 5), ("SS", 2), ("FF", 9), ("AM", 2), ("PM", 2), ("A.M.", 4), ("P.M.", 4),
+    ("YYYY", 4), ("YYY", 3), ("YY", 2), ("Y", 1), ("RRRR", 4), ("RR", 2), ("IYYY", 4), ("IYY", 3),
+    ("IY", 2), ("IW", 2), ("ID", 1), ("I", 1), ("Q", 1), ("MONTH", 9), ("MON", 3), ("MM", 2),
+    ("WW", 2), ("W", 1), ("DDD", 3), ("DD", 2), ("DAY", 9), ("DY", 3), ("D", 1), ("HH24", 2),
+    ("HH12", 2), ("HH", 2), ("MI", 2), ("SSSSS", 5), ("SS", 2), ("FF", 9), ("AM", 2), ("PM", 2),
+    ("A.M.", 4), ("P.M.", 4),
 ];
 
 fn is_separator(character: char) -> bool {
@@ -23,12 +25,12 @@ fn is_separator(character: char) -> bool {
 }
 
 pub struct TimeTemplate {
-    items: Vec<Item>,
+    items: Vec<TemplateItem>,
     /// `FX`: separators and widths must match exactly.
     is_exact: bool,
 }
 
-enum Item {
+enum TemplateItem {
     Separators(String),
     Text(String),
     /// A name is written in the case of `spelling`. `FM` before a field turns its padding off.
@@ -42,59 +44,74 @@ enum Item {
 
 impl TimeTemplate {
     pub fn new(template: &str) -> Result<Self> {
-        let (mut items, mut rest, mut is_exact, mut is_padded) =
-            (Vec::new(), template, false, true);
+        let mut items = Vec::new();
+        let mut rest = template;
+        let mut is_exact = false;
+        let mut is_padded = true;
         while !rest.is_empty() {
             let starts_with = |name: &str| {
                 rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
             };
-            let mut used = rest.find(|character| !is_separator(character)).unwrap_or(rest.len());
-            if used > 0 {
-                items.push(Item::Separators(rest[..used].into()));
+            let mut length = rest.find(|character| !is_separator(character)).unwrap_or(rest.len());
+            if length > 0 {
+                items.push(TemplateItem::Separators(rest[..length].into()));
             } else if let Some((text, _)) =
                 rest.strip_prefix('"').and_then(|quoted| quoted.split_once('"'))
             {
-                items.push(Item::Text(text.into()));
-                used = text.len() + 2;
+                items.push(TemplateItem::Text(text.into()));
+                length = text.len() + 2;
             } else if starts_with("FM") || starts_with("FX") {
-                (is_padded, is_exact, used) =
-                    (!starts_with("FM"), is_exact || starts_with("FX"), 2);
+                is_padded = !starts_with("FM");
+                is_exact |= starts_with("FX");
+                length = 2;
             } else if starts_with("T") || starts_with("Z") {
-                items.push(Item::Text(rest[..1].to_uppercase()));
-                used = 1;
+                items.push(TemplateItem::Text(rest[..1].to_uppercase()));
+                length = 1;
             } else {
                 let field = FIELDS.iter().find(|(name, _)| starts_with(name));
                 let &(name, width) = field.ok_or_else(|| {
                     error!(Invalid, "the date format '{template}' means nothing at '{rest}'")
                 })?;
+                // `FF3` is a fraction of three digits.
                 let digits = rest
                     .as_bytes()
                     .get(2)
                     .filter(|digit| name == "FF" && (b'1'..=b'9').contains(digit));
                 let width = digits.map_or(width, |digit| usize::from(digit - b'0'));
-                used = name.len() + usize::from(digits.is_some());
-                items.push(Item::Field { name, width, is_padded, spelling: rest[..used].into() });
+                length = name.len() + usize::from(digits.is_some());
+                items.push(TemplateItem::Field {
+                    name,
+                    width,
+                    is_padded,
+                    spelling: rest[..length].into(),
+                });
                 is_padded = true;
             }
-            rest = &rest[used..];
+            rest = &rest[length..];
         }
         Ok(Self { items, is_exact })
     }
 
-    /// A template that settles a date, and so can be read by.
+    /// Like `new`, for a template that text is read by. Its fields must determine a date.
     pub fn for_reading(template: &str) -> Result<Self> {
         let parsed = Self::new(template)?;
-        let has = |starts: &[&str]| {
-            parsed.items.iter().any(
-                |item| matches!(item, Item::Field { name, .. } if starts.iter().any(|start| name.starts_with(start))),
-            )
+        let names = || {
+            parsed.items.iter().filter_map(|item| match item {
+                TemplateItem::Field { name, .. } => Some(*name),
+                _ => None,
+            })
         };
-        if !(has(&["Y", "R"]) && (has(&["DDD"]) || has(&["MM", "MON"]) && has(&["DD"])))
-            || has(&["I", "Q", "W"])
-        {
+        let has = |prefixes: &[&str]| {
+            names().any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+        };
+        let has_year = has(&["Y", "R"]);
+        let has_day = has(&["DDD"]) || has(&["MM", "MON"]) && has(&["DD"]);
+        let has_week_or_quarter = has(&["I", "Q", "W"]);
+        if !has_year || !has_day || has_week_or_quarter {
             bail!(
                 Invalid,
-                "to read a date, the format '{template}' needs a year, a month and a day, and no week or quarter"
+                "to read a date, the format '{template}' needs a year, a month and a day, \
+                 and no week or quarter"
             );
         }
         Ok(parsed)
@@ -102,14 +119,16 @@ impl TimeTemplate {
 
     pub fn write(&self, out: &mut Vec<u8>, time: i128) {
         let (days, nanos) = split_timestamp(time);
-        let ((year, month, day), seconds) = (civil_from_days(days), nanos / NANOS_PER_SECOND);
+        let (year, month, day) = civil_from_days(days);
+        let seconds = nanos / NANOS_PER_SECOND;
+        // An ISO week belongs to the year that its Thursday is in.
         let thursday = days - weekday(days) + 3;
         for item in &self.items {
             let (name, width, is_padded, spelling) = match item {
-                Item::Field { name, width, is_padded, spelling } => {
+                TemplateItem::Field { name, width, is_padded, spelling } => {
                     (*name, *width, *is_padded, spelling.as_bytes())
                 }
-                Item::Separators(text) | Item::Text(text) => {
+                TemplateItem::Separators(text) | TemplateItem::Text(text) => {
                     out.extend_from_slice(text.as_bytes());
                     continue;
                 }
@@ -122,21 +141,7 @@ impl TimeTemplate {
                 _ => "",
             };
             if !word.is_empty() {
-                let letters = word
-                    .bytes()
-                    .chain(std::iter::repeat_n(b' ', if is_padded { width } else { 0 }))
-                    .take(width);
-                let is_small = |at: usize| {
-                    spelling[0].is_ascii_lowercase() || at > 0 && spelling[1].is_ascii_lowercase()
-                };
-                let cased = |(at, letter): (usize, u8)| {
-                    if is_small(at) {
-                        letter.to_ascii_lowercase()
-                    } else {
-                        letter.to_ascii_uppercase()
-                    }
-                };
-                out.extend(letters.enumerate().map(cased));
+                write_name(out, word, width, if is_padded { width } else { 0 }, spelling);
                 continue;
             }
             let value = match name {
@@ -169,17 +174,24 @@ impl TimeTemplate {
     /// The time that all of `text` spells. `this_year` supplies the digits that a short year lacks.
     pub fn read(&self, text: &[u8], this_year: i64) -> Option<i128> {
         let mut text = if self.is_exact { text } else { text.trim_ascii() };
-        let (mut year, mut month, mut day, mut ordinal, mut seconds, mut nanos) =
-            (0, None, None, None, 0, 0);
+        let mut year = 0;
+        let mut month = None;
+        let mut day = None;
+        let mut day_in_year = None;
+        let mut seconds = 0;
+        let mut nanos = 0;
         for item in &self.items {
             let (name, width, is_padded) = match item {
-                Item::Field { name, width, is_padded, .. } => (*name, *width, *is_padded),
-                Item::Separators(_) if !self.is_exact => {
+                TemplateItem::Field { name, width, is_padded, .. } => (*name, *width, *is_padded),
+                TemplateItem::Separators(_) if !self.is_exact => {
                     let count = text.iter().take_while(|&&byte| is_separator(byte.into())).count();
-                    text = (count > 0).then(|| &text[count..])?;
+                    if count == 0 {
+                        return None;
+                    }
+                    text = &text[count..];
                     continue;
                 }
-                Item::Separators(exact) | Item::Text(exact) => {
+                TemplateItem::Separators(exact) | TemplateItem::Text(exact) => {
                     text = text
                         .split_at_checked(exact.len())
                         .filter(|(start, _)| start.eq_ignore_ascii_case(exact.as_bytes()))?
@@ -200,8 +212,11 @@ impl TimeTemplate {
                     width,
                 )?,
             };
+            // Ten to the number of characters that were read.
             let unit = POWERS_OF_TEN[before - text.len()] as i64;
             match name {
+                // Two digits in the other half of a century than this year's are in the adjacent
+                // century: in 2024, `99` is 1999.
                 "RRRR" | "RR" if unit == 100 => {
                     year = this_year / 100 * 100 + value + 100 * (this_year % 100 / 50 - value / 50)
                 }
@@ -210,7 +225,7 @@ impl TimeTemplate {
                 }
                 "MONTH" | "MON" | "MM" => month = Some(value),
                 "DD" => day = Some(value),
-                "DDD" => ordinal = Some(value),
+                "DDD" => day_in_year = Some(value),
                 "HH24" if value < 24 => seconds += value * 3600,
                 "HH12" | "HH" if (1..=12).contains(&value) => seconds += value % 12 * 3600,
                 "AM" | "PM" | "A.M." | "P.M." => seconds += value * 43_200,
@@ -222,11 +237,19 @@ impl TimeTemplate {
                 _ => return None,
             }
         }
-        let days = date_of(year, month, day, ordinal)?;
+        let days = date_of(year, month, day, day_in_year)?;
         let exists = text.is_empty() && seconds < 86_400;
-        exists.then(|| {
-            i128::from(days) * i128::from(NANOS_PER_DAY)
-                + i128::from(seconds * NANOS_PER_SECOND + nanos)
-        })
+        exists.then(|| timestamp_at(days, seconds * NANOS_PER_SECOND + nanos))
     }
+}
+
+/// Writes a name, followed by `padding` spaces and cut to `width`. Its case follows the field's
+/// `spelling`: `MON` gives `JAN`, `Mon` gives `Jan`, and `mon` gives `jan`.
+fn write_name(out: &mut Vec<u8>, name: &str, width: usize, padding: usize, spelling: &[u8]) {
+    let letters = name.bytes().chain(std::iter::repeat_n(b' ', padding)).take(width);
+    out.extend(letters.enumerate().map(|(at, letter)| {
+        let is_lowercase =
+            spelling[0].is_ascii_lowercase() || at > 0 && spelling[1].is_ascii_lowercase();
+        if is_lowercase { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() }
+    }));
 }

@@ -52,14 +52,9 @@ impl Zone {
 
     fn of_system() -> Self {
         let linked = || {
-            Some(
-                std::fs::read_link("/etc/localtime")
-                    .ok()?
-                    .to_str()?
-                    .split_once("zoneinfo/")?
-                    .1
-                    .to_owned(),
-            )
+            let target = std::fs::read_link("/etc/localtime").ok()?;
+            let (_, name) = target.to_str()?.split_once("zoneinfo/")?;
+            Some(name.to_owned())
         };
         let named =
             std::env::var("TZ").ok().or_else(linked).and_then(|name| Self::parse(&name).ok());
@@ -92,13 +87,16 @@ impl Zone {
         }
     }
 
+    /// What its clocks show at an instant.
     pub fn local_time(self, instant: i128) -> i128 {
         instant + i128::from(self.offset_at(instant) * NANOS_PER_SECOND)
     }
 
-    /// As in Java, a time that occurs twice or not at all has the offset from before the change.
+    /// The instant at which its clocks show `local`. As in Java, a time that occurs twice or not at
+    /// all has the offset from before the change.
     pub fn instant(self, local: i128) -> i128 {
         let day = i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND);
+        // The candidates, by the offsets in force a day earlier and a day later.
         let [before, after] = [-day, day]
             .map(|away| local - i128::from(self.offset_at(local + away) * NANOS_PER_SECOND));
         if before != after && self.local_time(before) != local && self.local_time(after) == local {
@@ -114,9 +112,9 @@ impl Zone {
 fn naive(instant: i128) -> NaiveDateTime {
     let seconds = instant.div_euclid(NANOS_PER_SECOND.into()) as i64;
     let time = DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
-    let is_twin = |twin: &NaiveDateTime| {
-        (twin.weekday(), twin.date().leap_year()) == (time.weekday(), time.date().leap_year())
+    let has_same_calendar = |other: &NaiveDateTime| {
+        (other.weekday(), other.date().leap_year()) == (time.weekday(), time.date().leap_year())
     };
     let years = if time.year() > 2099 { 2072..2100 } else { 0..0 };
-    years.filter_map(|year| time.with_year(year)).find(is_twin).unwrap_or(time)
+    years.filter_map(|year| time.with_year(year)).find(has_same_calendar).unwrap_or(time)
 }

@@ -13,15 +13,15 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 use crate::base::error::{Result, error};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum XmlNodeKind {
     Root,
     Element,
     Attribute,
     Text,
 }
 
-pub struct Node<'a> {
-    pub kind: Kind,
+pub struct XmlNode<'a> {
+    pub kind: XmlNodeKind,
     pub name: &'a str,
     /// Of an attribute or a text node.
     pub value: String,
@@ -32,7 +32,7 @@ pub struct Node<'a> {
 
 pub struct Document<'a> {
     /// The root is first.
-    pub nodes: Vec<Node<'a>>,
+    pub nodes: Vec<XmlNode<'a>>,
     /// While parsing, the element that has not been closed yet.
     open: usize,
 }
@@ -40,7 +40,7 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     pub fn parse(xml: &'a str) -> Result<Self> {
         let mut document = Self { nodes: Vec::new(), open: 0 };
-        document.add(Kind::Root, "", String::new());
+        document.add(XmlNodeKind::Root, "", String::new());
         let malformed = |position: u64| error!(Data, "malformed XML, at byte {position}");
 
         let mut reader = Reader::from_str(xml);
@@ -73,19 +73,28 @@ impl<'a> Document<'a> {
 
     /// An attribute's value, or all the text within any other node.
     pub fn text(&self, node: usize) -> String {
-        let texts = self.nodes[self.within(node)].iter().filter(|inner| inner.kind == Kind::Text);
+        let texts =
+            self.nodes[self.within(node)].iter().filter(|inner| inner.kind == XmlNodeKind::Text);
         texts.fold(self.nodes[node].value.clone(), |text, inner| text + &inner.value)
     }
 
-    fn add(&mut self, kind: Kind, name: &'a str, value: String) {
-        self.nodes.push(Node { kind, name, value, parent: self.open, end: self.nodes.len() + 1 });
+    fn add(&mut self, kind: XmlNodeKind, name: &'a str, value: String) {
+        self.nodes.push(XmlNode {
+            kind,
+            name,
+            value,
+            parent: self.open,
+            end: self.nodes.len() + 1,
+        });
     }
 
     fn add_text(&mut self, text: &str) -> Option<()> {
         match self.nodes.last_mut() {
             _ if self.open == 0 => return text.trim().is_empty().then_some(()),
-            Some(last) if last.kind == Kind::Text && last.parent == self.open => last.value += text,
-            _ => self.add(Kind::Text, "", text.into()),
+            Some(last) if last.kind == XmlNodeKind::Text && last.parent == self.open => {
+                last.value += text
+            }
+            _ => self.add(XmlNodeKind::Text, "", text.into()),
         }
         Some(())
     }
@@ -121,14 +130,14 @@ impl<'a> Document<'a> {
         if name.is_empty() {
             return None;
         }
-        self.add(Kind::Element, name, String::new());
+        self.add(XmlNodeKind::Element, name, String::new());
         self.open = self.nodes.len() - 1;
 
         // Without checks, an attribute may be repeated.
         for attribute in Attributes::new(content, name.len()).with_checks(false) {
             let attribute = attribute.ok()?;
             let value = unescape(&attribute.value).ok()?;
-            self.add(Kind::Attribute, attribute.key.0, value.into_owned());
+            self.add(XmlNodeKind::Attribute, attribute.key.0, value.into_owned());
         }
         Some(())
     }

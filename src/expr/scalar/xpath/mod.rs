@@ -5,13 +5,13 @@ mod evaluate;
 mod syntax;
 
 use self::document::Document;
-use self::evaluate::Value;
-use self::syntax::Query;
+use self::evaluate::XPathValue;
+use self::syntax::XPath;
 use super::{Builtin, function};
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
 use crate::expr::binding::Parameter::Text;
-use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::casting::convert;
 use crate::expr::{CastKind, Expr};
 use crate::types::DataType;
@@ -21,21 +21,14 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["xpath"],
         "xpath(xml, path)",
         "An array of the text and attribute nodes that an XPath selects.",
-        |call| {
-            let (call, query) = with_query(call)?;
-            call.string_arrays(move |row, items| {
-                let found = run(row, &query, |document, value| value.own_texts(document));
-                found.unwrap_or_default().iter().for_each(|text| items.push(text.as_bytes()));
-                Some(())
-            })
-        },
+        xpath,
     ),
-    function(&["xpath_string"], "xpath_string(xml, path)", "The text of the first node.", |call| {
-        let (call, query) = with_query(call)?;
-        call.strings(move |row, out| {
-            run(row, &query, |document, value| out.extend(value.text(document).bytes()))
-        })
-    }),
+    function(
+        &["xpath_string"],
+        "xpath_string(xml, path)",
+        "The text of the first node.",
+        xpath_string,
+    ),
     function(
         &["xpath_boolean"],
         "xpath_boolean(xml, path)",
@@ -68,31 +61,51 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
-fn with_query(call: Call) -> Result<(Call, Prepared<Query>)> {
+fn xpath(call: ScalarCall) -> Result<Expr> {
+    let (call, query) = with_query(call)?;
+    call.string_arrays(move |row, items| {
+        let found = run(row, &query, |document, value| value.own_texts(document));
+        for text in found.unwrap_or_default() {
+            items.push(text.as_bytes());
+        }
+        Some(())
+    })
+}
+
+fn xpath_string(call: ScalarCall) -> Result<Expr> {
+    let (call, query) = with_query(call)?;
+    call.strings(move |row, out| {
+        run(row, &query, |document, value| out.extend(value.text(document).bytes()))
+    })
+}
+
+fn with_query(call: ScalarCall) -> Result<(ScalarCall, PreparedArg<XPath>)> {
     let mut call = call.takes(&[Text; 2])?.fallible();
-    let query = Prepared::new(&mut call, 1, Query::parse)?;
+    let query = PreparedArg::new(&mut call, 1, XPath::parse)?;
     Ok((call, query))
 }
 
 /// `None` for an empty document. One that is malformed is an error, as in Hive.
 fn run<R>(
-    row: Row,
-    query: &Prepared<Query>,
-    read: impl FnOnce(&Document, Value) -> R,
+    row: ArgRow,
+    query: &PreparedArg<XPath>,
+    read: impl FnOnce(&Document, XPathValue) -> R,
 ) -> Option<R> {
-    let document = row.check(Document::parse(Some(row.text(0)).filter(|xml| !xml.is_empty())?))?;
+    let xml = row.text(0);
+    if xml.is_empty() {
+        return None;
+    }
+    let document = row.check(Document::parse(xml))?;
     query.with(row, |query| Some(read(&document, query.evaluate(&document))))
 }
 
-fn number(call: Call, result: DataType) -> Result<Expr> {
+fn number(call: ScalarCall, result: DataType) -> Result<Expr> {
     let (mut call, query) = with_query(call)?;
-    call.name = "xpath_double";
     let dialect = call.dialect;
     // An integer has no NaN. Hive gives 0 in its place, which is a loss.
     let has_nan = result.is_floating() || dialect.on_loss == OnLoss::Count;
-    if !has_nan {
-        call.name = "xpath_number";
-    }
+    // Functions are compared by name, so each of the two kernels has its own.
+    call.name = if has_nan { "xpath_double" } else { "xpath_number" };
     let double = call.floats(DataType::Double, move |row| {
         run(row, &query, |document, value| value.number(document))
             .filter(|number| has_nan || !number.is_nan())

@@ -1,4 +1,5 @@
-//! Parses XPath 1.0, but for variables, namespaces and the `following` and `preceding` axes.
+//! Parses XPath 1.0 by recursive descent. Variables, namespaces and the `following` and `preceding`
+//! axes are not supported.
 
 use std::ops::RangeInclusive;
 
@@ -7,7 +8,7 @@ use crate::base::error::{Result, error};
 /// Bounds the size of a query's tree, and so the depth of every recursion over it.
 const MAX_OPERANDS: usize = 100;
 
-/// The binary operators, loosest first. One that starts another comes after it.
+/// The binary operators, loosest first. One that is a prefix of another comes after it.
 const OPERATORS: &[&[&str]] = &[
     &["or"],
     &["and"],
@@ -45,30 +46,30 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
     ("concat", 2..=usize::MAX),
 ];
 
-pub enum Query {
+pub enum XPath {
     Text(String),
     Number(f64),
     Root,
     Context,
-    Binary(&'static str, Box<[Query; 2]>),
-    Call(&'static str, Vec<Query>),
+    Binary(&'static str, Box<[XPath; 2]>),
+    Call(&'static str, Vec<XPath>),
     /// The nodes of a query that pass a predicate.
-    Filter(Box<[Query; 2]>),
-    Path(Box<Query>, Vec<Step>),
+    Filter(Box<[XPath; 2]>),
+    Path(Box<XPath>, Vec<LocationStep>),
 }
 
-pub struct Step {
+pub struct LocationStep {
     pub axis: Axis,
     /// A name, `*`, `text()` or `node()`.
     pub test: String,
-    pub predicates: Vec<Query>,
+    pub predicates: Vec<XPath>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Axis {
     Child,
     Attribute,
-    Own,
+    Itself,
     Parent,
     Descendant,
     DescendantOrSelf,
@@ -82,7 +83,7 @@ const AXES: &[(&str, Axis)] = &[
     ("@", Axis::Attribute),
     ("attribute::", Axis::Attribute),
     ("child::", Axis::Child),
-    ("self::", Axis::Own),
+    ("self::", Axis::Itself),
     ("parent::", Axis::Parent),
     ("descendant::", Axis::Descendant),
     ("descendant-or-self::", Axis::DescendantOrSelf),
@@ -92,9 +93,9 @@ const AXES: &[(&str, Axis)] = &[
     ("preceding-sibling::", Axis::PrecedingSibling),
 ];
 
-impl Query {
+impl XPath {
     pub fn parse(text: &str) -> Result<Self> {
-        let mut parser = Parser { rest: text, operands: 0 };
+        let mut parser = XPathParser { rest: text, operands: 0 };
         let query = parser.binary(0).filter(|_| parser.rest.trim().is_empty());
         query.ok_or_else(|| {
             error!(
@@ -105,58 +106,67 @@ impl Query {
     }
 }
 
-struct Parser<'a> {
+struct XPathParser<'a> {
     rest: &'a str,
     operands: usize,
 }
 
-fn any_node(axis: Axis) -> Step {
-    Step { axis, test: "node()".into(), predicates: Vec::new() }
+fn any_node(axis: Axis) -> LocationStep {
+    LocationStep { axis, test: "node()".into(), predicates: Vec::new() }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> XPathParser<'a> {
+    /// Consumes `token`, if it comes next.
     fn take(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take_while(&mut self, belongs: fn(char) -> bool) -> &'a str {
         let rest = self.rest.trim_start();
-        let taken;
-        (taken, self.rest) =
-            rest.split_at(rest.find(|character| !belongs(character)).unwrap_or(rest.len()));
+        let length = rest.find(|character| !belongs(character)).unwrap_or(rest.len());
+        let (taken, after) = rest.split_at(length);
+        self.rest = after;
         taken
     }
 
-    fn binary(&mut self, level: usize) -> Option<Query> {
+    /// An expression whose operators are those of `OPERATORS[level]`, or tighter.
+    fn binary(&mut self, level: usize) -> Option<XPath> {
         let Some(operators) = OPERATORS.get(level) else { return self.operand() };
         let mut query = self.binary(level + 1)?;
         while let Some(operator) = operators.iter().find(|operator| self.take(operator)) {
-            query = Query::Binary(operator, [query, self.binary(level + 1)?].into());
+            query = XPath::Binary(operator, [query, self.binary(level + 1)?].into());
         }
         Some(query)
     }
 
-    fn enclosed(&mut self, end: &str) -> Option<Query> {
-        self.binary(0).filter(|_| self.take(end))
+    /// An expression, and then the closing bracket `end`.
+    fn enclosed(&mut self, end: &str) -> Option<XPath> {
+        let inside = self.binary(0)?;
+        self.take(end).then_some(inside)
     }
 
-    fn operand(&mut self) -> Option<Query> {
-        self.operands = Some(self.operands + 1).filter(|&operands| operands <= MAX_OPERANDS)?;
+    fn operand(&mut self) -> Option<XPath> {
+        self.operands += 1;
+        if self.operands > MAX_OPERANDS {
+            return None;
+        }
         self.rest = self.rest.trim_start();
         if self.take("-") {
-            return Some(Query::Binary("-", [Query::Number(0.0), self.operand()?].into()));
+            return Some(XPath::Binary("-", [XPath::Number(0.0), self.operand()?].into()));
         }
         if let Some(quote) = ["'", "\""].into_iter().find(|quote| self.take(quote)) {
-            let text;
-            (text, self.rest) = self.rest.split_once(quote)?;
-            return Some(Query::Text(text.into()));
+            let (text, after) = self.rest.split_once(quote)?;
+            self.rest = after;
+            return Some(XPath::Text(text.into()));
         }
         if self.rest.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit()) {
             return self
                 .take_while(|character| character.is_ascii_digit() || character == '.')
                 .parse()
                 .ok()
-                .map(Query::Number);
+                .map(XPath::Number);
         }
         let called = FUNCTIONS.iter().find(|(name, _)| {
             self.rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
@@ -165,35 +175,42 @@ impl<'a> Parser<'a> {
             Some((name, counts)) if self.take(name) && self.take("(") => {
                 let mut args = Vec::new();
                 while !self.take(")") {
-                    args.push((args.is_empty() || self.take(",")).then(|| self.binary(0))??);
+                    if !args.is_empty() && !self.take(",") {
+                        return None;
+                    }
+                    args.push(self.binary(0)?);
                 }
-                counts.contains(&args.len()).then_some(Query::Call(name, args))?
+                counts.contains(&args.len()).then_some(XPath::Call(name, args))?
             }
             _ if self.take("(") => self.enclosed(")")?,
-            _ if self.rest.trim_end() == "/" => return self.take("/").then_some(Query::Root),
-            _ if self.rest.starts_with('/') => Query::Root,
+            _ if self.rest.trim_end() == "/" => return self.take("/").then_some(XPath::Root),
+            _ if self.rest.starts_with('/') => XPath::Root,
             _ => {
                 let first = self.step()?;
-                return self.path(Query::Context, vec![first]);
+                return self.path(XPath::Context, vec![first]);
             }
         };
         while self.take("[") {
-            start = Query::Filter([start, self.enclosed("]")?].into());
+            start = XPath::Filter([start, self.enclosed("]")?].into());
         }
         self.path(start, Vec::new())
     }
 
-    fn path(&mut self, start: Query, mut steps: Vec<Step>) -> Option<Query> {
+    fn path(&mut self, start: XPath, mut steps: Vec<LocationStep>) -> Option<XPath> {
         while self.take("/") {
-            steps.extend(self.take("/").then(|| any_node(Axis::DescendantOrSelf)));
+            // `//` is short for `/descendant-or-self::node()/`.
+            if self.take("/") {
+                steps.push(any_node(Axis::DescendantOrSelf));
+            }
             steps.push(self.step()?);
         }
-        Some(if steps.is_empty() { start } else { Query::Path(start.into(), steps) })
+        Some(if steps.is_empty() { start } else { XPath::Path(start.into(), steps) })
     }
 
-    fn step(&mut self) -> Option<Step> {
-        if let Some((_, axis)) =
-            [("..", Axis::Parent), (".", Axis::Own)].into_iter().find(|(dots, _)| self.take(dots))
+    fn step(&mut self) -> Option<LocationStep> {
+        if let Some((_, axis)) = [("..", Axis::Parent), (".", Axis::Itself)]
+            .into_iter()
+            .find(|(dots, _)| self.take(dots))
         {
             return Some(any_node(axis));
         }
@@ -207,7 +224,7 @@ impl<'a> Parser<'a> {
         while self.take("[") {
             predicates.push(self.enclosed("]")?);
         }
-        (!test.is_empty() && !test.contains("::")).then(|| Step {
+        (!test.is_empty() && !test.contains("::")).then(|| LocationStep {
             axis,
             test: test.into(),
             predicates,
