@@ -1,9 +1,16 @@
 //! Cuts a stream of text into blocks of whole rows, which threads then parse on their own.
 //!
-//! Only reading and finding a block's last row are done in turn, under a lock. The number of blocks is not known
-//! beforehand, so a file has an estimated number of pieces: each reads one block, and the last all that are left.
+//! Only reading and finding a block's last row are done in turn, under a lock. The number of blocks
+//! is not known beforehand, so a file has an estimated number of pieces: each reads one block, and
+//! the last all that are left.
 //!
 //! Invariant: a block begins at the start of a row, so where a quote opens is never a guess.
+//!
+//! ```text
+//! read 1:  row row row r|          block 0: row row row     carried: r
+//! read 2:  ow row row ro|          block 1: row row row     carried: ro
+//! read 3:  w row                   block 2: row row         the last
+//! ```
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -15,18 +22,26 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
 use super::content::{Batches, Piece};
-use super::faults::Place;
-use super::input::{Head, Input, Stream};
+use super::faults::RowLocation;
+use super::input::{ENCODING_PROPERTY_HINT, Head, InputFile, TextStream};
 use super::limits::MAX_ROW_BYTES;
+use super::values::Rules;
 use crate::base::error::{Result, error};
+
+/// The size of block for a survey that looks only at the start of a file.
+pub const FIRST_BLOCK_BYTES: usize = 128 << 10;
+
+/// The size of block for a survey of a file's whole share of the sample.
+pub const SURVEY_BLOCK_BYTES: usize = 4 << 20;
 
 /// How a format's rows are laid out in a file.
 pub trait Framing: Send + Sync {
-    /// Given text that begins a row, where to end a block: after some row, or at 0 if more must be read first.
-    /// With `is_last` no more will come, and whatever lies past the end is dropped.
+    /// Given text that begins a row, where to end a block: after some row, or at 0 if more must be
+    /// read first. With `is_last` no more will come, and whatever lies past the end is dropped.
     fn cut(&self, text: &[u8], is_last: bool) -> usize;
 }
 
+/// What is known of a text file, whatever its format.
 #[derive(Clone, Debug)]
 pub struct TextLayout {
     pub encoding: &'static Encoding,
@@ -46,26 +61,31 @@ impl TextLayout {
     }
 }
 
-pub struct Block {
+/// Some whole rows of a file.
+pub struct TextBlock {
     pub text: Buffer,
     pub is_first: bool,
     pub is_last: bool,
     /// What followed the file's last row.
     pub dropped: Vec<u8>,
-    /// The length of the text up to its first bytes that are not UTF-8, once that has been looked for.
+    /// The length of the text up to its first bytes that are not UTF-8, once that has been looked
+    /// for.
     valid_bytes: Option<usize>,
+    /// The byte by which lines are counted.
     line_end: u8,
-    /// An offset in the text, and the number of its line.
-    known_line: (usize, u64),
+    /// The offset in the text whose line was last asked for, and the number of that line.
+    known_offset: usize,
+    known_line: u64,
 }
 
-pub struct Blocks {
-    input: Input,
+/// Reads the blocks of one file, in order.
+pub struct BlockReader {
+    input: InputFile,
     framing: Arc<dyn Framing>,
     layout: TextLayout,
     block_bytes: usize,
     /// Open from the first block to the last.
-    stream: Option<Stream>,
+    stream: Option<TextStream>,
     ended: bool,
     blocks_read: usize,
     next_line: u64,
@@ -73,12 +93,12 @@ pub struct Blocks {
     /// Text that was read but belongs to the next block.
     carried: Vec<u8>,
     /// Blocks that were read on the way to a later one.
-    waiting: BTreeMap<usize, Block>,
+    waiting: BTreeMap<usize, TextBlock>,
 }
 
-impl Blocks {
+impl BlockReader {
     pub fn new(
-        input: &Input,
+        input: &InputFile,
         framing: Arc<dyn Framing>,
         layout: &TextLayout,
         block_bytes: usize,
@@ -99,7 +119,7 @@ impl Blocks {
     }
 
     /// Each number may be asked for once. After an error there are no more blocks.
-    pub fn take(&mut self, number: usize) -> Result<Option<Block>> {
+    pub fn take(&mut self, number: usize) -> Result<Option<TextBlock>> {
         while self.blocks_read <= number && !self.ended {
             let block = self.read_block().inspect_err(|_| self.ended = true)?;
             self.waiting.insert(self.blocks_read, block);
@@ -108,58 +128,67 @@ impl Blocks {
         Ok(self.waiting.remove(&number))
     }
 
-    fn read_block(&mut self) -> Result<Block> {
+    fn read_block(&mut self) -> Result<TextBlock> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
             None => self.input.text(Some(self.layout.encoding))?.0,
         };
         let mut text = std::mem::take(&mut self.carried);
         let end = loop {
+            // Within a long row each read doubles the text, so that looking for its end takes
+            // linear time.
             let wanted = self.block_bytes.max(text.len());
             text.reserve_exact(wanted.min(self.layout.estimated_bytes as usize + 1));
             let read = stream.by_ref().take(wanted as u64).read_to_end(&mut text);
             self.ended = read.map_err(|error| self.input.error(error))? < wanted;
             self.skip_lines(&mut text);
-            match if self.lines_to_skip > 0 { 0 } else { self.framing.cut(&text, self.ended) } {
-                0 if !self.ended && text.len() <= MAX_ROW_BYTES => {}
-                0 if !self.ended => {
-                    let (name, line, limit) =
-                        (&self.input.name, self.next_line, MAX_ROW_BYTES >> 20);
-                    return Err(error!(
-                        Limit,
-                        "{name}, line {line}: a row is longer than {limit} MB"
-                    )
-                    .with_hint("is a quote left open?"));
-                }
-                end => break end,
+            let end = if self.lines_to_skip > 0 { 0 } else { self.framing.cut(&text, self.ended) };
+            debug_assert!(end <= text.len());
+            if end > 0 || self.ended {
+                break end;
+            }
+            if text.len() > MAX_ROW_BYTES {
+                let name = &self.input.name;
+                let megabytes = MAX_ROW_BYTES >> 20;
+                let error = error!(
+                    Limit,
+                    "{name}, line {}: a row is longer than {megabytes} MB", self.next_line
+                );
+                return Err(error.with_hint("is a quote left open?"));
             }
         };
         let rest = text.split_off(end);
+        // Old Macintosh files end their lines with CR alone.
         let line_end = if memchr(b'\n', &text).is_none() { b'\r' } else { b'\n' };
-        let known_line = (0, self.next_line);
+        let first_line = self.next_line;
         self.next_line += memchr_iter(line_end, &text).count() as u64;
-        let mut block = Block {
+        let mut block = TextBlock {
             text: text.into(),
             is_first: self.blocks_read == 0,
             is_last: self.ended,
             dropped: Vec::new(),
             valid_bytes: None,
             line_end,
-            known_line,
+            known_offset: 0,
+            known_line: first_line,
         };
         if self.ended {
             block.dropped = rest;
         } else {
-            (self.stream, self.carried) = (Some(stream), rest);
+            self.stream = Some(stream);
+            self.carried = rest;
         }
         Ok(block)
     }
 
+    /// Removes from the start of `text` as many of the lines to skip as it holds whole.
     fn skip_lines(&mut self, text: &mut Vec<u8>) {
-        let (mut start, whole) = (0, if self.ended { text.len() } else { after_last_line(text) });
+        let mut start = 0;
+        let whole = if self.ended { text.len() } else { after_last_line(text) };
         while self.lines_to_skip > 0 && start < whole {
             start = after_line(text, start);
-            (self.lines_to_skip, self.next_line) = (self.lines_to_skip - 1, self.next_line + 1);
+            self.lines_to_skip -= 1;
+            self.next_line += 1;
         }
         text.drain(..start);
     }
@@ -167,17 +196,21 @@ impl Blocks {
     /// Pieces that pass each block to `parse`.
     pub fn into_pieces(
         self,
-        parse: impl Fn(Block) -> Result<Batches> + Send + Sync + 'static,
+        parse: impl Fn(TextBlock) -> Result<Batches> + Send + Sync + 'static,
     ) -> Vec<Piece> {
         let count = (self.layout.estimated_bytes / self.block_bytes as u64) as usize + 1;
         let estimated_rows = self.layout.estimated_rows / count as u64;
-        let shared = Arc::new((Mutex::new(self), parse));
+        let blocks = Arc::new(Mutex::new(self));
+        let parse = Arc::new(parse);
         let piece = |first: usize| {
-            let shared = shared.clone();
-            let numbers = first..if first + 1 == count { usize::MAX } else { first + 1 };
-            let parsed = numbers.map_while(move |number| {
-                let block = shared.0.lock().take(number);
-                Some(block.transpose()?.and_then(&shared.1))
+            let blocks = blocks.clone();
+            let parse = parse.clone();
+            // The count is an estimate, so the last piece goes on until the file ends.
+            let end = if first + 1 == count { usize::MAX } else { first + 1 };
+            let parsed = (first..end).map_while(move |number| {
+                // The lock is released before the block is parsed.
+                let block = blocks.lock().take(number);
+                Some(block.transpose()?.and_then(&*parse))
             });
             let batches = parsed.flat_map(|parsed| {
                 parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
@@ -187,12 +220,13 @@ impl Blocks {
         (0..count).map(piece).collect()
     }
 
-    /// Passes the first `share` of the blocks to `look`, on several threads, and returns what it made of each in order.
+    /// Passes the first `share` of the blocks to `look`, on several threads, and returns what it
+    /// made of each in order.
     pub fn survey<T: Send>(
         self,
         share: f64,
         threads: usize,
-        look: impl Fn(Block) -> Result<T> + Sync,
+        look: impl Fn(TextBlock) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let estimated = self.layout.estimated_bytes as f64 / self.block_bytes as f64;
         let most = if share < 1.0 { (estimated * share) as usize + 1 } else { usize::MAX };
@@ -205,10 +239,16 @@ impl Blocks {
     }
 }
 
-impl Block {
-    /// Fails if the text before `end` has bytes that could not be decoded. Readers ask as they come to each batch of
-    /// rows, so that whether a query with a LIMIT fails does not depend on the size of blocks.
-    pub fn check_encoding(&mut self, end: usize, input: &Input, layout: &TextLayout) -> Result<()> {
+impl TextBlock {
+    /// Fails if the text before `end` has bytes that could not be decoded. Readers ask as they come
+    /// to each batch of rows, so that whether a query with a LIMIT fails does not depend on the
+    /// size of blocks.
+    pub fn check_encoding(
+        &mut self,
+        end: usize,
+        input: &InputFile,
+        layout: &TextLayout,
+    ) -> Result<()> {
         let measure = || {
             simdutf8::compat::from_utf8(&self.text)
                 .map_or_else(|error| error.valid_up_to(), str::len)
@@ -220,18 +260,41 @@ impl Block {
         Ok(())
     }
 
-    /// It is quick if offsets are asked for in ascending order.
+    /// The number of the line at an offset. It counts from the last answer, so ascending offsets
+    /// are quick.
     pub fn line_at(&mut self, offset: usize) -> u64 {
-        let (known, line) = self.known_line;
-        let between = memchr_iter(self.line_end, &self.text[known.min(offset)..known.max(offset)])
-            .count() as u64;
-        self.known_line = (offset, if offset < known { line - between } else { line + between });
-        self.known_line.1
+        let between = &self.text[self.known_offset.min(offset)..self.known_offset.max(offset)];
+        let lines = memchr_iter(self.line_end, between).count() as u64;
+        if offset < self.known_offset {
+            self.known_line -= lines;
+        } else {
+            self.known_line += lines;
+        }
+        self.known_offset = offset;
+        self.known_line
+    }
+
+    /// [`Self::check_encoding`], unless the rules leave that to each string. Under Hive's rules the
+    /// hint names a property, and not an option.
+    pub fn check_encoding_under(
+        &mut self,
+        rules: &Rules,
+        end: usize,
+        input: &InputFile,
+        layout: &TextLayout,
+    ) -> Result<()> {
+        if rules.checks_each_string {
+            return Ok(());
+        }
+        let checked = self.check_encoding(end, input, layout);
+        checked.map_err(
+            |error| if rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error },
+        )
     }
 
     /// `text` is a handle on this block's text, which the place can borrow from.
-    pub fn place<'a>(&mut self, text: &'a [u8], row: std::ops::Range<usize>) -> Place<'a> {
-        Place { unit: "line", number: self.line_at(row.start), text: Some(&text[row]) }
+    pub fn place<'a>(&mut self, text: &'a [u8], row: std::ops::Range<usize>) -> RowLocation<'a> {
+        RowLocation { unit: "line", number: self.line_at(row.start), text: Some(&text[row]) }
     }
 }
 
@@ -243,7 +306,8 @@ pub fn after_line(text: &[u8], start: usize) -> usize {
     end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }
 }
 
-/// The end of the last line that is known to be whole: a CR at the very end may yet be followed by an LF.
+/// The end of the last line that is known to be whole: a CR at the very end may yet be followed by
+/// an LF.
 pub fn after_last_line(text: &[u8]) -> usize {
     memrchr2(b'\n', b'\r', text.strip_suffix(b"\r").unwrap_or(text)).map_or(0, |end| end + 1)
 }

@@ -1,12 +1,13 @@
-//! What each format gives the rest of this module: a file's fields, and its rows in pieces that read in parallel.
+//! What each format gives the rest of this module: a file's fields, and its rows in pieces that
+//! read in parallel.
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::input::Input;
+use super::input::InputFile;
 use super::options::ReadOptions;
-use super::policy::{Event, ExtraColumns, Policy};
-use super::tally::Tally;
+use super::policy::{Event, ExtraColumns, FaultPolicy};
+use super::tally::{FaultPosition, Tally};
 use super::values::Spelling;
 use crate::base::error::{Error, Result};
 use crate::catalog::TableColumn;
@@ -26,7 +27,7 @@ pub struct Opening<'a> {
 }
 
 /// A file that has been opened and understood.
-pub struct Opened {
+pub struct OpenedFile {
     /// A field's type is `Null` if nothing is known of it.
     pub fields: Vec<(String, DataType)>,
     /// Whether the names are the file's own.
@@ -37,13 +38,15 @@ pub struct Opened {
     pub content: Arc<dyn Content>,
 }
 
+/// The rows of one opened file.
 pub trait Content: Debug + Send + Sync {
     fn estimated_rows(&self) -> u64;
 
     /// In the file's order. The batches have the request's fields, or else its rejects.
-    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece>;
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece>;
 
-    /// What is recorded of a field's values, as `data_type`, in one piece or else in the whole file.
+    /// What is recorded of a field's values, as `data_type`, in one piece or else in the whole
+    /// file.
     fn bounds(
         &self,
         _piece: Option<usize>,
@@ -53,7 +56,8 @@ pub trait Content: Debug + Send + Sync {
         None
     }
 
-    fn estimated_distinct(&self, _input: &Input, _field: usize) -> Option<u64> {
+    /// How many different values a field has, if the file can tell cheaply.
+    fn estimated_distinct(&self, _input: &InputFile, _field: usize) -> Option<u64> {
         None
     }
 }
@@ -67,34 +71,35 @@ impl Content for Unreadable {
         1
     }
 
-    fn pieces(self: Arc<Self>, _: Arc<Request>) -> Vec<Piece> {
+    fn pieces(self: Arc<Self>, _: Arc<ScanRequest>) -> Vec<Piece> {
         vec![Piece { estimated_rows: 1, open: Box::new(move || Err(self.0.clone())) }]
     }
 }
 
 /// One scan's use of one file.
-pub struct Request {
-    pub input: Input,
+pub struct ScanRequest {
+    pub input: InputFile,
     /// The file's place in its set.
     pub number: usize,
-    pub fields: Vec<Wanted>,
-    pub policy: Policy,
+    pub fields: Vec<RequestedField>,
+    pub policy: FaultPolicy,
     pub extra_columns: ExtraColumns,
-    /// Settles what this file alone leaves open.
+    /// What the set's files agree on. It decides what this file's own values leave ambiguous.
     pub spelling: Spelling,
     /// How much text a thread may hold at once.
     pub block_bytes: usize,
     pub tally: Tally,
 }
 
-impl Request {
+impl ScanRequest {
+    /// Records faults that the policy tolerates. `example` describes the first, which is on `line`.
     pub fn count(&self, event: Event, count: u64, line: u64, example: String) {
-        self.tally.add(event, count, (self.number, line), example);
+        self.tally.add(event, count, FaultPosition { file: self.number, line }, example);
     }
 }
 
 /// A field of a file, and the column that it is read as.
-pub struct Wanted {
+pub struct RequestedField {
     pub field: usize,
     pub name: String,
     pub data_type: DataType,
@@ -103,6 +108,7 @@ pub struct Wanted {
 
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
+/// The batches that `next` gives, until it gives `None`.
 pub fn batches_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static) -> Batches {
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
@@ -113,7 +119,8 @@ pub struct Piece {
     pub open: Box<dyn FnOnce() -> Result<Batches> + Send>,
 }
 
-/// A safe statement of some values: none is below `min` or above `max`, and at most `nulls` are NULL.
+/// What is certain of some values: none is below `min` or above `max`, and at most `nulls` are
+/// NULL.
 #[derive(Clone, Debug, Default)]
 pub struct Bounds {
     pub min: Option<Scalar>,
@@ -133,22 +140,24 @@ impl Bounds {
 
     /// True of the values of all of `parts`, if there are any and each is known.
     pub fn union(parts: impl Iterator<Item = Option<Self>>) -> Option<Self> {
-        let both = |a: Self, b: Self| {
-            let nulls = a.nulls.saturating_add(b.nulls);
-            match (a.only_nulls, b.only_nulls) {
-                (true, _) => Self { nulls, ..b },
-                (_, true) => Self { nulls, ..a },
-                _ => {
-                    let (min, max) = (a.min.zip(b.min), a.max.zip(b.max));
-                    Self {
-                        min: min.map(|(a, b)| a.min(b)),
-                        max: max.map(|(a, b)| a.max(b)),
-                        nulls,
-                        only_nulls: false,
-                    }
-                }
-            }
-        };
-        parts.reduce(|a, b| Some(both(a?, b?)))?
+        parts.reduce(|a, b| Some(a?.merge(b?)))?
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let nulls = self.nulls.saturating_add(other.nulls);
+        // NULLs alone have no range, and leave that of the other values as it is.
+        if self.only_nulls {
+            return Self { nulls, ..other };
+        }
+        if other.only_nulls {
+            return Self { nulls, ..self };
+        }
+        // An end of the range is unknown if it is unknown on either side.
+        Self {
+            min: self.min.zip(other.min).map(|(a, b)| a.min(b)),
+            max: self.max.zip(other.max).map(|(a, b)| a.max(b)),
+            nulls,
+            only_nulls: false,
+        }
     }
 }

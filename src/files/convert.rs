@@ -1,4 +1,5 @@
-//! Changes a column's type without changing a value: what does not fit is reported, never rounded or cut.
+//! Changes a column's type without changing a value: what does not fit is reported, never rounded
+//! or cut.
 
 use arrow_buffer::NullBuffer;
 
@@ -12,7 +13,7 @@ use crate::types::parse::{character_count, fit_string};
 use crate::types::{Column, ColumnBuilder, Data, DataType, Lists, Scalar, StructField, Texts};
 
 /// Is told of each row whose value cannot be converted whole, and why.
-type Report<'a> = &'a mut dyn FnMut(usize, Misfit);
+type ReportRow<'a> = &'a mut dyn FnMut(usize, Misfit);
 
 /// An error names the first value that does not fit.
 pub fn convert(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
@@ -34,7 +35,7 @@ pub fn convert_or_null(
     column: &Column,
     from: &DataType,
     to: &DataType,
-    report: Report,
+    report: ReportRow,
 ) -> Result<Column> {
     if from == to || from.is_string() && matches!(to, DataType::String | DataType::Binary) {
         return Ok(column.clone());
@@ -42,6 +43,8 @@ pub fn convert_or_null(
     if column.null_count() == column.len() || *from == DataType::Null {
         return Ok(Column::all_null(to, column.len()));
     }
+    // A dictionary is converted once for all its rows. If some value does not fit, the rows that
+    // have it must be found, which takes the flat form.
     if let Data::Dictionary { codes, values } = column.data()
         && values.len() <= column.len()
     {
@@ -55,9 +58,11 @@ pub fn convert_or_null(
     }
     let column = &column.flatten();
     let converted = match (from, to) {
-        (DataType::Struct(from), DataType::Struct(to)) => structs(column, from, to, report)?,
+        (DataType::Struct(from), DataType::Struct(to)) => {
+            convert_structs(column, from, to, report)?
+        }
         (DataType::Array(_), DataType::Array(_)) | (DataType::Map(..), DataType::Map(..)) => {
-            lists(column, from, to, report)?
+            convert_lists(column, from, to, report)?
         }
         (_, DataType::String) if from.is_nested() => (0..column.len())
             .map(|row| scalar_text(&column.scalar(row), from))
@@ -67,16 +72,19 @@ pub fn convert_or_null(
             bail!(Data, "a value of type {from} cannot be read as {to}")
         }
         _ => {
-            let converted = scalars(column, from, to)?.with_more_nulls(column.nulls());
+            let converted = convert_scalars(column, from, to)?.with_more_nulls(column.nulls());
+            // The new NULLs are the values that did not fit.
             if converted.null_count() > column.null_count() {
                 let misfit = if from.is_integer() && to.is_integer() {
                     Misfit::OutOfRange
                 } else {
                     Misfit::Inexact
                 };
-                (0..column.len())
-                    .filter(|&row| converted.is_null(row) && !column.is_null(row))
-                    .for_each(|row| report(row, misfit));
+                for row in
+                    (0..column.len()).filter(|&row| converted.is_null(row) && !column.is_null(row))
+                {
+                    report(row, misfit);
+                }
             }
             converted
         }
@@ -84,6 +92,7 @@ pub fn convert_or_null(
     Ok(converted.with_more_nulls(column.nulls()))
 }
 
+/// The digits after the point, if the type is an integer or a DECIMAL.
 fn exact_scale(data_type: &DataType) -> Option<u8> {
     if let DataType::Decimal { scale, .. } = data_type {
         Some(*scale)
@@ -92,22 +101,28 @@ fn exact_scale(data_type: &DataType) -> Option<u8> {
     }
 }
 
-fn keeping(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
+/// Makes NULL of the rows for which `keep` is false.
+fn null_unless(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
     let kept = NullBuffer::new(arrow_buffer::BooleanBuffer::collect_bool(column.len(), keep));
     column.with_more_nulls(Some(&kept))
 }
 
-fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+/// Converts a flat column that is not nested. A value that would change becomes NULL.
+fn convert_scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     if let (Some(from_scale), Some(to_scale), Some(range)) =
         (exact_scale(from), exact_scale(to), to.value_range())
     {
         return Ok(rescaled(column, from_scale, to_scale, range));
     }
     if from.is_text() {
-        return Ok(if to.is_text() { strings(column, from, to) } else { parsed(column, to) });
+        return Ok(if to.is_text() {
+            convert_strings(column, from, to)
+        } else {
+            parse_strings(column, to)
+        });
     }
     if to.is_text() {
-        return Ok(strings(&cast(column, from, &DataType::String)?, &DataType::String, to));
+        return Ok(convert_strings(&cast(column, from, &DataType::String)?, &DataType::String, to));
     }
     let is_time = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
     let is_number =
@@ -116,11 +131,13 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
         bail!(Data, "a value of type {from} cannot be read as {to}");
     }
     let converted = cast(column, from, to)?;
-    // A floating-point column is declared to be approximate, but it still may not change a whole number.
+    // A floating-point column is declared to be approximate, but it still may not change a whole
+    // number.
     if to.is_floating() && exact_scale(from) != Some(0) {
-        let (values, source) = (converted.floats(), from.is_floating().then(|| column.floats()));
+        let values = converted.floats();
+        let source = from.is_floating().then(|| column.floats());
         // Nor may a value be so large that it becomes infinite, or so small that it becomes zero.
-        return Ok(keeping(converted, |row| match &source {
+        return Ok(null_unless(converted, |row| match &source {
             Some(source) => {
                 values[row].is_finite() == source[row].is_finite()
                     && (values[row] == 0.0) == (source[row] == 0.0)
@@ -128,10 +145,13 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
             None => values[row].is_finite(),
         }));
     }
+    // A value was converted exactly if converting it back gives it again.
     let back = cast(&converted, to, from)?;
-    Ok(keeping(converted, |row| back.scalar(row) == column.scalar(row)))
+    Ok(null_unless(converted, |row| back.scalar(row) == column.scalar(row)))
 }
 
+/// Moves exact numbers from one scale to another. One that would lose a digit, or fall outside
+/// `range`, becomes NULL.
 fn rescaled(column: &Column, from: u8, to: u8, range: (i128, i128)) -> Column {
     let needs_narrowing = matches!(column.data(), Data::Wide(_));
     if from == to && !needs_narrowing && all_within(column, range) {
@@ -147,18 +167,21 @@ fn rescaled(column: &Column, from: u8, to: u8, range: (i128, i128)) -> Column {
         value.filter(|value| (range.0..=range.1).contains(value))
     };
     let values: Vec<_> = column.wides().iter().map(rescale).collect();
-    keeping(Column::from_wides(values.iter().map(|value| value.unwrap_or(0)).collect()), |row| {
-        values[row].is_some()
-    })
+    null_unless(
+        Column::from_wides(values.iter().map(|value| value.unwrap_or(0)).collect()),
+        |row| values[row].is_some(),
+    )
 }
 
-fn strings(column: &Column, from: &DataType, to: &DataType) -> Column {
+/// Text that is not UTF-8, or is too long for `to`, becomes NULL.
+fn convert_strings(column: &Column, from: &DataType, to: &DataType) -> Column {
     let mut column = column.flatten();
     if *from == DataType::Binary {
         let texts = column.texts();
         let valid: Texts =
             texts.iter().map(|text| simdutf8::basic::from_utf8(text).unwrap_or_default()).collect();
-        column = keeping(valid.clone().into(), |row| valid.get(row).len() == texts.get(row).len());
+        column =
+            null_unless(valid.clone().into(), |row| valid.get(row).len() == texts.get(row).len());
     }
     let (DataType::Varchar(length) | DataType::Char(length)) = *to else { return column };
     let texts = column.texts();
@@ -168,10 +191,11 @@ fn strings(column: &Column, from: &DataType, to: &DataType) -> Column {
     }
     let fitted: Texts = texts.iter().map(|text| fit_string(text, to)).collect();
     let fits = |row| character_count(fit_string(texts.get(row), &unbounded(to))) <= length as usize;
-    keeping(Column::from(fitted).with_more_nulls(column.nulls()), fits)
+    null_unless(Column::from(fitted).with_more_nulls(column.nulls()), fits)
 }
 
-fn parsed(column: &Column, to: &DataType) -> Column {
+/// Text that does not spell a value of `to` exactly becomes NULL.
+fn parse_strings(column: &Column, to: &DataType) -> Column {
     let mut builder = ColumnBuilder::new(to);
     for text in column.texts().iter() {
         builder
@@ -181,11 +205,11 @@ fn parsed(column: &Column, to: &DataType) -> Column {
 }
 
 /// Fields match by name, or by position if no name is shared.
-fn structs(
+fn convert_structs(
     column: &Column,
     from: &[StructField],
     to: &[StructField],
-    report: Report,
+    report: ReportRow,
 ) -> Result<Column> {
     let by_name: Vec<_> =
         to.iter().map(|to| from.iter().position(|from| from.name == to.name)).collect();
@@ -193,12 +217,13 @@ fn structs(
     let sources: Vec<_> = if by_position { (0..to.len()).map(Some).collect() } else { by_name };
     let fields: Vec<_> =
         column.fields().iter().map(|field| field.clone().with_more_nulls(column.nulls())).collect();
+    // A field that has no place in the new type is a misfit wherever it has a value.
     for (_, dropped) in
         fields.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index)))
     {
-        (0..column.len())
-            .filter(|&row| !dropped.is_null(row))
-            .for_each(|row| report(row, Misfit::Extra));
+        for row in (0..column.len()).filter(|&row| !dropped.is_null(row)) {
+            report(row, Misfit::Extra);
+        }
     }
     let converted = to.iter().zip(sources).map(|(to, source)| match source {
         Some(source) => {
@@ -209,22 +234,34 @@ fn structs(
     Ok(Column::new(Data::Struct(converted.collect::<Result<_>>()?), None))
 }
 
-fn lists(column: &Column, from: &DataType, to: &DataType, report: Report) -> Result<Column> {
+/// Converts arrays or maps. A misfit among the items is reported for the row that holds it.
+fn convert_lists(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    report: ReportRow,
+) -> Result<Column> {
     let Lists { offsets, items } = column.lists();
-    let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if a != b);
-    let (from, to) =
-        (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
+    // Keys that differ in one type may be equal in another, as `"1"` and `"01"` are as numbers.
+    let keys_may_collide =
+        matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if a != b);
+    let from = from.list_item().unwrap_or(DataType::Null);
+    let to = to.list_item().unwrap_or(DataType::Null);
     let items = convert_or_null(&items, &from, &to, &mut |item, misfit| {
+        // An item may belong to no row, or to a row that is NULL.
         let after = offsets.partition_point(|&offset| offset as usize <= item);
         if (1..offsets.len()).contains(&after) && !column.is_null(after - 1) {
             report(after - 1, misfit);
         }
     })?;
     let given = Lists { offsets, items: items.into() };
-    let kept = if keys_may_meet { given.clone().with_equal_keys_merged() } else { given.clone() };
-    (0..column.len())
+    let kept =
+        if keys_may_collide { given.clone().with_equal_keys_merged() } else { given.clone() };
+    for row in (0..column.len())
         .filter(|&row| kept.range(row).len() < given.range(row).len() && !column.is_null(row))
-        .for_each(|row| report(row, Misfit::Inexact));
+    {
+        report(row, Misfit::Inexact);
+    }
     Ok(Column::new(Data::List(kept), None))
 }
 
@@ -237,8 +274,8 @@ pub fn unite(a: &DataType, b: &DataType) -> DataType {
         _ if a == b => a.clone(),
         (DataType::Null, other) | (other, DataType::Null) => other.clone(),
         (DataType::Array(a), DataType::Array(b)) => DataType::Array(unite(a, b).into()),
-        (DataType::Map(a, c), DataType::Map(b, d)) => {
-            DataType::Map(unite(a, b).into(), unite(c, d).into())
+        (DataType::Map(a_key, a_value), DataType::Map(b_key, b_value)) => {
+            DataType::Map(unite(a_key, b_key).into(), unite(a_value, b_value).into())
         }
         (DataType::Struct(a), DataType::Struct(b)) => {
             let mut fields = a.to_vec();
@@ -254,13 +291,18 @@ pub fn unite(a: &DataType, b: &DataType) -> DataType {
             DataType::Timestamp
         }
         _ if a.is_integer() && b.is_integer() => {
-            if a.value_range() < b.value_range() { a } else { b }.clone()
+            // The wider type has the lower least value.
+            if a.value_range() < b.value_range() { a.clone() } else { b.clone() }
         }
         _ if a.is_numeric() && b.is_numeric() => match digits(a).zip(digits(b)) {
-            Some(((p, s), (q, t))) => DataType::Decimal {
-                precision: ((p - s).max(q - t) + s.max(t)).min(DataType::MAX_PRECISION),
-                scale: s.max(t),
-            },
+            Some(((a_precision, a_scale), (b_precision, b_scale))) => {
+                let whole_digits = (a_precision - a_scale).max(b_precision - b_scale);
+                let scale = a_scale.max(b_scale);
+                DataType::Decimal {
+                    precision: (whole_digits + scale).min(DataType::MAX_PRECISION),
+                    scale,
+                }
+            }
             None => DataType::Double,
         },
         (DataType::Binary, other) | (other, DataType::Binary) if other.is_text() => {

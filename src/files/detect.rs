@@ -1,14 +1,19 @@
-//! Opens a file in whatever format it has. Content outranks the name: Hive's files have no extension.
+//! Opens a file in whatever format it has. Content outranks the name: Hive's files have no
+//! extension.
 
-use super::content::{Opened, Opening};
+use super::content::{OpenedFile, Opening};
 use super::format::{FormatRef, Probe, Signature};
 use super::formats::{self, FORMATS, HiveText};
-use super::input::Input;
+use super::input::InputFile;
 use crate::base::error::Result;
 use crate::catalog::{Table, TableKind};
 
 /// Returns `None` for a file with nothing in it. `given` is the format that the user has named.
-pub fn open(input: &Input, given: Option<FormatRef>, opening: Opening) -> Result<Option<Opened>> {
+pub fn open(
+    input: &InputFile,
+    given: Option<FormatRef>,
+    opening: Opening,
+) -> Result<Option<OpenedFile>> {
     let expected = given.or(formats::of_file_name(&input.name));
     let proven = by_signature(input, expected)?;
     let file = Probe::new(input, opening.options.encoding);
@@ -31,7 +36,11 @@ pub fn open(input: &Input, given: Option<FormatRef>, opening: Opening) -> Result
 }
 
 /// Opens a file as `table` declares it. The opening has a target.
-pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<Option<Opened>> {
+pub fn open_declared(
+    input: &InputFile,
+    table: &Table,
+    opening: Opening,
+) -> Result<Option<OpenedFile>> {
     let declared = formats::of_table(&table.file_format);
     let proven = by_signature(input, declared)?;
     if input.bytes == 0 {
@@ -44,7 +53,7 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
 }
 
 /// The binary format that a file's own bytes prove it to have.
-fn by_signature(input: &Input, expected: Option<FormatRef>) -> Result<Option<FormatRef>> {
+fn by_signature(input: &InputFile, expected: Option<FormatRef>) -> Result<Option<FormatRef>> {
     let signature = Signature { input, start: &input.magic()?, expected };
     Ok(FORMATS.iter().copied().find(|format| format.has_signature(&signature)))
 }

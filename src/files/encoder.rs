@@ -1,6 +1,7 @@
 //! What each format provides in order to write files.
 //!
-//! Writing has two steps. An [`Encoder`] turns rows into a [`Chunk`], on any thread. A [`FileWriter`] then appends the chunks of one file, in order.
+//! Writing has two steps. An [`FileEncoder`] turns rows into a [`EncodedChunk`], on any thread. A
+//! [`FileWriter`] then appends the chunks of one file, in order.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -35,7 +36,7 @@ pub struct FileSpec<'a> {
 }
 
 /// One format, with the options of one statement.
-pub trait Encoder: Debug + Send + Sync {
+pub trait FileEncoder: Debug + Send + Sync {
     /// Takes an option of `COPY ... TO`. One that it does not know is an [`unknown_write_option`].
     fn set_option(&mut self, name: &str, value: &str) -> Result<()>;
 
@@ -63,7 +64,7 @@ pub trait Encoder: Debug + Send + Sync {
     fn create(&self, sink: Sink, spec: FileSpec) -> Result<Box<dyn FileWriter>>;
 
     /// `rows` has the spec's columns, and is not empty.
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<Chunk>;
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk>;
 
     /// Whether encoding has failed on a timestamp that its unit cannot hold.
     fn met_nanoseconds(&self) -> bool {
@@ -76,18 +77,18 @@ pub const SPARK_FILE_STEM: &str = "part-00000";
 /// One file that is being written.
 pub trait FileWriter: Send + Sync {
     /// The chunk comes from the encoder that made this writer.
-    fn append(&mut self, chunk: Chunk) -> io::Result<()>;
+    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()>;
 
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
 /// Some rows, encoded in a form that only their format knows.
-pub struct Chunk {
+pub struct EncodedChunk {
     encoded: Box<dyn Any + Send + Sync>,
     pub(super) lost: Option<LostValues>,
 }
 
-impl Chunk {
+impl EncodedChunk {
     pub(super) fn new(encoded: impl Any + Send + Sync, lost: Option<LostValues>) -> Self {
         Self { encoded: Box::new(encoded), lost }
     }

@@ -1,27 +1,30 @@
 //! What becomes of a bad value or row: an error, a NULL, or a reject.
 //!
-//! Invariant: a value is dropped or changed only where the user, or the definition of an external table, asks for that.
+//! Invariant: a value is dropped or changed only where the user, or the definition of an external
+//! table, asks for that.
 
 use std::collections::BTreeMap;
 
-use super::content::Request;
+use super::content::ScanRequest;
 use super::input::ENCODING_PROPERTY_HINT;
 use super::names::shown;
-use super::policy::{Event, ExtraColumns, Policy};
+use super::policy::{Event, ExtraColumns, FaultPolicy};
 use super::values::Misfit;
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Result, error};
 use crate::types::{Batch, ColumnBuilder, DataType, Scalar};
 
-pub const LOAD_HINT: &str = "declare the table as its files are; or use COPY, which reads headers and quotes and can set \
-    bad rows aside; or SET emulate=hive4 to load as Hive does";
-const EXTERNAL_HINT: &str = "declare the table as its files are, with types that hold their values; or SET emulate=hive4 to read as Hive does";
+pub const LOAD_HINT: &str = "declare the table as its files are; or use COPY, which reads \
+    headers and quotes and can set bad rows aside; or SET emulate=hive4 to load as Hive does";
+const EXTERNAL_HINT: &str = "declare the table as its files are, with types that hold their \
+    values; or SET emulate=hive4 to read as Hive does";
 
-/// The hint for a fault that fails a scan. A fault's own hint names options, which only COPY and the `read_` functions have.
-fn hint_for(policy: Policy, event: Event, fault: &Fault) -> Option<&str> {
+/// The hint for a fault that fails a scan. A fault's own hint names options, which only COPY and
+/// the `read_` functions have.
+fn hint_for(policy: FaultPolicy, event: Event, fault: &Fault) -> Option<&str> {
     match (policy, event) {
-        (Policy::Fail, _) => fault.hint.as_deref(),
+        (FaultPolicy::Fail, _) => fault.hint.as_deref(),
         (_, Event::InvalidText) => Some(ENCODING_PROPERTY_HINT),
-        (Policy::FailLoad, _) => Some(LOAD_HINT),
+        (FaultPolicy::FailLoad, _) => Some(LOAD_HINT),
         _ => Some(EXTERNAL_HINT),
     }
 }
@@ -45,6 +48,7 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// An empty `hint` means that there is none.
     pub fn of_row(reason: String, hint: &str) -> Self {
         Self { column: None, value: None, reason, hint: (!hint.is_empty()).then(|| hint.into()) }
     }
@@ -57,36 +61,50 @@ impl Fault {
         }
     }
 
-    pub fn describe(&self) -> String {
-        self.value.as_ref().map_or_else(
-            || self.reason.clone(),
-            |value| format!("{} {}", shown(value), self.reason),
-        )
+    fn describe(&self) -> String {
+        match &self.value {
+            Some(value) => format!("{} {}", shown(value), self.reason),
+            None => self.reason.clone(),
+        }
+    }
+
+    /// `a.csv, line 3, column day: "x" is not a DATE`
+    fn message(&self, file: &str, place: &RowLocation) -> String {
+        let column =
+            self.column.as_ref().map_or(String::new(), |column| format!(", column {column}"));
+        format!("{file}, {} {}{column}: {}", place.unit, place.number, self.describe())
     }
 }
 
 /// Where a row is in its file.
-pub struct Place<'a> {
+pub struct RowLocation<'a> {
     /// `line` or `row`.
     pub unit: &'static str,
     pub number: u64,
     pub text: Option<&'a [u8]>,
 }
 
-/// The faults of one batch. Only those that the policy will show are spelt out.
-pub struct Faults {
-    policy: Policy,
+/// The faults of one batch. All are counted, but only those that the policy may show are described.
+pub struct BatchFaults {
+    policy: FaultPolicy,
     extra_columns: ExtraColumns,
-    kept: Vec<(usize, Event, Fault)>,
+    described: Vec<RowFault>,
     counts: BTreeMap<Event, u64>,
 }
 
-impl Faults {
-    pub fn new(request: &Request) -> Self {
+struct RowFault {
+    /// Within the batch.
+    row: usize,
+    event: Event,
+    fault: Fault,
+}
+
+impl BatchFaults {
+    pub fn new(request: &ScanRequest) -> Self {
         Self {
             policy: request.policy,
             extra_columns: request.extra_columns,
-            kept: Vec::new(),
+            described: Vec::new(),
             counts: BTreeMap::new(),
         }
     }
@@ -94,10 +112,10 @@ impl Faults {
     #[cold]
     pub fn add(&mut self, row: usize, event: Event, fault: &dyn Fn() -> Fault) {
         *self.counts.entry(event).or_default() += 1;
-        let is_shown =
-            |&(earlier, kind, _): &(usize, Event, Fault)| kind == event && earlier <= row;
-        if self.policy >= Policy::Skip || !self.kept.iter().any(is_shown) {
-            self.kept.push((row, event, fault()));
+        // An error or a warning shows only the earliest fault of its kind. Rejects need every one.
+        let precedes = |other: &RowFault| other.event == event && other.row <= row;
+        if self.policy.rejects_rows() || !self.described.iter().any(precedes) {
+            self.described.push(RowFault { row, event, fault: fault() });
         }
     }
 
@@ -125,81 +143,94 @@ impl Faults {
 
     /// Applies the policy to a batch of the request's fields.
     /// `locate` is called with ascending rows.
-    pub fn settle<'a>(
+    pub fn apply_policy<'a>(
         mut self,
         batch: Batch,
-        request: &Request,
-        locate: &mut dyn FnMut(usize) -> Place<'a>,
+        request: &ScanRequest,
+        locate: &mut dyn FnMut(usize) -> RowLocation<'a>,
     ) -> Result<Batch> {
         self.add_nulls(&batch, request);
-        self.kept.sort_by_key(|&(row, ..)| row);
-        if self.policy >= Policy::Skip {
-            self.kept.dedup_by_key(|&mut (row, ..)| row);
+        self.described.sort_by_key(|found| found.row);
+        if self.policy.rejects_rows() {
+            // A row is rejected once, for the first fault that was found in it.
+            self.described.dedup_by_key(|found| found.row);
         }
-        let name = &request.input.name;
-        let message = |place: &Place, fault: &Fault| {
-            let column =
-                fault.column.as_ref().map_or(String::new(), |column| format!(", column {column}"));
-            format!("{name}, {} {}{column}: {}", place.unit, place.number, fault.describe())
-        };
-        if let Some((row, event, fault)) =
-            self.kept.iter().find(|(_, event, _)| self.policy.fails_at(*event))
-        {
-            let error = error!(Data, "{}", message(&locate(*row), fault));
-            return Err(hint_for(self.policy, *event, fault)
-                .into_iter()
-                .fold(error, Error::with_hint));
+        let file = &request.input.name;
+        if let Some(fatal) = self.described.iter().find(|found| self.policy.fails_at(found.event)) {
+            let error = error!(Data, "{}", fatal.fault.message(file, &locate(fatal.row)));
+            return Err(match hint_for(self.policy, fatal.event, &fatal.fault) {
+                Some(hint) => error.with_hint(hint),
+                None => error,
+            });
         }
-        match (self.policy, self.kept.first()) {
-            (Policy::Only, _) => Ok(self.into_rejects(name, locate)),
-            (_, None) => Ok(batch),
-            (Policy::Fail | Policy::FailLoad | Policy::NullIfMalformed | Policy::NullOrCut, _) => {
-                for (row, event, fault) in &self.kept {
+        match self.policy {
+            FaultPolicy::Only => Ok(self.into_rejects(file, locate)),
+            FaultPolicy::Skip => Ok(self.skip_rows(batch, request, locate)),
+            FaultPolicy::Fail
+            | FaultPolicy::FailLoad
+            | FaultPolicy::NullIfMalformed
+            | FaultPolicy::NullOrCut => {
+                // The rows stay. Each kind of fault is counted, with its earliest as the example.
+                for RowFault { row, event, fault } in &self.described {
                     if let Some(count) = self.counts.remove(event) {
                         let place = locate(*row);
-                        request.count(*event, count, place.number, message(&place, fault));
+                        request.count(*event, count, place.number, fault.message(file, &place));
                     }
                 }
                 Ok(batch)
             }
-            (Policy::Skip, Some((row, _, fault))) => {
-                let place = locate(*row);
-                request.count(
-                    Event::SkippedRow,
-                    self.kept.len() as u64,
-                    place.number,
-                    message(&place, fault),
-                );
-                let is_good = |row: &u32| {
-                    self.kept.binary_search_by_key(&(*row as usize), |&(row, ..)| row).is_err()
-                };
-                Ok(batch.gather(&(0..batch.rows as u32).filter(is_good).collect::<Vec<_>>()))
-            }
         }
     }
 
-    fn add_nulls(&mut self, batch: &Batch, request: &Request) {
+    /// The batch without the rows that have faults, which are counted.
+    fn skip_rows<'a>(
+        &self,
+        batch: Batch,
+        request: &ScanRequest,
+        locate: &mut dyn FnMut(usize) -> RowLocation<'a>,
+    ) -> Batch {
+        let Some(first) = self.described.first() else { return batch };
+        let place = locate(first.row);
+        let example = first.fault.message(&request.input.name, &place);
+        request.count(Event::SkippedRow, self.described.len() as u64, place.number, example);
+        let is_good = |row: &u32| {
+            self.described.binary_search_by_key(&(*row as usize), |found| found.row).is_err()
+        };
+        let good_rows: Vec<_> = (0..batch.rows as u32).filter(is_good).collect();
+        batch.gather(&good_rows)
+    }
+
+    /// Notes the NULLs in columns that are NOT NULL.
+    fn add_nulls(&mut self, batch: &Batch, request: &ScanRequest) {
+        // These policies make NULLs of their own, for bad and missing fields.
+        if matches!(self.policy, FaultPolicy::NullIfMalformed | FaultPolicy::NullOrCut) {
+            return;
+        }
         for (wanted, column) in request.fields.iter().zip(&batch.columns) {
-            if wanted.not_null
-                && column.nulls().is_some()
-                && !matches!(self.policy, Policy::NullIfMalformed | Policy::NullOrCut)
-            {
-                let reason = || "the value is NULL, and the column is NOT NULL".to_string();
-                let fault =
-                    || Fault { column: Some(wanted.name.clone()), ..Fault::of_row(reason(), "") };
-                (0..batch.rows)
-                    .filter(|&row| column.is_null(row))
-                    .for_each(|row| self.add(row, Event::BadField, &fault));
+            if wanted.not_null && column.nulls().is_some() {
+                let reason = "the value is NULL, and the column is NOT NULL";
+                let fault = || Fault {
+                    column: Some(wanted.name.clone()),
+                    ..Fault::of_row(reason.into(), "")
+                };
+                for row in (0..batch.rows).filter(|&row| column.is_null(row)) {
+                    self.add(row, Event::BadField, &fault);
+                }
             }
         }
     }
 
-    fn into_rejects<'a>(self, file: &str, locate: &mut dyn FnMut(usize) -> Place<'a>) -> Batch {
+    fn into_rejects<'a>(
+        self,
+        file: &str,
+        locate: &mut dyn FnMut(usize) -> RowLocation<'a>,
+    ) -> Batch {
         let mut columns: Vec<_> =
             reject_columns().iter().map(|(_, data_type)| ColumnBuilder::new(data_type)).collect();
-        for (row, _, fault) in &self.kept {
-            let Place { number, text, .. } = locate(*row);
-            let (text, reason) = (text.map(|text| String::from_utf8_lossy(text)), fault.describe());
+        for RowFault { row, fault, .. } in &self.described {
+            let RowLocation { number, text, .. } = locate(*row);
+            let text = text.map(|text| String::from_utf8_lossy(text));
+            let reason = fault.describe();
             let values: [Scalar; 6] = [
                 file.into(),
                 (number as i64).into(),
@@ -208,8 +239,10 @@ impl Faults {
                 reason.as_str().into(),
                 text.as_deref().map(|text| text.trim_end_matches(['\r', '\n'])).into(),
             ];
-            columns.iter_mut().zip(&values).for_each(|(column, value)| column.push(value));
+            for (column, value) in columns.iter_mut().zip(&values) {
+                column.push(value);
+            }
         }
-        Batch::new(columns.into_iter().map(ColumnBuilder::finish).collect(), self.kept.len())
+        Batch::new(columns.into_iter().map(ColumnBuilder::finish).collect(), self.described.len())
     }
 }

@@ -1,16 +1,17 @@
 //! The one trait that a file format implements. The formats are listed in `formats/mod.rs`.
 //!
-//! A format is a unit struct with no state. It makes the two things that have state: the
-//! [`Content`](super::content::Content) of a file that is read, and the [`Encoder`] of one that is written.
+//! A format is a constant, with no state. It makes the two things that have state: the
+//! [`Content`](super::content::Content) of a file that is read, and the [`FileEncoder`] of one that
+//! is written.
 
 use std::cell::OnceCell;
 use std::fmt::Debug;
 
 use encoding_rs::Encoding;
 
-use super::content::{Opened, Opening};
-use super::encoder::Encoder;
-use super::input::{Head, Input};
+use super::content::{OpenedFile, Opening};
+use super::encoder::FileEncoder;
+use super::input::{Head, InputFile};
 use crate::base::error::{Result, bail};
 use crate::catalog::Table;
 use crate::sql::FileFormat;
@@ -50,10 +51,11 @@ pub trait Format: Debug + Sync {
         false
     }
 
-    /// Opens a file, and works out from it whatever the options leave open. Returns `None` if there is nothing in it.
+    /// Opens a file, and works out from it whatever the options leave open. Returns `None` if there
+    /// is nothing in it.
     ///
     /// The default is for a format whose cargo feature is off, which must still be recognized.
-    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<Opened>> {
+    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<OpenedFile>> {
         bail!(
             Unsupported,
             "cannot read {}: this build of skep leaves out {self:?}",
@@ -66,22 +68,23 @@ pub trait Format: Debug + Sync {
     /// The default suits a format whose files describe themselves.
     fn open_declared(
         &self,
-        input: &Input,
+        input: &InputFile,
         _table: &Table,
         opening: Opening,
-    ) -> Result<Option<Opened>> {
+    ) -> Result<Option<OpenedFile>> {
         self.open(&Probe::new(input, None), opening)
     }
 
-    /// An encoder with the usual options, or with those that a statement's `ROW FORMAT` has `declared`.
-    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn Encoder>> {
+    /// An encoder with the usual options, or with those that a statement's `ROW FORMAT` has
+    /// `declared`.
+    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
         bail!(Unsupported, "skep does not write {self:?} files")
     }
 }
 
 /// The two ends of a file, where binary formats put their magic bytes.
 pub struct Signature<'a> {
-    pub input: &'a Input,
+    pub input: &'a InputFile,
     /// The first few bytes on disk.
     pub start: &'a [u8],
     /// The format that the user, the table or the file's name suggests.
@@ -103,13 +106,13 @@ impl Signature<'_> {
 
 /// A file that is being opened. The start of its text is read at most once, and only on demand.
 pub struct Probe<'a> {
-    pub input: &'a Input,
+    pub input: &'a InputFile,
     encoding: Option<&'static Encoding>,
     head: OnceCell<Head>,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(input: &'a Input, encoding: Option<&'static Encoding>) -> Self {
+    pub fn new(input: &'a InputFile, encoding: Option<&'static Encoding>) -> Self {
         Self { input, encoding, head: OnceCell::new() }
     }
 

@@ -1,6 +1,8 @@
-//! The bytes of one file, decompressed and turned into UTF-8 where a byte-order mark or the user calls for that.
+//! The bytes of one file, decompressed and turned into UTF-8 where a byte-order mark or the user
+//! calls for that.
 //!
-//! A file is opened only while it is being read, so a set of files may be larger than the limit on descriptors.
+//! A file is opened only while it is being read, so a set of files may be larger than the limit on
+//! descriptors.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -15,19 +17,20 @@ use parking_lot::Mutex;
 
 use crate::base::error::{Error, Result, bail, error};
 
-pub type Stream = Box<dyn Read + Send>;
+pub type TextStream = Box<dyn Read + Send>;
 
+/// One file to read. It holds no open descriptor, unless it is the copy of a pipe.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct InputFile {
     /// For messages.
     pub name: Arc<str>,
     /// The size on disk.
     pub bytes: u64,
-    place: Place,
+    storage: Storage,
 }
 
 #[derive(Clone, Debug)]
-enum Place {
+enum Storage {
     Path(PathBuf),
     /// A pipe can be read only once, so it is copied to an unlinked file.
     Copy(Arc<File>),
@@ -43,12 +46,15 @@ pub struct Head {
     pub encoding: &'static Encoding,
 }
 
-/// Stands in decoded text for what could not be decoded. It is never valid UTF-8, so the one check for that finds it.
+/// Stands in decoded text for what could not be decoded. It is never valid UTF-8, so the one check
+/// for that finds it.
 pub const UNDECODABLE: u8 = 0xff;
 
-pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv('...', encoding = 'windows-1252') or \
-    COPY ... (encoding 'windows-1252'); others are 'utf-16le', 'shift_jis' and 'gbk'";
-pub const ENCODING_PROPERTY_HINT: &str = "name the files' encoding, as in ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
+pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv('...', encoding \
+    = 'windows-1252') or COPY ... (encoding 'windows-1252'); others are 'utf-16le', 'shift_jis' \
+    and 'gbk'";
+pub const ENCODING_PROPERTY_HINT: &str = "name the files' encoding, as in ALTER TABLE ... SET \
+    SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -56,12 +62,12 @@ const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 /// A guess at how much text a compressed byte holds.
 const COMPRESSION_RATIO: u64 = 5;
 
-impl Input {
+impl InputFile {
     pub fn at(path: &Path) -> Result<Self> {
         let name: Arc<str> = path.to_string_lossy().into();
         let metadata = path.metadata().map_err(|error| cannot_read(&name, error))?;
         if metadata.is_file() {
-            return Ok(Self { name, bytes: metadata.len(), place: Place::Path(path.into()) });
+            return Ok(Self { name, bytes: metadata.len(), storage: Storage::Path(path.into()) });
         }
         File::open(path)
             .and_then(|pipe| Self::copy_of(pipe, name.clone()))
@@ -70,12 +76,13 @@ impl Input {
 
     /// Stands for a folder that is missing. It cannot be opened.
     pub fn absent(path: &Path) -> Self {
-        Self { name: path.to_string_lossy().into(), bytes: 0, place: Place::Path(path.into()) }
+        Self { name: path.to_string_lossy().into(), bytes: 0, storage: Storage::Path(path.into()) }
     }
 
-    /// Every use gives the same bytes, so that a statement which is planned again still sees its input.
+    /// Every use gives the same bytes, so that a statement which is planned again still sees its
+    /// input.
     pub fn standard_input() -> Result<Self> {
-        static COPY: Mutex<Option<Input>> = Mutex::new(None);
+        static COPY: Mutex<Option<InputFile>> = Mutex::new(None);
         let mut copy = COPY.lock();
         if let Some(input) = &*copy {
             return Ok(input.clone());
@@ -88,7 +95,7 @@ impl Input {
     fn copy_of(mut pipe: File, name: Arc<str>) -> io::Result<Self> {
         let mut copy = tempfile::tempfile()?;
         let bytes = io::copy(&mut pipe, &mut copy)?;
-        Ok(Self { name, bytes, place: Place::Copy(copy.into()) })
+        Ok(Self { name, bytes, storage: Storage::Copy(copy.into()) })
     }
 
     pub fn error(&self, error: io::Error) -> Error {
@@ -102,9 +109,9 @@ impl Input {
 
     /// The bytes as they are on disk.
     pub fn open(&self) -> Result<FileReader> {
-        let file = match &self.place {
-            Place::Path(path) => File::open(path).map_err(|error| self.error(error))?.into(),
-            Place::Copy(file) => file.clone(),
+        let file = match &self.storage {
+            Storage::Path(path) => File::open(path).map_err(|error| self.error(error))?.into(),
+            Storage::Copy(file) => file.clone(),
         };
         Ok(FileReader { file, position: 0, bytes: self.bytes })
     }
@@ -116,25 +123,14 @@ impl Input {
         Ok(magic)
     }
 
-    /// The text without a byte-order mark, and its encoding: the mark's, or else the one given, or else UTF-8.
-    /// The caller checks that the text is valid UTF-8.
-    pub fn text(&self, encoding: Option<&'static Encoding>) -> Result<(Stream, &'static Encoding)> {
-        let (magic, file) = (self.magic()?, self.open()?);
-        let mut stream: Stream = match magic {
-            _ if magic.starts_with(GZIP) => {
-                Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file)))
-            }
-            #[cfg(feature = "zstd")]
-            _ if magic.starts_with(ZSTD) => {
-                Box::new(zstd::Decoder::new(file).map_err(|error| self.error(error))?)
-            }
-            _ => match foreign_format(&magic) {
-                Some(format) => {
-                    bail!(Unsupported, "{} is {format}, which skep does not read", self.name)
-                }
-                None => Box::new(file),
-            },
-        };
+    /// The text without a byte-order mark, and its encoding: the mark's, or else the one given, or
+    /// else UTF-8. The caller checks that the text is valid UTF-8.
+    pub fn text(
+        &self,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<(TextStream, &'static Encoding)> {
+        let mut stream = self.decompressed()?;
+        // The first three bytes may be a byte-order mark. Those that are not are put back.
         let mut start = Vec::new();
         stream.by_ref().take(3).read_to_end(&mut start).map_err(|error| self.error(error))?;
         let (encoding, mark_bytes) =
@@ -142,18 +138,36 @@ impl Input {
         stream = Box::new(io::Cursor::new(start.split_off(mark_bytes)).chain(stream));
         if encoding != UTF_8 {
             let decoder = encoding.new_decoder_without_bom_handling();
-            stream = Box::new(Decoded(DecodingReader::new(BufReader::new(stream), decoder)));
+            stream = Box::new(MarkingDecoder(DecodingReader::new(BufReader::new(stream), decoder)));
         }
         Ok((stream, encoding))
     }
 
+    /// Fails for a file whose first bytes show a format or a compression that skep does not read.
+    fn decompressed(&self) -> Result<TextStream> {
+        let magic = self.magic()?;
+        let file = self.open()?;
+        if magic.starts_with(GZIP) {
+            return Ok(Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file))));
+        }
+        #[cfg(feature = "zstd")]
+        if magic.starts_with(ZSTD) {
+            return Ok(Box::new(zstd::Decoder::new(file).map_err(|error| self.error(error))?));
+        }
+        if let Some(format) = foreign_format(&magic) {
+            bail!(Unsupported, "{} is {format}, which skep does not read", self.name);
+        }
+        Ok(Box::new(file))
+    }
+
+    /// The first `limit` bytes of the text.
     pub fn head(&self, encoding: Option<&'static Encoding>, limit: usize) -> Result<Head> {
         let (stream, encoding) = self.text(encoding)?;
         let mut text = Vec::new();
         stream.take(limit as u64).read_to_end(&mut text).map_err(|error| self.error(error))?;
         let magic = self.magic()?;
-        let (is_whole, is_compressed) =
-            (text.len() < limit, magic.starts_with(GZIP) || magic.starts_with(ZSTD));
+        let is_whole = text.len() < limit;
+        let is_compressed = magic.starts_with(GZIP) || magic.starts_with(ZSTD);
         let expanded = self.bytes * if is_compressed { COMPRESSION_RATIO } else { 1 };
         let estimated_bytes = if is_whole { text.len() as u64 } else { expanded.max(limit as u64) };
         Ok(Head { text, estimated_bytes, is_whole, encoding })
@@ -171,6 +185,7 @@ pub fn cannot_read(name: &str, error: io::Error) -> Error {
     Error::from(error).context(format_args!("cannot read {name}"))
 }
 
+/// What a file is, if its first bytes show that it is not text.
 fn foreign_format(magic: &[u8]) -> Option<&'static str> {
     Some(match magic {
         [b'P', b'K', 3, 4, ..] => "a zip archive or an Excel workbook",
@@ -224,9 +239,9 @@ impl Read for FileReader {
 }
 
 /// Puts [`UNDECODABLE`] where the decoder fails, so that the error can be given its line.
-struct Decoded(DecodingReader<BufReader<Stream>>);
+struct MarkingDecoder(DecodingReader<BufReader<TextStream>>);
 
-impl Read for Decoded {
+impl Read for MarkingDecoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer) {
             Err(error) if MalformedError::wrapped_in(&error).is_some() => {

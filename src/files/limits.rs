@@ -19,8 +19,8 @@ pub const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
     match column.data() {
         Data::Int(values) => {
-            let (least, greatest) =
-                (least.max(i64::MIN.into()) as i64, greatest.min(i64::MAX.into()) as i64);
+            let least = least.max(i64::MIN.into()) as i64;
+            let greatest = greatest.min(i64::MAX.into()) as i64;
             let values = &values[..];
             (least, greatest) == (i64::MIN, i64::MAX)
                 || simd!(
@@ -34,11 +34,13 @@ pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
     }
 }
 
-/// Refuses a flat column with a value outside its type, and gives it the form that the type calls for.
+/// Refuses a flat column with a value outside its type, and gives it the form that the type calls
+/// for.
 pub fn check_range(column: Column, data_type: &DataType) -> Result<Column> {
     let Some(range) = data_type.value_range().filter(|&range| !all_within(&column, range)) else {
         return Ok(column);
     };
+    // What is out of range may only be the leftovers under NULLs, which are cleared.
     let wides = column.wides();
     let live: Vec<_> =
         wides.iter().enumerate().map(|(row, &v)| if column.is_null(row) { 0 } else { v }).collect();

@@ -1,13 +1,14 @@
-//! The [`Encoder`] of every format that writes a row as a line of text.
+//! The [`FileEncoder`] of every format that writes a row as a line of text.
 //!
-//! Both gzip and zstd allow compressed streams to be joined end to end, so each chunk is compressed on its own, in parallel.
+//! Both gzip and zstd allow compressed streams to be joined end to end, so each chunk is compressed
+//! on its own, in parallel.
 
 use std::fmt::Debug;
 use std::io::{self, Write};
 
 use super::encoder::{
-    Chunk, Columns, Compression, Encoder, FileSpec, FileWriter, LostValues, SPARK_FILE_STEM, Sink,
-    cannot_write,
+    Columns, Compression, EncodedChunk, FileEncoder, FileSpec, FileWriter, LostValues,
+    SPARK_FILE_STEM, Sink, cannot_write,
 };
 use crate::base::error::Result;
 use crate::types::Batch;
@@ -18,10 +19,10 @@ pub trait LineStyle: Debug + Send + Sync {
     /// With the dot.
     const EXTENSION: &'static str;
 
-    /// See [`Encoder::set_option`].
+    /// See [`FileEncoder::set_option`].
     fn set_option(&mut self, name: &str, value: &str) -> Result<()>;
 
-    /// See [`Encoder::check_options`].
+    /// See [`FileEncoder::check_options`].
     fn check_options(&self) -> Result<()> {
         Ok(())
     }
@@ -50,7 +51,7 @@ struct EncodedLines {
     lacks_line_end: bool,
 }
 
-impl<S: LineStyle> Encoder for LineEncoder<S> {
+impl<S: LineStyle> FileEncoder for LineEncoder<S> {
     fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
         self.0.set_option(name, value)
     }
@@ -95,7 +96,7 @@ impl<S: LineStyle> Encoder for LineEncoder<S> {
         Ok(Box::new(LineWriter { sink, compression: spec.compression, lacks_line_end: false }))
     }
 
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<Chunk> {
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk> {
         let mut bytes = Vec::with_capacity(rows.flat_bytes());
         let lost = self.0.write_rows(&mut bytes, rows, spec.columns);
         let lacks_line_end = self.0.ends_with_empty_row(rows);
@@ -103,7 +104,7 @@ impl<S: LineStyle> Encoder for LineEncoder<S> {
             bytes.pop();
         }
         let bytes = compress(bytes, spec.compression)?;
-        Ok(Chunk::new(EncodedLines { bytes, lacks_line_end }, lost))
+        Ok(EncodedChunk::new(EncodedLines { bytes, lacks_line_end }, lost))
     }
 }
 
@@ -115,7 +116,7 @@ struct LineWriter {
 }
 
 impl FileWriter for LineWriter {
-    fn append(&mut self, chunk: Chunk) -> io::Result<()> {
+    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()> {
         let lines: EncodedLines = chunk.into_encoded();
         if self.lacks_line_end {
             self.sink.write_all(&compress(b"\n".into(), self.compression)?)?;

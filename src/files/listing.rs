@@ -1,23 +1,25 @@
-//! Finds the files that paths, globs and folders stand for, and the partition values in their paths.
+//! Finds the files that paths, globs and folders stand for, and the partition values in their
+//! paths.
 //!
-//! Invariant: the order is that of the sorted paths, so the same files always give rows in the same order.
+//! Invariant: the order is that of the sorted paths, so the same files always give rows in the same
+//! order.
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::input::{Input, cannot_read};
+use super::input::{InputFile, cannot_read};
 use super::limits::MAX_DEPTH;
 use super::values::{Misfit, Spelling, read_value};
-use crate::base::dialect::OnLoss;
+
 use crate::base::error::{Result, bail, error};
-use crate::catalog::{Partition, Table, TableColumn, TableKind};
-use crate::types::format::{DEFAULT_PARTITION, partition_name, unescape_path_name};
+
+use crate::types::format::{DEFAULT_PARTITION, unescape_path_name};
 use crate::types::parse::parse_scalar;
 use crate::types::{DataType, Scalar};
 
-pub struct Listed {
-    pub input: Input,
+pub struct ListedFile {
+    pub input: InputFile,
     /// From the `name=value` folders on the way to the file. `None` is the default partition.
     pub partition: Vec<(String, Option<String>)>,
 }
@@ -60,14 +62,17 @@ pub fn holds_data(location: &str) -> bool {
         && !files.is_empty()
 }
 
-/// Folders count as partitions if they are below what the pattern spells out, or anywhere if `partitioning` is true.
-pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
+/// Folders count as partitions if they are below what the pattern spells out, or anywhere if
+/// `partitioning` is true.
+pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<ListedFile>> {
     if matches!(pattern, "-" | "/dev/stdin") {
-        return Ok(vec![Listed { input: Input::standard_input()?, partition: Vec::new() }]);
+        return Ok(vec![ListedFile { input: InputFile::standard_input()?, partition: Vec::new() }]);
     }
     let path = local_path(pattern)?;
     let is_wild = |text: &str| text.contains(['*', '?', '[']);
-    let (mut files, mut root) = (Vec::new(), path.clone());
+    let mut files = Vec::new();
+    let mut root = path.clone();
+    // A file may have `[` or `*` in its real name.
     if is_wild(pattern) && !path.exists() {
         root = path.iter().take_while(|part| !is_wild(&part.to_string_lossy())).collect();
         expand(&path, &root, &mut files)?;
@@ -87,13 +92,13 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
             .flatten()
             .filter_map(|part| partition_of(part).transpose())
             .collect::<Result<_>>()?;
-        Ok(Listed { input: Input::at(&file)?, partition })
+        Ok(ListedFile { input: InputFile::at(&file)?, partition })
     };
     files.into_iter().map(listed).collect()
 }
 
 /// The data files in a folder and below it, or `None` if it does not exist.
-pub fn list_folder(folder: &Path) -> Result<Option<Vec<Input>>> {
+pub fn list_folder(folder: &Path) -> Result<Option<Vec<InputFile>>> {
     let mut files = Vec::new();
     match folder.metadata() {
         Ok(metadata) if metadata.is_dir() => walk(folder, 0, &mut files)?,
@@ -101,16 +106,18 @@ pub fn list_folder(folder: &Path) -> Result<Option<Vec<Input>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(cannot_read(&folder.to_string_lossy(), error)),
     }
-    files.iter().map(|file| Input::at(file)).collect::<Result<_>>().map(Some)
+    files.iter().map(|file| InputFile::at(file)).collect::<Result<_>>().map(Some)
 }
 
-fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
+/// `path` relative to `root`.
+pub fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
     // A glob's matches have lost any leading `./`.
     path.strip_prefix(root)
         .or(path.strip_prefix(root.strip_prefix(".").unwrap_or(root)))
         .unwrap_or(path)
 }
 
+/// Adds the data files that a glob matches. `root` is the part of it before the first wildcard.
 fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let text = pattern.to_string_lossy();
     let matches = glob::glob(&text)
@@ -125,10 +132,9 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
             cannot_read(&error.path().to_owned().to_string_lossy(), error.into())
         })?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
-        path.ancestors()
-            .take(parts.len())
-            .filter(|folder| folder.is_dir())
-            .try_for_each(refuse_transactional)?;
+        for folder in path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()) {
+            refuse_transactional(folder)?;
+        }
         if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) || is_marker(&path) {
             continue;
         }
@@ -145,6 +151,7 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
 
 /// The glob library passes over names that are not UTF-8, and their rows would go missing.
 fn refuse_unmatchable_names(pattern: &Path, root: &Path) -> Result<()> {
+    // For each level of the pattern below the root, look in the folders that its parent matches.
     for wild in pattern.ancestors().take_while(|wild| *wild != root) {
         let Some((parent, name)) = wild.parent().zip(wild.file_name()) else { break };
         let name = glob::Pattern::new(&name.to_string_lossy()).unwrap_or_default();
@@ -175,7 +182,8 @@ fn refuse_unmatchable_names(pattern: &Path, root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+/// What is directly in a folder, sorted.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries =
         folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<_> =
@@ -184,6 +192,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
+/// Adds the data files in a folder and below it.
 fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
     if depth > MAX_DEPTH {
         bail!(Limit, "{} is more than {MAX_DEPTH} folders deep", folder.display());
@@ -191,13 +200,7 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
     for path in entries(folder)? {
         if path.is_dir() {
             refuse_transactional(&path)?;
-            let leads_back = path.is_symlink()
-                && path.canonicalize().is_ok_and(|target| {
-                    folder.ancestors().any(|above| {
-                        above.canonicalize().is_ok_and(|above| above.starts_with(&target))
-                    })
-                });
-            if !is_hidden(&file_name(&path)) && !leads_back {
+            if !is_hidden(&file_name(&path)) && !leads_back(&path, folder) {
                 walk(&path, depth + 1, files)?;
             }
         } else if !is_clutter(&path) {
@@ -205,6 +208,18 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether `path` is a link to `folder` or to a folder above it, so that following it would never
+/// end.
+fn leads_back(path: &Path, folder: &Path) -> bool {
+    if !path.is_symlink() {
+        return false;
+    }
+    let Ok(target) = path.canonicalize() else { return false };
+    folder
+        .ancestors()
+        .any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
 }
 
 fn file_name(path: &Path) -> String {
@@ -222,14 +237,17 @@ fn is_marker(path: &Path) -> bool {
 }
 
 /// What lies beside a table's files and holds none of its rows.
-fn is_clutter(path: &Path) -> bool {
+pub fn is_clutter(path: &Path) -> bool {
     let name = file_name(path);
     is_hidden(&name) || is_marker(path) || name.ends_with(".sql")
 }
 
-/// In these tables a log says which files count, so reading them all would give deleted and repeated rows.
-fn refuse_transactional(folder: &Path) -> Result<()> {
+/// In these tables a log says which files count, so reading them all would give deleted and
+/// repeated rows.
+pub fn refuse_transactional(folder: &Path) -> Result<()> {
     let name = file_name(folder);
+    // Hive's transactional tables have folders such as `delta_0000001_0000001` and
+    // `base_0000005_v0000009`.
     let is_id = |id: &str| {
         id.len() >= 7 && id.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit())
     };
@@ -252,12 +270,13 @@ fn refuse_transactional(folder: &Path) -> Result<()> {
 }
 
 /// The column and the value that a folder's name gives, if it is of the form `name=value`.
-fn partition_of(folder: &OsStr) -> Result<Option<(String, Option<String>)>> {
+pub fn partition_of(folder: &OsStr) -> Result<Option<(String, Option<String>)>> {
     let text = folder.to_string_lossy();
     let Some((name, value)) = text.split_once('=').filter(|(name, _)| !name.is_empty()) else {
         return Ok(None);
     };
-    // Bytes that are not UTF-8, bare or as `%XX`, show as replacement characters that the name does not spell.
+    // Bytes that are not UTF-8, bare or as `%XX`, show as replacement characters that the name does
+    // not spell.
     let replacements = |text: &str| text.matches(char::REPLACEMENT_CHARACTER).count();
     let spelt = replacements(&text) + text.to_uppercase().matches("%EF%BF%BD").count();
     if folder.to_str().is_none() || replacements(&unescape_path_name(&text)) > spelt {
@@ -273,82 +292,9 @@ fn partition_of(folder: &OsStr) -> Result<Option<(String, Option<String>)>> {
 /// A folder's value, which is never rounded or cut to fit.
 pub fn partition_value(text: Option<&str>, data_type: &DataType) -> Result<Scalar, Misfit> {
     let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(Scalar::Null) };
+    // `parse_scalar` would round or cut such a value.
     if read_value(text.as_bytes(), data_type, &Spelling::default()) == Err(Misfit::Inexact) {
         return Err(Misfit::Inexact);
     }
     parse_scalar(text.as_bytes(), data_type).ok_or(Misfit::Malformed)
-}
-
-fn table_folder(table: &Table) -> Result<PathBuf> {
-    match &table.kind {
-        TableKind::External { location } => local_path(location),
-        _ => bail!(Invalid, "{} is not an external table", table.name),
-    }
-}
-
-fn usual_folder(table: &Table, key: &[Scalar]) -> Result<PathBuf> {
-    let parts = table
-        .partition_columns
-        .iter()
-        .zip(key)
-        .map(|(column, value)| (&*column.name, value, &column.data_type));
-    Ok(if key.is_empty() {
-        table_folder(table)?
-    } else {
-        table_folder(table)?.join(partition_name(parts))
-    })
-}
-
-/// Where the files of one partition of an external table are.
-pub fn partition_folder(table: &Table, partition: &Partition) -> Result<PathBuf> {
-    match &partition.location {
-        Some(location) => Ok(table_folder(table)?.join(local_path(location)?)),
-        None => usual_folder(table, &partition.key),
-    }
-}
-
-/// The partitions that an external table's folders show, ascending, and a warning for each thing that is not one.
-pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>, Vec<String>)> {
-    let (root, mut warnings) = (table_folder(table)?, Vec::new());
-    let mut found = vec![(Vec::new(), root.clone())];
-    for TableColumn { name, data_type, .. } in &table.partition_columns {
-        for (key, folder) in std::mem::take(&mut found) {
-            for path in entries(&folder)? {
-                refuse_transactional(&path)?;
-                let part = partition_of(path.file_name().unwrap_or_default())?;
-                let part = part.filter(|(column, _)| column == name && path.is_dir());
-                match part.map(|(_, text)| partition_value(text.as_deref(), data_type)) {
-                    Some(Ok(value)) => found.push(([&key[..], &[value]].concat(), path)),
-                    Some(Err(misfit)) => {
-                        let reason = format!("its value {}", misfit.reason(data_type));
-                        if on_loss == OnLoss::Fail {
-                            let hint = "rename the folder, change the column's type, or SET emulate=hive4 to leave it out";
-                            return Err(error!(
-                                Data,
-                                "{} cannot be a partition: {reason}",
-                                path.display()
-                            )
-                            .with_hint(hint));
-                        }
-                        warnings.push(format!("{} was left out: {reason}", path.display()));
-                    }
-                    None if is_clutter(&path) => {}
-                    None => warnings.push(format!(
-                        "{} was left out: it is not a folder {name}=<{data_type}>",
-                        path.display()
-                    )),
-                }
-            }
-        }
-    }
-    found.sort();
-    if let Some([(_, first), (_, second)]) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        bail!(Data, "{} and {} are the same partition", first.display(), second.display());
-    }
-    let partition = |(key, folder): (Vec<Scalar>, PathBuf)| {
-        let location = (folder != usual_folder(table, &key)?)
-            .then(|| below(&folder, &root).to_string_lossy().into());
-        Ok(Partition { key, layout: Default::default(), runs: Vec::new(), location })
-    };
-    Ok((found.into_iter().map(partition).collect::<Result<_>>()?, warnings))
 }

@@ -1,10 +1,23 @@
-//! CSV, Hive text, JSON, Parquet, ORC and warehouse directories.
+//! Files outside the database: CSV, Hive text, JSON, Parquet, ORC and warehouse folders.
 //!
-//! Reading: [`listing`] finds the files, [`detect`] opens each as the [`content`] of its format, and [`open`] joins
-//! them into a [`FileSet`]. Text of any kind is cut into [`blocks`], and its cells become columns in [`values`].
-//! What is wrong in a file goes through [`faults`]. Writing is in [`write`].
+//! Each format has a folder in [`formats`], and implements the trait in [`mod@format`].
+//!
+//! ```text
+//! reading   listing   paths and globs        -> files
+//!           detect    a file                 -> its format, which opens it as a `Content`
+//!           open      the files' own fields  -> the columns of one `FileSet`
+//!           set       a scan of the set      -> pieces, which threads read in parallel
+//!
+//! writing   write     a statement's options  -> a `FileTarget`, with its format's `FileEncoder`
+//!                     rows                   -> chunks -> hidden files -> the target
+//! ```
+//!
+//! Text formats share [`blocks`], which cuts a file between rows, [`values`], which turns cells
+//! into columns, and [`line_encoder`]. What is wrong in a file goes through [`faults`].
 
 pub mod arrow;
+#[cfg(any(feature = "parquet", feature = "orc"))]
+mod binary;
 mod blocks;
 mod content;
 mod convert;
@@ -13,8 +26,6 @@ mod encoder;
 mod faults;
 mod format;
 mod formats;
-#[cfg(any(feature = "parquet", feature = "orc"))]
-mod guard;
 mod input;
 mod limits;
 mod line_encoder;
@@ -22,21 +33,18 @@ mod listing;
 mod names;
 mod open;
 mod options;
+mod partitions;
 mod policy;
 mod properties;
 mod set;
 mod tally;
-
-#[cfg(any(feature = "parquet", feature = "orc"))]
-mod typed;
 mod values;
-#[cfg(any(feature = "parquet", feature = "orc"))]
-mod varint;
 mod write;
 
 pub use content::{Bounds, Piece};
 pub use convert::convert;
-pub use listing::{absolute_location, find_partitions, holds_data, local_path, partition_folder};
+pub use listing::{absolute_location, holds_data, local_path};
+pub use partitions::{find_partitions, partition_folder};
 pub use set::FileSet;
 pub use tally::Tally;
 pub use write::{Arrangement, FileTarget, Output, Replace, StagedFolder, Unpublished, spark_type};

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// What two spellings of one name have in common: `Order ID`, `orderId` and `order_id` all give `orderid`.
+/// What two spellings of one name have in common: `Order ID`, `orderId` and `order_id` all give
+/// `orderid`.
 pub fn loose(name: &str) -> String {
     name.chars()
         .filter(|&c| !c.is_whitespace() && !"_-.".contains(c))
@@ -13,13 +14,15 @@ pub fn loose(name: &str) -> String {
 /// Names a field without a name as Hive would, `_c3`, and a repeated one `name_1`.
 pub fn distinct_names(names: impl Iterator<Item = String>) -> Vec<String> {
     let names: Vec<_> = names.collect();
-    let (written, mut seen): (HashSet<_>, _) = (names.iter().collect(), HashMap::new());
+    let written: HashSet<_> = names.iter().collect();
+    let mut seen = HashMap::new();
     let distinct = |(index, name): (usize, &String)| {
         let base = if name.is_empty() { format!("_c{index}") } else { name.clone() };
         let repeats = seen.entry(base.clone()).or_insert(0);
         loop {
             let candidate = if *repeats == 0 { base.clone() } else { format!("{base}_{repeats}") };
             *repeats += 1;
+            // A name that is made up must not be one that the file gives to another field.
             if candidate == *name || !written.contains(&candidate) {
                 return candidate;
             }
@@ -38,10 +41,9 @@ pub struct NameIndex {
 impl NameIndex {
     pub fn of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
         let mut index = Self::default();
-        names
-            .into_iter()
-            .enumerate()
-            .for_each(|(position, name)| index.insert(name.as_ref(), position));
+        for (position, name) in names.into_iter().enumerate() {
+            index.insert(name.as_ref(), position);
+        }
         index
     }
 
@@ -55,42 +57,53 @@ impl NameIndex {
         self.exact.get(&name.to_lowercase()).or_else(loosely).copied()
     }
 
-    /// The position of each of `names`. No position is given twice, and an exact spelling has the first claim.
+    /// The position of each of `names`. No position is given twice, and an exact spelling has the
+    /// first claim.
     pub fn find_all<S: AsRef<str>>(&self, names: &[S]) -> Vec<Option<usize>> {
         let mut taken = HashSet::new();
         let exact = names.iter().map(|name| self.exact.get(&name.as_ref().to_lowercase()).copied());
         let mut found: Vec<_> =
             exact.map(|position| position.filter(|&position| taken.insert(position))).collect();
         for (found, name) in found.iter_mut().zip(names) {
-            *found = found
-                .or_else(|| self.find(name.as_ref()).filter(|&position| taken.insert(position)));
+            if found.is_none() {
+                *found = self.find(name.as_ref()).filter(|&position| taken.insert(position));
+            }
         }
         found
     }
 }
 
-/// For each column, the field that fills it, and whether position stood in for a name. It does so only where
-/// the counts agree and every name that matches is in its own place.
-pub fn match_fields<A: AsRef<str>, B: AsRef<str>>(
-    fields: &[A],
-    columns: &[B],
-) -> (Vec<Option<usize>>, bool) {
+pub struct FieldMatch {
+    /// For each column, the field that fills it.
+    pub fields: Vec<Option<usize>>,
+    /// Whether position stood in for some name.
+    pub is_guess: bool,
+}
+
+/// Matches columns to fields by name. Position stands in for the names that do not match only if
+/// the counts agree and every name that does match is in its own place.
+pub fn match_fields<A: AsRef<str>, B: AsRef<str>>(fields: &[A], columns: &[B]) -> FieldMatch {
     let by_name = NameIndex::of(fields).find_all(columns);
     let is_in_place =
         by_name.iter().enumerate().all(|(column, field)| field.is_none_or(|field| field == column));
-    match is_in_place && fields.len() == columns.len() && by_name.contains(&None) {
-        true => ((0..columns.len()).map(Some).collect(), true),
-        false => (by_name, false),
-    }
+    let is_guess = is_in_place && fields.len() == columns.len() && by_name.contains(&None);
+    let fields = if is_guess { match_by_position(columns.len(), fields.len()) } else { by_name };
+    FieldMatch { fields, is_guess }
+}
+
+/// For each of `wanted` positions, that same position if it is among the first `available`.
+pub fn match_by_position(wanted: usize, available: usize) -> Vec<Option<usize>> {
+    (0..wanted).map(|position| (position < available).then_some(position)).collect()
 }
 
 /// The first few of some names, for a message.
 pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const MOST: usize = 6;
     let names: Vec<_> = names.into_iter().map(|name| shown(name.as_ref())).collect();
-    match names.len().checked_sub(MOST + 1) {
-        Some(more) => format!("{} and {} more", names[..MOST].join(", "), more + 1),
-        None => names.join(", "),
+    if names.len() > MOST {
+        format!("{} and {} more", names[..MOST].join(", "), names.len() - MOST)
+    } else {
+        names.join(", ")
     }
 }
 

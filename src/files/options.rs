@@ -1,14 +1,16 @@
-//! The options of `COPY ... FROM` and the `read_` functions. An unknown option is an error, never ignored.
+//! The options of `COPY ... FROM` and the `read_` functions. An unknown option is an error, never
+//! ignored.
 
 use encoding_rs::Encoding;
 
-use super::policy::{ExtraColumns, Policy};
+use super::policy::{ExtraColumns, FaultPolicy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
 use crate::base::error::{Error, Result, bail, error};
 use crate::sql::parse_type;
 use crate::types::{DataType, StructField};
 
-/// `None` leaves a choice to be worked out from the file.
+/// `None` leaves a choice to be worked out from the file. For a character, `Some(None)` says that
+/// the file has none.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     pub delimiter: Option<Vec<u8>>,
@@ -32,13 +34,15 @@ pub struct ReadOptions {
     pub by_position: bool,
     pub hive_partitioning: Option<bool>,
     pub filename: bool,
-    pub policy: Policy,
+    pub policy: FaultPolicy,
     pub extra_columns: ExtraColumns,
 }
 
-const READ_OPTIONS: &str = "format delimiter quote escape comment header skip trim null encoding decimal_separator \
-    date_format timestamp_format two_digit_years names types columns all_text sample_all keep_empty_rows null_padding \
-    by_position union_by_name ignore_extra_columns hive_partitioning filename ignore_errors rejects rejects_table";
+/// Those that a hint lists. Their synonyms are left out.
+const READ_OPTIONS: &str = "format delimiter quote escape comment header skip trim null encoding \
+    decimal_separator date_format timestamp_format two_digit_years names types columns all_text \
+    sample_all keep_empty_rows null_padding by_position union_by_name ignore_extra_columns \
+    hive_partitioning filename ignore_errors rejects rejects_table";
 
 impl ReadOptions {
     /// Takes any option but `format`, which chooses the code that these options are for.
@@ -78,7 +82,10 @@ impl ReadOptions {
             "names" => self.names.extend(items(value).map(str::to_lowercase)),
             "types" | "columns" => {
                 for StructField { name: column, data_type } in typed_names(name, value)? {
-                    self.names.extend((name == "columns").then(|| column.clone()));
+                    // `columns` is `names` and `types` in one.
+                    if name == "columns" {
+                        self.names.push(column.clone());
+                    }
                     self.types.push((column, data_type));
                 }
             }
@@ -91,19 +98,20 @@ impl ReadOptions {
             "union_by_name" => self.by_position = !flag()?,
             "ignore_extra_columns" => {
                 self.extra_columns =
-                    if flag()? { ExtraColumns::Ignore } else { ExtraColumns::Report }
+                    if flag()? { ExtraColumns::Ignore } else { ExtraColumns::ReportCell }
             }
             "hive_partitioning" => self.hive_partitioning = Some(flag()?),
             "filename" => self.filename = flag()?,
             "ignore_errors" => {
-                self.policy = self.policy.max(if flag()? { Policy::Skip } else { Policy::Fail })
+                self.policy =
+                    self.policy.max(if flag()? { FaultPolicy::Skip } else { FaultPolicy::Fail })
             }
-            "rejects_table" => self.policy = self.policy.max(Policy::Skip),
+            "rejects_table" => self.policy = self.policy.max(FaultPolicy::Skip),
             "rejects" => {
                 self.policy = self.policy.max(match value {
-                    "fail" => Policy::Fail,
-                    "skip" => Policy::Skip,
-                    "only" => Policy::Only,
+                    "fail" => FaultPolicy::Fail,
+                    "skip" => FaultPolicy::Skip,
+                    "only" => FaultPolicy::Only,
                     _ => return Err(bad_value(name, value, "'fail', 'skip' or 'only'")),
                 });
             }
@@ -172,6 +180,7 @@ pub fn character(name: &str, value: &str) -> Result<Option<u8>> {
 }
 
 pub fn encoding(label: &str) -> Result<&'static Encoding> {
+    // The standard knows `latin1`, for one, but not `latin-1`.
     let known = [label.to_string(), label.replace('-', "")]
         .into_iter()
         .find_map(|l| Encoding::for_label(l.as_bytes()));

@@ -2,25 +2,33 @@
 
 /// The order matters: of two options that set a policy, the greater policy wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Policy {
+pub enum FaultPolicy {
+    /// Any fault is an error.
     #[default]
     Fail,
     /// The same for LOAD DATA, which has no options for a hint to name.
     FailLoad,
-    /// An external table: a bad or missing field is NULL and a spare one is left out, but a value is never lost.
+    /// An external table: a bad or missing field is NULL and a spare one is left out, but a value
+    /// is never lost.
     NullIfMalformed,
-    /// Hive's rule: besides that, a value that does not fit is cut or NULL.
+    /// Hive's rule: as `NullIfMalformed`, but a value that does not fit is cut or NULL too.
     NullOrCut,
     /// A row with a fault is left out.
     Skip,
-    /// The faults themselves are the rows, with the columns of [`reject_columns`].
+    /// The faults themselves are the rows, with the columns of
+    /// [`reject_columns`](super::faults::reject_columns).
     Only,
 }
 
-impl Policy {
+impl FaultPolicy {
     /// Whether a table may leave out columns, keys and fields that its files have.
     pub fn allows_spare_values(self) -> bool {
         matches!(self, Self::NullIfMalformed | Self::NullOrCut)
+    }
+
+    /// Whether rows with faults are set apart from the others.
+    pub fn rejects_rows(self) -> bool {
+        matches!(self, Self::Skip | Self::Only)
     }
 
     pub fn fails_at(self, event: Event) -> bool {
@@ -37,11 +45,11 @@ impl Policy {
 pub enum ExtraColumns {
     /// They are a fault, for the policy to deal with.
     #[default]
-    Report,
+    ReportCell,
     Ignore,
 }
 
-/// The things that warnings count.
+/// The kinds of fault. A scan gives one warning for each, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
     BadField,

@@ -1,13 +1,16 @@
 //! Files that are read as one table.
+//!
+//! Each column of the set has an [`ColumnOrigin`] in each file. A scan asks a file only for the
+//! columns that it stores, and adds the others to its batches as constants.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::content::{Bounds, Content, Piece, Request, Wanted};
+use super::content::{Bounds, Content, Piece, RequestedField, ScanRequest};
 use super::faults::reject_columns;
-use super::input::Input;
+use super::input::InputFile;
 use super::options::ReadOptions;
-use super::policy::{ExtraColumns, Policy};
+use super::policy::{ExtraColumns, FaultPolicy};
 use super::tally::Tally;
 use super::values::Spelling;
 use crate::base::error::Result;
@@ -18,10 +21,10 @@ use crate::types::{Batch, Column, DataType, Scalar};
 #[derive(Debug)]
 pub struct FileSet {
     description: String,
-    policy: Policy,
+    policy: FaultPolicy,
     extra_columns: ExtraColumns,
     pub(super) columns: Vec<SetColumn>,
-    pub(super) members: Vec<Member>,
+    pub(super) members: Vec<MemberFile>,
     /// What the files agree on.
     pub(super) spelling: Spelling,
     /// What was decided while opening, for each scan to pass on.
@@ -35,27 +38,35 @@ pub(super) struct SetColumn {
     pub not_null: bool,
 }
 
+/// One file of a set.
 #[derive(Debug)]
-pub(super) struct Member {
-    pub input: Input,
+pub(super) struct MemberFile {
+    pub input: InputFile,
     pub content: Arc<dyn Content>,
     /// One for each of the set's columns.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<ColumnOrigin>,
     pub spelling: Spelling,
     /// Its first few fields, for messages.
     pub names: String,
 }
 
+/// Where one column's values come from in one file.
 #[derive(Clone, Debug)]
-pub(super) enum Origin {
+pub(super) enum ColumnOrigin {
     Field(usize),
     /// From the file's path.
     Constant(Scalar),
     Missing,
 }
 
+impl MemberFile {
+    pub fn lacks(&self, column: usize) -> bool {
+        matches!(self.origins[column], ColumnOrigin::Missing)
+    }
+}
+
 /// Given what is known of each scanned column in some rows, whether any of them may be wanted.
-pub type Pruner<'a> = &'a dyn Fn(&dyn Fn(usize) -> Option<Bounds>) -> bool;
+pub type PiecePruner<'a> = &'a dyn Fn(&dyn Fn(usize) -> Option<Bounds>) -> bool;
 
 impl FileSet {
     pub(super) fn empty(description: String, options: &ReadOptions) -> Self {
@@ -72,7 +83,7 @@ impl FileSet {
 
     pub fn columns(&self) -> Vec<(String, DataType)> {
         match self.policy {
-            Policy::Only => reject_columns(),
+            FaultPolicy::Only => reject_columns(),
             _ => self
                 .columns
                 .iter()
@@ -88,24 +99,31 @@ impl FileSet {
     }
 
     pub fn warnings(&self) -> &[String] {
-        if self.policy == Policy::Only { &[] } else { &self.warnings }
+        if self.policy == FaultPolicy::Only { &[] } else { &self.warnings }
     }
 
-    /// A safe statement of a column's range and NULLs, and an estimate of the rest, where the files say.
+    /// A column's statistics, if every file records them. The range and the NULLs are safe bounds;
+    /// the rest is an estimate.
     pub fn statistics(&self, column: usize) -> Option<ColumnStatistics> {
         let Bounds { min, max, nulls, .. } =
             Bounds::union(self.members.iter().map(|member| self.bounds(member, None, column)))?;
-        let (rows, first, data_type) =
-            (self.estimated_rows(), &self.members[0], &self.columns[column].data_type);
+        let rows = self.estimated_rows();
+        let first = &self.members[0];
+        let data_type = &self.columns[column].data_type;
+        // There are no more distinct integers than the range has room for.
         let range =
-            max.as_ref().and_then(Scalar::as_int).zip(min.as_ref().and_then(Scalar::as_int));
-        let range = range.map_or(u64::MAX, |(max, min)| {
-            u64::try_from(max.saturating_sub(min).saturating_add(1)).unwrap_or(u64::MAX)
-        });
+            match (min.as_ref().and_then(Scalar::as_int), max.as_ref().and_then(Scalar::as_int)) {
+                (Some(min), Some(max)) => {
+                    u64::try_from(max.saturating_sub(min).saturating_add(1)).unwrap_or(u64::MAX)
+                }
+                _ => u64::MAX,
+            };
         let counted = match first.origins[column] {
-            Origin::Field(_) if data_type.is_integer() || *data_type == DataType::Date => None,
-            Origin::Field(field) => first.content.estimated_distinct(&first.input, field),
-            Origin::Constant(_) | Origin::Missing => Some(self.members.len() as u64),
+            ColumnOrigin::Field(_) if data_type.is_integer() || *data_type == DataType::Date => {
+                None
+            }
+            ColumnOrigin::Field(field) => first.content.estimated_distinct(&first.input, field),
+            ColumnOrigin::Constant(_) | ColumnOrigin::Missing => Some(self.members.len() as u64),
         };
         let distinct = counted.unwrap_or(rows).min(range).min(rows).max(1);
         let mean_bytes = if data_type.is_text() || data_type.is_nested() { 32.0 } else { 8.0 };
@@ -119,14 +137,20 @@ impl FileSet {
         })
     }
 
-    fn bounds(&self, member: &Member, piece: Option<usize>, column: usize) -> Option<Bounds> {
+    /// `None` if the set gives rejects, whose columns are not those of the files.
+    fn origin<'a>(&self, member: &'a MemberFile, column: usize) -> Option<&'a ColumnOrigin> {
+        if self.policy == FaultPolicy::Only { None } else { member.origins.get(column) }
+    }
+
+    /// What is known of a column's values in one piece of a file, or else in all of it.
+    fn bounds(&self, member: &MemberFile, piece: Option<usize>, column: usize) -> Option<Bounds> {
         let rows = member.content.estimated_rows().max(1);
-        match member.origins.get(column).filter(|_| self.policy != Policy::Only)? {
-            Origin::Field(field) => {
+        match self.origin(member, column)? {
+            ColumnOrigin::Field(field) => {
                 member.content.bounds(piece, *field, &self.columns[column].data_type)
             }
-            Origin::Constant(value) => Some(Bounds::of_constant(value, rows)),
-            Origin::Missing => Some(Bounds::of_constant(&Scalar::Null, rows)),
+            ColumnOrigin::Constant(value) => Some(Bounds::of_constant(value, rows)),
+            ColumnOrigin::Missing => Some(Bounds::of_constant(&Scalar::Null, rows)),
         }
     }
 
@@ -134,7 +158,7 @@ impl FileSet {
     pub fn scan(
         &self,
         columns: &[usize],
-        pruner: Pruner,
+        pruner: PiecePruner,
         block_bytes: usize,
         tally: &Tally,
     ) -> Vec<Piece> {
@@ -144,75 +168,83 @@ impl FileSet {
             if !may_match(None) {
                 continue;
             }
-            // Which rows are rejected must not depend on which columns a query happens to use.
-            let read: Vec<_> = if self.policy >= Policy::Skip {
-                (0..self.columns.len()).collect()
-            } else {
-                columns.to_vec()
-            };
-            let (mut fields, mut places) = (Vec::new(), vec![0; self.columns.len()]);
-            for column in read {
-                if let (Origin::Field(field), SetColumn { name, data_type, not_null }) =
-                    (&member.origins[column], &self.columns[column])
-                {
-                    places[column] = fields.len();
-                    fields.push(Wanted {
-                        field: *field,
-                        name: name.clone(),
-                        data_type: data_type.clone(),
-                        not_null: *not_null,
-                    });
-                }
-            }
-            let output = |&column: &usize| match member
-                .origins
-                .get(column)
-                .filter(|_| self.policy != Policy::Only)
-            {
-                None => Output::Read(column),
-                Some(Origin::Field(_)) => Output::Read(places[column]),
-                Some(Origin::Constant(value)) => {
-                    Output::Repeated(Column::constant(value, &self.columns[column].data_type, 1))
-                }
-                Some(Origin::Missing) => {
-                    Output::Repeated(Column::all_null(&self.columns[column].data_type, 1))
-                }
-            };
-            let outputs: Arc<[_]> = columns.iter().map(output).collect();
-            let (input, policy, spelling, tally) =
-                (member.input.clone(), self.policy, self.spelling.clone(), tally.clone());
-            let all = member.content.clone().pieces(Arc::new(Request {
-                input,
+            let (fields, outputs) = self.project(member, columns);
+            let request = ScanRequest {
+                input: member.input.clone(),
                 number,
                 fields,
-                policy,
+                policy: self.policy,
                 extra_columns: self.extra_columns,
-                spelling,
+                spelling: self.spelling.clone(),
                 block_bytes,
-                tally,
-            }));
-            let is_alone = all.len() == 1;
-            let kept = all
-                .into_iter()
-                .enumerate()
-                .filter(|(index, _)| is_alone || may_match(Some(*index)));
-            pieces.extend(kept.map(|(_, piece)| with_outputs(piece, outputs.clone())));
+                tally: tally.clone(),
+            };
+            let file_pieces = member.content.clone().pieces(Arc::new(request));
+            // A lone piece has the bounds of its file, which have just been tested.
+            let is_alone = file_pieces.len() == 1;
+            for (index, piece) in file_pieces.into_iter().enumerate() {
+                if is_alone || may_match(Some(index)) {
+                    pieces.push(with_outputs(piece, outputs.clone()));
+                }
+            }
         }
         pieces
     }
+
+    /// The fields to read from one file, and how to make each of `columns` from a batch of them.
+    fn project(
+        &self,
+        member: &MemberFile,
+        columns: &[usize],
+    ) -> (Vec<RequestedField>, Arc<[ColumnRecipe]>) {
+        // Which rows are rejected must not depend on which columns a query happens to use.
+        let to_read: Vec<_> = if self.policy.rejects_rows() {
+            (0..self.columns.len()).collect()
+        } else {
+            columns.to_vec()
+        };
+        let mut fields = Vec::new();
+        let mut position_in_batch = vec![0; self.columns.len()];
+        for column in to_read {
+            if let ColumnOrigin::Field(field) = member.origins[column] {
+                let SetColumn { name, data_type, not_null } = &self.columns[column];
+                position_in_batch[column] = fields.len();
+                fields.push(RequestedField {
+                    field,
+                    name: name.clone(),
+                    data_type: data_type.clone(),
+                    not_null: *not_null,
+                });
+            }
+        }
+        let output = |&column: &usize| match self.origin(member, column) {
+            None => ColumnRecipe::Read(column),
+            Some(ColumnOrigin::Field(_)) => ColumnRecipe::Read(position_in_batch[column]),
+            Some(ColumnOrigin::Constant(value)) => {
+                ColumnRecipe::Repeated(Column::constant(value, &self.columns[column].data_type, 1))
+            }
+            Some(ColumnOrigin::Missing) => {
+                ColumnRecipe::Repeated(Column::all_null(&self.columns[column].data_type, 1))
+            }
+        };
+        (fields, columns.iter().map(output).collect())
+    }
 }
 
-enum Output {
+/// How a scan makes one of its columns.
+enum ColumnRecipe {
+    /// It is at this position in the file's batch.
     Read(usize),
+    /// It has the value of this column's one row in every row.
     Repeated(Column),
 }
 
-fn with_outputs(piece: Piece, outputs: Arc<[Output]>) -> Piece {
+fn with_outputs(piece: Piece, outputs: Arc<[ColumnRecipe]>) -> Piece {
     let arrange = move |batch: Result<Batch>| {
         let batch = batch?;
-        let column = |output: &Output| match output {
-            Output::Read(place) => batch.columns[*place].clone(),
-            Output::Repeated(value) => value.repeat(0, batch.rows),
+        let column = |output: &ColumnRecipe| match output {
+            ColumnRecipe::Read(position) => batch.columns[*position].clone(),
+            ColumnRecipe::Repeated(value) => value.repeat(0, batch.rows),
         };
         Ok(Batch::new(outputs.iter().map(column).collect(), batch.rows))
     };

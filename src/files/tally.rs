@@ -11,72 +11,66 @@ use super::policy::Event;
 #[derive(Clone, Debug, Default)]
 pub struct Tally(Arc<Mutex<BTreeMap<Event, Counted>>>);
 
+/// Orders faults as one thread would meet them, so that a warning does not depend on timing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FaultPosition {
+    /// The file's number in its set.
+    pub file: usize,
+    pub line: u64,
+}
+
 #[derive(Debug)]
 struct Counted {
     count: u64,
-    /// The earliest example, with its file's number and its line.
-    first: ((usize, u64), String),
+    /// Where the earliest is, and its description.
+    position: FaultPosition,
+    example: String,
 }
 
 impl Tally {
-    pub fn add(&self, event: Event, count: u64, position: (usize, u64), example: String) {
+    pub fn add(&self, event: Event, count: u64, position: FaultPosition, example: String) {
         let mut events = self.0.lock();
-        let counted = events
-            .entry(event)
-            .or_insert_with(|| Counted { count: 0, first: (position, example.clone()) });
+        let counted = events.entry(event).or_insert_with(|| Counted {
+            count: 0,
+            position,
+            example: example.clone(),
+        });
         counted.count += count;
-        if position < counted.first.0 {
-            counted.first = (position, example);
+        if position < counted.position {
+            counted.position = position;
+            counted.example = example;
         }
     }
 
     /// A line for each kind of event since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
-        let warning = |(event, Counted { count, first: (_, first) })| {
-            let counted =
-                |one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
-            match event {
-                Event::BadField => {
-                    format!(
-                        "{} read as NULL; the first: {first}",
-                        counted("bad field was", "bad fields were")
-                    )
-                }
-                Event::LostValue => format!(
-                    "{} cut or read as NULL; the first: {first}",
-                    counted("value did not fit, and was", "values did not fit, and were")
-                ),
-                Event::ShortRow => {
-                    format!(
-                        "{} filled with NULLs; the first: {first}",
-                        counted("short row was", "short rows were")
-                    )
-                }
-                Event::LongRow => format!(
-                    "{} left out; the first: {first}",
-                    counted("row had spare fields,", "rows had spare fields,")
-                ),
-                Event::SkippedRow => {
-                    format!("{} rejected; the first: {first}", counted("row was", "rows were"))
-                }
-                Event::EmptyRowAtEnd => format!(
-                    "{} of separators alone skipped, at the end of {first}; keep_empty_rows = true keeps them",
-                    counted("row", "rows")
-                ),
-                Event::SpareValue => {
-                    format!(
-                        "{} left out; the first: {first}",
-                        counted("spare value was", "spare values were")
-                    )
-                }
-                Event::InvalidText => {
-                    format!(
-                        "{} bytes that were read as U+FFFD; the first: {first}",
-                        counted("value had", "values had")
-                    )
-                }
-            }
-        };
-        std::mem::take(&mut *self.0.lock()).into_iter().map(warning).collect()
+        let events = std::mem::take(&mut *self.0.lock());
+        events.into_iter().map(|(event, counted)| warning(event, counted)).collect()
+    }
+}
+
+fn warning(event: Event, counted: Counted) -> String {
+    let Counted { count, example, .. } = counted;
+    let (singular, plural, outcome) = match event {
+        Event::BadField => ("bad field was", "bad fields were", "read as NULL"),
+        Event::LostValue => {
+            ("value did not fit, and was", "values did not fit, and were", "cut or read as NULL")
+        }
+        Event::ShortRow => ("short row was", "short rows were", "filled with NULLs"),
+        Event::LongRow => ("row had spare fields,", "rows had spare fields,", "left out"),
+        Event::SkippedRow => ("row was", "rows were", "rejected"),
+        Event::EmptyRowAtEnd => ("row", "rows", "of separators alone skipped"),
+        Event::SpareValue => ("spare value was", "spare values were", "left out"),
+        Event::InvalidText => ("value had", "values had", "bytes that were read as U+FFFD"),
+    };
+    let subject = if count == 1 { singular } else { plural };
+    if event == Event::EmptyRowAtEnd {
+        // Its example is only the file's name.
+        format!(
+            "{count} {subject} {outcome}, at the end of {example}; keep_empty_rows = true keeps \
+             them"
+        )
+    } else {
+        format!("{count} {subject} {outcome}; the first: {example}")
     }
 }

@@ -14,7 +14,8 @@ use crate::base::error::{Result, bail, error};
 use crate::files::limits::{MAX_DEPTH, NANOS_PER_DAY, check_range};
 use crate::types::{Batch, Column, Data, DataType, Lists, StructField, Texts, View};
 
-/// The SQL type that holds every value of an Arrow type. A timestamp with a zone becomes its time in UTC.
+/// The SQL type that holds every value of an Arrow type. A timestamp with a zone becomes its time
+/// in UTC.
 pub fn from_type(arrow_type: &ArrowType) -> Result<DataType> {
     type_at_depth(arrow_type, 0)
 }
@@ -110,6 +111,7 @@ fn from_array(array: &dyn Array) -> Result<Column> {
     check_range(column, &data_type)
 }
 
+/// An array's values, before its NULLs are applied and its range is checked.
 fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
     let flat = |data| Column::new(data, None);
     Ok(match array.data_type() {
@@ -134,6 +136,7 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
         }
         ArrowType::Decimal128(..) => wides::<Decimal128Type>(array, |value| value),
         ArrowType::Decimal256(..) => {
+            // What 128 bits cannot hold becomes a value that the check of the range refuses.
             wides::<Decimal256Type>(array, |value| value.to_i128().unwrap_or(i128::MAX))
         }
         ArrowType::Utf8 => contiguous(array.as_string::<i32>()),
@@ -245,6 +248,7 @@ fn nanoseconds<T: ArrowNativeType + Into<i128>>(array: &dyn Array, unit: &TimeUn
 fn contiguous<T: ByteArrayType>(array: &GenericByteArray<T>) -> Column {
     let bytes: &Buffer = array.values();
     let ranges = array.offsets().windows(2).map(|ends| ends[0].as_usize()..ends[1].as_usize());
+    // A view cannot point so far into a buffer, so the strings are copied.
     if bytes.len() > i32::MAX as usize {
         return ranges.map(|range| &bytes[range]).collect::<Texts>().into();
     }
@@ -269,8 +273,10 @@ fn viewed<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Column {
     Texts::from_raw(views, array.data_buffers().iter().cloned().collect()).into()
 }
 
+/// An array may be a slice of a longer one, so only the items within its offsets are converted.
 fn lists<T: OffsetSizeTrait>(offsets: &[T], items: &dyn Array) -> Result<Column> {
-    let (first, last) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+    let first = offsets[0].as_usize();
+    let last = offsets[offsets.len() - 1].as_usize();
     if last - first > u32::MAX as usize {
         bail!(Limit, "an array has more than 2^32 list items");
     }
@@ -281,9 +287,11 @@ fn lists<T: OffsetSizeTrait>(offsets: &[T], items: &dyn Array) -> Result<Column>
     ))
 }
 
+/// These lists may overlap, or be out of order, so their items are gathered.
 fn list_views<T: OffsetSizeTrait>(array: &dyn Array) -> Result<Column> {
     let array = array.as_list_view::<T>();
-    let (mut offsets, mut items) = (vec![0], Vec::new());
+    let mut offsets = vec![0];
+    let mut items = Vec::new();
     for (start, size) in array.offsets().iter().zip(array.sizes()) {
         items.extend(start.as_usize() as u32..(start.as_usize() + size.as_usize()) as u32);
         offsets.push(items.len() as u32);
@@ -292,6 +300,7 @@ fn list_views<T: OffsetSizeTrait>(array: &dyn Array) -> Result<Column> {
     Ok(Column::new(Data::List(Lists { offsets: offsets.into(), items }), None))
 }
 
+/// A run-end encoded array is a dictionary whose codes are the numbers of the runs.
 fn runs<T: RunEndIndexType>(array: &RunArray<T>) -> Result<Column> {
     let codes = (0..array.len()).map(|row| array.get_physical_index(row) as u32).collect();
     Ok(Column::dictionary(codes, &from_array(array.values())?.into()))

@@ -21,8 +21,8 @@ use crate::types::{Batch, Column, DataType, StructField, View};
 pub struct Style {
     /// Strings are `Utf8View`, which costs no copy, rather than `Utf8`, which everything reads.
     pub string_views: bool,
-    /// Times count nanoseconds, and so end in 2262, rather than microseconds. A value that the unit cannot hold
-    /// exactly is an error.
+    /// Times count nanoseconds, and so end in 2262, rather than microseconds. A value that the unit
+    /// cannot hold exactly is an error.
     pub nanoseconds: bool,
 }
 
@@ -115,20 +115,24 @@ impl Style {
             }
             DataType::Binary if self.string_views => views::<BinaryViewType>(column)?,
             DataType::Binary => contiguous::<BinaryType>(column)?,
-            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
-                match self.string_views {
-                    true => views::<StringViewType>(column)?,
-                    false => contiguous::<Utf8Type>(column)?,
-                }
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) if self.string_views => {
+                views::<StringViewType>(column)?
             }
-            DataType::Timestamp => match self.nanoseconds {
-                true => primitive::<TimestampNanosecondType>(self.ticks(column)?, column),
-                false => primitive::<TimestampMicrosecondType>(self.ticks(column)?, column),
-            },
-            DataType::IntervalDayTime => match self.nanoseconds {
-                true => primitive::<DurationNanosecondType>(self.ticks(column)?, column),
-                false => primitive::<DurationMicrosecondType>(self.ticks(column)?, column),
-            },
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
+                contiguous::<Utf8Type>(column)?
+            }
+            DataType::Timestamp if self.nanoseconds => {
+                primitive::<TimestampNanosecondType>(self.ticks(column)?, column)
+            }
+            DataType::Timestamp => {
+                primitive::<TimestampMicrosecondType>(self.ticks(column)?, column)
+            }
+            DataType::IntervalDayTime if self.nanoseconds => {
+                primitive::<DurationNanosecondType>(self.ticks(column)?, column)
+            }
+            DataType::IntervalDayTime => {
+                primitive::<DurationMicrosecondType>(self.ticks(column)?, column)
+            }
             // pyarrow has no class for Arrow's own year-month interval.
             DataType::IntervalYearMonth => {
                 let intervals =
@@ -137,12 +141,14 @@ impl Style {
             }
             DataType::Array(element) => {
                 let (offsets, items) = live_items(column)?;
-                let (field, items) = (self.field("item", element), self.array(&items, element)?);
+                let field = self.field("item", element);
+                let items = self.array(&items, element)?;
                 Arc::new(ListArray::try_new(field.into(), offsets, items, nulls).map_err(invalid)?)
             }
             DataType::Map(key, value) => {
                 let (offsets, entries) = live_items(column)?;
-                let (fields, parts) = (self.entry_fields(key, value), entries.fields());
+                let fields = self.entry_fields(key, value);
+                let parts = entries.fields();
                 if parts[0].null_count() > 0 {
                     bail!(Data, "a map has a NULL key, which Arrow cannot hold");
                 }
@@ -154,6 +160,7 @@ impl Style {
                 )
             }
             DataType::Struct(fields) => {
+                // Whatever is under a NULL struct is masked, so that it cannot fail a check.
                 let child = |(child, field): (&Column, &StructField)| {
                     self.array(&child.clone().with_more_nulls(column.nulls()), &field.data_type)
                 };
@@ -179,16 +186,20 @@ impl Style {
         vec![self.field("key", key).with_nullable(false), self.field("value", value)].into()
     }
 
+    /// Times in this style's unit.
     fn ticks(self, column: &Column) -> Result<ScalarBuffer<i64>> {
-        let tick = |(row, &nanos): (usize, &i128)| match self.nanoseconds {
-            _ if column.is_null(row) => Ok(0),
-            true => i64::try_from(nanos)
-                .map_err(|_| error!(Data, "a time is too large for Arrow's nanoseconds")),
-            false if nanos % 1000 != 0 => {
+        let tick = |(row, &nanos): (usize, &i128)| {
+            if column.is_null(row) {
+                Ok(0)
+            } else if self.nanoseconds {
+                i64::try_from(nanos)
+                    .map_err(|_| error!(Data, "a time is too large for Arrow's nanoseconds"))
+            } else if nanos % 1000 != 0 {
                 Err(error!(Data, "a time has digits finer than Arrow's microseconds"))
+            } else {
+                i64::try_from(nanos / 1000)
+                    .map_err(|_| error!(Data, "a time is too large for Arrow"))
             }
-            false => i64::try_from(nanos / 1000)
-                .map_err(|_| error!(Data, "a time is too large for Arrow")),
         };
         let ticks: Result<Vec<_>> = column.wides().iter().enumerate().map(tick).collect();
         ticks.map(Into::into).map_err(|error| error.with_hint("cast it to STRING to keep it whole"))
@@ -203,6 +214,7 @@ fn invalid(error: impl Display) -> Error {
     error!(Data, "the values are not valid in Arrow: {error}")
 }
 
+/// An array of `values`, with the NULLs of `column`.
 fn primitive<T: ArrowPrimitiveType>(values: ScalarBuffer<T::Native>, column: &Column) -> ArrayRef {
     Arc::new(PrimitiveArray::<T>::new(values, column.nulls().cloned()))
 }
@@ -226,13 +238,15 @@ fn live_views(column: &Column, views: &ScalarBuffer<u128>) -> ScalarBuffer<u128>
 
 fn views<T: ByteViewType>(column: &Column) -> Result<ArrayRef> {
     let texts = column.texts();
-    let (views, nulls) = (live_views(column, texts.raw_views()), column.nulls().cloned());
+    let views = live_views(column, texts.raw_views());
+    let nulls = column.nulls().cloned();
     Ok(Arc::new(
         GenericByteViewArray::<T>::try_new(views, texts.buffers().clone(), nulls)
             .map_err(invalid)?,
     ))
 }
 
+/// Copies strings into one buffer, with offsets.
 fn contiguous<T: ByteArrayType<Offset = i32>>(column: &Column) -> Result<ArrayRef> {
     let texts = column.texts();
     let views = live_views(column, texts.raw_views());
@@ -242,7 +256,9 @@ fn contiguous<T: ByteArrayType<Offset = i32>>(column: &Column) -> Result<ArrayRe
         bail!(Limit, "one batch has more than the 2 GB of text that an Arrow array holds");
     }
     let mut bytes = Vec::with_capacity(total);
-    views.iter().for_each(|view| bytes.extend_from_slice(view.bytes(texts.buffers())));
+    for view in views {
+        bytes.extend_from_slice(view.bytes(texts.buffers()));
+    }
     let offsets = OffsetBuffer::from_lengths(views.iter().map(|view| view.len()));
     let array = GenericByteArray::<T>::try_new(offsets, bytes.into(), column.nulls().cloned());
     Ok(Arc::new(array.map_err(invalid)?) as Arc<dyn Array>)
@@ -251,7 +267,8 @@ fn contiguous<T: ByteArrayType<Offset = i32>>(column: &Column) -> Result<ArrayRe
 /// The items of the lists that are not NULL, and offsets into them.
 fn live_items(column: &Column) -> Result<(OffsetBuffer<i32>, Column)> {
     let lists = column.lists();
-    let (first, last) = (lists.offsets[0] as usize, lists.offsets[column.len()] as usize);
+    let first = lists.offsets[0] as usize;
+    let last = lists.offsets[column.len()] as usize;
     if last - first > i32::MAX as usize {
         bail!(Limit, "one batch has more list items than an Arrow array holds");
     }

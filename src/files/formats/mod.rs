@@ -1,4 +1,5 @@
-//! The file formats, a folder for each. To add one, implement [`Format`](super::format::Format) in a new folder and name it in [`FORMATS`].
+//! The file formats, a folder for each. To add one, implement [`Format`](super::format::Format) in
+//! a new folder and name it in [`FORMATS`].
 //!
 //! [`delimited`] is not a format: it is the reader that CSV and Hive text share.
 
@@ -9,7 +10,7 @@ mod json;
 mod orc;
 mod parquet;
 
-pub use self::csv::Csv;
+pub use self::csv::CSV;
 pub use self::delimited::open_unnamed as open_unnamed_text;
 pub use self::hive_text::HiveText;
 pub use self::parquet::Parquet;
@@ -19,7 +20,7 @@ use crate::sql::FileFormat;
 
 /// Every format, in the order in which a hint lists them.
 pub const FORMATS: &[FormatRef] =
-    &[&csv::Csv, &csv::Tsv, &hive_text::HiveText, &json::Json, &parquet::Parquet, &orc::Orc];
+    &[&csv::CSV, &csv::TSV, &hive_text::HiveText, &json::Json, &parquet::Parquet, &orc::Orc];
 
 /// The format that the option `format` or `STORED AS` names.
 pub fn named(name: &str) -> Result<FormatRef> {

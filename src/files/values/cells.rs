@@ -1,13 +1,16 @@
 //! Turns stretches of a block of text into a column.
 //!
-//! Each type has a tight loop for its usual spelling. Any other cell, NULLs included, takes one slow path.
+//! Each type has a tight loop for its usual spelling. Any other cell, NULLs included, takes one
+//! slow path.
 
 use arrow_buffer::{BooleanBuffer, Buffer, NullBufferBuilder};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::dates::iso_date;
-use super::numbers::{as_double, has_doubtful_point, is_underflow, is_whole, rescaled, short_in};
+use super::numbers::{
+    as_double, has_doubtful_point, has_leading_zero, is_underflow, is_whole, rescaled, short_in,
+};
 use super::{DecimalMark, Escapes, Misfit, Span, Spelling, declared, read_value};
 
 use crate::types::parse::{parse_bool, parse_double, parse_float, parse_timestamp};
@@ -34,7 +37,7 @@ pub struct Rules {
 
 /// How text becomes values of one column.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct ColumnSpec<'a> {
     pub data_type: &'a DataType,
     pub rules: &'a Rules,
     pub spelling: &'a Spelling,
@@ -42,13 +45,14 @@ pub struct Reading<'a> {
 
 /// A block of text, from which spans pick cells.
 #[derive(Clone, Copy)]
-pub struct Cells<'a> {
+pub struct TextCells<'a> {
     pub block: &'a Buffer,
     pub escapes: Escapes,
 }
 
-/// Is told of each cell that is not a value: its row, its text, the type that it should have had, and why.
-pub type Report<'a> = &'a mut dyn FnMut(usize, &[u8], &DataType, Misfit);
+/// Is told of each cell that is not a value: its row, its text, the type that it should have had,
+/// and why.
+pub type ReportCell<'a> = &'a mut dyn FnMut(usize, &[u8], &DataType, Misfit);
 
 impl Rules {
     /// Whether a cell is NULL whatever its column's type.
@@ -63,6 +67,7 @@ impl Rules {
     #[inline]
     pub fn trimmed<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
         let text = match text {
+            // Most cells have printable ASCII at both ends, and so nothing to trim.
             [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
             _ => str::from_utf8(text).map_or(text, |text| text.trim().as_bytes()),
         };
@@ -72,121 +77,101 @@ impl Rules {
     }
 }
 
-impl Cells<'_> {
-    /// A cell that is not a value is reported, and is NULL or, under Hive's rules, what Hive makes of it.
-    pub fn read(self, spans: &[Span], reading: Reading, report: Report) -> Column {
-        let mark = reading.spelling.mark.unwrap_or(DecimalMark::Point).byte();
-        let (least, greatest) = reading.data_type.value_range().unwrap_or_default();
-        let range = least.max(i64::MIN.into()) as i64..=greatest.min(i64::MAX.into()) as i64;
-        let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
-        let float = |value: Scalar| value.as_float().unwrap_or(0.0);
-        // A marker for NULL such as -999 would pass for a value in the tight loops.
-        let is_usual = reading.spelling.patterns.is_empty()
-            && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
-        let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
-        // From `exact` on, a whole number may have been rounded, which the slow path looks into.
-        let is_safe = |value: f64, exact: u64, text: &[u8]| {
-            !is_underflow(value, text)
-                && (value.abs() < exact as f64 || value.is_finite() && !is_whole(text))
-        };
-        if reading.spelling.refuses_codes && reading.data_type.is_numeric() {
-            self.report_where(is_code, Misfit::Code, spans, reading, report);
-        }
-        if reading.spelling.doubts_points
-            && reading.spelling.mark.is_none()
-            && reading.data_type.is_numeric()
-        {
-            self.report_where(has_doubtful_point, Misfit::UnsettledPoint, spans, reading, report);
-        }
-        match reading.data_type {
-            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
-                self.strings(spans, reading, report)
+impl TextCells<'_> {
+    /// A cell that is not a value is reported, and is NULL or, under Hive's rules, what Hive makes
+    /// of it.
+    pub fn read(self, spans: &[Span], spec: ColumnSpec, report: ReportCell) -> Column {
+        let ColumnSpec { data_type, rules, spelling } = spec;
+        // These cells would pass for numbers below, so they are looked for first.
+        if data_type.is_numeric() {
+            if spelling.refuses_codes {
+                self.report_where(has_leading_zero, Misfit::Code, spans, spec, report);
             }
-            exact if is_usual && exact.is_numeric() && exact.is_always_int() => {
+            if spelling.doubts_points && spelling.mark.is_none() {
+                self.report_where(has_doubtful_point, Misfit::AmbiguousPoint, spans, spec, report);
+            }
+        }
+
+        // The user's patterns come before the usual spellings. And a marker for NULL such as -999
+        // would pass for a value in the tight loops.
+        let has_fast_path =
+            spelling.patterns.is_empty() && !rules.nulls.iter().flatten().any(u8::is_ascii_digit);
+        let mark = spelling.mark.unwrap_or(DecimalMark::Point).byte();
+        let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
+        let wide = |value: Scalar| value.as_int().unwrap_or(0);
+        let float = |value: Scalar| value.as_float().unwrap_or(0.0);
+        let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
+        match data_type {
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
+                self.read_strings(spans, spec, report)
+            }
+            exact if has_fast_path && exact.is_numeric() && exact.is_always_int() => {
+                let (least, greatest) = exact.value_range().unwrap_or_default();
+                let range =
+                    least.max(i64::MIN.into()) as i64..=greatest.min(i64::MAX.into()) as i64;
                 let scale = if let DataType::Decimal { scale, .. } = exact {
                     usize::from(*scale)
                 } else {
                     0
                 };
-                let usual = |window: &[u8], length| {
+                let fast = |window: &[u8], length| {
                     rescaled(short_in(window, length, mark)?, scale).filter(|v| range.contains(v))
                 };
-                self.fixed(spans, reading, report, usual, int, Column::from)
+                self.read_fixed(spans, spec, report, fast, int, Column::from)
             }
-            DataType::Decimal { scale, .. } if is_usual => {
-                let usual = |window: &[u8], length| {
+            DataType::Decimal { scale, .. } if has_fast_path => {
+                let fast = |window: &[u8], length| {
                     Some(rescaled(short_in(window, length, mark)?, (*scale).into())?.into())
                 };
-                self.fixed(
-                    spans,
-                    reading,
-                    report,
-                    usual,
-                    |value| value.as_int().unwrap_or(0),
-                    Column::from_wides,
-                )
+                self.read_fixed(spans, spec, report, fast, wide, Column::from_wides)
             }
-            DataType::Double if is_usual => {
-                let usual = |window: &[u8], length| match short_in(window, length, mark)
-                    .and_then(as_double)
-                {
-                    Some(value) => Some(if window[0] == b'-' { -value.abs() } else { value }),
-                    None => {
-                        let text = &window[..length];
-                        is_plain(text)
-                            .then(|| parse_double(text))?
-                            .filter(|&value| is_safe(value, 1 << 53, text))
+            DataType::Double if has_fast_path => {
+                let fast = |window: &[u8], length| {
+                    if let Some(value) = short_in(window, length, mark).and_then(as_double) {
+                        // `-0` has lost its sign as an integer.
+                        return Some(if window[0] == b'-' { -value.abs() } else { value });
                     }
-                };
-                self.fixed(spans, reading, report, usual, float, Column::from)
-            }
-            DataType::Float if is_usual => {
-                let usual = |window: &[u8], length| {
                     let text = &window[..length];
-                    is_plain(text)
-                        .then(|| parse_float(text))?
-                        .filter(|&value| is_safe(value, 1 << 24, text))
+                    if !is_plain(text) {
+                        return None;
+                    }
+                    parse_double(text).filter(|&value| is_faithful(value, 1 << 53, text))
                 };
-                self.fixed(spans, reading, report, usual, float, Column::from)
+                self.read_fixed(spans, spec, report, fast, float, Column::from)
             }
-            DataType::Date if is_usual => self.fixed(
-                spans,
-                reading,
-                report,
-                |window, length| iso_date(&window[..length]),
-                int,
-                Column::from,
-            ),
-            DataType::Timestamp if is_usual => {
-                const MOST_BYTES: usize = "2000-01-01 00:00:00.000000000".len();
-                let usual = |window: &[u8], length| {
-                    (length <= MOST_BYTES).then(|| parse_timestamp(&window[..length]))?
+            DataType::Float if has_fast_path => {
+                let fast = |window: &[u8], length| {
+                    let text = &window[..length];
+                    if !is_plain(text) {
+                        return None;
+                    }
+                    parse_float(text).filter(|&value| is_faithful(value, 1 << 24, text))
                 };
-                self.fixed(
-                    spans,
-                    reading,
-                    report,
-                    usual,
-                    |value| value.as_int().unwrap_or(0),
-                    Column::from_wides,
-                )
+                self.read_fixed(spans, spec, report, fast, float, Column::from)
+            }
+            DataType::Date if has_fast_path => {
+                let fast = |window: &[u8], length| iso_date(&window[..length]);
+                self.read_fixed(spans, spec, report, fast, int, Column::from)
+            }
+            DataType::Timestamp if has_fast_path => {
+                // Longer text may have digits below the nanosecond, which must not be dropped.
+                const MOST_BYTES: usize = "2000-01-01 00:00:00.000000000".len();
+                let fast = |window: &[u8], length| {
+                    if length <= MOST_BYTES { parse_timestamp(&window[..length]) } else { None }
+                };
+                self.read_fixed(spans, spec, report, fast, wide, Column::from_wides)
             }
             DataType::Boolean => {
-                let usual = |window: &[u8], length| parse_bool(&window[..length]);
+                let fast = |window: &[u8], length| parse_bool(&window[..length]);
+                let boolean = |value: Scalar| value.as_bool() == Some(true);
                 let finish = |values| BooleanBuffer::from(values).into();
-                self.fixed(
-                    spans,
-                    reading,
-                    report,
-                    usual,
-                    |value| value.as_bool() == Some(true),
-                    finish,
-                )
+                self.read_fixed(spans, spec, report, fast, boolean, finish)
             }
             _ => {
-                let mut builder = ColumnBuilder::new(reading.data_type);
-                (0..spans.len())
-                    .for_each(|row| builder.push(&self.unusual(spans, row, reading, report)));
+                let mut builder = ColumnBuilder::new(data_type);
+                for row in 0..spans.len() {
+                    builder.push(&self.read_slowly(spans, row, spec, report));
+                }
                 builder.finish()
             }
         }
@@ -197,36 +182,38 @@ impl Cells<'_> {
         is_misfit: fn(&[u8]) -> bool,
         misfit: Misfit,
         spans: &[Span],
-        reading: Reading,
-        report: Report,
+        spec: ColumnSpec,
+        report: ReportCell,
     ) {
         for (row, &span) in spans.iter().enumerate() {
             let text = self.block[span.range()].trim_ascii();
-            if is_misfit(text) && !reading.rules.is_null(self.block, span) {
-                report(row, text, reading.data_type, misfit);
+            if is_misfit(text) && !spec.rules.is_null(self.block, span) {
+                report(row, text, spec.data_type, misfit);
             }
         }
     }
 
-    /// `usual` is given the block from the cell's start onwards, and the cell's length.
+    /// Reads values of a fixed size. A cell for which `fast` gives `None` takes the slow path.
+    /// `fast` is given the block from the cell's start onwards, and the cell's length.
     #[inline(always)]
-    fn fixed<T: Copy + Default>(
+    fn read_fixed<T: Copy + Default>(
         self,
         spans: &[Span],
-        reading: Reading,
-        report: Report,
-        usual: impl Fn(&[u8], usize) -> Option<T>,
+        spec: ColumnSpec,
+        report: ReportCell,
+        fast: impl Fn(&[u8], usize) -> Option<T>,
         from_scalar: fn(Scalar) -> T,
         finish: fn(Vec<T>) -> Column,
     ) -> Column {
-        let (block, mut values, mut nulls) =
-            (&self.block[..], vec![T::default(); spans.len()], Vec::new());
+        let block = &self.block[..];
+        let mut values = vec![T::default(); spans.len()];
+        let mut nulls = Vec::new();
         for (row, (value, span)) in values.iter_mut().zip(spans).enumerate() {
             let range = span.range();
-            match usual(&block[range.start..], range.len()) {
+            match fast(&block[range.start..], range.len()) {
                 Some(read) => *value = read,
                 None if range.is_empty() => nulls.push(row),
-                None => match self.unusual(spans, row, reading, report) {
+                None => match self.read_slowly(spans, row, spec, report) {
                     Scalar::Null => nulls.push(row),
                     read => *value = from_scalar(read),
                 },
@@ -235,34 +222,37 @@ impl Cells<'_> {
         with_nulls_at(finish(values), &nulls)
     }
 
-    fn strings(self, spans: &[Span], reading: Reading, report: Report) -> Column {
-        let (block, rules, mut nulls, mut changed) =
-            (&self.block[..], reading.rules, Vec::new(), Vec::new());
-        let (most_bytes, is_padded) = match reading.data_type {
+    /// Most strings stay where they are in the block. Those that change are copied to a second
+    /// buffer.
+    fn read_strings(self, spans: &[Span], spec: ColumnSpec, report: ReportCell) -> Column {
+        let block = &self.block[..];
+        let rules = spec.rules;
+        let mut nulls = Vec::new();
+        let mut changed = Vec::new();
+        let (most_bytes, is_padded) = match spec.data_type {
             DataType::Varchar(length) => (*length as usize, false),
             DataType::Char(length) => (*length as usize, true),
             _ => (usize::MAX, false),
         };
         // The first byte rules out nearly every cell from being a marker for NULL.
-        let mut is_suspect = [false; 256];
-        rules
-            .nulls
-            .iter()
-            .filter_map(|null| null.first())
-            .for_each(|&first| is_suspect[usize::from(first)] = true);
+        let mut begins_null = [false; 256];
+        for &first in rules.nulls.iter().filter_map(|null| null.first()) {
+            begins_null[usize::from(first)] = true;
+        }
         let view = |(row, &span): (usize, &Span)| {
-            let (range, text) = (span.range(), &block[span.range()]);
-            let is_usual = text.first().is_some_and(|&first| !is_suspect[usize::from(first)])
+            let range = span.range();
+            let text = &block[span.range()];
+            let is_verbatim = text.first().is_some_and(|&first| !begins_null[usize::from(first)])
                 && !(span.is_escaped() || text.len() > most_bytes)
                 && !((is_padded || rules.trims) && text.trim_ascii().len() < text.len())
                 && (!rules.checks_each_string || is_utf8(text));
-            if is_usual {
+            if is_verbatim {
                 return View::of(block, 0, range.start, range.len());
             }
             let value = if rules.is_null(block, span) {
                 Scalar::Null
             } else {
-                self.unusual(spans, row, reading, report)
+                self.read_slowly(spans, row, spec, report)
             };
             let Some(text) = value.as_bytes() else {
                 nulls.push(row);
@@ -275,13 +265,23 @@ impl Cells<'_> {
         with_nulls_at(Texts::new(views, [self.block.clone(), changed.into()]).into(), &nulls)
     }
 
+    /// The slow path, which reads any cell of any type.
     #[inline(never)]
-    fn unusual(self, spans: &[Span], row: usize, reading: Reading, report: Report) -> Scalar {
-        let (span, Reading { data_type, rules, spelling }) = (spans[row], reading);
+    fn read_slowly(
+        self,
+        spans: &[Span],
+        row: usize,
+        spec: ColumnSpec,
+        report: ReportCell,
+    ) -> Scalar {
+        let span = spans[row];
+        let ColumnSpec { data_type, rules, spelling } = spec;
         if rules.is_null(self.block, span) {
             return Scalar::Null;
         }
         let mut text = self.escapes.text(self.block, span);
+        // The block was checked for UTF-8 as a whole, unless the rules say otherwise. But undoing
+        // JSON escapes can give bytes that are not.
         let is_json_escaped = span.is_escaped() && matches!(self.escapes, Escapes::Json);
         if (is_json_escaped || rules.checks_each_string && data_type.is_string()) && !is_utf8(&text)
         {
@@ -298,14 +298,16 @@ impl Cells<'_> {
         }
         let value = match data_type {
             DataType::Binary if rules.has_base64 => {
+                // Text that is not base 64 is taken as the bytes themselves.
                 let decoded = STANDARD.decode(&text).or_else(|_| STANDARD_NO_PAD.decode(&text));
                 Ok(Scalar::text(decoded.as_deref().unwrap_or(&text)))
             }
             _ if rules.is_hive && text.is_empty() && !data_type.is_text() => Ok(Scalar::Null),
-            DataType::Boolean if rules.has_short_booleans && text.len() == 1 => {
-                let index = b"fF0tT1".iter().position(|&byte| byte == text[0]);
-                index.map(|index| Scalar::Bool(index >= 3)).ok_or(Misfit::Malformed)
-            }
+            DataType::Boolean if rules.has_short_booleans && text.len() == 1 => match text[0] {
+                b't' | b'T' | b'1' => Ok(Scalar::Bool(true)),
+                b'f' | b'F' | b'0' => Ok(Scalar::Bool(false)),
+                _ => Err(Misfit::Malformed),
+            },
             _ if rules.is_hive => {
                 let (value, misfit) = declared::read(&text, data_type);
                 if let Some(misfit) = misfit {
@@ -333,8 +335,12 @@ fn is_utf8(text: &[u8]) -> bool {
     text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok()
 }
 
-fn is_code(text: &[u8]) -> bool {
-    matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..])
+/// Whether a floating-point value surely stands for its text. From `exact_below` on, a whole number
+/// may have been rounded, which the slow path looks into.
+#[inline]
+fn is_faithful(value: f64, exact_below: u64, text: &[u8]) -> bool {
+    !is_underflow(value, text)
+        && (value.abs() < exact_below as f64 || value.is_finite() && !is_whole(text))
 }
 
 fn with_nulls_at(column: Column, rows: &[usize]) -> Column {
@@ -342,7 +348,9 @@ fn with_nulls_at(column: Column, rows: &[usize]) -> Column {
         return column;
     }
     let mut nulls = NullBufferBuilder::new_with_len(column.len());
-    rows.iter().for_each(|&row| nulls.set_bit(row, false));
+    for &row in rows {
+        nulls.set_bit(row, false);
+    }
     column.with_nulls(nulls.finish())
 }
 
@@ -358,11 +366,11 @@ mod tests {
             [(true, vec![(2, Misfit::Code), (3, Misfit::Code)]), (false, vec![])]
         {
             let spelling = &Spelling { refuses_codes, ..Spelling::default() };
-            let reading =
-                Reading { data_type: &DataType::BigInt, rules: &Rules::default(), spelling };
+            let spec =
+                ColumnSpec { data_type: &DataType::BigInt, rules: &Rules::default(), spelling };
             let mut misfits = Vec::new();
-            let cells = Cells { block: &block, escapes: Escapes::Json };
-            cells.read(&spans, reading, &mut |row, _, _, misfit| misfits.push((row, misfit)));
+            let cells = TextCells { block: &block, escapes: Escapes::Json };
+            cells.read(&spans, spec, &mut |row, _, _, misfit| misfits.push((row, misfit)));
             assert_eq!(misfits, expected);
         }
     }

@@ -10,9 +10,10 @@ use crate::types::parse::{
     take_number, take_time,
 };
 
-/// What some text means if the day comes before the month, and if after. Where order is no question, both are equal.
+/// What some text means if the day comes before the month, and if after. Where order is no
+/// question, both are equal.
 #[derive(Clone, Copy)]
-pub struct Readings {
+pub struct DateReadings {
     pub day_first: Option<i128>,
     pub month_first: Option<i128>,
     pub has_time: bool,
@@ -21,7 +22,8 @@ pub struct Readings {
     pub needs_order: bool,
 }
 
-/// Nanoseconds since 1970.
+/// A date or a time as nanoseconds since 1970. The user's patterns are tried first, then SQL's
+/// spelling, then the rest.
 pub fn read(text: &[u8], spelling: &Spelling) -> Result<i128, Misfit> {
     for pattern in &spelling.patterns {
         if let Some((nanos, _)) = by_pattern(text, std::slice::from_ref(pattern)) {
@@ -37,17 +39,18 @@ pub fn read(text: &[u8], spelling: &Spelling) -> Result<i128, Misfit> {
     {
         return Ok(nanos);
     }
-    let Readings { day_first, month_first, has_short_year, .. } =
+    let DateReadings { day_first, month_first, has_short_year, .. } =
         readings(text).ok_or(Misfit::Malformed)?;
     let nanos = match spelling.order {
         Some(DateOrder::DayFirst) => day_first.ok_or(Misfit::Malformed),
         Some(DateOrder::MonthFirst) => month_first.ok_or(Misfit::Malformed),
-        None => day_first.filter(|_| day_first == month_first).ok_or(Misfit::UnsettledDate),
+        None => day_first.filter(|_| day_first == month_first).ok_or(Misfit::AmbiguousDate),
     }?;
     if has_short_year { in_its_century(nanos, spelling.first_year) } else { Ok(nanos) }
 }
 
-/// Moves a time whose year of two digits was read as 1969 to 2068 into the hundred years from `first_year`.
+/// Moves a time whose year of two digits was read as 1969 to 2068 into the hundred years from
+/// `first_year`.
 fn in_its_century(nanos: i128, first_year: Option<i32>) -> Result<i128, Misfit> {
     /// C reads `30` to `68` as these years, and spreadsheets a century earlier.
     const DISPUTED_YEARS: std::ops::RangeInclusive<i32> = 2030..=2068;
@@ -55,7 +58,7 @@ fn in_its_century(nanos: i128, first_year: Option<i32>) -> Result<i128, Misfit> 
     let time = DateTime::from_timestamp(nanos.div_euclid(per_second) as i64, 0)
         .ok_or(Misfit::Malformed)?;
     match first_year {
-        None if DISPUTED_YEARS.contains(&time.year()) => Err(Misfit::UnsettledYear),
+        None if DISPUTED_YEARS.contains(&time.year()) => Err(Misfit::AmbiguousYear),
         None => Ok(nanos),
         Some(first) => {
             let moved = time
@@ -104,6 +107,7 @@ pub fn by_pattern(text: &[u8], patterns: &[String]) -> Option<(i128, bool)> {
 pub fn date_pattern(written: &str) -> Option<(String, Option<DateOrder>)> {
     let pattern = if written.contains('%') { written.into() } else { from_java(written)? };
     StrftimeItems::new(&pattern).parse().ok()?;
+    // A pattern that begins with the year says nothing of dates that end with it.
     let places = pattern.find("%d").zip(pattern.find("%m")).filter(|_| !pattern.starts_with("%Y"));
     Some((
         pattern,
@@ -113,12 +117,15 @@ pub fn date_pattern(written: &str) -> Option<(String, Option<DateOrder>)> {
     ))
 }
 
+/// Translates `dd/MM/yyyy` to `%d/%m/%Y`, a run of equal letters at a time.
 fn from_java(written: &str) -> Option<String> {
-    let (mut pattern, mut is_quoted) = (String::new(), false);
+    let mut pattern = String::new();
+    let mut is_quoted = false;
     for run in written.chars().collect::<Vec<_>>().chunk_by(|a, b| a == b) {
         match (run[0], run.len()) {
             ('\'', _) => is_quoted = !is_quoted,
             (letter, _) if is_quoted || !letter.is_ascii_alphabetic() => pattern.extend(run),
+            // chrono's `%.f` includes the point.
             ('S', _) => pattern = format!("{}%.f", pattern.strip_suffix('.')?),
             letters => pattern.push_str(match letters {
                 ('y' | 'Y', 2) => "%y",
@@ -164,24 +171,29 @@ fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
     let is_start = |name: &&str| {
         name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
     };
-    let index = (word.len() >= 3).then(|| names.iter().position(is_start))??;
+    if word.len() < 3 {
+        return None;
+    }
+    let index = names.iter().position(is_start)?;
     *text = rest;
     Some(index as i64 + 1)
 }
 
+/// A day, a month or a year.
 #[derive(Clone, Copy)]
-enum Part {
+enum DatePart {
     /// A value and how many digits it was written with.
     Number(i64, usize),
     Month(i64),
 }
 
-fn take_part(text: &mut &[u8]) -> Option<Part> {
+fn take_part(text: &mut &[u8]) -> Option<DatePart> {
     if let Some(month) = take_name(text, &MONTHS) {
-        return Some(Part::Month(month));
+        return Some(DatePart::Month(month));
     }
     let before = text.len();
-    let number = Part::Number(take_number(text, 1, 4)?, before - text.len());
+    let number = DatePart::Number(take_number(text, 1, 4)?, before - text.len());
+    // `4th`
     *text = [b"st", b"nd", b"rd", b"th"]
         .iter()
         .find_map(|ordinal| text.strip_prefix(&ordinal[..]))
@@ -189,6 +201,7 @@ fn take_part(text: &mut &[u8]) -> Option<Part> {
     Some(number)
 }
 
+/// Takes the one or two separators between the parts of a date, if there are any.
 fn take_gap<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     let (gap, rest) =
         text.split_at(text.iter().take(2).take_while(|byte| b" ,-./".contains(byte)).count());
@@ -196,57 +209,72 @@ fn take_gap<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     gap
 }
 
-/// `2025/3/4`, `04.03.2025`, `3/4/25`, `4-Mar-25` or `Tue, March 4th, 2025`, perhaps with a time after it.
-pub fn readings(mut text: &[u8]) -> Option<Readings> {
-    use Part::{Month, Number};
+/// `2025/3/4`, `04.03.2025`, `3/4/25`, `4-Mar-25` or `Tue, March 4th, 2025`, perhaps with a time
+/// after it.
+pub fn readings(mut text: &[u8]) -> Option<DateReadings> {
+    use DatePart::{Month, Number};
     let text = &mut text;
     if take_name(text, &WEEKDAYS).is_some() {
         take_gap(text);
     }
-    let (first, gap, second, next_gap, third) =
-        (take_part(text)?, take_gap(text), take_part(text)?, take_gap(text), take_part(text)?);
+    let first = take_part(text)?;
+    let gap = take_gap(text);
+    let second = take_part(text)?;
+    let next_gap = take_gap(text);
+    let third = take_part(text)?;
     let is_numeric = gap == next_gap && matches!(gap, b"-" | b"/" | b".");
-    let ((year, digits), day_first, month_first) = match (first, second, third) {
+    // Two numbers before the year could be either way round, and are taken as day and month for
+    // now.
+    let mut needs_order = false;
+    let (year, digits, month, day) = match (first, second, third) {
         (Number(year, 4), Number(month, ..=2), Number(day, ..=2)) if is_numeric => {
-            ((year, 4), (month, day), None)
+            (year, 4, month, day)
         }
-        (Number(year, 4), Month(month), Number(day, ..=2)) => ((year, 4), (month, day), None),
+        (Number(year, 4), Month(month), Number(day, ..=2)) => (year, 4, month, day),
         (Number(day, ..=2), Month(month), Number(year, digits @ (2 | 4)))
         | (Month(month), Number(day, ..=2), Number(year, digits @ (2 | 4))) => {
-            ((year, digits), (month, day), None)
+            (year, digits, month, day)
         }
-        // Wherever dates are written with points, the day comes first. `1.2.10` is more likely a version.
+        // Wherever dates are written with points, the day comes first. `1.2.10` is more likely a
+        // version.
         (Number(day, 2), Number(month, 2), Number(year, digits @ 2))
         | (Number(day, ..=2), Number(month, ..=2), Number(year, digits @ 4))
             if is_numeric && gap == b"." && month <= 12 =>
         {
-            ((year, digits), (month, day), None)
+            (year, digits, month, day)
         }
-        (Number(a, ..=2), Number(b, ..=2), Number(year, digits @ (2 | 4)))
+        (Number(day, ..=2), Number(month, ..=2), Number(year, digits @ (2 | 4)))
             if is_numeric && (digits == 4 || gap == b"/") =>
         {
-            ((year, digits), (b, a), Some((a, b)))
+            needs_order = true;
+            (year, digits, month, day)
         }
         _ => return None,
     };
-    let year = if digits == 4 { year } else { year + if year < 69 { 2000 } else { 1900 } };
+    // Two digits are read as 1969 to 2068. `in_its_century` may move them afterwards.
+    let year = match (digits, year) {
+        (4, _) => year,
+        (_, ..69) => 2000 + year,
+        _ => 1900 + year,
+    };
     let time = if text.is_empty() { 0 } else { time_of_day(text)? };
-    let nanos = |(month, day)| {
+    let nanos = |month, day| {
         let nanos = i128::from(checked_days_from_civil(year, month, day)?) * NANOS_PER_DAY
             + i128::from(time);
         TIMESTAMP_RANGE.contains(&nanos).then_some(nanos)
     };
-    let readings = Readings {
-        day_first: nanos(day_first),
-        month_first: nanos(month_first.unwrap_or(day_first)),
+    let readings = DateReadings {
+        day_first: nanos(month, day),
+        month_first: if needs_order { nanos(day, month) } else { nanos(month, day) },
         has_time: !text.is_empty(),
         has_short_year: digits == 2,
-        needs_order: month_first.is_some(),
+        needs_order,
     };
     readings.day_first.or(readings.month_first).map(|_| readings)
 }
 
-/// What follows a date, such as `T14:30:05,25+01:00` or `, 2:30 PM`, as nanoseconds since midnight in UTC.
+/// What follows a date, such as `T14:30:05,25+01:00` or `, 2:30 PM`, as nanoseconds since midnight
+/// in UTC.
 fn time_of_day(text: &[u8]) -> Option<i64> {
     let start = text
         .iter()
@@ -261,11 +289,18 @@ fn time_of_day(text: &[u8]) -> Option<i64> {
     rest = rest.trim_ascii_start();
     if let [half @ (b'A' | b'P'), b'M', after @ ..] = rest {
         const HOUR: i64 = 3600 * NANOS_PER_SECOND;
-        nanos = (HOUR..13 * HOUR).contains(&nanos).then_some(nanos % (12 * HOUR))?
-            + if *half == b'P' { 12 * HOUR } else { 0 };
+        // On this clock the hours go from 1 to 12, and 12 is the first.
+        if !(HOUR..13 * HOUR).contains(&nanos) {
+            return None;
+        }
+        nanos %= 12 * HOUR;
+        if *half == b'P' {
+            nanos += 12 * HOUR;
+        }
         rest = after.trim_ascii_start();
     }
-    Some(nanos - if rest.is_empty() { 0 } else { parse_offset(rest)? * NANOS_PER_SECOND })
+    let offset_seconds = if rest.is_empty() { 0 } else { parse_offset(rest)? };
+    Some(nanos - offset_seconds * NANOS_PER_SECOND)
 }
 
 /// `yyyy-mm-dd` exactly, as days since 1970.
@@ -274,7 +309,9 @@ pub fn iso_date(text: &[u8]) -> Option<i64> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
     let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| byte.wrapping_sub(b'0'));
     let pair = |at: usize| i64::from(digits[at]) * 10 + i64::from(digits[at + 1]);
-    let (year, month, day) = (pair(0) * 100 + pair(2), pair(4), pair(6));
+    let year = pair(0) * 100 + pair(2);
+    let month = pair(4);
+    let day = pair(6);
     if !digits.iter().fold(true, |all, &digit| all & (digit < 10)) {
         return None;
     }

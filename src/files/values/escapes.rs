@@ -13,7 +13,8 @@ pub enum Escapes {
         quote: u8,
         escape: Option<u8>,
     },
-    /// The escape character makes the next byte ordinary. With `line_ends`, it makes `n` and `r` stand for those.
+    /// The escape character makes the next byte ordinary. With `line_ends`, it makes `n` and `r`
+    /// stand for those.
     Hive {
         escape: u8,
         line_ends: bool,
@@ -22,6 +23,7 @@ pub enum Escapes {
 }
 
 impl Escapes {
+    /// A cell's text, which is copied only if it has escapes.
     #[inline]
     pub fn text(self, block: &[u8], span: Span) -> Cow<'_, [u8]> {
         let raw = &block[span.range()];
@@ -29,8 +31,10 @@ impl Escapes {
     }
 
     fn undo(self, raw: &[u8]) -> Vec<u8> {
-        let (mut text, mut rest) = (Vec::with_capacity(raw.len()), raw);
+        let mut text = Vec::with_capacity(raw.len());
+        let mut rest = raw;
         while let [first, after @ ..] = rest {
+            // The byte that this one and the next stand for, if together they are an escape.
             let meant = match (self, after.first().copied()) {
                 (Self::Json, _) => return unescape_json(raw),
                 (Self::Csv { quote, escape }, Some(next))
@@ -65,8 +69,11 @@ pub fn code_unit(text: &[u8]) -> Option<u16> {
 fn unescape_json(mut raw: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(raw.len());
     loop {
+        // A run of `\u` escapes is decoded as a whole, since one character may take two.
         let units = std::iter::from_fn(|| {
-            raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..])
+            let unit = code_unit(raw.strip_prefix(b"\\u")?)?;
+            raw = &raw[6..];
+            Some(unit)
         });
         for character in char::decode_utf16(units) {
             match character {
@@ -78,10 +85,17 @@ fn unescape_json(mut raw: &[u8]) -> Vec<u8> {
         }
         let (byte, rest) = match raw {
             [] => return text,
-            [b'\\', letter, rest @ ..] => (
-                b"bfnrt".iter().position(|l| l == letter).map_or(*letter, |i| b"\x08\x0c\n\r\t"[i]),
-                rest,
-            ),
+            [b'\\', letter, rest @ ..] => {
+                let byte = match letter {
+                    b'b' => 0x08,
+                    b'f' => 0x0c,
+                    b'n' => b'\n',
+                    b'r' => b'\r',
+                    b't' => b'\t',
+                    other => *other,
+                };
+                (byte, rest)
+            }
             [byte, rest @ ..] => (*byte, rest),
         };
         text.push(byte);

@@ -1,57 +1,61 @@
 //! Works out a column's type and spelling from its values.
 //!
-//! The first rows settle the kind of a column: numbers, dates, booleans or text. Later rows widen it within that kind,
-//! so `12.75` after a million integers gives DOUBLE, while a late `n/a` is left to be reported when it is read.
+//! The first rows settle the kind of a column: numbers, dates, booleans or text. Later rows widen
+//! it within that kind, so `12.75` after a million integers gives DOUBLE, while a late `n/a` is
+//! left to be reported when it is read.
 
 use super::dates::{by_pattern, iso_date, readings};
-use super::numbers::{Number, short, special};
+use super::numbers::{Number, has_leading_zero, short, special};
 use super::{DateOrder, DecimalMark, Spelling};
 use crate::files::names::shown;
 use crate::types::DataType;
 use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
 
 /// The ways in which values have been written, as a set of bits.
-type Seen = u32;
+type Signs = u32;
 
-const TEXT: Seen = 1;
+const TEXT: Signs = 1;
 /// `$12.50` or `7%`: text, since the number alone would say less.
-const WITH_UNIT: Seen = 1 << 1;
-const BOOLEAN: Seen = 1 << 2;
+const WITH_UNIT: Signs = 1 << 1;
+const BOOLEAN: Signs = 1 << 2;
 
-const INTEGER: Seen = 1 << 3;
-const BEYOND_BIGINT: Seen = 1 << 4;
+const INTEGER: Signs = 1 << 3;
+const BEYOND_BIGINT: Signs = 1 << 4;
 /// A number whose digits a DOUBLE would change.
-const BEYOND_DOUBLE: Seen = 1 << 5;
+const BEYOND_DOUBLE: Signs = 1 << 5;
 /// `00123` or `+4930123456`: a code, which would lose something as a number.
-const CODE: Seen = 1 << 6;
-const FRACTION: Seen = 1 << 7;
+const CODE: Signs = 1 << 6;
+const FRACTION: Signs = 1 << 7;
 /// An exponent, NaN or an infinity.
-const FLOATING: Seen = 1 << 8;
-const POINT: Seen = 1 << 9;
-const COMMA: Seen = 1 << 10;
+const FLOATING: Signs = 1 << 8;
+const POINT: Signs = 1 << 9;
+const COMMA: Signs = 1 << 10;
 /// `1.234`
-const EITHER_POINT: Seen = 1 << 11;
+const EITHER_POINT: Signs = 1 << 11;
 /// `1,234`
-const EITHER_COMMA: Seen = 1 << 12;
+const EITHER_COMMA: Signs = 1 << 12;
 /// `192.168.100.200`, `555 123 456` or `(1)`: a number only in the company of others.
-const DOUBTFUL: Seen = 1 << 13;
-const NUMBERS: Seen = (1 << 14) - INTEGER;
+const DOUBTFUL: Signs = 1 << 13;
+const NUMBERS: Signs = (1 << 14) - INTEGER;
 
-const DATE: Seen = 1 << 14;
-const TIME: Seen = 1 << 15;
-const DAY_FIRST: Seen = 1 << 16;
-const MONTH_FIRST: Seen = 1 << 17;
-const EITHER_ORDER: Seen = 1 << 18;
-const SHORT_YEAR: Seen = 1 << 19;
-const DATES: Seen = (1 << 20) - DATE;
+const DATE: Signs = 1 << 14;
+const TIME: Signs = 1 << 15;
+const DAY_FIRST: Signs = 1 << 16;
+const MONTH_FIRST: Signs = 1 << 17;
+const EITHER_ORDER: Signs = 1 << 18;
+const SHORT_YEAR: Signs = 1 << 19;
+const DATES: Signs = (1 << 20) - DATE;
 
+/// What the values of one column have shown so far.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    early: Seen,
-    all: Seen,
+    /// In the first rows, and in all.
+    early: Signs,
+    all: Signs,
     /// The most digits before and after the decimal mark. Short numbers all count as 15 before it.
     whole_digits: usize,
     places: usize,
+    /// How many values there were, and how many of them were text.
     values: u64,
     texts: u64,
     /// The first value that is text, with its line. It is for the caller to fill in.
@@ -62,23 +66,27 @@ impl Evidence {
     /// The rows at the start of a file that settle the kind of each column.
     pub const EARLY_ROWS: usize = 20_480;
 
-    /// Takes note of a value that is not NULL and has no space around it, and says whether it is text.
+    /// What a few values show, all taken as early ones, with no patterns for dates.
+    pub fn of<'a>(values: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let mut evidence = Self::default();
+        for value in values {
+            evidence.observe(value, &[], true);
+        }
+        evidence
+    }
+
+    /// Takes note of a value that is not NULL and has no space around it, and says whether it is
+    /// text.
     #[inline]
     pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) -> bool {
         let seen = match short(text, b'.') {
             _ if !patterns.is_empty() => self.classify(text, patterns),
-            Some(_)
-                if text.len() > 15
-                    || matches!(
-                        text,
-                        [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]
-                    ) =>
-            {
-                self.classify(text, patterns)
-            }
+            // A DOUBLE may not hold more than 15 digits.
+            Some(_) if text.len() > 15 || has_leading_zero(text) => self.classify(text, patterns),
             Some((_, 0)) => INTEGER,
             Some((digits, places)) => {
                 self.places = self.places.max(places);
+                // `1.234` could also be a thousand and more.
                 if places == 3 && (1000..1_000_000).contains(&digits.abs()) {
                     EITHER_POINT
                 } else {
@@ -91,12 +99,14 @@ impl Evidence {
         self.all |= seen;
         self.early |= if is_early { seen } else { 0 };
         let is_text = seen & (TEXT | WITH_UNIT) != 0;
-        (self.values, self.texts) = (self.values + 1, self.texts + u64::from(is_text));
+        self.values += 1;
+        self.texts += u64::from(is_text);
         is_text
     }
 
+    /// The slow path of [`Self::observe`].
     #[inline(never)]
-    fn classify(&mut self, text: &[u8], patterns: &[String]) -> Seen {
+    fn classify(&mut self, text: &[u8], patterns: &[String]) -> Signs {
         if let Some((_, has_time)) = by_pattern(text, patterns) {
             return if has_time { DATE | TIME } else { DATE };
         }
@@ -112,11 +122,13 @@ impl Evidence {
         }
     }
 
-    fn number(&mut self, text: &[u8]) -> Option<Seen> {
+    /// `None` if the text is no number with either decimal mark.
+    fn number(&mut self, text: &[u8]) -> Option<Signs> {
         let (number, mark) = match (
             Number::parse(text, DecimalMark::Point),
             Number::parse(text, DecimalMark::Comma),
         ) {
+            // It has no mark at all, and so shows nothing about marks.
             (Some(point), Some(comma)) if point.plain == comma.plain => (point, 0),
             (Some(_), Some(_)) if text.contains(&b',') => return Some(EITHER_COMMA),
             (Some(_), Some(_)) => return Some(EITHER_POINT),
@@ -126,12 +138,12 @@ impl Evidence {
         };
         let unsigned = number.plain.strip_prefix(b"-").unwrap_or(&number.plain);
         let whole = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let has_leading_zero = whole > 1 && unsigned[0] == b'0';
+        let is_telephone_number = text[0] == b'+' && whole > 6 && whole == unsigned.len();
+        if has_leading_zero || is_telephone_number {
+            return Some(CODE);
+        }
         let kind = match &unsigned[whole..] {
-            _ if whole > 1 && unsigned[0] == b'0'
-                || text[0] == b'+' && whole > 6 && whole == unsigned.len() =>
-            {
-                return Some(CODE);
-            }
             // `12E345` is more often part of a hash than a number.
             rest if rest.iter().any(u8::is_ascii_alphabetic) => {
                 return parse_double(unsigned)
@@ -154,25 +166,28 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        (self.early, self.all) = (self.early | other.early, self.all | other.all);
-        (self.values, self.texts) = (self.values + other.values, self.texts + other.texts);
+        self.early |= other.early;
+        self.all |= other.all;
+        self.values += other.values;
+        self.texts += other.texts;
         self.first_text = self.first_text.take().or_else(|| other.first_text.clone());
-        (self.whole_digits, self.places) =
-            (self.whole_digits.max(other.whole_digits), self.places.max(other.places));
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.places = self.places.max(other.places);
     }
 
-    /// Whether no further value of the same block can matter: the column is text, or reading it will fail here.
+    /// Whether no further value of the same block can matter: the column is text, or reading it
+    /// will fail here.
     #[inline]
     pub fn is_surely_text(&self) -> bool {
-        self.texts > 64
-            && 2 * self.texts > self.values
-            && (self.early & (TEXT | WITH_UNIT) != 0 || self.texts == self.values)
-            || self.early & CODE != 0
+        let is_mostly_text = self.texts > 64 && 2 * self.texts > self.values;
+        let began_as_text = self.early & (TEXT | WITH_UNIT) != 0 || self.texts == self.values;
+        is_mostly_text && began_as_text || self.early & CODE != 0
     }
 
-    /// For a column of type STRING that a person would have taken for numbers or dates, why it is not.
+    /// For a column of type STRING that a person would have taken for numbers or dates, why it is
+    /// not.
     pub fn why_text(&self) -> Option<String> {
-        let has_both = |a: Seen, b: Seen| self.all & a != 0 && self.all & b != 0;
+        let has_both = |a: Signs, b: Signs| self.all & a != 0 && self.all & b != 0;
         let example = || {
             self.first_text.as_ref().map(|(line, text)| format!("line {line} has {}", shown(text)))
         };
@@ -197,30 +212,36 @@ impl Evidence {
     }
 
     /// Whether there are values that can be read in two ways, and `spelling` does not say which.
-    pub fn is_unsettled(&self, spelling: &Spelling) -> bool {
+    pub fn is_ambiguous(&self, spelling: &Spelling) -> bool {
         self.all & EITHER_ORDER != 0 && spelling.order.is_none()
             || self.all & (EITHER_POINT | EITHER_COMMA) != 0 && spelling.mark.is_none()
     }
 
     /// What the column's own values show. Where they contradict each other, the first rows count.
     pub fn spelling(&self) -> Spelling {
-        let one_of = |a: Seen, b: Seen| {
-            [self.early, self.all]
-                .into_iter()
-                .find(|seen| (seen & a != 0) != (seen & b != 0))
-                .map(|seen| seen & a != 0)
-        };
-        let mark = one_of(POINT, COMMA)
-            .map(|point| if point { DecimalMark::Point } else { DecimalMark::Comma });
-        let order = one_of(DAY_FIRST, MONTH_FIRST)
-            .map(|day| if day { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        let mark = self.choose((POINT, DecimalMark::Point), (COMMA, DecimalMark::Comma));
+        let order =
+            self.choose((DAY_FIRST, DateOrder::DayFirst), (MONTH_FIRST, DateOrder::MonthFirst));
         Spelling { mark, order, ..Spelling::default() }
+    }
+
+    /// Of two rival choices, the one whose sign was seen without the other's.
+    fn choose<T>(&self, (a_sign, a): (Signs, T), (b_sign, b): (Signs, T)) -> Option<T> {
+        for seen in [self.early, self.all] {
+            match (seen & a_sign != 0, seen & b_sign != 0) {
+                (true, false) => return Some(a),
+                (false, true) => return Some(b),
+                _ => {}
+            }
+        }
+        None
     }
 
     /// `Null` if there were no values.
     pub fn data_type(&self, spelling: &Spelling) -> DataType {
+        // If the first rows were all NULL, the later ones decide.
         let settling = if self.early == 0 { self.all } else { self.early };
-        let has_both = |a: Seen, b: Seen| settling & a != 0 && settling & b != 0;
+        let has_both = |a: Signs, b: Signs| settling & a != 0 && settling & b != 0;
         match settling {
             0 => DataType::Null,
             BOOLEAN => DataType::Boolean,
@@ -234,7 +255,7 @@ impl Evidence {
     }
 
     fn number_type(&self, mark: Option<DecimalMark>) -> DataType {
-        let has = |seen: Seen| self.all & seen != 0;
+        let has = |seen: Signs| self.all & seen != 0;
         let is_fractional = has(FRACTION | FLOATING)
             || has(EITHER_POINT) && mark != Some(DecimalMark::Comma)
             || has(EITHER_COMMA) && mark != Some(DecimalMark::Point);
@@ -243,18 +264,23 @@ impl Evidence {
         } else {
             0
         };
+        // The digits of short numbers are not counted, so room is left for the most that they can
+        // have.
         let whole_digits =
             self.whole_digits.max(if has(INTEGER) { 15 } else { 15 - places.min(15) });
         let exact = (whole_digits + places <= DataType::MAX_PRECISION.into()).then_some(
             DataType::Decimal { precision: DataType::MAX_PRECISION, scale: places as u8 },
         );
-        match is_fractional {
-            _ if has(CODE) || self.all & NUMBERS & !COMMA == DOUBTFUL => DataType::String,
-            true => {
-                exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double)
-            }
-            false if has(BEYOND_BIGINT) => exact.unwrap_or(DataType::String),
-            false => DataType::BigInt,
+        // `1.234.567` shows a decimal comma too, so that sign does not count as company.
+        let is_only_doubtful = self.all & NUMBERS & !COMMA == DOUBTFUL;
+        if has(CODE) || is_only_doubtful {
+            DataType::String
+        } else if is_fractional {
+            exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double)
+        } else if has(BEYOND_BIGINT) {
+            exact.unwrap_or(DataType::String)
+        } else {
+            DataType::BigInt
         }
     }
 }
@@ -267,7 +293,7 @@ fn has_unit(text: &[u8]) -> bool {
     bare.len() < text.len() && (is_number(DecimalMark::Point) || is_number(DecimalMark::Comma))
 }
 
-fn date(text: &[u8]) -> Option<Seen> {
+fn date(text: &[u8]) -> Option<Signs> {
     let found = readings(text)?;
     let order = match (found.day_first, found.month_first) {
         _ if !found.needs_order => 0,
@@ -275,9 +301,7 @@ fn date(text: &[u8]) -> Option<Seen> {
         (Some(_), None) => DAY_FIRST,
         (None, _) => MONTH_FIRST,
     };
-    Some(
-        DATE | order
-            | if found.has_time { TIME } else { 0 }
-            | if found.has_short_year { SHORT_YEAR } else { 0 },
-    )
+    let time = if found.has_time { TIME } else { 0 };
+    let short_year = if found.has_short_year { SHORT_YEAR } else { 0 };
+    Some(DATE | order | time | short_year)
 }

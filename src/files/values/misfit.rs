@@ -9,14 +9,19 @@ pub enum Misfit {
     Malformed,
     /// It is of the right kind, but too large, too long or too fine.
     Inexact,
-    /// It is a number too large for a table's integer or decimal column, which HiveQL reads as a bad field.
+    /// It is a number too large for a table's integer or decimal column, which HiveQL reads as a
+    /// bad field.
     OutOfRange,
     /// It has leading zeros, which a number would lose.
     Code,
-    UnsettledNumber,
-    UnsettledPoint,
-    UnsettledDate,
-    UnsettledYear,
+    /// `1,234`, where nothing shows what the comma marks.
+    AmbiguousComma,
+    /// `1.234`, in a file that may mark thousands with points.
+    AmbiguousPoint,
+    /// `3/4/2025`, where nothing shows which number is the day.
+    AmbiguousDate,
+    /// `3/4/45`, where nothing shows the century.
+    AmbiguousYear,
     /// Its bytes are not text in the file's encoding.
     Undecodable,
     /// A JSON string has one of the two escapes that together make a character.
@@ -28,6 +33,7 @@ pub enum Misfit {
 }
 
 impl Misfit {
+    /// The words that follow the value in a message.
     pub fn reason(self, data_type: &DataType) -> String {
         let name = if data_type.is_nested() {
             data_type.to_string()
@@ -36,20 +42,19 @@ impl Misfit {
         };
         match self {
             Self::Malformed => {
+                // "an INT", "an array<int>"
                 format!("is not {} {name}", if name.starts_with(['I', 'a']) { "an" } else { "a" })
             }
             Self::Inexact | Self::OutOfRange => format!("does not fit {name}"),
             Self::Code => {
                 format!("would lose its leading zeros as {name}, which the earlier rows suggested")
             }
-            Self::UnsettledNumber => {
-                "is ambiguous: its comma may mark decimals or thousands".into()
-            }
-            Self::UnsettledDate => {
+            Self::AmbiguousComma => "is ambiguous: its comma may mark decimals or thousands".into(),
+            Self::AmbiguousDate => {
                 "is ambiguous: nothing shows whether the day or the month comes first".into()
             }
-            Self::UnsettledPoint => "is ambiguous: its point may mark decimals or thousands".into(),
-            Self::UnsettledYear => "is ambiguous: nothing shows its century".into(),
+            Self::AmbiguousPoint => "is ambiguous: its point may mark decimals or thousands".into(),
+            Self::AmbiguousYear => "is ambiguous: nothing shows its century".into(),
             Self::Undecodable => "is not valid text in the file's encoding".into(),
             Self::HalfSurrogate => "has half of a surrogate pair, which is no character".into(),
             Self::Extra => format!("has a part for which {name} has no place"),
@@ -60,24 +65,28 @@ impl Misfit {
     pub fn hint(self) -> &'static str {
         match self {
             Self::Malformed => {
-                "if it stands for a missing value, name it in the option null; or set bad rows aside with the option rejects_table or ignore_errors"
+                "if it stands for a missing value, name it in the option null; or set bad rows \
+                 aside with the option rejects_table or ignore_errors"
             }
             Self::Inexact | Self::OutOfRange => {
                 "give the column a wider type, or select from the file and CAST"
             }
             Self::Code => {
-                "give the column's type in the option types, or infer from every row with sample_all"
+                "give the column's type in the option types, or infer from every row with \
+                 sample_all"
             }
-            Self::UnsettledNumber | Self::UnsettledPoint => {
+            Self::AmbiguousComma | Self::AmbiguousPoint => {
                 "give the option decimal_separator as ',' or '.'"
             }
-            Self::UnsettledDate => "give the option date_format as 'dmy' or 'mdy'",
-            Self::UnsettledYear => {
-                "give the option two_digit_years as the first of the hundred years that are meant, such as 1930 or 1969"
+            Self::AmbiguousDate => "give the option date_format as 'dmy' or 'mdy'",
+            Self::AmbiguousYear => {
+                "give the option two_digit_years as the first of the hundred years that are \
+                 meant, such as 1930 or 1969"
             }
             Self::Undecodable => ENCODING_OPTION_HINT,
             Self::Extra => {
-                "give the table a place for it, or leave it out with the option ignore_extra_columns"
+                "give the table a place for it, or leave it out with the option \
+                 ignore_extra_columns"
             }
             Self::HalfSurrogate | Self::RepeatedKey => {
                 "set such rows aside with the option rejects_table or ignore_errors"

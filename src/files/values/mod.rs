@@ -1,7 +1,8 @@
-//! Values in text files: the ways people spell them, and what a column's spellings say about its type.
+//! Values in text files: the ways people spell them, and what a column's spellings say about its
+//! type.
 //!
-//! Invariant: a value is read exactly or not at all. Only Hive's rules, for LOAD DATA and external tables, round,
-//! and only to the column's scale.
+//! Invariant: a value is read exactly or not at all. Only Hive's rules, for LOAD DATA and external
+//! tables, round, and only to the column's scale.
 
 mod cells;
 mod dates;
@@ -14,7 +15,7 @@ mod read;
 mod span;
 mod spelling;
 
-pub use cells::{Cells, Reading, Report, Rules};
+pub use cells::{ColumnSpec, ReportCell, Rules, TextCells};
 pub use dates::date_pattern;
 pub use escapes::{Escapes, code_unit};
 pub use evidence::Evidence;

@@ -19,16 +19,19 @@ const GROUP_MARKS: [&str; 5] = [" ", "\u{a0}", "\u{202f}", "'", "\u{2019}"];
 
 impl Number {
     pub fn parse(text: &[u8], mark: DecimalMark) -> Option<Self> {
+        // In UTF-8, every full-width character begins with this byte.
         if memchr::memchr(0xef, text).is_some() {
             return Self::parse(from_full_width(str::from_utf8(text).ok()?)?.as_bytes(), mark);
         }
+        // The sign.
         let signed = text.strip_prefix(b"-").or(text.strip_prefix("\u{2212}".as_bytes()));
         // Accountants write a negative number in brackets, or with the sign after it.
         let negative = signed
             .or(text.strip_prefix(b"(").and_then(|text| text.strip_suffix(b")")))
             .or(text.strip_suffix(b"-"));
         let mut rest = negative.or(text.strip_prefix(b"+")).unwrap_or(text);
-        let mut plain: Vec<u8> = negative.map(|_| b'-').into_iter().collect();
+        let mut plain: Vec<u8> = if negative.is_some() { vec![b'-'] } else { Vec::new() };
+        // The whole part, which may be in groups.
         let first = take_digits(&mut rest, &mut plain);
         let other_mark = if mark == DecimalMark::Point { "," } else { "." };
         let group = GROUP_MARKS
@@ -36,18 +39,13 @@ impl Number {
             .chain([other_mark])
             .find(|group| rest.starts_with(group.as_bytes()));
         if let Some(group) = group {
-            let mut last = (1..=3)
-                .contains(&first)
-                .then_some(3)
-                .filter(|_| plain[plain.len() - first] != b'0')?;
-            while let Some(after) = rest.strip_prefix(group.as_bytes()) {
-                rest = after;
-                // In India, groups before the last have two digits.
-                last = Some(take_digits(&mut rest, &mut plain))
-                    .filter(|&size| size == 3 || size == 2 && group == ",")?;
+            // The first group has one to three digits, and no leading zero.
+            if !(1..=3).contains(&first) || plain[plain.len() - first] == b'0' {
+                return None;
             }
-            (last == 3).then_some(())?;
+            take_groups(&mut rest, group, &mut plain)?;
         }
+        // The fraction, and then nothing or an exponent.
         let mut fraction = 0;
         if let Some(after) = rest.strip_prefix(&[mark.byte()]) {
             rest = after;
@@ -68,18 +66,25 @@ impl Number {
         shortest.is_some_and(|shortest| shortest.significant() == self.significant())
     }
 
-    /// A floating-point column is declared to be approximate, but it still may not change a whole number.
-    fn survives_as(&self, value: f64, is_single: bool) -> bool {
-        !is_whole(&self.plain)
-            || if is_single { self.is_spelt_by(value as f32) } else { self.is_spelt_by(value) }
-            || format!("{value:.0}").as_bytes() == self.plain
+    /// A floating-point column is declared to be approximate, but it still may not change a whole
+    /// number.
+    fn survives_as(&self, value: f64, data_type: &DataType) -> bool {
+        if !is_whole(&self.plain) {
+            return true;
+        }
+        let is_shortest_spelling = if *data_type == DataType::Float {
+            self.is_spelt_by(value as f32)
+        } else {
+            self.is_spelt_by(value)
+        };
+        is_shortest_spelling || format!("{value:.0}").as_bytes() == self.plain
     }
 
     /// The digits without zeros at either end, and how many places the last is after the point.
     pub fn significant(&self) -> (Vec<u8>, i64) {
         let mut parts = self.plain.split(|byte| byte.eq_ignore_ascii_case(&b'e'));
-        let (mantissa, exponent) =
-            (parts.next().unwrap_or_default(), parts.next().and_then(parse_int).unwrap_or(0));
+        let mantissa = parts.next().unwrap_or_default();
+        let exponent = parts.next().and_then(parse_int).unwrap_or(0);
         let fraction = mantissa
             .iter()
             .position(|&byte| byte == b'.')
@@ -117,6 +122,27 @@ fn take_digits(text: &mut &[u8], into: &mut Vec<u8>) -> usize {
     digits.len()
 }
 
+/// Takes the groups of digits after the first, each with `mark` before it. `None` if one has the
+/// wrong size.
+fn take_groups(text: &mut &[u8], mark: &str, into: &mut Vec<u8>) -> Option<()> {
+    let mut size = 3;
+    while let Some(after) = text.strip_prefix(mark.as_bytes()) {
+        *text = after;
+        size = take_digits(text, into);
+        // In India, groups before the last have two digits.
+        if !(size == 3 || size == 2 && mark == ",") {
+            return None;
+        }
+    }
+    (size == 3).then_some(())
+}
+
+/// `007`: a code, which would lose something as a number.
+#[inline(always)]
+pub fn has_leading_zero(text: &[u8]) -> bool {
+    matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..])
+}
+
 /// Whether a plain number has neither a fraction nor an exponent.
 pub fn is_whole(plain: &[u8]) -> bool {
     !plain.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
@@ -129,7 +155,8 @@ pub fn is_underflow(value: f64, plain: &[u8]) -> bool {
     value == 0.0 && mantissa.any(|byte| (b'1'..=b'9').contains(byte))
 }
 
-/// Whether a number such as `1.234` has one value if its point marks decimals, and another if it marks thousands.
+/// Whether a number such as `1.234` has one value if its point marks decimals, and another if it
+/// marks thousands.
 pub fn has_doubtful_point(text: &[u8]) -> bool {
     let as_written = |mark| Number::parse(text, mark).is_some();
     text.contains(&b'.') && as_written(DecimalMark::Point) && as_written(DecimalMark::Comma)
@@ -147,7 +174,7 @@ pub fn read(
     mark: Option<DecimalMark>,
 ) -> Result<Scalar, Misfit> {
     if mark.is_none() && text.contains(&b',') && Number::parse(text, DecimalMark::Comma).is_some() {
-        return Err(Misfit::UnsettledNumber);
+        return Err(Misfit::AmbiguousComma);
     }
     let Some(number) = Number::parse(text, mark.unwrap_or(DecimalMark::Point)) else {
         return special(text)
@@ -155,40 +182,34 @@ pub fn read(
             .map(Scalar::Float)
             .ok_or(Misfit::Malformed);
     };
-    let value = match (data_type, data_type.value_range()) {
-        (_, None) => {
-            let is_single = *data_type == DataType::Float;
-            let value =
-                if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };
-            value
-                .filter(|&value| {
-                    value.is_finite()
-                        && !is_underflow(value, &number.plain)
-                        && number.survives_as(value, is_single)
-                })
-                .map(Scalar::Float)
-        }
-        (_, Some((least, greatest))) => {
-            let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };
-            let value = parse_decimal(&number.plain, DataType::MAX_PRECISION, scale);
-            value
-                .filter(|value| {
-                    (least..=greatest).contains(value) && number.significant().1 <= scale.into()
-                })
-                .map(Scalar::Int)
-        }
+    let plain = &number.plain;
+    let value = if let Some((least, greatest)) = data_type.value_range() {
+        let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };
+        // Parsing rounds to the scale, so the places are counted in the text.
+        let (_, places) = number.significant();
+        let fits = |value: &i128| (least..=greatest).contains(value) && places <= scale.into();
+        parse_decimal(plain, DataType::MAX_PRECISION, scale).filter(fits).map(Scalar::Int)
+    } else {
+        let value =
+            if *data_type == DataType::Float { parse_float(plain) } else { parse_double(plain) };
+        let fits = |&value: &f64| {
+            value.is_finite() && !is_underflow(value, plain) && number.survives_as(value, data_type)
+        };
+        value.filter(fits).map(Scalar::Float)
     };
     value.ok_or(Misfit::Inexact)
 }
 
-/// The usual number, `-123.45`, if it has at most 18 digits: all of them as one integer, and how many follow the mark.
+/// The usual number, `-123.45`, if it has at most 18 digits: all of them as one integer, and how
+/// many follow the mark.
 #[inline(always)]
 pub fn short(text: &[u8], mark: u8) -> Option<(i64, usize)> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     if !(1..=18).contains(&digits.len()) {
         return None;
     }
-    let (mut value, mut places) = (0, 0);
+    let mut value = 0;
+    let mut places = 0;
     for (position, &byte) in digits.iter().enumerate() {
         match byte.wrapping_sub(b'0') {
             digit @ 0..=9 => value = value * 10 + i64::from(digit),
@@ -201,26 +222,37 @@ pub fn short(text: &[u8], mark: u8) -> Option<(i64, usize)> {
     Some((if digits.len() < text.len() { -value } else { value }, places))
 }
 
-/// [`short`] for the text of `length` bytes at the start of `window`, without a loop if it is at most eight long.
+/// [`short`] for the text of `length` bytes at the start of `window`, without a loop if it is at
+/// most eight long.
+///
+/// ```text
+/// text       1 2 . 5
+/// word       0 0 0 0 1 2 . 5    a byte for each digit's value, lowest byte first
+/// closed     0 0 0 0 0 1 2 5    the digits before the mark move up over it
+/// result     125, with 1 place
+/// ```
 #[inline(always)]
 pub fn short_in(window: &[u8], length: usize, mark: u8) -> Option<(i64, usize)> {
     const ONES: u64 = 0x0101_0101_0101_0101;
     if let (Some(&bytes), 1..=8) = (window.first_chunk(), length) {
         // The digits go to the top of the word, which leaves leading zeros below them.
         let word = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (64 - 8 * length);
-        let others = |word: u64| (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
+        // Sets the top bit of each byte that is above 9.
+        let non_digits = |word: u64| (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
+        // Joins neighbouring digits into pairs, then into fours, and then into one number.
         let value = |word: u64| {
             let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
             let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
             ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64
         };
-        if others(word) == 0 {
+        if non_digits(word) == 0 {
             return Some((value(word), 0));
         }
-        let at = others(word).trailing_zeros() - 7;
+        // The first byte that is no digit may be the mark, if a digit follows it.
+        let at = non_digits(word).trailing_zeros() - 7;
         if at < 56 && (word >> at) as u8 == mark ^ b'0' {
             let closed = (word >> (at + 8) << (at + 8)) | (word & ((1 << at) - 1)) << 8;
-            if others(closed) == 0 {
+            if non_digits(closed) == 0 {
                 return Some((value(closed), 7 - at as usize / 8));
             }
         }
@@ -228,6 +260,7 @@ pub fn short_in(window: &[u8], length: usize, mark: u8) -> Option<(i64, usize)> 
     short(&window[..length], mark)
 }
 
+/// A result of [`short`] in units of the given scale, if it has no more places than that, and fits.
 #[inline(always)]
 pub fn rescaled((digits, places): (i64, usize), scale: usize) -> Option<i64> {
     digits.checked_mul(*POWERS_OF_TEN[..19].get(scale.checked_sub(places)?)? as i64)
@@ -250,7 +283,8 @@ mod tests {
             for mut number in 0..alphabet.len().pow(length) {
                 let mut text = vec![b'7'; 12];
                 for byte in &mut text[..length as usize] {
-                    (*byte, number) = (alphabet[number % alphabet.len()], number / alphabet.len());
+                    *byte = alphabet[number % alphabet.len()];
+                    number /= alphabet.len();
                 }
                 for length in [length as usize, 8, 9] {
                     assert_eq!(

@@ -25,6 +25,7 @@ pub fn read_value(
             _ => Err(Misfit::Inexact),
         },
         DataType::Binary => {
+            // `\x00ff` is read as the bytes that it spells, and any other text as itself.
             let hex = text.strip_prefix(b"\\x").filter(|digits| digits.len() % 2 == 0);
             let bytes: Option<Vec<_>> =
                 hex.and_then(|digits| digits.chunks(2).map(parse_hex_byte).collect());
@@ -32,9 +33,11 @@ pub fn read_value(
         }
         DataType::Varchar(length) | DataType::Char(length) => {
             let text = fit_string(text, &unbounded(data_type));
-            (character_count(text) <= *length as usize)
-                .then(|| Scalar::text(text))
-                .ok_or(Misfit::Inexact)
+            if character_count(text) <= *length as usize {
+                Ok(Scalar::text(text))
+            } else {
+                Err(Misfit::Inexact)
+            }
         }
         _ if data_type.is_numeric() => numbers::read(text, data_type, spelling.mark),
         _ => parse_scalar(text, data_type).ok_or(Misfit::Malformed),
@@ -49,18 +52,21 @@ fn read_boolean(text: &[u8]) -> Option<bool> {
     })
 }
 
-/// Drops the entries of maps whose key is NULL or repeats an earlier one, as Hive does, and reports each such map.
+/// Drops the entries of maps whose key is NULL or repeats an earlier one, as Hive does, and reports
+/// each such map.
 pub fn with_distinct_keys(maps: Lists, report: &mut dyn FnMut(usize)) -> Lists {
-    let (keys, mut seen) = (&maps.items.fields()[0], HashSet::new());
-    let (mut offsets, mut kept) = (vec![0], Vec::new());
+    let keys = &maps.items.fields()[0];
+    let mut seen = HashSet::new();
+    let mut offsets = vec![0];
+    let mut kept = Vec::new();
     for row in 0..maps.offsets.len() - 1 {
         seen.clear();
         let kept_before = kept.len();
-        kept.extend(
-            maps.range(row)
-                .filter(|&entry| !keys.is_null(entry) && seen.insert(keys.scalar(entry)))
-                .map(|e| e as u32),
-        );
+        for entry in maps.range(row) {
+            if !keys.is_null(entry) && seen.insert(keys.scalar(entry)) {
+                kept.push(entry as u32);
+            }
+        }
         if kept.len() - kept_before < maps.range(row).len() {
             report(row);
         }

@@ -20,7 +20,8 @@ impl DecimalMark {
     }
 }
 
-/// How a column spells numbers and dates. A value that could be read in two ways needs the choice to be made.
+/// How a column spells numbers and dates. A value that could be read in two ways needs the choice
+/// to be made.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Spelling {
     pub mark: Option<DecimalMark>,
@@ -38,7 +39,8 @@ pub struct Spelling {
 impl Spelling {
     /// This spelling, with what it leaves open taken from `other`.
     pub fn or(&self, other: &Self) -> Self {
-        let patterns = if self.patterns.is_empty() { other } else { self }.patterns.clone();
+        let patterns =
+            if self.patterns.is_empty() { other.patterns.clone() } else { self.patterns.clone() };
         Self {
             mark: self.mark.or(other.mark),
             order: self.order.or(other.order),

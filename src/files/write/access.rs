@@ -14,7 +14,8 @@ pub fn inherit(new: &Path, old: &Metadata) -> io::Result<()> {
     give(new, old, old.mode())
 }
 
-/// Does so for a folder, and opens nothing in it to anyone who was kept out of some part of the old one.
+/// [`inherit`] for a folder. Everything in it gets only the rights that all files, or all folders,
+/// in the old one granted.
 pub fn inherit_throughout(new: &Path, old: &Path) -> io::Result<()> {
     let mut old_files = Vec::new();
     let mut old_folders = Vec::new();
@@ -44,6 +45,7 @@ fn strictest(all: &[Metadata]) -> Option<(&Metadata, u32)> {
     Some((first, all.iter().map(granted).fold(u32::MAX, |mode, other| mode & other)))
 }
 
+/// Sets the mode of `path`, and gives it the owner and group of `owners`.
 fn give(path: &Path, owners: &Metadata, mut mode: u32) -> io::Result<()> {
     // Only a privileged process can give a file away, and others keep it.
     let changed = chown(path, Some(owners.uid()), Some(owners.gid()))

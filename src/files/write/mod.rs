@@ -1,7 +1,8 @@
 //! Writes rows to files, in any format that has an encoder.
 //!
-//! Rows are encoded in chunks, on any thread, and the chunks of a file are appended in order. Everything is written
-//! under a hidden name and [takes the target's place](staging) only when it is complete.
+//! Rows are encoded in chunks, on any thread, and the chunks of a file are appended in order.
+//! Everything is written under a hidden name and [takes the target's place](staging) only when it
+//! is complete.
 
 mod access;
 

@@ -1,6 +1,7 @@
 //! The files of one running export.
 //!
-//! A file is open only while a chunk is appended to it, so there may be more files than descriptors.
+//! A file is open only while a chunk is appended to it, so there may be more files than
+//! descriptors.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::staging::{StagedFile, StagedFolder, Staging, descriptor};
-use super::target::{Destination, FileTarget};
+use super::target::{FileTarget, TargetKind};
 use crate::base::cancel::Cancel;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
-use crate::files::encoder::{Chunk, FileSpec, FileWriter, LostValues, cannot_write};
+use crate::files::encoder::{EncodedChunk, FileSpec, FileWriter, LostValues, cannot_write};
 use crate::files::names::shown;
 use crate::types::format::{DEFAULT_PARTITION, partition_name};
 use crate::types::{Batch, DataType, Scalar};
@@ -20,6 +21,7 @@ use crate::types::{Batch, DataType, Scalar};
 /// The most files that one statement writes.
 const MAX_FILES: usize = 1_000_000;
 
+/// Its files are known by the numbers that [`Self::create`] gives.
 pub struct Output {
     target: Arc<FileTarget>,
     /// The columns that are in the files.
@@ -32,14 +34,14 @@ pub struct Output {
 
 impl Output {
     pub fn new(target: Arc<FileTarget>, cancel: &Cancel) -> Result<Self> {
-        let staging = match target.destination {
-            Destination::File => {
+        let staging = match target.kind {
+            TargetKind::File => {
                 StagedFile::new(&target.path, cancel)?.map_or(Staging::InPlace, Staging::File)
             }
-            Destination::Folder(replace) => {
+            TargetKind::Folder(replace) => {
                 Staging::Folder(StagedFolder::new(&target.path, replace, cancel)?)
             }
-            Destination::Staged => {
+            TargetKind::Staged => {
                 fs::create_dir_all(&target.path)
                     .map_err(|error| cannot_write(&target.path, error))?;
                 Staging::ByCaller
@@ -86,7 +88,8 @@ impl Output {
         })
     }
 
-    /// Takes note that `rows` rows go to a partition, whose folder's name may not be able to hold its values.
+    /// Takes note that `rows` rows go to a partition, whose folder's name may not be able to hold
+    /// its values.
     pub fn check_partition(&mut self, partition: &[Scalar], rows: usize) -> Result<()> {
         for (index, value) in partition.iter().enumerate() {
             if let Some(text @ ("" | DEFAULT_PARTITION)) = value.as_str() {
@@ -102,6 +105,7 @@ impl Output {
         Ok(())
     }
 
+    /// Fails for values that will not read back, or counts them for a warning.
     fn lose(&mut self, more: LostValues) -> Result<()> {
         match (self.target.on_loss, &mut self.lost) {
             (OnLoss::Fail, _) => {
@@ -127,12 +131,8 @@ impl Output {
         };
         let mut sink = FileSink { path, held: None };
         let created = match self.staging {
-            Staging::File(_) | Staging::InPlace => sink.open().map(|file| sink.held = Some(file)),
-            _ => sink
-                .path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| File::create(&sink.path).map(drop)),
+            Staging::File(_) | Staging::InPlace => sink.hold_open(),
+            Staging::Folder(_) | Staging::ByCaller => sink.create_empty(),
         };
         created.map_err(|error| cannot_write(&self.target.path.join(name), error))?;
         let writer = self.target.encoder.create(Box::new(sink), self.spec())?;
@@ -141,11 +141,11 @@ impl Output {
     }
 
     /// `rows` has the columns that are in the files, and is not empty.
-    pub fn encode(&self, rows: &Batch) -> Result<Chunk> {
+    pub fn encode(&self, rows: &Batch) -> Result<EncodedChunk> {
         self.target.encoder.encode(rows, self.spec())
     }
 
-    pub fn append(&mut self, file: usize, mut chunk: Chunk) -> Result<()> {
+    pub fn append(&mut self, file: usize, mut chunk: EncodedChunk) -> Result<()> {
         if let Some(lost) = chunk.lost.take() {
             self.lose(lost)?;
         }
@@ -176,6 +176,7 @@ impl Output {
     }
 }
 
+/// Appends to a file, which it opens for each write unless it holds it open.
 struct FileSink {
     path: PathBuf,
     /// The only file of an export stays open, for it may be a pipe.
@@ -183,9 +184,23 @@ struct FileSink {
 }
 
 impl FileSink {
+    fn hold_open(&mut self) -> io::Result<()> {
+        self.held = Some(self.open()?);
+        Ok(())
+    }
+
+    /// Makes the file, and any folders on the way to it.
+    fn create_empty(&self) -> io::Result<()> {
+        if let Some(parent) = self.path.parent() {
+            fs::create_dir_all(parent)?;
+        }
+        File::create(&self.path).map(drop)
+    }
+
     fn open(&self) -> io::Result<File> {
         use std::os::fd::AsFd;
-        // Opening it by name would give a second position in a file that standard output is redirected to.
+        // Opening it by name would give a second position in a file that standard output is
+        // redirected to.
         match descriptor(&self.path) {
             Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
             Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),

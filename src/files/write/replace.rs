@@ -1,6 +1,7 @@
 //! Decides whether a folder may be replaced, from the names of what it holds.
 //!
-//! Invariant: a file that skep, Hive or Spark would not have put there is never deleted. Links are never followed.
+//! Invariant: a file that skep, Hive or Spark would not have put there is never deleted. Links are
+//! never followed.
 
 use std::fs::{self, File, FileType};
 use std::io::{self, Read};
@@ -24,14 +25,14 @@ pub enum Replace {
 }
 
 /// A file, folder or link within a folder.
-pub struct Entry {
+pub struct FolderEntry {
     /// Relative to that folder.
     pub path: PathBuf,
     pub kind: FileType,
 }
 
 /// All that is in a folder and below it, sorted, so that each folder comes before its contents.
-pub fn entries_below(root: &Path) -> io::Result<Vec<Entry>> {
+pub fn entries_below(root: &Path) -> io::Result<Vec<FolderEntry>> {
     let mut entries = Vec::new();
     let mut unlisted = vec![PathBuf::new()];
     while let Some(folder) = unlisted.pop() {
@@ -45,13 +46,14 @@ pub fn entries_below(root: &Path) -> io::Result<Vec<Entry>> {
             if kind.is_dir() {
                 unlisted.push(path.clone());
             }
-            entries.push(Entry { path, kind });
+            entries.push(FolderEntry { path, kind });
         }
     }
     entries.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(entries)
 }
 
+/// Fails if a file begins as a skep database does.
 pub fn refuse_database(path: &Path) -> Result<()> {
     let mut start = [0; 5];
     if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
@@ -106,8 +108,10 @@ impl Replace {
         foreign_folder.map_or(Ok(()), |entry| Err(self.refusal(target, entry)))
     }
 
-    /// Deletes a folder that has been checked. It fails at anything that has come since, and leaves that.
+    /// Deletes a folder that has been checked. It fails at anything that has come since, and leaves
+    /// that.
     pub fn remove(self, folder: &Path) -> io::Result<()> {
+        // In reverse, what is in a folder comes before the folder.
         for entry in entries_below(folder)?.iter().rev().filter(|entry| self.allows(entry)) {
             let path = folder.join(&entry.path);
             if entry.kind.is_dir() { fs::remove_dir(path)? } else { fs::remove_file(path)? }
@@ -115,7 +119,8 @@ impl Replace {
         fs::remove_dir(folder)
     }
 
-    fn allows(self, entry: &Entry) -> bool {
+    /// Whether an entry, by its name, kind and depth, is one that may be deleted.
+    fn allows(self, entry: &FolderEntry) -> bool {
         let Some(name) = entry.path.file_name().and_then(|name| name.to_str()) else {
             return false;
         };
@@ -138,19 +143,25 @@ impl Replace {
         }
     }
 
-    fn refusal(self, target: &Path, foreign: &Entry) -> Error {
+    fn refusal(self, target: &Path, foreign: &FolderEntry) -> Error {
         let target = target.display();
         let name = foreign.path.display();
-        match self {
-            Self::Nothing => error!(AlreadyExists, "{target} is not empty: it holds {name}")
-                .with_hint("name a new folder, or give the option overwrite to replace the data files in this one"),
-            Self::AnExport => error!(AlreadyExists, "{target} holds {name}, which is not part of an earlier export")
-                .with_hint("name a new folder"),
-            Self::DataFiles => {
-                error!(AlreadyExists, "{target} holds {name}, which is not a data file of skep, Hive or Spark")
-                    .with_hint("name a new folder, or move that away first: all that the folder holds is replaced")
-            }
-        }
+        let (message, hint) = match self {
+            Self::Nothing => (
+                format!("{target} is not empty: it holds {name}"),
+                "name a new folder, or give the option overwrite to replace the data files in \
+                 this one",
+            ),
+            Self::AnExport => (
+                format!("{target} holds {name}, which is not part of an earlier export"),
+                "name a new folder",
+            ),
+            Self::DataFiles => (
+                format!("{target} holds {name}, which is not a data file of skep, Hive or Spark"),
+                "name a new folder, or move that away first: all that the folder holds is replaced",
+            ),
+        };
+        error!(AlreadyExists, "{message}").with_hint(hint)
     }
 }
 
@@ -162,7 +173,8 @@ fn is_data_folder(name: &str) -> bool {
     NAME.is_match(name)
 }
 
-/// The patterns are narrow on purpose: `202401_1.csv` and `part-00001-notes.txt` are somebody's own files.
+/// The patterns are narrow on purpose: `202401_1.csv` and `part-00001-notes.txt` are somebody's own
+/// files.
 fn is_data_file(name: &str) -> bool {
     const PATTERN: &str = r"(?x) ^(
         # Hive: the task, the attempt, and a number for each name that was taken.

@@ -1,9 +1,16 @@
 //! Puts a finished file or folder in its place in one step.
 //!
 //! Invariants:
-//! - What was at the target is untouched until the new output is complete, and dropping the staging removes all that
-//!   was written.
-//! - A folder is first swapped with the old one, which can be undone. Only then is the old one deleted.
+//! - What was at the target is untouched until the new output is complete, and dropping the staging
+//!   removes all that was written.
+//! - A folder is first swapped with the old one, which can be undone. Only then is the old one
+//!   deleted.
+//!
+//! ```text
+//! state      at the target     in the hidden holder
+//! Hidden     the old folder    the new folder
+//! Swapped    the new folder    the old folder         until `swap_back` or `delete_old`
+//! ```
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -20,7 +27,8 @@ use crate::files::encoder::cannot_write;
 
 const PREFIX: &str = ".skep-writing-";
 
-/// Where output will be. The folders that had to be made on the way are removed again if they stay empty.
+/// Where output will be. The folders that had to be made on the way are removed again if they stay
+/// empty.
 #[derive(Debug)]
 struct Site {
     /// Absolute, and through no links.
@@ -36,6 +44,8 @@ impl Site {
         let cleanup = cancel.pending_cleanup()?;
         let mut made_folders = Vec::new();
         let target = path.canonicalize().or_else(|_| {
+            // The target does not exist yet. Its parent is made, so that links on the way can be
+            // resolved.
             let absolute = std::path::absolute(path)?;
             let (parent, name) = absolute
                 .parent()
@@ -69,18 +79,17 @@ fn sync(path: &Path) -> io::Result<()> {
 
 /// The number of the open file that a name such as `/dev/stderr` stands for.
 pub fn descriptor(path: &Path) -> Option<u32> {
-    let numbered = || {
-        ["/dev/fd", "/proc/self/fd"]
-            .iter()
-            .find_map(|at| path.strip_prefix(at).ok()?.to_str()?.parse().ok())
-    };
-    [("/dev/stdout", 1), ("/dev/stderr", 2)]
-        .iter()
-        .find(|it| path == Path::new(it.0))
-        .map(|it| it.1)
-        .or_else(numbered)
+    if path == Path::new("/dev/stdout") {
+        return Some(1);
+    }
+    if path == Path::new("/dev/stderr") {
+        return Some(2);
+    }
+    let number_in = |folder| path.strip_prefix(folder).ok()?.to_str()?.parse().ok();
+    ["/dev/fd", "/proc/self/fd"].into_iter().find_map(number_in)
 }
 
+/// A hidden file beside its target, which it replaces by a rename.
 #[derive(Debug)]
 pub struct StagedFile {
     staged: TempPath,
@@ -100,6 +109,7 @@ impl StagedFile {
             return Ok(None);
         }
         refuse_database(path)?;
+        // Standard output may be redirected to a file, which a rename would not reach.
         if descriptor(path).is_some() {
             return Ok(None);
         }
@@ -107,7 +117,8 @@ impl StagedFile {
             return Err(cannot_write(path, io::ErrorKind::PermissionDenied.into()));
         }
         let site = Site::prepare(path, cancel)?;
-        // The umask decides for a new file. A replacement is private until it has the old file's rights.
+        // The umask decides for a new file. A replacement is private until it has the old file's
+        // rights.
         let permissions = Permissions::from_mode(if existing.is_some() { 0o600 } else { 0o666 });
         let staged =
             Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(&site.parent);
@@ -139,17 +150,18 @@ impl StagedFile {
     }
 }
 
+/// A hidden folder beside its target, with which it is swapped.
 #[derive(Debug)]
 pub struct StagedFolder {
     replace: Replace,
-    state: State,
+    state: SwapState,
     /// Holds the new folder and, after the swap, the old one. Only its owner can enter it.
     holder: TempDir,
     site: Site,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
+enum SwapState {
     Hidden,
     /// The new folder is at the target, where there was nothing.
     Created,
@@ -166,7 +178,7 @@ impl StagedFolder {
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(&site.parent);
         let holder = holder.map_err(|error| cannot_write(path, error.kind().into()))?;
-        let staged = Self { replace, state: State::Hidden, holder, site };
+        let staged = Self { replace, state: SwapState::Hidden, holder, site };
         fs::create_dir(staged.path()).map_err(|error| cannot_write(path, error))?;
         Ok(staged)
     }
@@ -186,7 +198,8 @@ impl StagedFolder {
             .map_err(|error| cannot_write(&self.target().join(name), error))
     }
 
-    /// Puts the folder in its place for good. Returns a warning if the old one could not be deleted.
+    /// Puts the folder in its place for good. Returns a warning if the old one could not be
+    /// deleted.
     pub fn publish(mut self) -> Result<Option<String>> {
         match self.swap_in() {
             Ok(()) => Ok(self.delete_old()),
@@ -194,7 +207,8 @@ impl StagedFolder {
         }
     }
 
-    /// Puts the folder in its place, and keeps the old one. After an error, `swap_back` restores it.
+    /// Puts the folder in its place, and keeps the old one. After an error, `swap_back` restores
+    /// it.
     fn swap_in(&mut self) -> Result<()> {
         let hidden = self.path();
         let target = self.site.target.clone();
@@ -204,6 +218,7 @@ impl StagedFolder {
         if is_replacement {
             access::inherit_throughout(&hidden, &target).map_err(failed)?;
         }
+        // All must be on disk before it has a public name, or a crash could leave part of it there.
         for entry in entries_below(&hidden).map_err(failed)? {
             sync(&hidden.join(entry.path)).map_err(failed)?;
         }
@@ -211,22 +226,24 @@ impl StagedFolder {
 
         if is_replacement {
             self.exchange().map_err(failed)?;
-            self.state = State::Swapped;
-            // A file may have come since the check. Now that the folder has no public name, no more can.
+            self.state = SwapState::Swapped;
+            // A file may have come since the check. Now that the folder has no public name, no more
+            // can.
             self.replace.check_contents(&hidden, &target)?;
         } else {
             // The system refuses this if a folder with anything in it has appeared meanwhile.
             fs::rename(&hidden, &target).map_err(failed)?;
-            self.state = State::Created;
+            self.state = SwapState::Created;
         }
         sync(&self.site.parent).map_err(failed)
     }
 
+    /// Undoes `swap_in`, and deletes the new files. It does nothing if there was no swap.
     fn swap_back(&mut self) -> Result<()> {
-        let undone = match std::mem::replace(&mut self.state, State::Hidden) {
-            State::Hidden => return Ok(()),
-            State::Created => fs::rename(self.target(), self.path()),
-            State::Swapped => self.exchange(),
+        let undone = match std::mem::replace(&mut self.state, SwapState::Hidden) {
+            SwapState::Hidden => return Ok(()),
+            SwapState::Created => fs::rename(self.target(), self.path()),
+            SwapState::Swapped => self.exchange(),
         };
         if let Err(error) = undone {
             self.holder.disable_cleanup(true);
@@ -234,7 +251,8 @@ impl StagedFolder {
             let holder = self.holder.path().display();
             bail!(
                 Io,
-                "the statement failed, but {target} has the new files ({error}); any old ones are in {holder}"
+                "the statement failed, but {target} has the new files ({error}); any old ones \
+                 are in {holder}"
             );
         }
         // The new folder was public for a moment, so it too may hold somebody's file.
@@ -250,7 +268,7 @@ impl StagedFolder {
 
     /// Makes the swap final. It cannot fail: what it cannot delete, it names in a warning.
     fn delete_old(mut self) -> Option<String> {
-        if std::mem::replace(&mut self.state, State::Hidden) != State::Swapped {
+        if std::mem::replace(&mut self.state, SwapState::Hidden) != SwapState::Swapped {
             return None;
         }
         let old = self.path();
@@ -263,7 +281,8 @@ impl StagedFolder {
         ))
     }
 
-    /// Swaps the held folder with the target: in one step where the system can, and otherwise in three.
+    /// Swaps the held folder with the target: in one step where the system can, and otherwise in
+    /// three.
     fn exchange(&mut self) -> io::Result<()> {
         let held = self.path();
         let target = &self.site.target;
@@ -272,7 +291,8 @@ impl StagedFolder {
         }
         let aside = held.with_file_name("aside");
         fs::rename(target, &aside)?;
-        // Whatever fails from here on, the folder that was set aside must not be deleted with the holder.
+        // Whatever fails from here on, the folder that was set aside must not be deleted with the
+        // holder.
         self.holder.disable_cleanup(true);
         let moved = fs::rename(&held, target);
         fs::rename(&aside, if moved.is_ok() { &held } else { target })?;
@@ -295,11 +315,12 @@ pub enum Staging {
     Folder(StagedFolder),
     /// A device or a pipe.
     InPlace,
+    /// In a folder that the caller is staging.
     ByCaller,
 }
 
-/// The finished exports of one statement. They take their places before its tables commit, and give them up again
-/// if that fails.
+/// The finished exports of one statement. They take their places before its tables commit, and give
+/// them up again if that fails.
 #[derive(Debug, Default)]
 pub struct Unpublished {
     folders: Vec<StagedFolder>,
@@ -333,7 +354,9 @@ impl Unpublished {
 
     /// Puts everything in its place. [`Self::confirm`] or [`Self::withdraw`] must follow.
     pub fn swap_in(&mut self) -> Result<()> {
-        self.folders.iter_mut().try_for_each(StagedFolder::swap_in)?;
+        for folder in &mut self.folders {
+            folder.swap_in()?;
+        }
         self.file.take().map_or(Ok(()), StagedFile::publish)
     }
 
@@ -345,7 +368,10 @@ impl Unpublished {
     /// Puts back what was replaced, and deletes the new files.
     pub fn withdraw(self) -> Result<()> {
         // The last goes first, since an earlier one may have made the parent that they share.
-        self.folders.into_iter().rev().try_for_each(|mut folder| folder.swap_back())
+        for mut folder in self.folders.into_iter().rev() {
+            folder.swap_back()?;
+        }
+        Ok(())
     }
 }
 

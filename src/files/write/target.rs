@@ -8,20 +8,21 @@ use super::replace::Replace;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
-use crate::files::encoder::{Compression, Encoder};
+use crate::files::encoder::{Compression, FileEncoder};
 use crate::files::format::FormatRef;
-use crate::files::formats::{self, Csv, HiveText, Parquet};
+use crate::files::formats::{self, CSV, HiveText, Parquet};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
 use crate::files::options::{bad_value, encoding, flag, items};
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
+/// The file or folder that a statement writes, with its format and options.
 #[derive(Debug)]
 pub struct FileTarget {
     pub(super) path: PathBuf,
-    pub(super) destination: Destination,
-    pub(super) encoder: Box<dyn Encoder>,
+    pub(super) kind: TargetKind,
+    pub(super) encoder: Box<dyn FileEncoder>,
     pub(super) compression: Compression,
     /// For values that the files cannot keep.
     pub(super) on_loss: OnLoss,
@@ -41,7 +42,7 @@ pub struct Arrangement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Destination {
+pub(super) enum TargetKind {
     File,
     Folder(Replace),
     /// A folder within one that the caller is staging.
@@ -60,7 +61,7 @@ impl FileTarget {
             options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.as_str())
         };
         let given_format = given("format").map(formats::named).transpose()?;
-        let format = given_format.or(formats::of_file_name(path)).unwrap_or(&Csv);
+        let format = given_format.or(formats::of_file_name(path)).unwrap_or(&CSV);
         let local = local_path(if path == "-" { "/dev/stdout" } else { path })?;
         let mut target = Self::new(local, format, None, columns)?;
 
@@ -98,7 +99,7 @@ impl FileTarget {
         if !target.arrangement.partition_by.is_empty() {
             let replace =
                 if overwrite == Some(true) { Replace::DataFiles } else { Replace::Nothing };
-            target.destination = Destination::Folder(replace);
+            target.kind = TargetKind::Folder(replace);
         } else if overwrite == Some(false) && target.path.exists() {
             bail!(AlreadyExists, "{path} exists already");
         }
@@ -127,23 +128,24 @@ impl FileTarget {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<Self> {
-        let kind = match (formats::of_table(format), &format.stored_as) {
+        let file_format = match (formats::of_table(format), &format.stored_as) {
             (None, Some(name)) => {
                 bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase())
             }
-            (kind, _) => kind.unwrap_or(&HiveText),
+            (known, _) => known.unwrap_or(&HiveText),
         };
         if let Some(name) = format.properties.get("serialization.encoding")
             && encoding(name)? != encoding_rs::UTF_8
         {
             bail!(Unsupported, "skep writes text only as UTF-8, and not as {name}");
         }
-        let target = Self::new(local_path(path)?, kind, Some(format), columns)?;
-        Ok(Self { destination: Destination::Folder(Replace::DataFiles), on_loss, ..target })
+        let target = Self::new(local_path(path)?, file_format, Some(format), columns)?;
+        Ok(Self { kind: TargetKind::Folder(Replace::DataFiles), on_loss, ..target })
     }
 
     /// `EXPORT`: `table.all_columns()`, laid out for Spark in a folder that is already staged.
-    /// Only INT96 holds both the range and the precision of a TIMESTAMP, but microseconds are read more widely.
+    /// Only INT96 holds both the range and the precision of a TIMESTAMP, but microseconds are read
+    /// more widely.
     pub fn for_table(folder: PathBuf, table: &Table, needs_int96: bool) -> Result<Self> {
         let columns = table
             .all_columns()
@@ -167,9 +169,10 @@ impl FileTarget {
                 .filter_map(|key| position(&key.column))
                 .collect(),
         };
-        Ok(Self { destination: Destination::Staged, arrangement, ..target })
+        Ok(Self { kind: TargetKind::Staged, arrangement, ..target })
     }
 
+    /// Whether a write has failed on a timestamp that its unit cannot hold.
     pub fn met_nanoseconds(&self) -> bool {
         self.encoder.met_nanoseconds()
     }
@@ -184,7 +187,7 @@ impl FileTarget {
         let (names, types): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         Ok(Self {
             path,
-            destination: Destination::File,
+            kind: TargetKind::File,
             compression: encoder.default_compression(),
             encoder,
             on_loss: OnLoss::Fail,
@@ -193,15 +196,14 @@ impl FileTarget {
         })
     }
 
+    /// Adds a column to those that name the folders.
     fn partition_by(&mut self, name: &str) -> Result<()> {
         let names = || self.columns.iter().map(|(name, _)| name);
         let unknown = || {
             error!(NotFound, "there is no column {name} to partition by").suggesting(name, names())
         };
-        let (position, chosen) = (
-            names().position(|column| column == name).ok_or_else(unknown)?,
-            &mut self.arrangement.partition_by,
-        );
+        let position = names().position(|column| column == name).ok_or_else(unknown)?;
+        let chosen = &mut self.arrangement.partition_by;
         match &self.columns[position].1 {
             other if other.is_nested() || *other == DataType::Binary => {
                 bail!(Invalid, "cannot partition by {name}, which is {other}")
@@ -216,7 +218,8 @@ impl FileTarget {
     }
 }
 
-/// The type that an export declares to Spark, which would pad a CHAR and has no place for the others.
+/// The type that an export declares to Spark, which would pad a CHAR and has no place for the
+/// others.
 pub fn spark_type(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Char(_)

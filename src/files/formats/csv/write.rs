@@ -106,15 +106,14 @@ impl CsvStyle {
         }
     }
 
-    /// The bytes that call for quotes. Where no header shows the delimiter, any that a reader might guess does too.
+    /// The bytes that call for quotes. Where no header shows the delimiter, any that a reader might
+    /// guess does too.
     fn special(&self, columns: &Columns) -> [bool; 256] {
         let rivals: &[u8] = if columns.len() == 1 || !self.has_header { b",;|\t\x01" } else { b"" };
         let mut special = [false; 256];
-        [self.quote, b'\n', b'\r']
-            .iter()
-            .chain(&self.delimiter)
-            .chain(rivals)
-            .for_each(|&byte| special[usize::from(byte)] = true);
+        for &byte in [self.quote, b'\n', b'\r'].iter().chain(&self.delimiter).chain(rivals) {
+            special[usize::from(byte)] = true;
+        }
         special
     }
 
@@ -136,6 +135,7 @@ impl CsvStyle {
             Data::Text(texts) if data_type.is_string() => {
                 self.write_text(out, texts.get(index), special, self.escapes_formulas)
             }
+            // Numbers, dates and the like hold none of the usual delimiters, and are never empty.
             _ if !data_type.is_nested()
                 && matches!(self.delimiter[..], [b',' | b';' | b'\t' | b'|'])
                 && self.null.is_empty() =>
@@ -167,6 +167,8 @@ impl CsvStyle {
                 (text, text.trim_ascii_start()),
                 ([b'\t' | b'\r', ..], _) | (_, [b'=' | b'+' | b'-' | b'@', ..])
             );
+        // Quotes protect text that a reader would trim, take for NULL, or take for a byte-order
+        // mark.
         let is_bare = !matches!(text, [] | [..=b' ' | b'\'', ..] | [.., ..=b' '] | b"\\N")
             && !text.starts_with("\u{feff}".as_bytes())
             && text != self.null
@@ -175,7 +177,9 @@ impl CsvStyle {
             return out.extend_from_slice(text);
         }
         out.push(self.quote);
-        out.extend(is_formula.then_some(b'\''));
+        if is_formula {
+            out.push(b'\'');
+        }
         write_escaped(out, text, self.quote, |byte| byte == self.quote);
         out.push(self.quote);
     }

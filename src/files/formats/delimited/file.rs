@@ -1,6 +1,6 @@
 //! All that must be known of a delimited file in order to read it, and where its blocks may end.
 
-use super::tokenizer::Dialect;
+use super::tokenizer::TextDialect;
 use crate::files::blocks::{Framing, TextLayout, last_line};
 use crate::files::limits::MAX_ROW_BYTES;
 use crate::files::values::{Rules, Spelling};
@@ -8,18 +8,35 @@ use crate::files::values::{Rules, Spelling};
 #[derive(Clone, Debug)]
 pub struct TextFile {
     pub layout: TextLayout,
-    pub dialect: Dialect,
+    pub dialect: TextDialect,
     pub rules: Rules,
-    /// For Hive text, what separates the items of nested values, outermost first. Otherwise they are JSON.
+    /// For Hive text, what separates the items of nested values, outermost first. Otherwise they
+    /// are JSON.
     pub separators: Option<Vec<u8>>,
-    /// For each field, its place in a row and how it is spelt.
-    pub fields: Vec<(usize, Spelling)>,
-    /// The most cells that a row may have. Those that are not fields, as after a trailing delimiter, must be empty.
+    /// In ascending order of position.
+    pub fields: Vec<TextField>,
+    /// The most cells that a row may have. Those that are not fields, as after a trailing
+    /// delimiter, must be empty.
     pub width: usize,
     pub pads_short_rows: bool,
     /// The last field takes the rest of its row, delimiters and all.
     pub last_takes_rest: bool,
     pub tail: Tail,
+}
+
+/// A cell of each row that is a column of the file.
+#[derive(Clone, Debug)]
+pub struct TextField {
+    /// Its place in a row.
+    pub position: usize,
+    pub spelling: Spelling,
+}
+
+impl TextField {
+    /// The first `count` cells, with nothing known of their spelling.
+    pub fn first(count: usize) -> Vec<Self> {
+        (0..count).map(|position| Self { position, spelling: Spelling::default() }).collect()
+    }
 }
 
 /// What is not data at the end of a file.
@@ -28,6 +45,7 @@ pub enum Tail {
     Nothing,
     /// Rows of separators alone, which spreadsheets leave behind.
     EmptyRows,
+    /// A footer of this many lines.
     Lines(usize),
 }
 
@@ -37,17 +55,24 @@ impl Framing for TextFile {
         let mut end = if is_last { text.len() } else { self.dialect.after_last_row(text) };
         match self.tail {
             Tail::Nothing => {}
-            Tail::Lines(count) => (0..count.min(end)).for_each(|_| end = last_line(&text[..end]).0),
+            Tail::Lines(count) => {
+                for _ in 0..count.min(end) {
+                    end = last_line(&text[..end]).0;
+                }
+            }
             // skep's own exports say that a last row of NULLs is meant by leaving out its line end.
             Tail::EmptyRows if is_last && is_unterminated(text) => {}
+            // Holding back any more would come near the limit on the length of a row.
             Tail::EmptyRows if text.len() > MAX_ROW_BYTES / 2 => {}
             Tail::EmptyRows => {
                 let is_empty = |line: &[u8]| {
                     line.iter().all(|byte| *byte == b' ' || self.dialect.delimiter.contains(byte))
                 };
-                while let Some((start, _)) =
-                    Some(last_line(&text[..end])).filter(|(_, line)| end > 0 && is_empty(line))
-                {
+                while end > 0 {
+                    let (start, line) = last_line(&text[..end]);
+                    if !is_empty(line) {
+                        break;
+                    }
                     end = start;
                 }
             }

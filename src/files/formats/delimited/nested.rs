@@ -1,6 +1,7 @@
 //! Reads the nested values of Hive text.
 //!
-//! They have no brackets. Each level of nesting has a separator of its own, and a map takes two levels. With the separators `,` `:` and `|`:
+//! They have no brackets. Each level of nesting has a separator of its own, and a map takes two
+//! levels. With the separators `,` `:` and `|`:
 //!
 //! ```text
 //! ARRAY<INT>               1,2,3          [1, 2, 3]
@@ -9,101 +10,135 @@
 
 use arrow_buffer::NullBuffer;
 
-use crate::files::values::{Cells, Misfit, Reading, Report, Span, with_distinct_keys};
-use crate::types::{Column, Data, DataType, Lists};
+use crate::files::values::{ColumnSpec, Misfit, ReportCell, Span, TextCells, with_distinct_keys};
+use crate::types::{Column, Data, DataType, Lists, StructField};
 
 /// How Hive text spells NULL, unless a table says otherwise.
 pub const HIVE_NULL: &[u8] = b"\\N";
 
-/// Hive's own choice: the control characters that are not white space or escapes, then the bytes above 127.
+/// Hive's own choice: the control characters that are not white space or escapes, then the bytes
+/// above 127.
 pub fn hive_separators() -> Vec<u8> {
     (2..=8).chain([11]).chain(14..=26).chain(28..=31).chain(128..=255).collect()
 }
 
-/// Reads a column of any type.
+/// Reads a column of any type. `separators` begins with the one for the column's own level.
 pub fn read_column(
-    cells: Cells,
+    cells: TextCells,
     spans: &[Span],
-    reading: Reading,
+    spec: ColumnSpec,
     separators: &[u8],
     escape: Option<u8>,
-    report: Report,
+    report: ReportCell,
 ) -> Column {
-    let (data_type, text) = (reading.data_type, &cells.block[..]);
-    let (true, [separator, deeper @ ..]) = (data_type.is_nested(), separators) else {
-        return cells.read(spans, reading, report);
+    let Some((&separator, deeper)) =
+        separators.split_first().filter(|_| spec.data_type.is_nested())
+    else {
+        return cells.read(spans, spec, report);
     };
-    let present: NullBuffer =
-        spans.iter().map(|&span| !reading.rules.is_null(text, span)).collect();
-    let parts = |row: usize| {
-        split(text, spans[row], *separator, escape).take(if present.is_valid(row) {
-            usize::MAX
-        } else {
-            0
-        })
+    let present = spans.iter().map(|&span| !spec.rules.is_null(cells.block, span)).collect();
+    let column = NestedColumn { cells, spans, present, spec, separator, deeper, escape };
+    let data = match spec.data_type {
+        DataType::Struct(fields) => column.read_structs(fields, report),
+        _ => column.read_lists(report),
     };
-    let data = if let DataType::Struct(fields) = data_type {
-        let mut columns = vec![vec![Span::ABSENT; spans.len()]; fields.len()];
-        for row in 0..spans.len() {
-            let mut parts = parts(row);
-            columns.iter_mut().zip(&mut parts).for_each(|(column, part)| column[row] = part);
+    Column::new(data, Some(column.present))
+}
+
+/// The cells of one column of structs, arrays or maps.
+struct NestedColumn<'a> {
+    cells: TextCells<'a>,
+    spans: &'a [Span],
+    /// Which cells are not NULL.
+    present: NullBuffer,
+    spec: ColumnSpec<'a>,
+    separator: u8,
+    /// The separators of the levels within.
+    deeper: &'a [u8],
+    escape: Option<u8>,
+}
+
+impl NestedColumn<'_> {
+    /// A cell's fields or items. A NULL has none.
+    fn parts(&self, row: usize) -> impl Iterator<Item = Span> {
+        let most = if self.present.is_valid(row) { usize::MAX } else { 0 };
+        split(self.cells.block, self.spans[row], self.separator, self.escape).take(most)
+    }
+
+    fn read_inner(
+        &self,
+        spans: &[Span],
+        data_type: &DataType,
+        separators: &[u8],
+        report: ReportCell,
+    ) -> Column {
+        let spec = ColumnSpec { data_type, ..self.spec };
+        read_column(self.cells, spans, spec, separators, self.escape, report)
+    }
+
+    fn report_cell(&self, row: usize, misfit: Misfit, report: ReportCell) {
+        report(row, &self.cells.block[self.spans[row].range()], self.spec.data_type, misfit);
+    }
+
+    fn read_structs(&self, fields: &[StructField], report: ReportCell) -> Data {
+        // A field that a cell lacks stays absent, and is NULL.
+        let mut columns = vec![vec![Span::ABSENT; self.spans.len()]; fields.len()];
+        for row in 0..self.spans.len() {
+            let mut parts = self.parts(row);
+            for (column, part) in columns.iter_mut().zip(&mut parts) {
+                column[row] = part;
+            }
             if parts.any(|spare| !spare.range().is_empty()) {
-                report(row, &text[spans[row].range()], data_type, Misfit::Extra);
+                self.report_cell(row, Misfit::Extra, report);
             }
         }
-        let readings =
-            fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
-        Data::Struct(
-            readings
-                .zip(&columns)
-                .map(|(field, spans)| read_column(cells, spans, field, deeper, escape, report))
-                .collect(),
-        )
-    } else {
-        let (mut offsets, mut items) = (vec![0], Vec::new());
-        for (row, span) in spans.iter().enumerate() {
-            items.extend(parts(row).filter(|_| !span.range().is_empty()));
+        let columns = fields
+            .iter()
+            .zip(&columns)
+            .map(|(field, spans)| self.read_inner(spans, &field.data_type, self.deeper, report));
+        Data::Struct(columns.collect())
+    }
+
+    fn read_lists(&self, report: ReportCell) -> Data {
+        let mut offsets = vec![0];
+        let mut items = Vec::new();
+        for (row, span) in self.spans.iter().enumerate() {
+            // An empty cell is an empty list, and not a list of one empty string.
+            if !span.range().is_empty() {
+                items.extend(self.parts(row));
+            }
             offsets.push(items.len() as u32);
         }
         let report_item = &mut |item: usize, text: &[u8], data_type: &DataType, misfit| {
-            report(
-                offsets.partition_point(|&offset| offset as usize <= item) - 1,
-                text,
-                data_type,
-                misfit,
-            );
+            let row = offsets.partition_point(|&offset| offset as usize <= item) - 1;
+            report(row, text, data_type, misfit);
         };
-        let mut read = |spans: &[Span], data_type: &DataType, separators: &[u8]| {
-            read_column(
-                cells,
-                spans,
-                Reading { data_type, ..reading },
-                separators,
-                escape,
-                report_item,
-            )
+        let data_type = self.spec.data_type;
+        let (DataType::Map(key_type, value_type), [key_separator, deeper @ ..]) =
+            (data_type, self.deeper)
+        else {
+            let item_type = data_type.list_item().unwrap_or(DataType::Null);
+            let items = self.read_inner(&items, &item_type, self.deeper, report_item);
+            return Data::List(Lists { offsets: offsets.into(), items: items.into() });
         };
-        if let (DataType::Map(key, value), [key_separator, deeper @ ..]) = (data_type, deeper) {
-            let (keys, values): (Vec<_>, Vec<_>) =
-                items.iter().map(|&entry| split_entry(text, entry, *key_separator, escape)).unzip();
-            let entries = Column::new(
-                Data::Struct([read(&keys, key, deeper), read(&values, value, deeper)].into()),
-                None,
-            );
-            let maps = Lists { offsets: offsets.into(), items: entries.into() };
-            let report_map = &mut |row: usize| {
-                report(row, &text[spans[row].range()], data_type, Misfit::RepeatedKey)
-            };
-            Data::List(with_distinct_keys(maps, report_map))
-        } else {
-            let items = read(&items, &data_type.list_item().unwrap_or(DataType::Null), deeper);
-            Data::List(Lists { offsets: offsets.into(), items: items.into() })
-        }
-    };
-    Column::new(data, Some(present))
+
+        let text = &self.cells.block[..];
+        let (keys, values): (Vec<_>, Vec<_>) = items
+            .iter()
+            .map(|&entry| split_entry(text, entry, *key_separator, self.escape))
+            .unzip();
+        let keys = self.read_inner(&keys, key_type, deeper, report_item);
+        let values = self.read_inner(&values, value_type, deeper, report_item);
+        let entries = Column::new(Data::Struct([keys, values].into()), None);
+        let maps = Lists { offsets: offsets.into(), items: entries.into() };
+        Data::List(with_distinct_keys(maps, &mut |row| {
+            self.report_cell(row, Misfit::RepeatedKey, report)
+        }))
+    }
 }
 
-/// A map entry's key and value. Only the first separator counts, so the value may be a URL or a time.
+/// A map entry's key and value. Only the first separator counts, so the value may be a URL or a
+/// time.
 fn split_entry(text: &[u8], entry: Span, separator: u8, escape: Option<u8>) -> (Span, Span) {
     let key = split(text, entry, separator, escape).next().unwrap_or(entry);
     let value = key.range().end + 1..entry.range().end;
@@ -113,8 +148,10 @@ fn split_entry(text: &[u8], entry: Span, separator: u8, escape: Option<u8>) -> (
     (key, Span::new(value.start, value.end).escaped_if(entry.is_escaped()))
 }
 
+/// The parts of a span between the separators that are not escaped.
 fn split(text: &[u8], span: Span, separator: u8, escape: Option<u8>) -> impl Iterator<Item = Span> {
-    let (mut start, end) = (span.range().start, span.range().end);
+    let mut start = span.range().start;
+    let end = span.range().end;
     std::iter::from_fn(move || {
         let mut at = (start <= end).then_some(start)?;
         while at < end && text[at] != separator {

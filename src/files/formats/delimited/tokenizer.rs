@@ -1,7 +1,13 @@
 //! Finds the rows and fields of delimited text.
 //!
-//! Sixty-four bytes at a time are compared with the few that matter, and only those are looked at one by one.
-//! A quote is special only at the start of a field, so `5" disk` is ordinary text.
+//! Sixty-four bytes at a time are compared with the few that matter, and only those are looked at
+//! one by one. A quote is special only at the start of a field, so `5" disk` is ordinary text.
+//!
+//! ```text
+//! text    12,"a,b",xyz\n
+//! marks   ..11.1.11...1       the delimiters, quotes, escapes and line ends
+//! fields  12  a,b  xyz
+//! ```
 
 use memchr::{memchr, memrchr};
 
@@ -10,7 +16,7 @@ use crate::files::values::{Escapes, Span};
 use crate::types::simd::marks_in;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Dialect {
+pub struct TextDialect {
     /// Never empty.
     pub delimiter: Vec<u8>,
     pub quote: Option<u8>,
@@ -20,7 +26,8 @@ pub struct Dialect {
     pub escapes_line_ends: bool,
     /// Lines that begin with it are not rows.
     pub comment: Option<u8>,
-    /// Where comments were only inferred, the width of a row. A line that might be a row is then no comment.
+    /// Where comments were only inferred, the width of a row. A line that might be a row is then no
+    /// comment.
     pub inferred_comment_width: Option<usize>,
 }
 
@@ -37,7 +44,7 @@ pub fn is_plainly_comment(line: &[u8], delimiter: &[u8], width: usize) -> bool {
     }
 }
 
-impl Dialect {
+impl TextDialect {
     pub fn escapes(&self) -> Escapes {
         match self.quote {
             Some(quote) => Escapes::Csv { quote, escape: self.escape },
@@ -53,16 +60,19 @@ impl Dialect {
         /// How far from the end to start looking for a quote that settles the state.
         const MARGIN: usize = 16 << 10;
         let text = &text[..after_last_line(text)];
+        // Without quotes, every line end is the end of a row.
         let Some((quote, last_quote)) =
             self.quote.and_then(|quote| Some((quote, memrchr(quote, text)?)))
         else {
             return text.len();
         };
         let end_from = |start| {
-            let (mut rows, mut end) = (Tokenizer::new(text, start, self), 0);
+            let mut rows = Tokenizer::new(text, start, self);
+            let mut end = 0;
             while let Some(row) =
                 rows.next_row(|_, _| {}).filter(|row| row.flaw != Some(Flaw::OpenQuote))
             {
+                // No quote is left, so the last line end is the end of a row.
                 if row.end > last_quote {
                     return text.len();
                 }
@@ -70,28 +80,33 @@ impl Dialect {
             }
             end
         };
+        // Reading from a late position that is known to be outside quotes saves reading it all.
         let start = self.surely_unquoted(&text[..text.len().saturating_sub(MARGIN)], quote);
         start.map(end_from).filter(|&end| end > 0).unwrap_or_else(|| end_from(0))
     }
 
-    /// A late position that is outside quotes whatever came before. A lone quote between ordinary text and the end
-    /// of a field either closes that field or is part of an unquoted one.
+    /// A late position that is outside quotes whatever came before. A lone quote between ordinary
+    /// text and the end of a field either closes that field or is part of an unquoted one.
     fn surely_unquoted(&self, text: &[u8], quote: u8) -> Option<usize> {
         let &[delimiter] = &self.delimiter[..] else { return None };
         let ends_field = |byte: &u8| [delimiter, b'\n', b'\r'].contains(byte);
-        let settles = |&at: &usize| {
+        let proves_unquoted = |&at: &usize| {
             at > 0
                 && ![quote, b' '].contains(&text[at - 1])
                 && !ends_field(&text[at - 1])
                 && text.get(at + 1).is_some_and(ends_field)
         };
-        let is_simple = self.escape.is_none() && self.comment.is_none();
-        is_simple.then(|| memchr::memrchr_iter(quote, text).find(settles))?.map(|at| at + 1)
+        // An escape or a comment could give that quote another meaning.
+        if self.escape.is_some() || self.comment.is_some() {
+            return None;
+        }
+        memchr::memrchr_iter(quote, text).find(proves_unquoted).map(|at| at + 1)
     }
 }
 
+/// Where one row is in the text, and how many fields it has.
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
+pub struct RowExtent {
     pub start: usize,
     /// After the line's end.
     pub end: usize,
@@ -99,6 +114,7 @@ pub struct Row {
     pub flaw: Option<Flaw>,
 }
 
+/// What is wrong with the quotes in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     OpenQuote,
@@ -107,7 +123,8 @@ pub enum Flaw {
 
 pub struct Tokenizer<'a> {
     text: &'a [u8],
-    dialect: &'a Dialect,
+    dialect: &'a TextDialect,
+    /// The bytes that may matter. A line feed stands in for any that the dialect lacks.
     special: [u8; 5],
     /// Where the next row starts.
     pub position: usize,
@@ -117,7 +134,8 @@ pub struct Tokenizer<'a> {
 }
 
 impl<'a> Tokenizer<'a> {
-    pub fn new(text: &'a [u8], position: usize, dialect: &'a Dialect) -> Self {
+    pub fn new(text: &'a [u8], position: usize, dialect: &'a TextDialect) -> Self {
+        debug_assert!(!dialect.delimiter.is_empty());
         let special = [
             dialect.delimiter[0],
             b'\n',
@@ -146,10 +164,12 @@ impl<'a> Tokenizer<'a> {
             self.marks = marks_at(self.text, self.base, self.special);
         }
         let position = self.base + self.marks.trailing_zeros() as usize;
+        // This clears the lowest bit that is set.
         self.marks &= self.marks - 1;
         position
     }
 
+    /// Forgets the marks before `position`.
     #[inline(always)]
     fn skip_to(&mut self, position: usize) {
         match position - self.base {
@@ -160,8 +180,10 @@ impl<'a> Tokenizer<'a> {
 
     /// Passes each field of the next row, with its number, to `field`.
     #[inline(always)]
-    pub fn next_row(&mut self, mut field: impl FnMut(usize, Span)) -> Option<Row> {
-        let (text, Dialect { delimiter, quote, comment, .. }) = (self.text, self.dialect);
+    pub fn next_row(&mut self, mut field: impl FnMut(usize, Span)) -> Option<RowExtent> {
+        let text = self.text;
+        let TextDialect { delimiter, quote, comment, .. } = self.dialect;
+        // Comments are passed over. At the end of the text there is no row.
         while Some(*text.get(self.position)?) == *comment {
             let end = after_line(text, self.position);
             let line = &text[self.position..end];
@@ -175,34 +197,35 @@ impl<'a> Tokenizer<'a> {
             self.position = end;
             self.skip_to(self.position);
         }
-        let mut row = Row { start: self.position, end: 0, fields: 0, flaw: None };
-        let (mut start, mut is_escaped, single) =
-            (row.start, false, (delimiter.len() == 1).then(|| delimiter[0]));
+        let mut row = RowExtent { start: self.position, end: 0, fields: 0, flaw: None };
+        let mut start = row.start;
+        let mut is_escaped = false;
+        let one_byte_delimiter = (delimiter.len() == 1).then(|| delimiter[0]);
         loop {
             let mut at = self.next_mark();
+            // The end of the text ends a row as a line feed does.
             let mut byte = text.get(at).copied().unwrap_or(b'\n');
             let mut span = Span::new(start, at).escaped_if(is_escaped);
-            if Some(byte) != single {
+            if Some(byte) != one_byte_delimiter {
+                // A quote opens a field if only spaces come before it.
                 if Some(byte) == *quote && text[start..at].iter().all(|&byte| byte == b' ') {
                     (span, at) = self.quoted(at, &mut row.flaw);
                     byte = text.get(at).copied().unwrap_or(b'\n');
                 } else if !self.ends_field(at) {
                     if quote.is_none() && Some(byte) == self.dialect.escape {
                         is_escaped = true;
-                        self.skip_to(
-                            at + if matches!(text.get(at + 1), None | Some(b'\n' | b'\r')) {
-                                1
-                            } else {
-                                2
-                            },
-                        );
+                        // The next byte is ordinary, unless it ends the line.
+                        let ends_line = matches!(text.get(at + 1), None | Some(b'\n' | b'\r'));
+                        self.skip_to(at + if ends_line { 1 } else { 2 });
                     }
                     continue;
                 }
             }
             field(row.fields, span);
-            (row.fields, is_escaped, start) = (row.fields + 1, false, at + 1);
-            if Some(byte) == single {
+            row.fields += 1;
+            is_escaped = false;
+            start = at + 1;
+            if Some(byte) == one_byte_delimiter {
                 continue;
             }
             if byte == b'\n' || byte == b'\r' {
@@ -212,6 +235,7 @@ impl<'a> Tokenizer<'a> {
                 self.skip_to(row.end);
                 return Some(row);
             }
+            // Only a delimiter of several bytes comes this far.
             start = at + delimiter.len();
             self.skip_to(start);
         }
@@ -229,7 +253,9 @@ impl<'a> Tokenizer<'a> {
     /// The contents of the field whose quote is at `open`, and where the field ends.
     #[inline(always)]
     fn quoted(&mut self, open: usize, flaw: &mut Option<Flaw>) -> (Span, usize) {
-        let (text, quote, mut is_escaped) = (self.text, self.text[open], false);
+        let text = self.text;
+        let quote = self.text[open];
+        let mut is_escaped = false;
         let close = loop {
             let at = self.next_mark();
             match text.get(at) {
@@ -238,6 +264,7 @@ impl<'a> Tokenizer<'a> {
                     return (Span::new(open + 1, at).quoted(), at);
                 }
                 Some(&byte) if byte == quote && text.get(at + 1) != Some(&quote) => break at,
+                // A doubled quote, or an escape: the byte after it is ordinary.
                 Some(&byte) if byte == quote || Some(byte) == self.dialect.escape => {
                     is_escaped = true;
                     self.skip_to((at + 2).min(text.len()));
@@ -245,6 +272,7 @@ impl<'a> Tokenizer<'a> {
                 Some(_) => {}
             }
         };
+        // Only spaces may stand between the closing quote and the end of the field.
         let mut end = self.next_mark();
         while !self.ends_field(end) {
             end = self.next_mark();
@@ -256,6 +284,7 @@ impl<'a> Tokenizer<'a> {
     }
 }
 
+/// A bit for each of the 64 bytes from `start`, set if the byte is special.
 #[inline(always)]
 fn marks_at(text: &[u8], start: usize, special: [u8; 5]) -> u64 {
     match text[start..].first_chunk() {
@@ -278,7 +307,8 @@ mod tests {
         let seed = fastrand::u64(..);
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
-        let dialect = Dialect { delimiter: b",".into(), quote: Some(b'"'), ..Dialect::default() };
+        let dialect =
+            TextDialect { delimiter: b",".into(), quote: Some(b'"'), ..TextDialect::default() };
         for _ in 0..40 {
             let text: Vec<_> = (0..random.usize(17_000..20_000))
                 .map(|_| b"aaa,,\"\" \n\r"[random.usize(..10)])

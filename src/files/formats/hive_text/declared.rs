@@ -7,18 +7,21 @@ use crate::base::error::{Result, bail, error};
 use crate::base::settings::keys::SHORT_BOOLEANS;
 use crate::catalog::Table;
 use crate::files::blocks::TextLayout;
-use crate::files::content::{Opened, Opening};
-use crate::files::formats::delimited::{Dialect, HIVE_NULL, Tail, TextFile, hive_separators};
-use crate::files::input::{Head, Input};
-use crate::files::policy::Policy;
+use crate::files::content::{OpenedFile, Opening};
+use crate::files::formats::delimited::{
+    HIVE_NULL, Tail, TextDialect, TextField, TextFile, hive_separators,
+};
+use crate::files::input::{Head, InputFile};
+use crate::files::policy::FaultPolicy;
 use crate::files::properties::{declared_encoding, is_true, property};
 use crate::files::values::Rules;
 use crate::sql::FileFormat;
 use crate::types::DataType;
 
+/// The characters with which a table's text is written.
 #[derive(Clone, Debug)]
 pub struct HiveFormat {
-    pub dialect: Dialect,
+    pub dialect: TextDialect,
     /// Those within a field, outermost first. OpenCSVSerde has none.
     pub separators: Option<Vec<u8>>,
     pub null: Vec<u8>,
@@ -27,7 +30,7 @@ pub struct HiveFormat {
 impl Default for HiveFormat {
     fn default() -> Self {
         Self {
-            dialect: Dialect { delimiter: vec![1], ..Dialect::default() },
+            dialect: TextDialect { delimiter: vec![1], ..TextDialect::default() },
             separators: Some(hive_separators()),
             null: HIVE_NULL.into(),
         }
@@ -39,25 +42,10 @@ impl HiveFormat {
     pub fn declared(format: &FileFormat, properties: &BTreeMap<String, String>) -> Result<Self> {
         let property = |key: &str| property(format, properties, key);
         let serde = format.serde.as_deref().map(|class| class.rsplit('.').next().unwrap_or(class));
-        let mut declared = Self::default();
         if serde == Some("OpenCSVSerde") {
-            let character =
-                |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
-            let delimiter = match property("separatorChar").filter(|value| !value.is_empty()) {
-                Some("\\t") => "\t",
-                other => other.unwrap_or(","),
-            };
-            let (quote, escape) = (character("quoteChar", b'"'), character("escapeChar", b'\\'));
-            // Given a quote as its escape character, Hive falls back on the backslash.
-            let escape = if escape == quote { b'\\' } else { escape };
-            let dialect = Dialect {
-                delimiter: delimiter.into(),
-                quote: Some(quote),
-                escape: Some(escape),
-                ..Dialect::default()
-            };
-            return Ok(Self { dialect, separators: None, ..declared });
+            return Ok(Self::open_csv(format, properties));
         }
+        let mut declared = Self::default();
         // A delimiter is a byte's number, or else the first character.
         let byte = |key| {
             property(key).and_then(|value| {
@@ -77,6 +65,8 @@ impl HiveFormat {
                 ) => {
                     vec![byte("field.delim").or(byte("serialization.format")).unwrap_or(1)]
                 }
+                // This SerDe is for files that are not text, so it says nothing of the text that is
+                // loaded.
                 (Some(_), _)
                     if format.stored_as.as_deref().is_some_and(|name| name != "textfile") =>
                 {
@@ -89,6 +79,7 @@ impl HiveFormat {
         if property("line.delim").is_some_and(|value| !matches!(value, "\n" | "10" | "\r\n")) {
             bail!(Unsupported, "lines can be terminated only by '\\n'");
         }
+        // `colelction` is how Hive itself spelt it for years.
         let levels = [byte("collection.delim").or(byte("colelction.delim")), byte("mapkey.delim")];
         for (separator, given) in declared.separators.iter_mut().flatten().zip(levels) {
             *separator = given.unwrap_or(*separator);
@@ -99,10 +90,31 @@ impl HiveFormat {
         declared.null = property("serialization.null.format").map_or(declared.null, Into::into);
         Ok(declared)
     }
+
+    fn open_csv(format: &FileFormat, properties: &BTreeMap<String, String>) -> Self {
+        let property = |key: &str| property(format, properties, key);
+        let character =
+            |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
+        let delimiter = match property("separatorChar").filter(|value| !value.is_empty()) {
+            Some("\\t") => "\t",
+            other => other.unwrap_or(","),
+        };
+        let quote = character("quoteChar", b'"');
+        let escape = character("escapeChar", b'\\');
+        // Given a quote as its escape character, Hive falls back on the backslash.
+        let escape = if escape == quote { b'\\' } else { escape };
+        let dialect = TextDialect {
+            delimiter: delimiter.into(),
+            quote: Some(quote),
+            escape: Some(escape),
+            ..TextDialect::default()
+        };
+        Self { dialect, separators: None, ..Self::default() }
+    }
 }
 
 /// Opens a file whose rows are said to have a field for each column of the opening's target.
-pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<Opened> {
+pub fn open_declared(input: &InputFile, table: &Table, opening: Opening) -> Result<OpenedFile> {
     const HEAD_BYTES: usize = 16 << 10;
     let format = &table.file_format;
     let properties = &table.properties;
@@ -135,17 +147,18 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
             has_base64: !is_csv,
             is_hive: true,
             has_short_booleans: is_true(property(SHORT_BOOLEANS.name)),
-            checks_each_string: has_raw_bytes || opening.options.policy == Policy::NullOrCut,
+            checks_each_string: has_raw_bytes || opening.options.policy == FaultPolicy::NullOrCut,
         },
         separators,
-        fields: (0..width).map(|position| (position, Default::default())).collect(),
+        fields: TextField::first(width),
+        // One cell more lets a row end with a delimiter.
         width: width + usize::from(!last_takes_rest || width == 0),
         pads_short_rows: false,
         last_takes_rest,
         tail: Tail::Lines(lines("skip.footer.line.count")?),
     };
     let fields = (0..width).map(|position| (format!("_c{position}"), DataType::Null)).collect();
-    Ok(Opened {
+    Ok(OpenedFile {
         fields,
         is_named: false,
         spelling: Default::default(),

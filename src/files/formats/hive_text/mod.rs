@@ -1,4 +1,5 @@
-//! Hive's text format: no header, and control characters between fields and between the items of nested values.
+//! Hive's text format: no header, and control characters between fields and between the items of
+//! nested values.
 
 mod declared;
 mod write;
@@ -7,10 +8,10 @@ use self::declared::HiveFormat;
 use super::delimited::{self, Flavor};
 use crate::base::error::Result;
 use crate::catalog::Table;
-use crate::files::content::{Opened, Opening};
-use crate::files::encoder::Encoder;
+use crate::files::content::{OpenedFile, Opening};
+use crate::files::encoder::FileEncoder;
 use crate::files::format::{Format, Probe};
-use crate::files::input::Input;
+use crate::files::input::InputFile;
 use crate::files::line_encoder::LineEncoder;
 use crate::sql::FileFormat;
 
@@ -27,20 +28,20 @@ impl Format for HiveText {
         &[]
     }
 
-    fn open(&self, file: &Probe, opening: Opening) -> Result<Option<Opened>> {
+    fn open(&self, file: &Probe, opening: Opening) -> Result<Option<OpenedFile>> {
         delimited::open(file, Flavor::Hive, opening)
     }
 
     fn open_declared(
         &self,
-        input: &Input,
+        input: &InputFile,
         table: &Table,
         opening: Opening,
-    ) -> Result<Option<Opened>> {
+    ) -> Result<Option<OpenedFile>> {
         declared::open_declared(input, table, opening).map(Some)
     }
 
-    fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn Encoder>> {
+    fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
         let format = match declared {
             Some(declared) => HiveFormat::declared(declared, &Default::default())?,
             None => HiveFormat::default(),

@@ -88,11 +88,14 @@ impl Clash {
     fn hint(self) -> &'static str {
         match self {
             Self::Delimiter => {
-                r"add ESCAPED BY '\\' to the ROW FORMAT (for COPY, the option escape), or choose other delimiters"
+                "add ESCAPED BY '\\\\' to the ROW FORMAT (for COPY, the option escape), or \
+                 choose other delimiters"
             }
             Self::LongDelimiter => "choose another delimiter",
             Self::LineEnd => {
-                r"use ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('escape.delim' = '\\', 'serialization.escape.crlf' = 'true') (for COPY, the option escape), or STORED AS PARQUET"
+                "use ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('escape.delim' = \
+                 '\\\\', 'serialization.escape.crlf' = 'true') (for COPY, the option escape), or \
+                 STORED AS PARQUET"
             }
             Self::SharedDelimiter => {
                 "give fields, collection items, map keys, escapes and NULL different characters"
@@ -106,8 +109,10 @@ impl Clash {
     }
 }
 
+/// Its methods write a value whole whatever is wrong with it, and return the first clash.
 struct HiveWriter<'a> {
     format: &'a HiveFormat,
+    /// The text of the current value, before it is escaped.
     scratch: Vec<u8>,
 }
 
@@ -129,18 +134,18 @@ impl<'a> HiveWriter<'a> {
         let mut clash = None;
         if index > 0 {
             out.extend_from_slice(&dialect.delimiter);
-            clash = dialect
-                .delimiter
-                .iter()
-                .any(|&byte| self.is_reserved(byte))
-                .then_some(Clash::SharedDelimiter);
+            if dialect.delimiter.iter().any(|&byte| self.is_reserved(byte)) {
+                clash = Some(Clash::SharedDelimiter);
+            }
         }
         let start = out.len();
         clash = clash.or(self.write_value(out, column, row, data_type, 0));
         // No escape protects a delimiter of several bytes.
         let is_long = dialect.quote.is_none() && dialect.delimiter.len() > 1;
-        clash.or((is_long && runs_into(&out[start..], &dialect.delimiter))
-            .then_some(Clash::LongDelimiter))
+        if is_long && runs_into(&out[start..], &dialect.delimiter) {
+            clash = clash.or(Some(Clash::LongDelimiter));
+        }
+        clash
     }
 
     /// `level` is how many of the format's separators are in use around the value.
@@ -168,6 +173,7 @@ impl<'a> HiveWriter<'a> {
                     clash =
                         clash.or(self.write_value(out, &lists.items, item, &item_type, level + 1));
                 }
+                // A list of one empty string is written as an empty list is.
                 if lists.range(row).len() == 1 && out.len() == start {
                     clash = clash.or(Some(Clash::LooksEmpty));
                 }
@@ -194,6 +200,7 @@ impl<'a> HiveWriter<'a> {
     }
 
     fn write_null(&self, out: &mut Vec<u8>, data_type: &DataType, level: usize) -> Option<Clash> {
+        // OpenCSVSerde writes nothing for NULL. That reads back as NULL in any type but text.
         if self.format.dialect.quote.is_some() {
             return data_type.is_text().then_some(Clash::NoNull);
         }
@@ -268,6 +275,7 @@ fn is_line_end(byte: u8) -> bool {
 
 /// Whether a reader would find the delimiter sooner than where it follows `text`.
 fn runs_into(text: &[u8], delimiter: &[u8]) -> bool {
+    // With the delimiter `||`, a value `a|` gives `a|||`, which is split after the `a`.
     let overlaps =
         |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
     memchr::memmem::find(text, delimiter).is_some() || (1..delimiter.len()).any(overlaps)

@@ -4,44 +4,54 @@ use std::collections::HashMap;
 
 use arrow_buffer::{Buffer, NullBuffer};
 
-use super::tape::{Kind, MISSING, Tape};
+use super::tape::{JsonKind, MISSING, Tape};
 use crate::files::names::NameIndex;
 use crate::files::values::{
-    Cells, DecimalMark, Escapes, Misfit, Reading, Report, Rules, Span, Spelling, with_distinct_keys,
+    ColumnSpec, DecimalMark, Escapes, Misfit, ReportCell, Rules, Span, Spelling, TextCells,
+    with_distinct_keys,
 };
 use crate::types::{Column, Data, DataType, Lists};
 
-pub struct Values<'a> {
+/// Reads columns out of the tokens of one tape.
+pub struct TapeReader<'a> {
     pub text: &'a Buffer,
     pub tape: &'a Tape,
-    /// The keys that had no field to go to, or were repeated, each with its row.
-    pub spare_keys: Vec<(usize, Span, Misfit)>,
+    pub spare_keys: Vec<SpareKey>,
 }
 
-impl Values<'_> {
-    /// `rows` gives the row that each token belongs to.
+/// A key that had no field to go to, or was repeated.
+pub struct SpareKey {
+    pub row: usize,
+    pub key: Span,
+    pub misfit: Misfit,
+}
+
+impl TapeReader<'_> {
+    /// A column with a value for each token. `rows` gives the row that each token belongs to.
     pub fn column(
         &mut self,
         tokens: &[u32],
         rows: &[usize],
-        reading: Reading,
-        report: Report,
+        spec: ColumnSpec,
+        report: ReportCell,
     ) -> Column {
-        let (tape, data_type) = (self.tape, reading.data_type);
+        let tape = self.tape;
+        let data_type = spec.data_type;
         let expected = match data_type {
-            DataType::Array(_) => Kind::Array,
-            DataType::Map(..) | DataType::Struct(_) => Kind::Object,
+            DataType::Array(_) => JsonKind::Array,
+            DataType::Map(..) | DataType::Struct(_) => JsonKind::Object,
             _ => {
                 let spans: Vec<_> = tokens.iter().map(|&token| tape.token(token).span).collect();
-                let cells = Cells { block: self.text, escapes: Escapes::Json };
-                return cells.read(&spans, reading, &mut |index, text, data_type, misfit| {
+                let cells = TextCells { block: self.text, escapes: Escapes::Json };
+                return cells.read(&spans, spec, &mut |index, text, data_type, misfit| {
                     report(rows[index], text, data_type, misfit)
                 });
             }
         };
+        // A value of the wrong kind is reported, and is NULL.
         let checked = |(&index, &row): (&u32, &usize)| match tape.token(index) {
             token if token.kind == expected => index,
-            token if token.kind == Kind::Null => MISSING,
+            token if token.kind == JsonKind::Null => MISSING,
             token => {
                 report(row, &self.text[token.span.range()], data_type, Misfit::Malformed);
                 MISSING
@@ -50,22 +60,19 @@ impl Values<'_> {
         let tokens: Vec<_> = tokens.iter().zip(rows).map(checked).collect();
         let data = match data_type {
             DataType::Struct(fields) => {
-                let values = self.by_key(
-                    &tokens,
-                    rows,
-                    &NameIndex::of(fields.iter().map(|field| &field.name)),
-                    fields.len(),
-                );
-                let readings =
-                    fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
-                Data::Struct(
-                    readings
-                        .zip(values)
-                        .map(|(field, values)| self.column(&values, rows, field, report))
-                        .collect(),
-                )
+                let names = NameIndex::of(fields.iter().map(|field| &field.name));
+                let tokens_by_field = self.by_key(&tokens, rows, &names, fields.len());
+                let columns = fields.iter().zip(tokens_by_field).map(|(field, tokens)| {
+                    self.column(
+                        &tokens,
+                        rows,
+                        ColumnSpec { data_type: &field.data_type, ..spec },
+                        report,
+                    )
+                });
+                Data::Struct(columns.collect())
             }
-            _ => Data::List(self.lists(&tokens, rows, reading, report)),
+            _ => Data::List(self.lists(&tokens, rows, spec, report)),
         };
         Column::new(
             data,
@@ -73,18 +80,27 @@ impl Values<'_> {
         )
     }
 
-    fn lists(&mut self, tokens: &[u32], rows: &[usize], reading: Reading, report: Report) -> Lists {
-        let step = if matches!(reading.data_type, DataType::Map(..)) { 2 } else { 1 };
-        let (mut offsets, mut items, mut item_rows) = (vec![0], Vec::new(), Vec::new());
+    fn lists(
+        &mut self,
+        tokens: &[u32],
+        rows: &[usize],
+        spec: ColumnSpec,
+        report: ReportCell,
+    ) -> Lists {
+        // A map's items are its keys. The value of each is the token after it.
+        let step = if matches!(spec.data_type, DataType::Map(..)) { 2 } else { 1 };
+        let mut offsets = vec![0];
+        let mut items = Vec::new();
+        let mut item_rows = Vec::new();
         for (&token, &row) in tokens.iter().zip(rows) {
             items.extend(self.tape.children(token).step_by(step));
             item_rows.resize(items.len(), row);
             offsets.push(items.len() as u32);
         }
         let mut read = |tokens: &[u32], data_type| {
-            self.column(tokens, &item_rows, Reading { data_type, ..reading }, report)
+            self.column(tokens, &item_rows, ColumnSpec { data_type, ..spec }, report)
         };
-        match reading.data_type {
+        match spec.data_type {
             DataType::Map(key, value) => {
                 let values: Vec<_> = items.iter().map(|key| key + 1).collect();
                 let entries = Column::new(
@@ -95,7 +111,7 @@ impl Values<'_> {
                     Lists { offsets: offsets.into(), items: entries.into() },
                     &mut |map| {
                         let text = &self.text[self.tape.token(tokens[map]).span.range()];
-                        report(rows[map], text, reading.data_type, Misfit::RepeatedKey);
+                        report(rows[map], text, spec.data_type, Misfit::RepeatedKey);
                     },
                 )
             }
@@ -132,12 +148,17 @@ impl Values<'_> {
                     predicted.push((raw, *known.entry(raw).or_insert_with(find)));
                 }
                 match predicted[place].1 {
-                    Some(field) if self.tape.token(values[field][index]).kind == Kind::Null => {
+                    // The first value that is not null counts.
+                    Some(field) if self.tape.token(values[field][index]).kind == JsonKind::Null => {
                         values[field][index] = value
                     }
-                    _ if self.tape.token(value).kind == Kind::Null => {}
-                    Some(_) => self.spare_keys.push((rows[index], span, Misfit::RepeatedKey)),
-                    None => self.spare_keys.push((rows[index], span, Misfit::Extra)),
+                    // Leaving out a null loses nothing.
+                    _ if self.tape.token(value).kind == JsonKind::Null => {}
+                    known_field => {
+                        let misfit =
+                            if known_field.is_some() { Misfit::RepeatedKey } else { Misfit::Extra };
+                        self.spare_keys.push(SpareKey { row: rows[index], key: span, misfit });
+                    }
                 }
             }
         }
@@ -146,32 +167,40 @@ impl Values<'_> {
 }
 
 /// Reads cells of delimited text that hold JSON.
-pub fn read_cells(cells: Cells, spans: &[Span], reading: Reading, report: Report) -> Column {
-    let (mut text, mut tape) = (Vec::new(), Tape::new());
+pub fn read_cells(
+    cells: TextCells,
+    spans: &[Span],
+    spec: ColumnSpec,
+    report: ReportCell,
+) -> Column {
+    // The cells are unescaped into one new text, which one tape then points into.
+    let mut text = Vec::new();
+    let mut tape = Tape::new();
     let token = |(row, &span): (usize, &Span)| {
         let cell = cells.escapes.text(cells.block, span);
-        let Some(json) = reading.rules.trimmed(&cell) else { return MISSING };
+        let Some(json) = spec.rules.trimmed(&cell) else { return MISSING };
         let mut position = text.len();
         text.extend_from_slice(json);
-        tape.parse(&text, &mut position).ok().filter(|_| position == text.len()).unwrap_or_else(
-            || {
-                report(row, json, reading.data_type, Misfit::Malformed);
+        match tape.parse(&text, &mut position) {
+            Ok(token) if position == text.len() => token,
+            _ => {
+                report(row, json, spec.data_type, Misfit::Malformed);
                 MISSING
-            },
-        )
+            }
+        }
     };
-    let (tokens, rows): (Vec<_>, Vec<_>) =
-        (spans.iter().enumerate().map(token).collect(), (0..spans.len()).collect());
-    let spelling = &Spelling { mark: Some(DecimalMark::Point), ..reading.spelling.clone() };
-    let mut values = Values { text: &text.into(), tape: &tape, spare_keys: Vec::new() };
+    let tokens: Vec<_> = spans.iter().enumerate().map(token).collect();
+    let rows: Vec<_> = (0..spans.len()).collect();
+    let spelling = &Spelling { mark: Some(DecimalMark::Point), ..spec.spelling.clone() };
+    let mut values = TapeReader { text: &text.into(), tape: &tape, spare_keys: Vec::new() };
     let column = values.column(
         &tokens,
         &rows,
-        Reading { rules: &Rules::default(), spelling, ..reading },
+        ColumnSpec { rules: &Rules::default(), spelling, ..spec },
         report,
     );
-    for &(row, _, misfit) in &values.spare_keys {
-        report(row, &cells.escapes.text(cells.block, spans[row]), reading.data_type, misfit);
+    for &SpareKey { row, misfit, .. } in &values.spare_keys {
+        report(row, &cells.escapes.text(cells.block, spans[row]), spec.data_type, misfit);
     }
     column
 }

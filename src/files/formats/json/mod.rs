@@ -1,4 +1,5 @@
-//! JSON: an object on each line, objects over several lines, or one array of objects. Each object is a row. Only the first form is written.
+//! JSON: an object on each line, objects over several lines, or one array of objects. Each object
+//! is a row. Only the first form is written.
 
 mod columns;
 mod read;
@@ -10,10 +11,10 @@ pub use self::columns::read_cells;
 use self::read::ValueRules;
 use crate::base::error::Result;
 use crate::catalog::Table;
-use crate::files::content::{Opened, Opening};
-use crate::files::encoder::Encoder;
+use crate::files::content::{OpenedFile, Opening};
+use crate::files::encoder::FileEncoder;
 use crate::files::format::{Format, HEAD_BYTES, Probe};
-use crate::files::input::Input;
+use crate::files::input::InputFile;
 use crate::files::line_encoder::LineEncoder;
 use crate::files::properties::declared_encoding;
 use crate::sql::FileFormat;
@@ -38,21 +39,21 @@ impl Format for Json {
         )
     }
 
-    fn open(&self, file: &Probe, opening: Opening) -> Result<Option<Opened>> {
+    fn open(&self, file: &Probe, opening: Opening) -> Result<Option<OpenedFile>> {
         read::open(file.input, file.head()?, opening, ValueRules::Exact).map(Some)
     }
 
     fn open_declared(
         &self,
-        input: &Input,
+        input: &InputFile,
         table: &Table,
         opening: Opening,
-    ) -> Result<Option<Opened>> {
+    ) -> Result<Option<OpenedFile>> {
         let head = input.head(declared_encoding(table)?, HEAD_BYTES)?;
         read::open(input, &head, opening, ValueRules::Hive).map(Some)
     }
 
-    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn Encoder>> {
+    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
         Ok(Box::new(LineEncoder(write::JsonLines)))
     }
 }

@@ -1,8 +1,15 @@
-//! Infers a type from JSON values. Where values are of several kinds, the type is STRING, which keeps them as JSON.
+//! Infers a type from JSON values. Where values are of several kinds, the type is STRING, which
+//! keeps them as JSON.
+//!
+//! ```text
+//! {"id": 1, "tags": ["a"], "extra": 5}        id     BIGINT
+//! {"id": 2, "tags": [], "extra": {"x": 1}}    tags   ARRAY<STRING>
+//!                                             extra  STRING
+//! ```
 
 use std::collections::HashMap;
 
-use super::tape::{Kind, Tape};
+use super::tape::{JsonKind, Tape};
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::names::distinct_names;
 use crate::files::values::{DecimalMark, Escapes, Evidence, Spelling};
@@ -13,34 +20,37 @@ const MOST_STRUCT_FIELDS: usize = 200;
 
 /// What has been seen at one place in the rows.
 #[derive(Default)]
-pub struct Shape {
+pub struct JsonShape {
     scalars: Evidence,
     has_literals: bool,
     has_strings: bool,
-    items: Option<Box<Shape>>,
-    object: Option<Box<Object>>,
+    /// For the arrays among the values, their items.
+    items: Option<Box<JsonShape>>,
+    object: Option<Box<ObjectShape>>,
 }
 
+/// What has been seen under each key of the objects at one place.
 #[derive(Default)]
-pub struct Object {
-    pub fields: Vec<(String, Shape)>,
+pub struct ObjectShape {
+    pub fields: Vec<(String, JsonShape)>,
     /// Only case is ignored: one object may well have both `id` and `_id`.
     by_name: HashMap<String, usize>,
+    /// The same by the exact bytes of a key, which saves making its name.
     by_spelling: HashMap<Vec<u8>, usize, foldhash::fast::RandomState>,
     /// The values of the keys that came after the most that are kept.
-    pub overflow: Option<Shape>,
+    pub overflow: Option<JsonShape>,
 }
 
 /// Where values are looked up.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct ParsedText<'a> {
     pub text: &'a [u8],
     pub tape: &'a Tape,
     pub patterns: &'a [String],
 }
 
-impl Object {
-    pub fn observe_row(&mut self, token: u32, source: Source) {
+impl ObjectShape {
+    pub fn observe_row(&mut self, token: u32, source: ParsedText) {
         self.observe(token, source, MAX_COLUMNS);
     }
 
@@ -48,14 +58,15 @@ impl Object {
         self.merge(other, MAX_COLUMNS);
     }
 
-    fn observe(&mut self, token: u32, source: Source, most_fields: usize) {
+    fn observe(&mut self, token: u32, source: ParsedText, most_fields: usize) {
         for (key, value) in source.tape.entries(token) {
             let key = Escapes::Json.text(source.text, source.tape.token(key).span);
             self.field(&key, most_fields).observe(value, source);
         }
     }
 
-    fn field(&mut self, key: &[u8], most_fields: usize) -> &mut Shape {
+    /// The shape for a key, which is added if there is room for it.
+    fn field(&mut self, key: &[u8], most_fields: usize) -> &mut JsonShape {
         if let Some(&index) = self.by_spelling.get(key) {
             return &mut self.fields[index].1;
         }
@@ -66,21 +77,19 @@ impl Object {
         }
         if index == self.fields.len() {
             self.by_name.insert(name.clone(), index);
-            self.fields.push((name, Shape::default()));
+            self.fields.push((name, JsonShape::default()));
         }
         self.by_spelling.insert(key.into(), index);
         &mut self.fields[index].1
     }
 
     fn merge(&mut self, other: Self, most_fields: usize) {
-        other
-            .fields
-            .into_iter()
-            .for_each(|(name, shape)| self.field(name.as_bytes(), most_fields).merge(shape));
-        other
-            .overflow
-            .into_iter()
-            .for_each(|shape| self.overflow.get_or_insert_default().merge(shape));
+        for (name, shape) in other.fields {
+            self.field(name.as_bytes(), most_fields).merge(shape);
+        }
+        if let Some(shape) = other.overflow {
+            self.overflow.get_or_insert_default().merge(shape);
+        }
     }
 
     /// Every column of scalars, at any depth, that holds dates.
@@ -89,7 +98,7 @@ impl Object {
             .iter()
             .map(|(_, shape)| shape)
             .chain(&self.overflow)
-            .flat_map(Shape::dates)
+            .flat_map(JsonShape::dates)
             .collect()
     }
 
@@ -97,36 +106,40 @@ impl Object {
         let (names, shapes): (Vec<_>, Vec<_>) = self.fields.into_iter().unzip();
         distinct_names(names.into_iter())
             .into_iter()
-            .zip(shapes.into_iter().map(Shape::into_type))
+            .zip(shapes.into_iter().map(JsonShape::into_type))
             .collect()
     }
 }
 
-impl Shape {
-    fn observe(&mut self, index: u32, source: Source) {
+impl JsonShape {
+    fn observe(&mut self, index: u32, source: ParsedText) {
         let token = source.tape.token(index);
         match token.kind {
-            Kind::Null => {}
-            Kind::Literal | Kind::String => {
-                *if token.kind == Kind::String {
-                    &mut self.has_strings
+            JsonKind::Null => {}
+            JsonKind::Literal | JsonKind::String => {
+                if token.kind == JsonKind::String {
+                    self.has_strings = true;
                 } else {
-                    &mut self.has_literals
-                } = true;
+                    self.has_literals = true;
+                }
                 let text = source.text[token.span.range()].trim_ascii();
                 if !text.is_empty() && !self.scalars.is_surely_text() {
+                    // In JSON every row has a say in the kind of a column.
+                    let is_early = true;
                     self.scalars.observe(
                         Escapes::Json.text(source.text, token.span).trim_ascii(),
                         source.patterns,
-                        true,
+                        is_early,
                     );
                 }
             }
-            Kind::Array => {
+            JsonKind::Array => {
                 let items = self.items.get_or_insert_default();
-                source.tape.children(index).for_each(|item| items.observe(item, source));
+                for item in source.tape.children(index) {
+                    items.observe(item, source);
+                }
             }
-            Kind::Object => {
+            JsonKind::Object => {
                 self.object.get_or_insert_default().observe(index, source, MOST_STRUCT_FIELDS)
             }
         }
@@ -136,50 +149,58 @@ impl Shape {
         self.scalars.merge(&other.scalars);
         self.has_literals |= other.has_literals;
         self.has_strings |= other.has_strings;
-        other.items.into_iter().for_each(|items| self.items.get_or_insert_default().merge(*items));
-        other.object.into_iter().for_each(|object| {
-            self.object.get_or_insert_default().merge(*object, MOST_STRUCT_FIELDS)
-        });
+        if let Some(items) = other.items {
+            self.items.get_or_insert_default().merge(*items);
+        }
+        if let Some(object) = other.object {
+            self.object.get_or_insert_default().merge(*object, MOST_STRUCT_FIELDS);
+        }
     }
 
     fn dates(&self) -> Vec<&Evidence> {
-        let own = matches!(self.scalar_type(), DataType::Date | DataType::Timestamp)
-            .then_some(&self.scalars);
-        let inner = self
-            .items
-            .iter()
-            .flat_map(|items| items.dates())
-            .chain(self.object.iter().flat_map(|object| object.dates()));
-        own.into_iter().chain(inner).collect()
+        let mut dates = Vec::new();
+        if matches!(self.scalar_type(), DataType::Date | DataType::Timestamp) {
+            dates.push(&self.scalars);
+        }
+        if let Some(items) = &self.items {
+            dates.extend(items.dates());
+        }
+        if let Some(object) = &self.object {
+            dates.extend(object.dates());
+        }
+        dates
     }
 
-    /// A number in quotes is a number only among others that have none.
     fn scalar_type(&self) -> DataType {
-        match self
-            .scalars
-            .data_type(&Spelling { mark: Some(DecimalMark::Point), ..Spelling::default() })
-        {
-            time @ (DataType::Date | DataType::Timestamp) => time,
-            _ if self.has_strings
-                && (!self.has_literals
-                    || self.scalars.spelling().mark == Some(DecimalMark::Comma)) =>
-            {
-                DataType::String
-            }
-            other => other,
+        let spelling = Spelling { mark: Some(DecimalMark::Point), ..Spelling::default() };
+        let inferred = self.scalars.data_type(&spelling);
+        if matches!(inferred, DataType::Date | DataType::Timestamp) {
+            return inferred;
+        }
+        // Numbers in quotes count as numbers only if others are written without quotes, and none
+        // has a decimal comma.
+        let has_commas = self.scalars.spelling().mark == Some(DecimalMark::Comma);
+        if self.has_strings && (!self.has_literals || has_commas) {
+            DataType::String
+        } else {
+            inferred
         }
     }
 
     fn into_type(self) -> DataType {
         let scalar_type = self.scalar_type();
-        match (self.has_literals || self.has_strings, self.items, self.object) {
+        let has_scalars = self.has_literals || self.has_strings;
+        match (has_scalars, self.items, self.object) {
             (_, None, None) => scalar_type,
             (false, Some(items), None) => DataType::Array(items.into_type().into()),
+            // With too many keys or none at all, the objects are maps.
             (false, None, Some(object))
                 if object.overflow.is_some() || object.fields.is_empty() =>
             {
                 let mut values = object.overflow.unwrap_or_default();
-                object.fields.into_iter().for_each(|(_, shape)| values.merge(shape));
+                for (_, shape) in object.fields {
+                    values.merge(shape);
+                }
                 DataType::Map(DataType::String.into(), values.into_type().into())
             }
             (false, None, Some(object)) => DataType::Struct(

@@ -11,7 +11,7 @@ use crate::files::format::{Format, Signature};
 #[cfg(feature = "orc")]
 use crate::{
     base::error::Result,
-    files::content::{Opened, Opening},
+    files::content::{OpenedFile, Opening},
     files::format::Probe,
 };
 
@@ -39,7 +39,7 @@ impl Format for Orc {
     }
 
     #[cfg(feature = "orc")]
-    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<Opened>> {
+    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<OpenedFile>> {
         read::open(file.input).map(Some)
     }
 }

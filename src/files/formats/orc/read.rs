@@ -14,11 +14,12 @@ use orc_rust::stripe::Stripe;
 use super::vet;
 use crate::base::error::{Error, Result};
 use crate::files::arrow::{from_record_batch, from_schema};
-use crate::files::content::{Batches, Content, Opened, Piece, Request, batches_from};
-use crate::files::guard::{damaged, guarded};
-use crate::files::input::{FileReader, Input};
+use crate::files::binary::guard::{damaged, guarded};
+use crate::files::binary::pieces::pieces_by_group;
+use crate::files::binary::typed::converted;
+use crate::files::content::{Batches, Content, OpenedFile, Piece, ScanRequest, batches_from};
+use crate::files::input::{FileReader, InputFile};
 use crate::files::names::distinct_names;
-use crate::files::typed::converted;
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
@@ -27,29 +28,25 @@ struct OrcFile {
     metadata: FileMetadata,
 }
 
-pub fn open(input: &Input) -> Result<Opened> {
+pub fn open(input: &InputFile) -> Result<OpenedFile> {
     let mut file = input.open()?;
     let opened = guarded(|| {
         vet::footer(&file)?;
         let metadata = read_metadata(&mut file).map_err(damaged)?;
         let schema = metadata.root_data_type().create_arrow_schema(&HashMap::new());
         let (names, types): (Vec<_>, Vec<_>) = from_schema(&schema)?.into_iter().unzip();
-        let mut stripes = metadata.stripe_metadatas().iter();
-        if stripes.try_fold(0u64, |rows, s| rows.checked_add(s.number_of_rows()))
-            != Some(metadata.number_of_rows())
-        {
+        let mut stripe_rows =
+            metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows());
+        if stripe_rows.try_fold(0, u64::checked_add) != Some(metadata.number_of_rows()) {
             return Err(damaged("its row counts disagree"));
         }
-        Ok(Opened {
-            // Old versions of Hive wrote `_col0`, `_col1` and so on in place of names.
-            is_named: !names
-                .iter()
-                .enumerate()
-                .all(|(index, name)| *name == format!("_col{index}")),
-            fields: distinct_names(names.iter().map(|name| name.to_lowercase()))
-                .into_iter()
-                .zip(types.clone())
-                .collect(),
+        // Old versions of Hive wrote `_col0`, `_col1` and so on in place of names.
+        let is_numbered =
+            names.iter().enumerate().all(|(index, name)| *name == format!("_col{index}"));
+        let names = distinct_names(names.iter().map(|name| name.to_lowercase()));
+        Ok(OpenedFile {
+            is_named: !is_numbered,
+            fields: names.into_iter().zip(types.clone()).collect(),
             spelling: Default::default(),
             warnings: Vec::new(),
             content: Arc::new(OrcFile { types, metadata }),
@@ -63,30 +60,18 @@ impl Content for OrcFile {
         self.metadata.number_of_rows()
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
-        let mut rows_before = 0;
-        let piece = |(index, rows): (usize, u64)| {
-            let (file, request, first_row) = (self.clone(), request.clone(), rows_before);
-            rows_before += rows;
-            Piece {
-                estimated_rows: rows,
-                open: Box::new(move || file.read(index, first_row, request)),
-            }
-        };
-        self.metadata
-            .stripe_metadatas()
-            .iter()
-            .map(|stripe| stripe.number_of_rows())
-            .enumerate()
-            .map(piece)
-            .collect()
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+        let row_counts =
+            self.metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows());
+        pieces_by_group(&self, row_counts, &request, Self::read)
     }
 }
 
 impl OrcFile {
-    fn read(&self, stripe: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
-        let (mut file, name) = (request.input.open()?, request.input.name.clone());
-        let place = &self.metadata.stripe_metadatas()[stripe];
+    fn read(&self, stripe: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
+        let mut file = request.input.open()?;
+        let name = request.input.name.clone();
+        let extent = &self.metadata.stripe_metadatas()[stripe];
         let in_file =
             move |error: Error| error.context(format_args!("cannot read {name}, stripe {stripe}"));
         // The reader gives fields in the file's order, once each.
@@ -108,14 +93,15 @@ impl OrcFile {
             );
             let projected = root.project(&mask);
             let stripe =
-                Stripe::new(&mut file, &self.metadata, &projected, place).map_err(damaged)?;
+                Stripe::new(&mut file, &self.metadata, &projected, extent).map_err(damaged)?;
             vet::stripe(&stripe)?;
             let schema = projected.create_arrow_schema(&HashMap::new());
             let schema =
                 Schema::new(schema.fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
             NaiveStripeDecoder::new(stripe, schema.into(), BATCH_ROWS).map_err(damaged)
         });
-        let (mut reader, end) = (reader.map_err(&in_file)?, next_row + place.number_of_rows());
+        let mut reader = reader.map_err(&in_file)?;
+        let end = next_row + extent.number_of_rows();
         Ok(batches_from(move || {
             let batch = guarded(|| match reader.next().transpose().map_err(damaged)? {
                 Some(batch) => from_record_batch(&batch).map(Some),
@@ -123,14 +109,15 @@ impl OrcFile {
                 None => Err(damaged("a stripe has the wrong number of rows")),
             });
             let Some(batch): Option<Batch> = batch.map_err(&in_file)? else { return Ok(None) };
+            let rows_before = next_row;
             next_row += batch.rows as u64;
-            converted(batch.project(&positions), &types, next_row - batch.rows as u64, &request)
-                .map(Some)
+            converted(batch.project(&positions), &types, rows_before, &request).map(Some)
         }))
     }
 }
 
-/// Asked for as DECIMAL(38,9), a timestamp comes as nanoseconds in 128 bits: the form that skep has for it.
+/// Asked for as DECIMAL(38,9), a timestamp comes as nanoseconds in 128 bits: the form that skep has
+/// for it.
 fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
     let data_type = match field.data_type() {
         ArrowType::Timestamp(..) => ArrowType::Decimal128(38, 9),

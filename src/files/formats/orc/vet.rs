@@ -1,5 +1,6 @@
-//! Tests the claims of an ORC file that `orc-rust` acts on unchecked. A false one would overflow the stack or fail an
-//! allocation, and neither can be caught as a panic can. It also finds the timestamps that the crate would misread.
+//! Tests the claims of an ORC file that `orc-rust` acts on unchecked. A false one would overflow
+//! the stack or fail an allocation, and neither can be caught as a panic can. It also finds the
+//! timestamps that the crate would misread.
 
 use std::io::{self, Read};
 
@@ -12,9 +13,9 @@ use orc_rust::schema::DataType;
 use orc_rust::stripe::Stripe;
 use prost::Message;
 
-use super::runs;
+use super::runs::{self, RleVersion};
 use crate::base::error::{Result, bail, error};
-use crate::files::guard::damaged;
+use crate::files::binary::guard::damaged;
 use crate::files::input::FileReader;
 use crate::files::limits::MAX_DEPTH;
 use crate::files::names::shown;
@@ -33,6 +34,8 @@ const MAX_STORED_NANOS: u64 = 999_999_999 << 3 | 7;
 
 /// Refuses a footer whose types are not a shallow tree.
 pub fn footer(file: &FileReader) -> Result<()> {
+    // A file ends with its footer, its postscript, and one byte for the postscript's length. This
+    // reads the `len` bytes before `end`, and says where they start.
     let before = |end: u64, len: u64| {
         let start = end.checked_sub(len).ok_or_else(|| damaged("it is too short"))?;
         Result::<_>::Ok((start, file.range(start, len).map_err(damaged)?))
@@ -43,17 +46,21 @@ pub fn footer(file: &FileReader) -> Result<()> {
     if postscript.compression_block_size() > MAX_BLOCK_BYTES {
         return Err(damaged("its block size is too large"));
     }
-    let (stored, mut footer) = (before(end, postscript.footer_length())?.1, Vec::new());
+    let stored = before(end, postscript.footer_length())?.1;
+    let mut footer = Vec::new();
     Decompressor::new(stored.into(), compression(postscript)?, Vec::new())
         .read_to_end(&mut footer)
         .map_err(damaged)?;
     check_tree(&Footer::decode(&footer[..]).map_err(damaged)?.types)
 }
 
-/// The crate makes a `Compression` only by reading a file, so it is given one of no columns with the same postscript.
+/// The crate makes a `Compression` only by reading a file, so it is given one of no columns with
+/// the same postscript.
 fn compression(postscript: PostScript) -> Result<Option<Compression>> {
     let root = Type { kind: Some(r#type::Kind::Struct.into()), ..Type::default() };
     let footer = Footer { types: vec![root], ..Footer::default() }.encode_to_vec();
+    // In a compressed file each block has a header: twice its length, plus one if it is not
+    // compressed after all.
     let stored_as_is = [footer.len() as u8 * 2 + 1, 0, 0];
     let header =
         if postscript.compression() == Default::default() { &[][..] } else { &stored_as_is };
@@ -69,6 +76,7 @@ fn check_tree(types: &[Type]) -> Result<()> {
     let mut depths = vec![0; types.len()];
     for (parent, node) in types.iter().enumerate() {
         for child in node.subtypes.iter().map(|&child| child as usize) {
+            // A depth of zero means that no parent has claimed the type yet.
             if child <= parent || depths.get(child) != Some(&0) {
                 return Err(damaged("its types do not form a tree"));
             }
@@ -83,17 +91,19 @@ fn check_tree(types: &[Type]) -> Result<()> {
 
 /// Refuses a stripe with a dictionary, list or map that has more items than its streams could hold.
 pub fn stripe(stripe: &Stripe) -> Result<()> {
-    let (streams, mut pending) = (stripe.stream_map(), stripe.columns().to_vec());
+    let streams = stripe.stream_map();
+    let mut pending = stripe.columns().to_vec();
     while let Some(column) = pending.pop() {
         let total = |stream: Kind, most: u64| {
             let mut bytes = Vec::new();
             streams.get(&column, stream).read_to_end(&mut bytes).map_err(damaged)?;
-            let is_old = matches!(
-                column.encoding().kind(),
-                column_encoding::Kind::Direct | column_encoding::Kind::Dictionary
-            );
-            runs::total(&bytes, is_old, most)
+            let version = match column.encoding().kind() {
+                column_encoding::Kind::Direct | column_encoding::Kind::Dictionary => RleVersion::V1,
+                _ => RleVersion::V2,
+            };
+            runs::total(&bytes, version, most)
         };
+        // How many items the column claims, and the columns whose streams must hold them.
         let (claimed, mut holders) = match column.data_type() {
             DataType::List { .. } | DataType::Map { .. } => {
                 let items = total(Kind::Length, u32::MAX.into())?;
@@ -113,6 +123,7 @@ pub fn stripe(stripe: &Stripe) -> Result<()> {
             }
             _ => (column.dictionary_size() as u64, vec![column.clone()]),
         };
+        // Streams are decompressed and measured only until they have room enough.
         let mut room = FEW_VALUES;
         while claimed > room {
             let holder = holders

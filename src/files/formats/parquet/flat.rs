@@ -1,6 +1,7 @@
 //! Decodes a column chunk that is not nested and has plain or dictionary pages, a batch at a time.
 //!
-//! Strings stay in their page and dictionary codes stay codes, so a row that is filtered out costs little.
+//! Strings stay in their page and dictionary codes stay codes, so a row that is filtered out costs
+//! little.
 
 use std::sync::Arc;
 
@@ -10,11 +11,11 @@ use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::hybrid::Hybrid;
-use super::leaf::{Leaf, Meaning, int96_nanos, spread};
+use super::hybrid::HybridDecoder;
+use super::leaf::{LeafColumn, Meaning, int96_nanos, spread};
 use super::pages::from_parquet;
-use crate::base::error::{Error, Result, bail, error};
-use crate::files::guard::damaged;
+use crate::base::error::{Error, Result, bail};
+use crate::files::binary::guard::damaged;
 use crate::types::simd::simd;
 use crate::types::{Column, DataType, Texts, View};
 
@@ -28,22 +29,26 @@ pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
 
 pub struct FlatReader {
     pages: Box<dyn PageReader>,
-    leaf: Leaf,
+    leaf: LeafColumn,
     is_nullable: bool,
     dictionary: Option<Arc<Column>>,
+    /// Those that have not been read.
     rows_in_page: usize,
-    levels: Hybrid,
-    values: Values,
+    /// The current page's definition levels: 1 for a value, and 0 for a NULL.
+    levels: HybridDecoder,
+    values: PageValues,
 }
 
-enum Values {
+/// What is left of the current page's values. A NULL has none.
+enum PageValues {
     Plain(Bytes),
-    Codes(Hybrid, Arc<Column>),
+    Codes(HybridDecoder, Arc<Column>),
 }
 
 impl FlatReader {
-    pub fn new(pages: Box<dyn PageReader>, leaf: Leaf, is_nullable: bool) -> Self {
-        let (levels, values) = (Hybrid::default(), Values::Plain(Bytes::new()));
+    pub fn new(pages: Box<dyn PageReader>, leaf: LeafColumn, is_nullable: bool) -> Self {
+        let levels = HybridDecoder::default();
+        let values = PageValues::Plain(Bytes::new());
         Self { pages, leaf, is_nullable, dictionary: None, rows_in_page: 0, levels, values }
     }
 
@@ -56,9 +61,11 @@ impl FlatReader {
         Ok(self.rows_in_page)
     }
 
+    /// Makes a data page the current one, or keeps a dictionary for the pages that follow.
     fn begin(&mut self, page: Page) -> Result<()> {
-        let (mut bytes, rows, encoding) =
-            (page.buffer().clone(), page.num_values() as usize, page.encoding());
+        let mut bytes = page.buffer().clone();
+        let rows = page.num_values() as usize;
+        let encoding = page.encoding();
         let levels = match page {
             Page::DictionaryPage { .. } => {
                 self.dictionary = Some(plain(&mut bytes, rows, &self.leaf)?.into());
@@ -66,6 +73,7 @@ impl FlatReader {
             }
             Page::DataPage { .. } if !self.is_nullable => Bytes::new(),
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+                // In the first version of pages, the levels have their length before them.
                 let length = split_off_front(&mut bytes, 4)?.get_u32_le();
                 split_off_front(&mut bytes, length as usize)?
             }
@@ -78,20 +86,23 @@ impl FlatReader {
             }
         };
         self.values = match (encoding, &self.dictionary) {
-            (Encoding::PLAIN, _) => Values::Plain(bytes),
+            (Encoding::PLAIN, _) => PageValues::Plain(bytes),
             (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, Some(dictionary)) => {
+                // The first byte is the width of the codes, in bits.
                 let width = bytes.try_get_u8().unwrap_or(0);
-                Values::Codes(Hybrid::new(bytes, width)?, dictionary.clone())
+                PageValues::Codes(HybridDecoder::new(bytes, width)?, dictionary.clone())
             }
             _ => return Err(damaged(format_args!("a page in {encoding} is out of place"))),
         };
-        (self.levels, self.rows_in_page) = (Hybrid::new(levels, 1)?, rows);
+        self.levels = HybridDecoder::new(levels, 1)?;
+        self.rows_in_page = rows;
         Ok(())
     }
 
     /// No more rows than the page has left.
     pub fn read(&mut self, rows: usize) -> Result<Column> {
         self.rows_in_page -= rows;
+        // Most columns that may have NULLs have none, which one run of levels shows.
         if !self.is_nullable || self.levels.skip_if_all(1, rows)? {
             return self.values(rows);
         }
@@ -105,12 +116,11 @@ impl FlatReader {
             _ if count == 0 || self.leaf.data_type == DataType::Null => {
                 Ok(Column::all_null(&self.leaf.data_type, count))
             }
-            Values::Plain(bytes) => plain(bytes, count, &self.leaf),
-            Values::Codes(codes, dictionary) => {
+            PageValues::Plain(bytes) => plain(bytes, count, &self.leaf),
+            PageValues::Codes(codes, dictionary) => {
                 let codes = codes.take(count)?;
-                if simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest))) as usize
-                    >= dictionary.len()
-                {
+                let greatest = simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
+                if greatest as usize >= dictionary.len() {
                     return Err(damaged("a code is not in its dictionary"));
                 }
                 Ok(Column::dictionary(codes.into(), dictionary))
@@ -128,7 +138,7 @@ fn split_off_front(bytes: &mut Bytes, length: usize) -> Result<Bytes> {
 }
 
 /// Takes `count` plain values off the front of `bytes`.
-fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
+fn plain(bytes: &mut Bytes, count: usize, leaf: &LeafColumn) -> Result<Column> {
     fn fixed<const WIDTH: usize, T>(
         bytes: &mut Bytes,
         count: usize,
@@ -153,7 +163,7 @@ fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
         Physical::INT96 => Column::from_wides(fixed(bytes, count, |chunk: [u8; 12]| {
             int96_nanos((&chunk[..8]).get_i64_le(), (&chunk[8..]).get_i32_le())
         })?),
-        Physical::BYTE_ARRAY => byte_arrays(bytes, count, leaf.meaning == Meaning::Utf8)?.into(),
+        Physical::BYTE_ARRAY => byte_arrays(bytes, count, leaf.meaning)?.into(),
         Physical::FIXED_LEN_BYTE_ARRAY if leaf.width > 0 => {
             let values = split_off_front(bytes, leaf.width * count)?;
             let views = (0..count)
@@ -167,8 +177,11 @@ fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
     })
 }
 
-fn byte_arrays(bytes: &mut Bytes, count: usize, is_utf8: bool) -> Result<Texts> {
-    let (page, mut end, mut all_lengths) = (&bytes[..], 0, 0);
+/// Each value has its length before it, in four bytes.
+fn byte_arrays(bytes: &mut Bytes, count: usize, meaning: Meaning) -> Result<Texts> {
+    let page = &bytes[..];
+    let mut end = 0;
+    let mut all_lengths = 0;
     let mut views = Vec::with_capacity(count.min(page.len() / 4));
     for _ in 0..count {
         let length = u32::from_le_bytes(*page[end..].first_chunk().ok_or_else(too_short)?) as usize;
@@ -181,7 +194,8 @@ fn byte_arrays(bytes: &mut Bytes, count: usize, is_utf8: bool) -> Result<Texts> 
     }
     let used = bytes.split_to(end);
     // Lengths below 128 are ASCII, so the strings between them can all be checked in one pass.
-    let is_checked = !is_utf8 || all_lengths < 128 && simdutf8::basic::from_utf8(&used).is_ok();
+    let is_checked =
+        meaning != Meaning::Utf8 || all_lengths < 128 && simdutf8::basic::from_utf8(&used).is_ok();
     let texts = Texts::new(views, [Buffer::from(used)]);
     if is_checked { Ok(texts) } else { checked_utf8(texts) }
 }
@@ -189,5 +203,8 @@ fn byte_arrays(bytes: &mut Bytes, count: usize, is_utf8: bool) -> Result<Texts> 
 pub fn checked_utf8(texts: Texts) -> Result<Texts> {
     let is_valid =
         texts.iter().all(|text| text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok());
-    is_valid.then_some(texts).ok_or_else(|| error!(Data, "a string is not valid UTF-8"))
+    if !is_valid {
+        bail!(Data, "a string is not valid UTF-8");
+    }
+    Ok(texts)
 }

@@ -1,26 +1,35 @@
 //! Decodes Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and levels.
+//!
+//! Each run begins with a varint, whose lowest bit says which kind it is:
+//!
+//! ```text
+//! count << 1        one value, in whole bytes        that value, `count` times
+//! groups << 1 | 1   `groups * width` bytes           eight values for each group, lowest bit first
+//! ```
 
 use bytes::{Buf, Bytes};
 use integer_encoding::VarInt;
 
 use crate::base::error::Result;
-use crate::files::guard::damaged;
+use crate::files::binary::guard::damaged;
 use crate::types::simd::simd;
 
 /// A run's header is a varint of 32 bits.
 const MAX_HEADER_BYTES: usize = 5;
 
 #[derive(Default)]
-pub struct Hybrid {
+pub struct HybridDecoder {
     bytes: Bytes,
+    /// The bits in a packed value.
     width: usize,
-    run: Run,
+    /// What is left of the current run.
+    run: HybridRun,
     /// Values are unpacked eight at a time; these are the ones not yet asked for.
     spare: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Default)]
-enum Run {
+enum HybridRun {
     #[default]
     Ended,
     Repeated {
@@ -32,7 +41,7 @@ enum Run {
     },
 }
 
-impl Hybrid {
+impl HybridDecoder {
     pub fn new(bytes: Bytes, width: u8) -> Result<Self> {
         if width > 32 {
             return Err(damaged("a bit width is above 32"));
@@ -43,17 +52,17 @@ impl Hybrid {
     /// Passes over the next `wanted` values if one run shows that they all equal `expected`.
     pub fn skip_if_all(&mut self, expected: u32, wanted: usize) -> Result<bool> {
         if self.spare.is_empty() {
-            if let Run::Ended = self.run {
+            if let HybridRun::Ended = self.run {
                 self.run = self.next_run()?;
             }
-            if let Run::Repeated { value, count } = self.run
+            if let HybridRun::Repeated { value, count } = self.run
                 && value == expected
                 && count >= wanted
             {
                 self.run = if count > wanted {
-                    Run::Repeated { value, count: count - wanted }
+                    HybridRun::Repeated { value, count: count - wanted }
                 } else {
-                    Run::Ended
+                    HybridRun::Ended
                 };
                 return Ok(true);
             }
@@ -61,25 +70,29 @@ impl Hybrid {
         Ok(false)
     }
 
+    /// The next `wanted` values.
     pub fn take(&mut self, wanted: usize) -> Result<Vec<u32>> {
+        // The last group that is unpacked may reach past what is wanted.
         let mut values = vec![0; wanted + 8];
         let mut filled = self.spare.len();
         values[..filled].copy_from_slice(&self.spare);
         while filled < wanted {
             self.run = match self.run {
-                Run::Ended => self.next_run()?,
-                Run::Repeated { value, count } => {
+                HybridRun::Ended => self.next_run()?,
+                HybridRun::Repeated { value, count } => {
                     let taken = count.min(wanted - filled);
                     values[filled..filled + taken].fill(value);
                     filled += taken;
                     if count > taken {
-                        Run::Repeated { value, count: count - taken }
+                        HybridRun::Repeated { value, count: count - taken }
                     } else {
-                        Run::Ended
+                        HybridRun::Ended
                     }
                 }
-                Run::Packed { groups } => {
+                HybridRun::Packed { groups } => {
                     let taken = groups.min((wanted - filled).div_ceil(8));
+                    // The last group of a page may be cut short, so only the wanted values' bytes
+                    // must exist.
                     let needed = (8 * taken).min(wanted - filled);
                     if self.bytes.len() < (needed * self.width).div_ceil(8) {
                         return Err(damaged("a page ends within a run"));
@@ -91,7 +104,11 @@ impl Hybrid {
                     );
                     self.bytes.advance((taken * self.width).min(self.bytes.len()));
                     filled += 8 * taken;
-                    if groups > taken { Run::Packed { groups: groups - taken } } else { Run::Ended }
+                    if groups > taken {
+                        HybridRun::Packed { groups: groups - taken }
+                    } else {
+                        HybridRun::Ended
+                    }
                 }
             };
         }
@@ -101,24 +118,25 @@ impl Hybrid {
         Ok(values)
     }
 
-    fn next_run(&mut self) -> Result<Run> {
+    fn next_run(&mut self) -> Result<HybridRun> {
         let too_few = || damaged("a page has too few values");
         let header_bytes = &self.bytes[..self.bytes.len().min(MAX_HEADER_BYTES)];
         let (header, length) = u64::decode_var(header_bytes).ok_or_else(too_few)?;
         let header = header as usize;
         self.bytes.advance(length);
         if header & 1 == 1 {
-            return Ok(Run::Packed { groups: header >> 1 });
+            return Ok(HybridRun::Packed { groups: header >> 1 });
         }
         let bytes = self.bytes.get(..self.width.div_ceil(8)).ok_or_else(too_few)?;
         let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
         self.bytes.advance(self.width.div_ceil(8));
-        Ok(Run::Repeated { value, count: header >> 1 })
+        Ok(HybridRun::Repeated { value, count: header >> 1 })
     }
 }
 
 /// Each group of eight values takes `width` bytes. Bytes past the end count as zero.
 fn unpack(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
+    // The usual widths each get a loop of their own, in which the shifts are constants.
     macro_rules! by_width {
         ($($width:literal)*) => {
             match width {
@@ -135,6 +153,7 @@ const WINDOW: usize = 32 + 8;
 
 #[inline(always)]
 fn unpack_at<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) {
+    // Groups near the end have no whole window after them, and take the slow loop.
     let whole = (bytes.len().saturating_sub(WINDOW) / WIDTH).min(groups.len());
     for (index, group) in groups[..whole].iter_mut().enumerate() {
         *group = unpack_group(bytes[index * WIDTH..].first_chunk().expect("a whole window"), WIDTH);
@@ -147,7 +166,8 @@ fn unpack_at<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) {
 #[inline(never)]
 fn unpack_wide(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
     for (index, group) in groups.iter_mut().enumerate() {
-        let (rest, mut window) = (bytes.get(index * width..).unwrap_or_default(), [0; WINDOW]);
+        let rest = bytes.get(index * width..).unwrap_or_default();
+        let mut window = [0; WINDOW];
         *group = match rest.first_chunk() {
             Some(window) => unpack_group(window, width),
             None => {

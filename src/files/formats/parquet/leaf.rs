@@ -15,8 +15,9 @@ use crate::types::{Column, DataType, Scalar, Texts, TextsBuilder};
 /// The Julian day number of 1970-01-01, from which INT96 counts.
 pub const JULIAN_EPOCH: i64 = 2_440_588;
 
+/// A column of scalars, at any depth of the schema.
 #[derive(Clone, Debug)]
-pub struct Leaf {
+pub struct LeafColumn {
     /// The column chunk's place in a row group.
     pub index: usize,
     pub data_type: DataType,
@@ -26,6 +27,7 @@ pub struct Leaf {
     pub meaning: Meaning,
 }
 
+/// How a stored value becomes one of the SQL type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
     Itself,
@@ -38,7 +40,7 @@ pub enum Meaning {
     HalfFloat,
 }
 
-impl Leaf {
+impl LeafColumn {
     pub fn new(index: usize, column: &ColumnDescriptor) -> Result<Self> {
         let physical = column.physical_type();
         let is_bytes = matches!(physical, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
@@ -47,6 +49,7 @@ impl Leaf {
             TimeUnit::MICROS => Meaning::Ticks(1000),
             TimeUnit::NANOS => Meaning::Ticks(1),
         };
+        // Old writers give only a converted type. Some newer types have only a logical one.
         let (data_type, meaning) = match (column.logical_type_ref(), column.converted_type()) {
             (Some(LogicalType::Timestamp(time)), _) => (DataType::Timestamp, ticks(&time.unit)),
             (Some(LogicalType::Time(time)), _) => (DataType::IntervalDayTime, ticks(&time.unit)),
@@ -54,7 +57,8 @@ impl Leaf {
             (Some(LogicalType::Float16), _) => (DataType::Float, Meaning::HalfFloat),
             (Some(LogicalType::Unknown), _) => (DataType::Null, Meaning::Itself),
             (_, ConvertedType::DECIMAL) => {
-                let (precision, scale) = (column.type_precision(), column.type_scale());
+                let precision = column.type_precision();
+                let scale = column.type_scale();
                 if scale > DataType::MAX_PRECISION.into() {
                     bail!(
                         Unsupported,
@@ -98,7 +102,8 @@ impl Leaf {
         })
     }
 
-    /// From stored values with no NULLs, in the form nearest their physical type, to values of the SQL type.
+    /// From stored values with no NULLs, in the form nearest their physical type, to values of the
+    /// SQL type.
     pub fn interpret(&self, stored: Column) -> Result<Column> {
         let column = match self.meaning {
             _ if self.data_type == DataType::Null => {
@@ -116,11 +121,14 @@ impl Leaf {
             ),
             Meaning::Ticks(nanos) => {
                 let ticks = stored.ints();
-                match ticks.iter().all(|ticks| ticks.unsigned_abs() <= (i64::MAX / nanos) as u64) {
-                    true => ticks.iter().map(|ticks| ticks * nanos).collect::<Vec<_>>().into(),
-                    false => Column::from_wides(
+                let all_fit =
+                    ticks.iter().all(|ticks| ticks.unsigned_abs() <= (i64::MAX / nanos) as u64);
+                if all_fit {
+                    ticks.iter().map(|ticks| ticks * nanos).collect::<Vec<_>>().into()
+                } else {
+                    Column::from_wides(
                         ticks.iter().map(|&ticks| i128::from(ticks) * i128::from(nanos)).collect(),
-                    ),
+                    )
                 }
             }
             Meaning::BigEndianDecimal => {
@@ -132,14 +140,17 @@ impl Leaf {
         check_range(column, &self.data_type)
     }
 
+    /// What a chunk's statistics prove. A count of NULLs that is missing is taken to be every row.
     pub fn bounds(&self, chunk: &ColumnChunkMetaData, is_nullable: bool) -> Bounds {
-        let (statistics, rows) = (chunk.statistics(), chunk.num_values() as u64);
+        let statistics = chunk.statistics();
+        let rows = chunk.num_values() as u64;
         let nulls =
             if is_nullable { statistics.and_then(Statistics::null_count_opt) } else { Some(0) };
         let (min, max) = statistics.map_or((None, None), |statistics| self.range(statistics));
         Bounds { min, max, nulls: nulls.unwrap_or(rows), only_nulls: nulls == Some(rows) }
     }
 
+    /// The least and the greatest value, where the statistics can be trusted.
     fn range(&self, statistics: &Statistics) -> (Option<Scalar>, Option<Scalar>) {
         // The old fields for min and max were ordered as signed, whatever the type.
         let is_signed = matches!(statistics, Statistics::Int32(_) | Statistics::Int64(_))
@@ -150,6 +161,7 @@ impl Leaf {
         let value = |stored: Option<Column>| Some(self.interpret(stored?).ok()?.scalar(0));
         let int = |stored: Option<i64>| value(stored.map(|stored| vec![stored].into()));
         let bytes = |stored: Option<&[u8]>| {
+            // A writer may have cut a long string within a character.
             let stored = stored
                 .filter(|bytes| self.meaning != Meaning::Utf8 || str::from_utf8(bytes).is_ok());
             value(stored.map(|bytes| Texts::from_iter([bytes]).into()))
@@ -206,7 +218,9 @@ fn uuids(stored: &Texts) -> Texts {
     for bytes in stored.iter() {
         texts.push_with(|out| {
             for (index, byte) in bytes.chunks(1).enumerate() {
-                out.extend(matches!(index, 4 | 6 | 8 | 10).then_some(b'-'));
+                if matches!(index, 4 | 6 | 8 | 10) {
+                    out.push(b'-');
+                }
                 write_hex(out, byte, false);
             }
         });
@@ -214,6 +228,7 @@ fn uuids(stored: &Texts) -> Texts {
     texts.finish()
 }
 
+/// IEEE 754 in 16 bits: a sign, five bits of exponent and ten of fraction.
 fn half_float(bytes: &[u8]) -> f64 {
     let bits = bytes.first_chunk().map_or(0, |&pair| u16::from_le_bytes(pair));
     let fraction = f64::from(bits & 0x3ff) / 1024.0;
@@ -233,6 +248,7 @@ pub fn spread(values: Column, present: BooleanBuffer, data_type: &DataType) -> C
         0 => Column::all_null(data_type, present.len()),
         count => {
             let mut next = 0;
+            // A NULL points at the next value, or the last, and is masked afterwards.
             let position = |is_present| {
                 next += u32::from(is_present);
                 (next - u32::from(is_present)).min(count as u32 - 1)

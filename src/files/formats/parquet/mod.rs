@@ -1,7 +1,9 @@
-//! Parquet. The `parquet` crate reads the footer and decompresses pages; values go from pages straight into columns.
+//! Parquet. The `parquet` crate reads the footer and decompresses pages; values go from pages
+//! straight into columns.
 //!
-//! A row group is one piece. A flat column in the usual encodings is decoded by [`flat`], which keeps the file's
-//! dictionaries. Nested columns and the rarer encodings go through the crate's column reader, in [`nested`].
+//! A row group is one piece. A flat column in the usual encodings is decoded by [`flat`], which
+//! keeps the file's dictionaries. Nested columns and the rarer encodings go through the crate's
+//! column reader, in [`nested`].
 
 #[cfg(feature = "parquet")]
 mod flat;
@@ -18,6 +20,8 @@ mod read;
 #[cfg(feature = "parquet")]
 mod schema;
 #[cfg(feature = "parquet")]
+mod shred;
+#[cfg(feature = "parquet")]
 mod vet;
 #[cfg(feature = "parquet")]
 mod write;
@@ -26,8 +30,8 @@ use crate::files::format::{Format, Signature};
 #[cfg(feature = "parquet")]
 use crate::{
     base::error::Result,
-    files::content::{Opened, Opening},
-    files::encoder::Encoder,
+    files::content::{OpenedFile, Opening},
+    files::encoder::FileEncoder,
     files::format::Probe,
     sql::FileFormat,
 };
@@ -50,18 +54,19 @@ impl Format for Parquet {
     }
 
     fn has_signature(&self, file: &Signature) -> bool {
-        // Text too can begin with `PAR1`, so a second sign is needed: the first byte of a page header, or the magic at the end. An encrypted file has `PARE`.
+        // Text too can begin with `PAR1`, so a second sign is needed: the first byte of a page
+        // header, or the magic at the end. An encrypted file has `PARE`.
         let [b'P', b'A', b'R', b'1' | b'E', next, ..] = *file.start else { return false };
         next == 0x15 || file.last_word_starts_with(b"PAR")
     }
 
     #[cfg(feature = "parquet")]
-    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<Opened>> {
+    fn open(&self, file: &Probe, _opening: Opening) -> Result<Option<OpenedFile>> {
         read::open(file.input).map(Some)
     }
 
     #[cfg(feature = "parquet")]
-    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn Encoder>> {
+    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
         Ok(Box::new(write::ParquetEncoder::default()))
     }
 }

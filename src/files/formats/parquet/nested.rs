@@ -1,6 +1,15 @@
 //! Reads a column of any shape and encoding, by assembling its leaves' values from their levels.
 //!
-//! Every leaf under a node repeats that node's structure, so a node is built from the levels of its first leaf.
+//! Every leaf under a node repeats that node's structure, so a node is built from the levels of its
+//! first leaf.
+//!
+//! ```text
+//! ARRAY<INT>     definition   repetition   value
+//! [1, NULL]      3            0            1        repetition 0 begins a row
+//!                2            1                     an item that is NULL
+//! []             1            0                     a list with no items
+//! NULL           0            0
+//! ```
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
@@ -8,17 +17,17 @@ use parquet::data_type::{AsBytes, DataType as ParquetType};
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::flat::checked_utf8;
-use super::leaf::{Leaf, Meaning, int96_nanos, spread};
+use super::leaf::{LeafColumn, Meaning, int96_nanos, spread};
 use super::pages::{from_parquet, pages};
-use super::schema::{Levels, Node, Shape};
+use super::schema::{Levels, NodeKind, SchemaNode};
 use crate::base::error::Result;
-use crate::files::guard::damaged;
+use crate::files::binary::guard::damaged;
 use crate::files::input::FileReader;
 use crate::types::{Column, Data, DataType, Lists, Texts};
 
 pub struct NestedReader {
-    node: Node,
-    leaves: Vec<(Leaf, ColumnReader)>,
+    node: SchemaNode,
+    leaves: Vec<(LeafColumn, ColumnReader)>,
 }
 
 /// Some rows of one leaf. The two kinds of level have the same length.
@@ -29,8 +38,8 @@ struct LeafLevels {
 }
 
 impl NestedReader {
-    pub fn new(node: &Node, file: &FileReader, group: &RowGroupMetaData) -> Result<Self> {
-        let reader = |leaf: &Leaf| {
+    pub fn new(node: &SchemaNode, file: &FileReader, group: &RowGroupMetaData) -> Result<Self> {
+        let reader = |leaf: &LeafColumn| {
             let chunk = group.column(leaf.index);
             Ok((leaf.clone(), get_column_reader(chunk.column_descr_ptr(), pages(file, chunk)?)))
         };
@@ -47,13 +56,19 @@ impl NestedReader {
     }
 }
 
-fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(LeafLevels, Column)> {
+/// The levels of the next `rows` rows, and the values among them that are not NULL.
+fn read_leaf(
+    leaf: &LeafColumn,
+    reader: &mut ColumnReader,
+    rows: usize,
+) -> Result<(LeafLevels, Column)> {
     fn values<T: ParquetType>(
         reader: &mut ColumnReaderImpl<T>,
         rows: usize,
         levels: &mut LeafLevels,
     ) -> Result<Vec<T::T>> {
-        let (LeafLevels { definitions, repetitions }, mut values) = (levels, Vec::new());
+        let LeafLevels { definitions, repetitions } = levels;
+        let mut values = Vec::new();
         let (.., entries) = reader
             .read_records(rows, Some(definitions), Some(repetitions), &mut values)
             .map_err(from_parquet)?;
@@ -95,9 +110,10 @@ fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(Lea
     Ok((levels, leaf.interpret(stored)?))
 }
 
-/// Builds a node that has a value for each of the `count` items of the list around it, and uses up its leaves.
+/// Builds a node that has a value for each of the `count` items of the list around it, and uses up
+/// its leaves.
 fn assemble(
-    node: &Node,
+    node: &SchemaNode,
     outer: Levels,
     count: usize,
     leaves: &mut &[(LeafLevels, Column)],
@@ -107,36 +123,41 @@ fn assemble(
         .iter()
         .zip(repetitions)
         .map(|(&definition, &repetition)| Levels { definition, repetition });
-    let begins = |entry: Levels, list: Levels| {
+    let begins_item = |entry: Levels, list: Levels| {
         entry.definition >= list.definition && entry.repetition <= list.repetition
     };
+    // The node has a value, or a NULL, at each entry that begins an item of the list around it.
     let present: BooleanBuffer = entries
         .clone()
-        .filter(|&e| begins(e, outer))
+        .filter(|&e| begins_item(e, outer))
         .map(|e| e.definition >= node.defined)
         .collect();
-    let data = match &node.shape {
-        _ if present.len() != count => {
-            return Err(damaged("a column's levels disagree with its rows"));
-        }
-        Shape::Leaf(_) if present.count_set_bits() != values.len() => {
+    if present.len() != count {
+        return Err(damaged("a column's levels disagree with its rows"));
+    }
+    let data = match &node.kind {
+        NodeKind::Leaf(_) if present.count_set_bits() != values.len() => {
             return Err(damaged("a column lacks values"));
         }
-        Shape::Leaf(_) => {
+        NodeKind::Leaf(_) => {
             *leaves = &leaves[1..];
             return Ok(spread(values.clone(), present, &node.data_type));
         }
-        Shape::Struct(fields) => Data::Struct(
+        NodeKind::Struct(fields) => Data::Struct(
             fields
                 .iter()
                 .map(|field| assemble(field, outer, count, leaves))
                 .collect::<Result<_>>()?,
         ),
-        Shape::List { item, levels } => {
-            let (mut offsets, mut items) = (Vec::with_capacity(count + 1), 0);
+        NodeKind::List { item, levels } => {
+            // One entry may begin both a list and its first item.
+            let mut offsets = Vec::with_capacity(count + 1);
+            let mut items = 0;
             for entry in entries {
-                offsets.extend(begins(entry, outer).then_some(items));
-                items += u32::from(begins(entry, *levels));
+                if begins_item(entry, outer) {
+                    offsets.push(items);
+                }
+                items += u32::from(begins_item(entry, *levels));
             }
             offsets.push(items);
             let lists = Lists {

@@ -1,4 +1,5 @@
-//! Gets the decompressed pages of a column chunk from the `parquet` crate, and translates its errors.
+//! Gets the decompressed pages of a column chunk from the `parquet` crate, and translates its
+//! errors.
 
 use std::io::BufReader;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::vet;
 use crate::base::error::{Error, Result, error};
-use crate::files::guard::damaged;
+use crate::files::binary::guard::damaged;
 use crate::files::input::FileReader;
 
 pub fn from_parquet(error: ParquetError) -> Error {

@@ -4,44 +4,39 @@ use std::sync::Arc;
 
 use parquet::column::page::Page;
 use parquet::file::FOOTER_SIZE;
-use parquet::file::metadata::{
-    FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
-};
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 
 use super::flat::{self, FlatReader};
 use super::nested::NestedReader;
 use super::pages::{from_parquet, pages};
-use super::schema::{self, Node, Shape};
+use super::schema::{self, NodeKind, SchemaNode};
 use super::vet;
 use crate::base::error::{Error, Result, bail};
-use crate::files::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
-use crate::files::guard::{damaged, guarded};
-use crate::files::input::{FileReader, Input};
-use crate::files::typed::converted;
+use crate::files::binary::guard::{damaged, guarded};
+use crate::files::binary::pieces::pieces_by_group;
+use crate::files::binary::typed::converted;
+use crate::files::content::{
+    Batches, Bounds, Content, OpenedFile, Piece, ScanRequest, batches_from,
+};
+use crate::files::input::{FileReader, InputFile};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
 struct ParquetFile {
     metadata: ParquetMetaData,
-    fields: Vec<Node>,
+    fields: Vec<SchemaNode>,
 }
 
-pub fn open(input: &Input) -> Result<Opened> {
+pub fn open(input: &InputFile) -> Result<OpenedFile> {
     let file = input.open()?;
     let opened = guarded(|| {
         let metadata = read_footer(&file)?;
         let (names, fields): (Vec<_>, Vec<_>) =
             schema::read(metadata.file_metadata().schema_descr())?.into_iter().unzip();
-        let rows = metadata.row_groups().iter().try_fold(0i64, |rows, group| {
-            rows.checked_add(group.num_rows())
-                .filter(|_| group.columns().iter().all(|c| c.num_values() >= group.num_rows()))
-        });
-        if rows != Some(metadata.file_metadata().num_rows())
-            || metadata.row_groups().iter().any(|g| g.num_rows() < 0)
-        {
+        if !row_counts_agree(&metadata) {
             return Err(damaged("its row counts disagree"));
         }
-        Ok(Opened {
+        Ok(OpenedFile {
             fields: names
                 .into_iter()
                 .zip(fields.iter().map(|field| field.data_type.clone()))
@@ -55,6 +50,22 @@ pub fn open(input: &Input) -> Result<Opened> {
     opened.map_err(|error| error.context(format_args!("cannot read {} as Parquet", input.name)))
 }
 
+/// Whether the row groups add up to the file, and each column has at least an entry for each row.
+fn row_counts_agree(metadata: &ParquetMetaData) -> bool {
+    let mut total = 0i64;
+    for group in metadata.row_groups() {
+        let rows = group.num_rows();
+        let is_possible =
+            rows >= 0 && group.columns().iter().all(|chunk| chunk.num_values() >= rows);
+        match total.checked_add(rows) {
+            Some(sum) if is_possible => total = sum,
+            _ => return false,
+        }
+    }
+    total == metadata.file_metadata().num_rows()
+}
+
+/// A file ends with its metadata, the length of that, and the magic bytes.
 fn read_footer(file: &FileReader) -> Result<ParquetMetaData> {
     let last = |bytes: usize| {
         let start =
@@ -75,46 +86,41 @@ impl Content for ParquetFile {
         self.metadata.file_metadata().num_rows() as u64
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
-        let mut rows_before = 0;
-        let piece = |(index, group): (usize, &RowGroupMetaData)| {
-            let (file, request, first_row) = (self.clone(), request.clone(), rows_before);
-            rows_before += group.num_rows() as u64;
-            Piece {
-                estimated_rows: group.num_rows() as u64,
-                open: Box::new(move || file.read(index, first_row, request)),
-            }
-        };
-        self.metadata.row_groups().iter().enumerate().map(piece).collect()
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+        let row_counts = self.metadata.row_groups().iter().map(|group| group.num_rows() as u64);
+        pieces_by_group(&self, row_counts, &request, Self::read)
     }
 
     fn bounds(&self, piece: Option<usize>, field: usize, data_type: &DataType) -> Option<Bounds> {
-        let Node { shape: Shape::Leaf(leaf), defined, .. } = &self.fields[field] else {
+        let SchemaNode { kind: NodeKind::Leaf(leaf), defined, .. } = &self.fields[field] else {
             return None;
         };
+        // Bounds hold for another type only if the values are not converted.
+        if !leaf.data_type.widens_in_storage_to(data_type) {
+            return None;
+        }
         let groups = self.metadata.row_groups();
         let groups = piece.map_or(groups, |piece| &groups[piece..=piece]);
         let bounds =
             groups.iter().map(|group| Some(leaf.bounds(group.column(leaf.index), *defined > 0)));
-        leaf.data_type.widens_in_storage_to(data_type).then(|| Bounds::union(bounds))?
+        Bounds::union(bounds)
     }
 
     /// Judges by the size of the first row group's dictionary.
-    fn estimated_distinct(&self, input: &Input, field: usize) -> Option<u64> {
-        let (Shape::Leaf(leaf), group) =
-            (&self.fields[field].shape, self.metadata.row_groups().first()?)
-        else {
-            return None;
-        };
+    fn estimated_distinct(&self, input: &InputFile, field: usize) -> Option<u64> {
+        let NodeKind::Leaf(leaf) = &self.fields[field].kind else { return None };
+        let group = self.metadata.row_groups().first()?;
         let chunk = group.column(leaf.index);
         chunk.dictionary_page_offset()?;
         let page = guarded(|| pages(&input.open()?, chunk)?.get_next_page().map_err(from_parquet))
             .ok()??;
         let Page::DictionaryPage { num_values, buf, .. } = page else { return None };
         // Writers give up on a dictionary when it reaches a megabyte.
-        let is_complete = buf.len() < 1_000_000 && i64::from(num_values) * 4 < group.num_rows();
-        (is_complete || self.metadata.num_row_groups() == 1 && buf.len() < 1_000_000)
-            .then_some(num_values.into())
+        let is_complete = buf.len() < 1_000_000;
+        // One row group speaks for the others only if its values repeat often.
+        let is_typical =
+            self.metadata.num_row_groups() == 1 || i64::from(num_values) * 4 < group.num_rows();
+        (is_complete && is_typical).then_some(num_values.into())
     }
 }
 
@@ -124,16 +130,17 @@ enum ColumnReader {
 }
 
 impl ParquetFile {
-    fn read(&self, index: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
-        let (group, file, name) =
-            (self.metadata.row_group(index), request.input.open()?, request.input.name.clone());
+    fn read(&self, index: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
+        let group = self.metadata.row_group(index);
+        let file = request.input.open()?;
+        let name = request.input.name.clone();
         let in_file = move |error: Error| {
             error.context(format_args!("cannot read {name}, row group {index}"))
         };
         let nodes: Vec<_> =
             request.fields.iter().map(|wanted| &self.fields[wanted.field]).collect();
-        let reader = |node: &&Node| match &node.shape {
-            Shape::Leaf(leaf) if flat::can_read(group.column(leaf.index)) => {
+        let reader = |node: &&SchemaNode| match &node.kind {
+            NodeKind::Leaf(leaf) if flat::can_read(group.column(leaf.index)) => {
                 let pages = pages(&file, group.column(leaf.index))?;
                 Ok(ColumnReader::Flat(Box::new(FlatReader::new(
                     pages,
@@ -154,14 +161,19 @@ impl ParquetFile {
             let batch =
                 guarded(|| next_batch(&mut readers, remaining, &request)).map_err(&in_file)?;
             let first_row = next_row;
-            (remaining, next_row) = (remaining - batch.rows, next_row + batch.rows as u64);
+            remaining -= batch.rows;
+            next_row += batch.rows as u64;
             converted(batch, &types, first_row, &request).map(Some)
         }))
     }
 }
 
 /// A batch ends where any flat column's page does, so that no column has to join two forms.
-fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request) -> Result<Batch> {
+fn next_batch(
+    readers: &mut [ColumnReader],
+    remaining: usize,
+    request: &ScanRequest,
+) -> Result<Batch> {
     let in_column = |index: usize| {
         move |error: Error| error.context(format_args!("column {}", request.fields[index].name))
     };

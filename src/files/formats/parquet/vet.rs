@@ -1,5 +1,5 @@
-//! Tests the claims of a Parquet file that the `parquet` crate acts on unchecked. A false one would overflow the stack
-//! or fail an allocation, and neither can be caught as a panic can.
+//! Tests the claims of a Parquet file that the `parquet` crate acts on unchecked. A false one would
+//! overflow the stack or fail an allocation, and neither can be caught as a panic can.
 
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
@@ -7,9 +7,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use crate::base::error::{Result, bail};
-use crate::files::guard::damaged;
+use crate::files::binary::guard::damaged;
+use crate::files::binary::varint::{byte, signed, take, unsigned};
 use crate::files::limits::MAX_DEPTH;
-use crate::files::varint::{byte, signed, take, unsigned};
 
 /// The types of Thrift's compact protocol.
 mod wire {
@@ -31,6 +31,7 @@ const MAX_SCHEMA_DEPTH: usize = 2 * MAX_DEPTH + 2;
 pub fn footer(mut bytes: &[u8]) -> Result<()> {
     // The crate reads a field as its number says and not as its type does, so the two must agree.
     fields(&mut bytes, |bytes, field, kind| match (field, kind) {
+        // The numbers are those of `FileMetaData` in Parquet's Thrift definition.
         (2, wire::LIST) => schema(bytes),
         (1, wire::I32)
         | (3, wire::I64)
@@ -41,10 +42,13 @@ pub fn footer(mut bytes: &[u8]) -> Result<()> {
     })
 }
 
+/// The schema is a list of `SchemaElement`s, parents first. Field 5 of each is its number of
+/// children.
 fn schema(bytes: &mut &[u8]) -> Result<()> {
     // For each group that is open, how many of its children are still to come.
     let mut open: Vec<i64> = Vec::new();
-    for _ in 0..list(bytes)?.0 {
+    let (elements, _) = list(bytes)?;
+    for _ in 0..elements {
         let mut children = 0;
         fields(bytes, |bytes, field, kind| match (field, kind) {
             (5, wire::I32) => signed(bytes).map(|count| children = count),
@@ -53,7 +57,9 @@ fn schema(bytes: &mut &[u8]) -> Result<()> {
             }
             _ => Err(damaged("its schema has a field of the wrong type")),
         })?;
-        open.last_mut().into_iter().for_each(|remaining| *remaining -= 1);
+        if let Some(remaining) = open.last_mut() {
+            *remaining -= 1;
+        }
         open.push(children);
         if open.len() > MAX_SCHEMA_DEPTH {
             bail!(Limit, "its types are nested more than {MAX_DEPTH} deep");
@@ -70,6 +76,8 @@ fn fields(
 ) -> Result<()> {
     let mut field = 0i16;
     loop {
+        // The low half is the type, or 0 at the struct's end. The high half is the step from the
+        // last field's number, or 0 if the number follows.
         let header = byte(bytes)?;
         if header & 15 == 0 {
             return Ok(());
@@ -86,10 +94,13 @@ fn fields(
 /// A list's length, and the type of its items.
 fn list(bytes: &mut &[u8]) -> Result<(u64, u8)> {
     let header = byte(bytes)?;
+    // A boolean field has its value in its type, but in a list it takes a byte. A length above 14
+    // follows the header.
     let kind = if wire::BOOLEANS.contains(&(header & 15)) { wire::BYTE } else { header & 15 };
     Ok((if header >> 4 == 15 { unsigned(bytes)? } else { (header >> 4).into() }, kind))
 }
 
+/// Passes over one value of the type `kind`.
 fn skip(bytes: &mut &[u8], kind: u8, depth: usize) -> Result<()> {
     match kind {
         _ if depth > MAX_DEPTH => Err(damaged("its footer is nested too deeply")),
@@ -98,8 +109,13 @@ fn skip(bytes: &mut &[u8], kind: u8, depth: usize) -> Result<()> {
         wire::I16 | wire::I32 | wire::I64 => unsigned(bytes).map(drop),
         wire::DOUBLE => take(bytes, 8).map(drop),
         wire::BINARY => unsigned(bytes).and_then(|len| take(bytes, len)).map(drop),
-        wire::LIST => list(bytes)
-            .and_then(|(len, kind)| (0..len).try_for_each(|_| skip(bytes, kind, depth + 1))),
+        wire::LIST => {
+            let (len, kind) = list(bytes)?;
+            for _ in 0..len {
+                skip(bytes, kind, depth + 1)?;
+            }
+            Ok(())
+        }
         wire::STRUCT => fields(bytes, |bytes, _, kind| skip(bytes, kind, depth + 1)),
         _ => Err(damaged("its footer has a field of an unknown type")),
     }
@@ -124,8 +140,11 @@ impl<P> VettedPages<P> {
         }
     }
 
+    /// Whether the counts in a page, for which the crate sets memory aside, could be true.
     fn is_possible(&self, page: &Page) -> Result<bool> {
-        let (count, mut bytes) = (page.num_values(), &page.buffer()[..]);
+        let count = page.num_values();
+        let mut bytes = &page.buffer()[..];
+        // The delta encodings of strings begin with sequences of lengths, each with its own count.
         let sequences = match page.encoding() {
             _ if page.is_dictionary_page() => return Ok(count as usize <= (8 * bytes.len()).max(1)),
             _ if i64::from(count) > self.values => return Ok(false),
@@ -133,6 +152,7 @@ impl<P> VettedPages<P> {
             Encoding::DELTA_BYTE_ARRAY => 2,
             _ => return Ok(true),
         };
+        // The levels come before those sequences.
         match page {
             Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
                 take(
@@ -154,18 +174,26 @@ impl<P> VettedPages<P> {
             }
             Page::DictionaryPage { .. } => {}
         }
-        (0..sequences)
-            .try_fold(true, |possible, _| Ok(possible && skip_deltas(&mut bytes, count.into())?))
+        for _ in 0..sequences {
+            if !skip_deltas(&mut bytes, count.into())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
-/// Passes over delta-packed integers, if they are at most `limit`.
+/// Passes over delta-packed integers, and says whether there are at most `limit` of them.
 fn skip_deltas(bytes: &mut &[u8], limit: u64) -> Result<bool> {
-    let (block, miniblocks, count, _first) =
-        (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
+    let block = unsigned(bytes)?;
+    let miniblocks = unsigned(bytes)?;
+    let count = unsigned(bytes)?;
+    let _first = signed(bytes)?;
     let Some(per_miniblock @ 1..) = block.checked_div(miniblocks).filter(|_| count <= limit) else {
         return Ok(false);
     };
+    // The first value is in the header. Each block then has its least delta, a bit width for each
+    // miniblock, and the miniblocks.
     let mut remaining = count.saturating_sub(1);
     while remaining > 0 {
         let _least = signed(bytes)?;

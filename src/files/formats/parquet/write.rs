@@ -14,14 +14,15 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::leaf::JULIAN_EPOCH;
-use crate::base::error::{Error, Result, bail, error};
+use super::shred::{Shredded, shred};
+use crate::base::error::{Error, Result, error};
 use crate::files::encoder::{
-    Chunk, Compression, Encoder, FileSpec, FileWriter, Sink, unknown_write_option,
+    Compression, EncodedChunk, FileEncoder, FileSpec, FileWriter, Sink, unknown_write_option,
 };
 use crate::files::options::bad_value;
 use crate::types::format::{plain_text, scalar_text};
 use crate::types::parse::split_timestamp;
-use crate::types::{Batch, Column, Data, DataType};
+use crate::types::{Batch, Column, DataType};
 
 #[derive(Debug)]
 pub struct ParquetEncoder {
@@ -54,7 +55,7 @@ struct RowGroup(Vec<(Bytes, ColumnCloseResult)>);
 struct ParquetWriter(SerializedFileWriter<Sink>);
 
 impl FileWriter for ParquetWriter {
-    fn append(&mut self, chunk: Chunk) -> io::Result<()> {
+    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()> {
         let RowGroup(columns) = chunk.into_encoded();
         let mut writer = self.0.next_row_group().map_err(as_io)?;
         for (pages, metadata) in columns {
@@ -96,22 +97,7 @@ fn properties(compression: Compression) -> Arc<WriterProperties> {
     builder.set_dictionary_page_size_limit(256 << 10).build().into()
 }
 
-/// A value's place in the nesting: a row of some column, or nothing if it or something around it is NULL or empty.
-#[derive(Clone, Copy)]
-struct Entry {
-    row: Option<u32>,
-    definition: i16,
-    repetition: i16,
-}
-
-/// One leaf's levels, and its values without the NULLs.
-struct Shredded {
-    entries: Vec<Entry>,
-    values: Column,
-    data_type: DataType,
-}
-
-impl Encoder for ParquetEncoder {
+impl FileEncoder for ParquetEncoder {
     fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
         match name {
             "row_group_size" => {
@@ -154,19 +140,13 @@ impl Encoder for ParquetEncoder {
         Ok(Box::new(ParquetWriter(writer.map_err(failed)?)))
     }
 
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<Chunk> {
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk> {
         let schema = SchemaDescriptor::new(self.schema(spec.columns)?);
         let properties = properties(spec.compression);
         let mut chunks = Vec::new();
         for (column, (name, data_type)) in rows.columns.iter().zip(spec.columns) {
             let in_column = |error: Error| error.context(format_args!("column {name}"));
-            let entries = (0..rows.rows as u32).map(|row| Entry {
-                row: Some(row),
-                definition: 0,
-                repetition: 0,
-            });
-            let mut leaves = Vec::new();
-            shred(column, data_type, entries.collect(), true, 0, &mut leaves).map_err(in_column)?;
+            let leaves = shred(column, data_type, rows.rows).map_err(in_column)?;
             // Each leaf becomes a column chunk, in the order of the schema.
             for leaf in leaves {
                 let mut bytes = TrackedWrite::new(Vec::new());
@@ -178,7 +158,7 @@ impl Encoder for ParquetEncoder {
                 chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
             }
         }
-        Ok(Chunk::new(RowGroup(chunks), None))
+        Ok(EncodedChunk::new(RowGroup(chunks), None))
     }
 
     fn met_nanoseconds(&self) -> bool {
@@ -198,6 +178,7 @@ impl ParquetEncoder {
             .into())
     }
 
+    /// The Parquet type of a column, or of a field within one.
     fn field(&self, name: &str, data_type: &DataType, repetition: Repetition) -> Result<TypePtr> {
         let group = |name, repetition, logical, fields| {
             let builder = Type::group_type_builder(name)
@@ -232,7 +213,8 @@ impl ParquetEncoder {
                     10..=18 => Physical::INT64,
                     _ => Physical::FIXED_LEN_BYTE_ARRAY,
                 };
-                let (precision, scale) = (i32::from(precision), i32::from(scale));
+                let precision = i32::from(precision);
+                let scale = i32::from(scale);
                 let builder = Type::primitive_type_builder(name, physical)
                     .with_logical_type(Some(LogicalType::decimal(scale, precision)));
                 let builder = builder
@@ -268,6 +250,7 @@ impl ParquetEncoder {
         builder.build().map(Arc::new).map_err(failed)
     }
 
+    /// Writes one leaf's levels and values, in the physical type that [`Self::field`] chose.
     fn write_leaf(&self, writer: &mut ColumnWriter, leaf: &Shredded) -> Result<()> {
         let (definitions, repetitions): (Vec<_>, Vec<_>) =
             leaf.entries.iter().map(|entry| (entry.definition, entry.repetition)).unzip();
@@ -296,6 +279,7 @@ impl ParquetEncoder {
                 write_all!(writer, values.ints().iter().copied())
             }
             ColumnWriter::Int96ColumnWriter(writer) => {
+                // The nanoseconds of the day in two words, and then the Julian day.
                 let int96 = |(days, nanos): (i64, i64)| {
                     Int96::from(vec![
                         nanos as u32,
@@ -315,6 +299,7 @@ impl ParquetEncoder {
                 write_all!(writer, values.floats().iter().copied())
             }
             ColumnWriter::ByteArrayColumnWriter(writer) => {
+                // Printed as a STRING, BINARY gives its own bytes.
                 let as_text = if leaf.data_type == DataType::Binary {
                     &DataType::String
                 } else {
@@ -336,22 +321,21 @@ impl ParquetEncoder {
         }
     }
 
+    /// Timestamps in the chosen unit. One that the unit cannot hold exactly is an error.
     fn ticks(&self, values: &Column) -> Result<Vec<i64>> {
         let (unit, per_tick) = if self.timestamps == Timestamps::Micros {
             ("microseconds", 1000)
         } else {
             ("nanoseconds", 1)
         };
-        let tick = |(row, &nanos): (usize, &i128)| {
-            i64::try_from(nanos / per_tick)
-                .ok()
-                .filter(|&ticks| i128::from(ticks) * per_tick == nanos)
-                .ok_or_else(|| {
-                    self.met_nanoseconds.store(true, Relaxed);
-                    let value = scalar_text(&values.scalar(row), &DataType::Timestamp);
-                    error!(Data, "{value} cannot be written in {unit}")
-                        .with_hint("the option TIMESTAMP_UNIT int96 holds every timestamp")
-                })
+        let tick = |(row, &nanos): (usize, &i128)| match i64::try_from(nanos / per_tick) {
+            Ok(ticks) if i128::from(ticks) * per_tick == nanos => Ok(ticks),
+            _ => {
+                self.met_nanoseconds.store(true, Relaxed);
+                let value = scalar_text(&values.scalar(row), &DataType::Timestamp);
+                let error = error!(Data, "{value} cannot be written in {unit}");
+                Err(error.with_hint("the option TIMESTAMP_UNIT int96 holds every timestamp"))
+            }
         };
         values.wides().iter().enumerate().map(tick).collect()
     }
@@ -362,73 +346,12 @@ fn byte_arrays(
     count: usize,
     write: impl Fn(&mut Vec<u8>, usize),
 ) -> impl Iterator<Item = ByteArray> {
-    let (mut bytes, mut offsets) = (Vec::new(), vec![0]);
+    let mut bytes = Vec::new();
+    let mut offsets = vec![0];
     for row in 0..count {
         write(&mut bytes, row);
         offsets.push(bytes.len());
     }
     let bytes = Bytes::from(bytes);
     (0..count).map(move |row| bytes.slice(offsets[row]..offsets[row + 1]).into())
-}
-
-/// Takes a column apart into its leaves. `depth` is the number of lists around it.
-fn shred(
-    column: &Column,
-    data_type: &DataType,
-    mut entries: Vec<Entry>,
-    is_optional: bool,
-    depth: i16,
-    leaves: &mut Vec<Shredded>,
-) -> Result<()> {
-    for entry in &mut entries {
-        match entry.row {
-            Some(row) if column.is_null(row as usize) && is_optional => entry.row = None,
-            Some(row) if column.is_null(row as usize) => {
-                bail!(Data, "a map has a NULL key, which Parquet cannot hold")
-            }
-            Some(_) => entry.definition += i16::from(is_optional),
-            None => {}
-        }
-    }
-    let column = column.flatten();
-    match (column.data(), data_type) {
-        (Data::Struct(parts), DataType::Struct(fields)) => {
-            parts.iter().zip(fields.iter()).try_for_each(|(part, field)| {
-                shred(part, &field.data_type, entries.clone(), true, depth, leaves)
-            })
-        }
-        (Data::List(lists), _) => {
-            let mut items = Vec::new();
-            for entry in entries {
-                let range = entry.row.map_or(0..0, |row| lists.range(row as usize));
-                items.extend(range.is_empty().then_some(Entry { row: None, ..entry }));
-                items.extend(range.clone().map(|item| Entry {
-                    row: Some(item as u32),
-                    definition: entry.definition + 1,
-                    repetition: if item == range.start { entry.repetition } else { depth + 1 },
-                }));
-            }
-            match data_type {
-                DataType::Map(key, value) => {
-                    let parts = lists.items.fields();
-                    shred(&parts[0], key, items.clone(), false, depth + 1, leaves)?;
-                    shred(&parts[1], value, items, true, depth + 1, leaves)
-                }
-                _ => shred(
-                    &lists.items,
-                    &data_type.list_item().unwrap_or(DataType::Null),
-                    items,
-                    true,
-                    depth + 1,
-                    leaves,
-                ),
-            }
-        }
-        _ => {
-            let rows: Vec<_> = entries.iter().filter_map(|entry| entry.row).collect();
-            let values = if rows.len() == column.len() { column } else { column.gather(&rows) };
-            leaves.push(Shredded { entries, values, data_type: data_type.clone() });
-            Ok(())
-        }
-    }
 }

@@ -1,4 +1,5 @@
-//! Turns a panic in another crate's decoder into an error: those crates trust their input more than we may.
+//! Turns a panic in another crate's decoder into an error: those crates trust their input more than
+//! we may.
 //!
 //! The panic hook is the program's, so it sees such a panic too.
 
@@ -11,6 +12,7 @@ use crate::base::error::{Error, Result, error};
 pub fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = panic::catch_unwind(AssertUnwindSafe(decode));
     result.unwrap_or_else(|panic| {
+        // A panic's message is a `String` if it was formatted, and otherwise a `&str`.
         let message = panic
             .downcast_ref::<String>()
             .map(String::as_str)
@@ -22,6 +24,7 @@ pub fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub fn damaged(detail: impl Display) -> Error {
+    // The detail may quote the file's bytes, so it is made short and safe for a terminal.
     let detail: String = detail.to_string().chars().filter(|c| !c.is_control()).take(200).collect();
     error!(Data, "the file is damaged ({detail})")
 }

@@ -1,0 +1,116 @@
+//! Maps the partitions of an external table to folders, and its folders back to partitions.
+
+use std::path::{Path, PathBuf};
+
+use super::listing::{
+    below, entries, is_clutter, local_path, partition_of, partition_value, refuse_transactional,
+};
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Result, bail, error};
+use crate::catalog::{Partition, Table, TableColumn, TableKind};
+use crate::types::Scalar;
+use crate::types::format::partition_name;
+
+fn table_folder(table: &Table) -> Result<PathBuf> {
+    match &table.kind {
+        TableKind::External { location } => local_path(location),
+        _ => bail!(Invalid, "{} is not an external table", table.name),
+    }
+}
+
+/// Where a partition is if it has no location of its own: `name=value` folders below the table.
+fn usual_folder(table: &Table, key: &[Scalar]) -> Result<PathBuf> {
+    let parts = table
+        .partition_columns
+        .iter()
+        .zip(key)
+        .map(|(column, value)| (&*column.name, value, &column.data_type));
+    Ok(if key.is_empty() {
+        table_folder(table)?
+    } else {
+        table_folder(table)?.join(partition_name(parts))
+    })
+}
+
+/// Where the files of one partition of an external table are.
+pub fn partition_folder(table: &Table, partition: &Partition) -> Result<PathBuf> {
+    match &partition.location {
+        Some(location) => Ok(table_folder(table)?.join(local_path(location)?)),
+        None => usual_folder(table, &partition.key),
+    }
+}
+
+/// The partitions that an external table's folders show, ascending, and a warning for each thing
+/// that is not one.
+pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>, Vec<String>)> {
+    let root = table_folder(table)?;
+    let mut warnings = Vec::new();
+    // Each partition column is one level of folders.
+    let mut found = vec![KeyedFolder { key: Vec::new(), path: root.clone() }];
+    for column in &table.partition_columns {
+        for parent in std::mem::take(&mut found) {
+            for path in entries(&parent.path)? {
+                if let Some(value) = folder_value(&path, column, on_loss, &mut warnings)? {
+                    let mut key = parent.key.clone();
+                    key.push(value);
+                    found.push(KeyedFolder { key, path });
+                }
+            }
+        }
+    }
+
+    // Two names, such as `n=1` and `n=01`, may spell one value.
+    found.sort();
+    if let Some([first, second]) = found.windows(2).find(|pair| pair[0].key == pair[1].key) {
+        bail!(
+            Data,
+            "{} and {} are the same partition",
+            first.path.display(),
+            second.path.display()
+        );
+    }
+    let mut partitions = Vec::with_capacity(found.len());
+    for KeyedFolder { key, path } in found {
+        let is_unusual = path != usual_folder(table, &key)?;
+        let location = is_unusual.then(|| below(&path, &root).to_string_lossy().into());
+        partitions.push(Partition { key, layout: Default::default(), runs: Vec::new(), location });
+    }
+    Ok((partitions, warnings))
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KeyedFolder {
+    /// The values of the folders on the way to it, and its own.
+    key: Vec<Scalar>,
+    path: PathBuf,
+}
+
+/// The value that `path` gives `column`, or `None` if it is to be left out.
+fn folder_value(
+    path: &Path,
+    column: &TableColumn,
+    on_loss: OnLoss,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Scalar>> {
+    let TableColumn { name, data_type, .. } = column;
+    let shown = path.display();
+    refuse_transactional(path)?;
+    let spelt = partition_of(path.file_name().unwrap_or_default())?;
+    let Some((_, text)) = spelt.filter(|(column, _)| column == name && path.is_dir()) else {
+        if !is_clutter(path) {
+            warnings.push(format!("{shown} was left out: it is not a folder {name}=<{data_type}>"));
+        }
+        return Ok(None);
+    };
+    let reason = match partition_value(text.as_deref(), data_type) {
+        Ok(value) => return Ok(Some(value)),
+        Err(misfit) => format!("its value {}", misfit.reason(data_type)),
+    };
+    if on_loss == OnLoss::Fail {
+        let hint =
+            "rename the folder, change the column's type, or SET emulate=hive4 to leave it out";
+        return Err(error!(Data, "{shown} cannot be a partition: {reason}").with_hint(hint));
+    }
+    warnings.push(format!("{shown} was left out: {reason}"));
+    Ok(None)
+}
