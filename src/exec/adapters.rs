@@ -20,7 +20,7 @@ pub fn source_from(
     parts: usize,
     open: impl Fn(usize) -> Result<Cursor> + Send + Sync + 'static,
 ) -> SourceRef {
-    Arc::new(Opened { parts, barriers: Vec::new(), open: Box::new(open) })
+    Arc::new(ClosureSource { parts, barriers: Vec::new(), open: Box::new(open) })
 }
 
 /// A source with one part per item, which is handed over to `open` and so is freed with its cursor.
@@ -35,9 +35,14 @@ pub fn source_of<T: Send + 'static>(
     })
 }
 
-/// A source with no rows.
+/// A source with no rows and no parts.
 pub fn empty_source() -> SourceRef {
-    source_from(0, |_| Ok(Box::new(std::iter::empty())))
+    empty_parts(0)
+}
+
+/// A source with no rows, for a reader that expects this many parts.
+pub fn empty_parts(parts: usize) -> SourceRef {
+    source_from(parts, |_| Ok(Box::new(std::iter::empty())))
 }
 
 /// A source with the parts of `input`, each passed through `wrap`.
@@ -46,7 +51,7 @@ pub fn map_parts(
     wrap: impl Fn(Cursor) -> Result<Cursor> + Send + Sync + 'static,
 ) -> SourceRef {
     let (parts, barriers) = (input.parts(), input.barriers());
-    Arc::new(Opened { parts, barriers, open: Box::new(move |part| wrap(input.open(part)?)) })
+    Arc::new(ClosureSource { parts, barriers, open: Box::new(move |part| wrap(input.open(part)?)) })
 }
 
 /// A source with the batches of `input`, each passed through `step`. Every cursor has its own clone of `step`.
@@ -60,34 +65,44 @@ pub fn map_batches(
     })
 }
 
-/// The parts of each source in turn. With `in_turn`, none is opened until the sources before it have ended.
-pub fn chain(sources: Vec<SourceRef>, in_turn: bool) -> SourceRef {
-    let (mut parts, mut starts, mut barriers) = (0, Vec::new(), Vec::new());
+/// When the parts of chained sources may be opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chaining {
+    /// At any time, as far as each source's own barriers allow.
+    Concurrent,
+    /// Only when all the sources before theirs have been read to the end.
+    Sequential,
+}
+
+/// The parts of the first source, then those of the second, and so on.
+pub fn chain(sources: Vec<SourceRef>, chaining: Chaining) -> SourceRef {
+    let mut parts = 0;
+    let mut first_parts = Vec::new();
+    let mut barriers = Vec::new();
     for source in &sources {
-        starts.push(parts);
-        barriers.extend(
-            in_turn
-                .then_some(0)
-                .into_iter()
-                .chain(source.barriers())
-                .map(|barrier| parts + barrier),
-        );
+        first_parts.push(parts);
+        if chaining == Chaining::Sequential {
+            barriers.push(parts);
+        }
+        barriers.extend(source.barriers().into_iter().map(|barrier| parts + barrier));
         parts += source.parts();
     }
     let open = move |part| {
-        let index = starts.partition_point(|&start| start <= part) - 1;
-        sources[index].open(part - starts[index])
+        // The last source that starts at or before the part, which passes over any that are empty.
+        let index = first_parts.partition_point(|&first| first <= part) - 1;
+        sources[index].open(part - first_parts[index])
     };
-    Arc::new(Opened { parts, barriers, open: Box::new(open) })
+    Arc::new(ClosureSource { parts, barriers, open: Box::new(open) })
 }
 
-struct Opened {
+/// A source whose parts are opened by a closure.
+struct ClosureSource {
     parts: usize,
     barriers: Vec<usize>,
     open: Box<dyn Fn(usize) -> Result<Cursor> + Send + Sync>,
 }
 
-impl Source for Opened {
+impl Source for ClosureSource {
     fn parts(&self) -> usize {
         self.parts
     }
@@ -124,7 +139,7 @@ pub fn with_opened_parts(input: SourceRef, opened: Vec<(usize, Cursor)>) -> Sour
         let cursor = opened.lock().remove(&part);
         cursor.map_or_else(|| input.open(part), Ok)
     };
-    Arc::new(Opened { parts, barriers, open: Box::new(open) })
+    Arc::new(ClosureSource { parts, barriers, open: Box::new(open) })
 }
 
 /// A source of one batch of any size.

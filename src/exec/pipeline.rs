@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::adapters::{chain, empty_source, source_of_batch};
+use super::adapters::{Chaining, chain, empty_source, source_of_batch};
 use super::fields::positions;
 use super::measure::{Measured, timed};
 use super::shuffle::{Partitioner, Shuffled};
@@ -145,7 +145,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
                     start_operator(input, &through(filters, &renamed), &context.for_input(index))?;
                 branches.push(rowwise::narrow(rows, columns, &input.fields)?);
             }
-            Ok(chain(branches, false))
+            Ok(chain(branches, Chaining::Concurrent))
         }
         PhysicalOperator::With(id) => {
             // A shuffle has stored its rows already, and its parts can be read again and again.

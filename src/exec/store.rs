@@ -10,14 +10,14 @@ use crate::base::memory::Reservation;
 use crate::types::Batch;
 
 /// Batches in memory, and the reservation that pays for them.
-pub struct Held {
+pub struct BatchBuffer {
     pub batches: Vec<Batch>,
     pub rows: usize,
     pub bytes: usize,
     pub reservation: Reservation,
 }
 
-impl Held {
+impl BatchBuffer {
     pub fn new(context: &Context) -> Self {
         Self { batches: Vec::new(), rows: 0, bytes: 0, reservation: context.reservation() }
     }
@@ -32,7 +32,7 @@ impl Held {
 
     /// The batches, which stay paid for until the cursor is dropped.
     pub fn into_cursor(self) -> Cursor {
-        paid_for(Box::new(self.batches.into_iter().map(Ok)), self.reservation)
+        with_reservation(Box::new(self.batches.into_iter().map(Ok)), self.reservation)
     }
 
     /// Hands over the batches and gives up the reservation.
@@ -44,19 +44,19 @@ impl Held {
 }
 
 /// A cursor that keeps the reservation for what it holds.
-pub fn paid_for(cursor: Cursor, reservation: Reservation) -> Cursor {
+pub fn with_reservation(cursor: Cursor, reservation: Reservation) -> Cursor {
     Box::new(cursor.inspect(move |_| {
         let _kept = &reservation;
     }))
 }
 
 #[derive(Clone)]
-pub enum Block {
+pub enum StoredBatch {
     InMemory(Batch),
     Spilled(SpilledBlock),
 }
 
-impl Block {
+impl StoredBatch {
     pub fn read(&self) -> Result<Batch> {
         match self {
             Self::InMemory(batch) => Ok(batch.clone()),
@@ -67,7 +67,7 @@ impl Block {
 
 /// Batches in the order of their arrival.
 pub struct RowStore {
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<StoredBatch>,
     reservation: Reservation,
     file: SpillFile,
     context: Context,
@@ -94,13 +94,18 @@ impl RowStore {
         let fits = bytes <= self.context.memory_per_thread()
             && self.context.may_hold(&mut self.reservation, bytes);
         self.blocks.push(if fits {
-            Block::InMemory(batch)
+            StoredBatch::InMemory(batch)
         } else {
-            Block::Spilled(self.file.write(&batch)?)
+            StoredBatch::Spilled(self.file.write(&batch)?)
         });
         Ok(())
     }
 
+    pub fn has_spilled(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, StoredBatch::Spilled(_)))
+    }
+
+    /// A cursor over all the batches. There may be any number of them.
     pub fn read(self: &Arc<Self>) -> Cursor {
         let store = self.clone();
         Box::new((0..store.blocks.len()).map(move |index| store.blocks[index].read()))

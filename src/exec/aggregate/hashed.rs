@@ -14,7 +14,7 @@ use crate::exec::adapters::{flat_map_cursor, source_from, source_of};
 use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
 use crate::exec::source::{Cursor, Source, SourceRef};
-use crate::exec::store::paid_for;
+use crate::exec::store::with_reservation;
 use crate::expr::aggregate::Groups;
 use crate::plan::PhysicalPlan;
 use crate::types::Batch;
@@ -204,7 +204,7 @@ impl Aggregator {
     /// The results, given that this aggregator has seen every row of its groups.
     fn finish(mut self) -> Result<Cursor> {
         if self.overflow.is_none() {
-            return Ok(paid_for(self.take_rows(Stage::Final), self.reservation));
+            return Ok(with_reservation(self.take_rows(Stage::Final), self.reservation));
         }
         let (layout, level) = (self.layout.clone(), self.level());
         let (partial, raw) = self.into_overflow()?;

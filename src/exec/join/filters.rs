@@ -1,17 +1,23 @@
-//! Filters made from a join's build keys, which let the scans under its probe side drop rows early.
+//! Runtime filters: made from a join's build keys, they let the scans under its probe side drop rows
+//! that cannot match.
+//!
+//! A filter has the keys' bounds if they are integers, and a bitmap or a Bloom filter of them if that
+//! is worth its cost. It may let through rows that have no match, since the join tests them again,
+//! but it never drops one that has.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::build_table::TableScope;
 use super::dense::DenseKeys;
-use super::index::JoinTable;
 use super::spec::JoinSpec;
+use super::table::JoinTable;
 use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::adapters::with_opened_parts;
 use crate::exec::parallel::map_in_parallel;
-use crate::exec::source::{Cursor, JoinFilters, SourceRef};
-use crate::exec::store::Held;
+use crate::exec::source::{Cursor, JoinFilters, Source, SourceRef};
+use crate::exec::store::BatchBuffer;
 use crate::plan::{JoinKey, PhysicalJoin, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
@@ -23,8 +29,12 @@ const READ_AHEAD_SHARE: f64 = 0.125;
 /// A probe side with fewer rows than this is not worth reading ahead for.
 const MIN_PROBE_ROWS: f64 = 50_000.0;
 
-/// A filter for each key, if a probe row without a match is of no use. `table` has these keys, if
-/// they have been put into one.
+/// With fewer build rows than this share of the probe side's distinct keys, a filter is expected to
+/// drop enough rows to pay for hashing.
+const SELECTIVE_SHARE: f64 = 0.7;
+
+/// A filter for each key that is worth one. `keys` are all the build side's, and `table` is the
+/// table of them, if one has been built.
 pub fn from_keys(
     spec: &JoinSpec,
     join: &PhysicalJoin,
@@ -32,86 +42,112 @@ pub fn from_keys(
     table: Option<&JoinTable>,
 ) -> Result<JoinFilters> {
     let mut filters = Vec::new();
-    for (key, values) in
-        join.keys.iter().zip(keys).filter(|_| !spec.preserves_unmatched_probe_rows())
-    {
+    if spec.probe.outputs_unmatched() {
+        return Ok(filters);
+    }
+    // A table's index and chains describe one key column only if that is the whole key.
+    let table = table.filter(|_| keys.len() == 1);
+    for (key, values) in join.keys.iter().zip(keys) {
         spec.context.check_cancel()?;
+        // A filter would drop the probe side's NULLs.
         let matches_null = key.null_safe && values.nulls().is_some();
-        if !matches_null
-            && let Some(filter) = key_filter(spec, key, values, table.filter(|_| keys.len() == 1))?
-        {
+        if !matches_null && let Some(filter) = key_filter(spec, key, values, table)? {
             filters.push((key.probe.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
     Ok(filters)
 }
 
-/// For a join that goes part by part: reads the build side ahead, and if that turns out to be small, makes
-/// filters of its keys. The source returned still has every row.
+/// What has been read ahead of one part of the build side.
+struct PartPrefix {
+    part: usize,
+    buffer: BatchBuffer,
+    /// The rows that are still unread, unless the part has ended.
+    rest: Option<Cursor>,
+}
+
+/// For a join that goes part by part: reads the build side ahead, and if that turns out to be
+/// small, makes filters of its keys. The source that is returned still has every build row.
 pub fn read_ahead(
     spec: &JoinSpec,
     join: &PhysicalJoin,
     inputs: &[PhysicalPlan],
     build: SourceRef,
 ) -> Result<(SourceRef, JoinFilters)> {
-    let (context, parts, probe_rows) = (&spec.context, build.parts(), inputs[0].estimated_rows);
-    if spec.preserves_unmatched_probe_rows() || probe_rows < MIN_PROBE_ROWS {
+    let probe_rows = inputs[0].estimated_rows;
+    if spec.probe.outputs_unmatched() || probe_rows < MIN_PROBE_ROWS {
         return Ok((build, Vec::new()));
     }
-    // A shuffle's parts can be read twice, so only their keys need be held.
-    let reads_twice = matches!(inputs[1].operator, PhysicalOperator::Shuffle(_));
-    let held_columns: Vec<_> =
-        if reads_twice { spec.build.keys.clone() } else { (0..spec.build.types.len()).collect() };
-    let (max_rows, max_bytes) =
-        ((probe_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
+    // A shuffle's parts can be read twice, so only their keys need be buffered.
+    let can_reread = matches!(inputs[1].operator, PhysicalOperator::Shuffle(_));
+    let buffered_columns: Vec<_> =
+        if can_reread { spec.build.keys.clone() } else { (0..spec.build.types.len()).collect() };
+    let max_rows = (probe_rows * READ_AHEAD_SHARE) as usize;
+    let prefixes = read_prefixes(&*build, &buffered_columns, max_rows, &spec.context)?;
+
+    // A filter that lacked some of the keys would drop rows that match.
+    let has_all_keys = prefixes.iter().all(|prefix| prefix.rest.is_none());
+    let mut filters = Vec::new();
+    if has_all_keys {
+        let batches = prefixes.iter().flat_map(|prefix| &prefix.buffer.batches);
+        let mut keys = Vec::new();
+        for (index, &key) in spec.build.keys.iter().enumerate() {
+            let position = if can_reread { index } else { key };
+            let pieces = batches.clone().map(move |batch| &batch.columns[position]);
+            keys.push(Column::splice(&spec.build.types[key], pieces));
+        }
+        filters = from_keys(spec, join, &keys, None)?;
+    }
+
+    if can_reread {
+        // The join will read these rows again, and EXPLAIN ANALYZE should count them once.
+        spec.context.measurements.inputs[1].rows.store(0, Relaxed);
+        return Ok((build, filters));
+    }
+    // A part cannot be opened again, so its buffered rows are put back in front of the rest.
+    let mut opened = Vec::new();
+    for PartPrefix { part, buffer, rest } in prefixes {
+        let whole: Cursor = Box::new(buffer.into_cursor().chain(rest.into_iter().flatten()));
+        opened.push((part, whole));
+    }
+    Ok((with_opened_parts(build, opened), filters))
+}
+
+/// Buffers some columns of each part, on all threads. A part that exceeds its share of `max_rows`
+/// or of memory is left unfinished, and then no more parts are begun.
+fn read_prefixes(
+    build: &dyn Source,
+    columns: &[usize],
+    max_rows: usize,
+    context: &Context,
+) -> Result<Vec<PartPrefix>> {
+    let parts = build.parts();
+    let max_part_rows = max_rows / parts;
+    let max_part_bytes = context.memory_per_thread() / parts;
     let too_large = AtomicBool::new(false);
-    let read = map_in_parallel(context, (0..parts).collect(), |part| {
+    let prefixes = map_in_parallel(context, (0..parts).collect(), |part| {
         if too_large.load(Relaxed) {
             return Ok(None);
         }
-        let (mut held, mut rest) = (Held::new(context), build.open(part)?);
+        let mut buffer = BatchBuffer::new(context);
+        let mut rest = build.open(part)?;
         for batch in rest.by_ref() {
             context.check_cancel()?;
-            held.push(batch?.project(&held_columns));
-            if held.rows > max_rows
-                || held.bytes > max_bytes
-                || !context.may_hold(&mut held.reservation, held.bytes)
+            buffer.push(batch?.project(columns));
+            if buffer.rows > max_part_rows
+                || buffer.bytes > max_part_bytes
+                || !context.may_hold(&mut buffer.reservation, buffer.bytes)
             {
                 too_large.store(true, Relaxed);
-                return Ok(Some((part, held, Some(rest))));
+                return Ok(Some(PartPrefix { part, buffer, rest: Some(rest) }));
             }
         }
-        Ok(Some((part, held, None)))
+        Ok(Some(PartPrefix { part, buffer, rest: None }))
     })?;
-    let mut filters = Vec::new();
-    if !too_large.into_inner() {
-        let batches = read.iter().flatten().flat_map(|(_, held, _)| &held.batches);
-        let column = |(index, &key): (usize, &usize)| {
-            let position = if reads_twice { index } else { key };
-            Column::splice(
-                &spec.build.types[key],
-                batches.clone().map(move |batch| &batch.columns[position]),
-            )
-        };
-        filters = from_keys(
-            spec,
-            join,
-            &spec.build.keys.iter().enumerate().map(column).collect::<Vec<_>>(),
-            None,
-        )?;
-    }
-    if reads_twice {
-        // The join will read these rows again, and EXPLAIN ANALYZE should count them once.
-        context.measurements.inputs[1].rows.store(0, Relaxed);
-        return Ok((build, filters));
-    }
-    let opened = read.into_iter().flatten();
-    let opened = opened.map(|(part, held, rest)| {
-        (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor)
-    });
-    Ok((with_opened_parts(build, opened.collect()), filters))
+    Ok(prefixes.into_iter().flatten().collect())
 }
 
+/// The filter for one key column, unless none would pay.
 fn key_filter(
     spec: &JoinSpec,
     key: &JoinKey,
@@ -119,39 +155,43 @@ fn key_filter(
     table: Option<&JoinTable>,
 ) -> Result<Option<KeyFilter>> {
     let rows = values.len() - values.null_count();
-    let selective = (rows as f64) < 0.7 * key.probe_distinct;
+    let is_selective = (rows as f64) < SELECTIVE_SHARE * key.probe_distinct;
     let Data::Int(ints) = values.data() else {
-        let pays = selective && !key.build.data_type.is_nested();
-        return pays
-            .then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &spec.context)? }))
-            .transpose();
+        if !is_selective || key.build.data_type.is_nested() {
+            return Ok(None);
+        }
+        return Ok(Some(KeyFilter { bounds: None, members: bloom_filter(values, &spec.context)? }));
     };
     if rows == 0 {
         return Ok(None);
     }
-    let keys = DenseKeys::new(ints, values.nulls(), true, &spec.context)?;
-    let (span, distinct) = (keys.span(), table.is_some_and(|table| table.build.chains.is_none()));
-    // A bitmap is exact and needs no hashing, so it is worth a few bits for each key that it will be asked about.
+
+    let keys = DenseKeys::new(ints, values.nulls(), TableScope::Shared, &spec.context)?;
+    let span = keys.span();
+    let is_unique = table.is_some_and(|table| table.build.chains.is_none());
+    // A bitmap is exact and needs no hashing, so it is worth a few bits for each key that it will
+    // be asked about.
     let worthwhile_bits = (256 * rows as u64).max((8.0 * key.probe_distinct) as u64).max(1 << 23);
-    let members = if distinct && (span < rows as u64 || !selective) {
+    let max_bitmap_bits = worthwhile_bits.min(2 * spec.context.memory_per_thread() as u64);
+    let members = if is_unique && (span < rows as u64 || !is_selective) {
+        // The keys fill their range, or are most of the probe side's: the bounds are enough.
         KeyMembers::Unknown
     } else if let Some(bitmap) = table.and_then(JoinTable::bitmap) {
         KeyMembers::Bitmap(bitmap.clone())
-    } else if span <= worthwhile_bits.min(2 * spec.context.memory_per_thread() as u64) {
+    } else if span <= max_bitmap_bits {
         KeyMembers::Bitmap(keys.bitmap()?.into())
-    } else if selective {
-        bloom(values, &spec.context)?
+    } else if is_selective {
+        bloom_filter(values, &spec.context)?
     } else {
         KeyMembers::Unknown
     };
-    Ok(Some(KeyFilter {
-        bounds: Some((Scalar::from(keys.least), Scalar::from(keys.greatest))),
-        members,
-    }))
+    let bounds = Some((Scalar::from(keys.least), Scalar::from(keys.greatest)));
+    Ok(Some(KeyFilter { bounds, members }))
 }
 
-/// Each of a few threads fills a filter from its share of the keys.
-fn bloom(values: &Column, context: &Context) -> Result<KeyMembers> {
+/// Each of a few threads fills a filter from its share of the keys, and the filters are then
+/// united.
+fn bloom_filter(values: &Column, context: &Context) -> Result<KeyMembers> {
     const MAX_FILTERS: usize = 8;
     const ROWS_PER_FILTER: usize = 1 << 15;
     let (rows, threads) = (values.len(), context.threads().min(MAX_FILTERS));
@@ -177,13 +217,12 @@ pub fn across_keys(filters: &JoinFilters, join: &PhysicalJoin) -> JoinFilters {
     let mut all = filters.clone();
     for (column, filter) in filters {
         for key in &join.keys {
-            let partners = [(key.probe.id, key.build.id), (key.build.id, key.probe.id)];
-            all.extend(
-                partners
-                    .iter()
-                    .filter(|(own, _)| own == column)
-                    .map(|(_, other)| (*other, filter.clone())),
-            );
+            if key.probe.id == *column {
+                all.push((key.build.id, filter.clone()));
+            }
+            if key.build.id == *column {
+                all.push((key.probe.id, filter.clone()));
+            }
         }
     }
     all

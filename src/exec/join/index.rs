@@ -1,180 +1,147 @@
-//! Finds the build rows that have a given key.
+//! Maps a key to the first build row that has it: the head of its chain.
 //!
-//! One integer key needs no hashing if its values are close enough together: the key itself, or its rank among
-//! the keys, is the slot. Anything else goes to a table of distinct hashes. Each slot holds the first row of a chain.
+//! An index has one *slot* for each key, which holds a link to that row. The kinds of index differ
+//! in how a key finds its slot. One integer key needs no hashing if its values are close enough
+//! together. For the build keys 12, 10, 15, 12, in rows 0 to 3:
+//!
+//! ```text
+//! key              10  11  12  13  14  15
+//!
+//! Array    heads    2   0   1   0   0   3   0     slot = key - least
+//!
+//! Ranked   bitmap   1   0   1   0   0   1
+//!          heads    2       1           3         slot = the set bits before the key's own
+//! ```
+//!
+//! The array is the quickest. The ranked index spends only about a bit on a value that is absent,
+//! so it suits sparser keys. Anything else goes to a hash table.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::build_table::{BuildTable, NO_ROW};
-use super::dense::DenseKeys;
-use super::matcher::{Matcher, keep_equal_keys};
-use super::slots::{INSERT_ROWS, Slots};
-use super::spec::{JoinSpec, Pairs};
+use super::build_table::{NO_ROW, TableScope};
+use super::dense::{DenseKeys, LinkedRows};
+use super::hash_table::{INSERT_ROWS, JoinHashTable};
+use super::pairs::RowPairs;
+use super::spec::JoinSpec;
 use crate::base::error::Result;
-use crate::base::memory::Reservation;
-use crate::exec::Context;
-use crate::exec::adapters::cursor_from;
-use crate::exec::parallel::map_in_parallel;
-use crate::exec::source::Cursor;
-use crate::exec::store::Held;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::hash_rows;
 use crate::types::simd::{fill, simd};
-use crate::types::{Batch, Column, Data, equal_rows, gather_bits, set_positions};
+use crate::types::{Batch, Column, Data, equal_rows};
 
-/// Build rows with their index.
-pub struct JoinTable {
-    pub build: Arc<BuildTable>,
-    index: Index,
-    _reservations: Vec<Reservation>,
-}
-
-enum Index {
-    /// There are no keys: every row is a candidate.
-    Everything,
-    /// The slot of a key is `key - least`. One more slot, always empty, takes the keys out of range.
+pub enum KeyIndex {
+    /// The join has no keys: all build rows are one chain, which every probe row is tried against.
+    Cross,
+    /// The slot of a key is `key - least`. One more slot, always empty, takes the keys that are out
+    /// of range.
     Array { least: i64, heads: Vec<u32> },
-    /// The slot of a key is the number of lesser keys, which `ranks` has for the start of each word of the bitmap.
+    /// The slot of a key is the number of lesser keys. `ranks` has that number for the start of
+    /// each word of the bitmap.
     Ranked { keys: Arc<KeyBitmap>, ranks: Vec<u32>, heads: Vec<u32> },
-    /// With `exact`, equal hashes mean equal keys.
-    Hashed { slots: Slots, exact: bool },
+    /// With `exact`, the key is one integer, and equal hashes mean equal keys.
+    Hashed { table: JoinHashTable, exact: bool },
 }
 
-/// What building a table from these rows takes at its peak, or more than there is if they cannot be numbered.
-pub fn table_bytes(held: &Held) -> usize {
-    if held.rows > (1 << 30) { usize::MAX / 4 } else { held.bytes / 2 * 3 + 44 * held.rows }
-}
+/// An index, and the chains that start from it, or `None` if every chain is a single row.
+type IndexAndChains = (KeyIndex, Option<Vec<u32>>);
 
-impl JoinTable {
-    /// Builds a table on this thread, or with `shared`, one for the whole statement on all threads.
-    pub fn build(spec: &JoinSpec, held: Vec<Held>, shared: bool) -> Result<Arc<Self>> {
-        let (batches, reservations): (Vec<_>, Vec<_>) =
-            held.into_iter().map(|h| (h.batches, h.reservation)).unzip();
-        let batch = concat(spec, batches.into_iter().flatten().collect(), shared)?;
-        let (keys, rows) = (batch.project(&spec.build.keys).columns, batch.rows);
-        let matchable = spec.matchable(&keys);
-        let int_key = only_int_key(&keys, &matchable);
-        let dense =
-            int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &spec.context));
-        let dense =
-            dense.map(|keys| index_dense(&keys?, rows as u64, shared)).transpose()?.flatten();
-        let if_linked =
-            |chains: Vec<u32>| chains.iter().any(|&next| next != NO_ROW).then_some(chains);
-        let (index, chains) = match dense {
-            Some(dense) => dense,
-            None if keys.is_empty() => (
-                Index::Everything,
-                if_linked((1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()),
-            ),
-            None => {
-                let (slots, chains) = Slots::fill(spec, &keys, rows, &matchable, shared)?;
-                (Index::Hashed { slots, exact: int_key.is_some() }, if_linked(chains))
-            }
-        };
-        let chains_are_mixed = matches!(index, Index::Hashed { exact: false, .. })
-            && chains.as_ref().is_some_and(|chains| any_mixed(&keys, chains));
-        let mut build = BuildTable::new(spec, batch, chains);
-        (build.chains_are_mixed, build.long_lived) = (chains_are_mixed, shared);
-        Ok(Arc::new(Self { build: Arc::new(build), index, _reservations: reservations }))
-    }
-
-    /// The set of the keys, if the index has one.
-    pub fn bitmap(&self) -> Option<&Arc<KeyBitmap>> {
-        if let Index::Ranked { keys, .. } = &self.index { Some(keys) } else { None }
-    }
-
-    /// Joins `probe` with these rows. The build rows that the join preserves are not included.
-    pub fn probe(self: &Arc<Self>, spec: &Arc<JoinSpec>, mut probe: Cursor) -> Cursor {
-        let (table, spec, mut matcher) = (self.clone(), spec.clone(), Matcher::new(spec));
-        cursor_from(move || {
-            loop {
-                if let Some(output) = matcher.next()? {
-                    return Ok(Some(output));
-                }
-                let Some(batch) = probe.next().transpose()? else { return Ok(None) };
-                spec.context.check_cancel()?;
-                let candidates = table.candidates(&spec, &batch);
-                matcher.begin(batch, &table.build, candidates);
-            }
-        })
-    }
-
-    /// For each probe row that has any, the first build row with its key.
-    pub fn candidates(&self, spec: &JoinSpec, batch: &Batch) -> Pairs {
-        let keys = batch.project(&spec.probe.keys).columns;
-        let int_key = || narrowed(&keys[0]);
-        let (mut pairs, matchable) = match &self.index {
-            Index::Everything => (found(&vec![u32::from(self.build.rows > 0); batch.rows]), None),
-            Index::Array { least, heads } => {
-                let key = int_key();
-                (found(&find_in_array(*least, heads, &key.ints())), key.nulls().cloned())
-            }
-            Index::Ranked { keys, ranks, heads } => {
-                let key = int_key();
-                (find_by_rank(keys, ranks, heads, &key.ints()), key.nulls().cloned())
-            }
-            Index::Hashed { slots, exact: true } => {
-                let key = [int_key()];
-                (found(&slots.find(&hash_rows(&key, batch.rows))), key[0].nulls().cloned())
-            }
-            Index::Hashed { slots, .. } => {
-                (found(&slots.find(&hash_rows(&keys, batch.rows))), spec.matchable(&keys))
-            }
-        };
-        keep_matchable(&mut pairs, matchable);
-        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.build.chains_are_mixed
-        {
-            keep_equal_keys(spec, batch, &self.build, &mut pairs);
+impl KeyIndex {
+    /// Indexes `rows` rows by the cheapest method that suits their keys. Rows that cannot match,
+    /// because of a NULL, are left out.
+    pub fn build(
+        spec: &JoinSpec,
+        keys: &[Column],
+        rows: usize,
+        scope: TableScope,
+    ) -> Result<IndexAndChains> {
+        let if_any_link =
+            |chains: Vec<u32>| chains.iter().any(|&link| link != NO_ROW).then_some(chains);
+        if keys.is_empty() {
+            // Each row links to the next. The last row's link wraps round to NO_ROW.
+            let chains = (1..=rows as u32).map(|link| (link + 1) % (rows as u32 + 1)).collect();
+            return Ok((Self::Cross, if_any_link(chains)));
         }
+        let matchable = spec.matchable(keys);
+        let int_key = only_int_key(keys, &matchable);
+        if let Some(values) = int_key {
+            let dense = DenseKeys::new(values, matchable.as_ref(), scope, &spec.context)?;
+            if let Some(indexed) = Self::without_hashing(&dense, rows as u64, scope)? {
+                return Ok(indexed);
+            }
+        }
+        let (table, chains) = JoinHashTable::build(spec, keys, rows, &matchable, scope)?;
+        Ok((Self::Hashed { table, exact: int_key.is_some() }, if_any_link(chains)))
+    }
+
+    /// An array or a ranked index, if one is small or takes no more memory than a hash table would.
+    fn without_hashing(
+        keys: &DenseKeys,
+        rows: u64,
+        scope: TableScope,
+    ) -> Result<Option<IndexAndChains>> {
+        let span = keys.span();
+        // An array should be half full, but a small one may be much emptier.
+        let max_array_span = (2 * rows).max((64 * rows).min(1 << 16));
+        if span <= max_array_span {
+            let LinkedRows { heads, chains } =
+                keys.link_rows(span as usize + 2, |offset| offset)?;
+            return Ok(Some((Self::Array { least: keys.least, heads }, chains)));
+        }
+
+        // A shared table is built only once, so it can afford a megabyte however few its rows.
+        let affordable_bits = if scope == TableScope::Shared { 1 << 23 } else { 0 };
+        if span > (160 * rows).max(affordable_bits) {
+            return Ok(None);
+        }
+        let bitmap = keys.bitmap()?;
+        // A running total of the set bits, taken before each word.
+        let (ranks, distinct) = simd!(fill(bitmap.words.iter(), |distinct: &mut u32, word| {
+            std::mem::replace(distinct, *distinct + word.count_ones())
+        }));
+        let LinkedRows { heads, chains } =
+            keys.link_rows(distinct as usize, |offset| rank(&bitmap, &ranks, offset))?;
+        Ok(Some((Self::Ranked { keys: Arc::new(bitmap), ranks, heads }, chains)))
+    }
+
+    /// Whether the rows that [`find`](Self::find) pairs are sure to have equal keys.
+    pub fn is_exact(&self) -> bool {
+        !matches!(self, Self::Hashed { exact: false, .. })
+    }
+
+    /// Pairs each row of a probe batch with the head of its chain, if it has one.
+    pub fn find(&self, spec: &JoinSpec, batch: &Batch, build_rows: usize) -> RowPairs {
+        let keys = batch.project(&spec.probe.keys).columns;
+        // NULL keys are looked up like any other, and their pairs are dropped afterwards. An
+        // integer index holds no NULL, so there a NULL matches nothing even under `<=>`.
+        let (mut pairs, matchable) = match self {
+            Self::Cross => {
+                let head = u32::from(build_rows > 0);
+                (pairs_from_links(&vec![head; batch.rows]), None)
+            }
+            Self::Array { least, heads } => {
+                let key = narrow_to_int(&keys[0]);
+                let links = find_in_array(*least, heads, &key.ints());
+                (pairs_from_links(&links), key.nulls().cloned())
+            }
+            Self::Ranked { keys: bitmap, ranks, heads } => {
+                let key = narrow_to_int(&keys[0]);
+                (find_by_rank(bitmap, ranks, heads, &key.ints()), key.nulls().cloned())
+            }
+            Self::Hashed { table, exact: true } => {
+                let key = [narrow_to_int(&keys[0])];
+                let links = table.find(&hash_rows(&key, batch.rows));
+                (pairs_from_links(&links), key[0].nulls().cloned())
+            }
+            Self::Hashed { table, exact: false } => {
+                let links = table.find(&hash_rows(&keys, batch.rows));
+                (pairs_from_links(&links), spec.matchable(&keys))
+            }
+        };
+        pairs.keep_matchable(matchable);
         pairs
     }
-}
-
-/// Drops the pairs whose probe row cannot match.
-pub fn keep_matchable(pairs: &mut Pairs, matchable: Option<NullBuffer>) {
-    if let Some(matchable) = matchable {
-        pairs.select(&set_positions(&gather_bits(matchable.inner(), &pairs.probe)));
-    }
-}
-
-/// Joins up the batches column by column, so that each column's pieces are freed once it is whole.
-fn concat(spec: &JoinSpec, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch> {
-    let rows = batches.iter().map(|batch| batch.rows).sum();
-    let mut columns: Vec<_> =
-        spec.build.types.iter().map(|data_type| (data_type, Vec::new())).collect();
-    for batch in batches {
-        columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
-    }
-    let in_parallel = in_parallel && rows > INSERT_ROWS;
-    let whole = |(data_type, pieces): (_, Vec<Column>)| {
-        let copied = in_parallel.then(|| copy_integers(&pieces, rows, &spec.context)).flatten();
-        copied.unwrap_or_else(|| Ok(Column::splice(data_type, pieces.iter())))
-    };
-    let columns = match in_parallel {
-        true => map_in_parallel(&spec.context, columns, whole),
-        false => columns.into_iter().map(whole).collect(),
-    };
-    Ok(Batch::new(columns?, rows))
-}
-
-/// Copies the pieces on all threads, if they are plain integers, as a join's few large columns mostly are.
-fn copy_integers(pieces: &[Column], rows: usize, context: &Context) -> Option<Result<Column>> {
-    pieces.iter().all(|piece| matches!(piece.data(), Data::Int(_)) && piece.nulls().is_none()).then(
-        || {
-            let mut all = vec![0; rows];
-            let mut rest = &mut all[..];
-            let tasks = pieces
-                .iter()
-                .filter_map(|piece| Some((rest.split_off_mut(..piece.len())?, piece.ints())));
-            map_in_parallel(context, tasks.collect(), |(to, from)| {
-                to.copy_from_slice(&from);
-                Ok(())
-            })?;
-            Ok(all.into())
-        },
-    )
 }
 
 /// The key's values, if it is one integer column in which no NULL can match.
@@ -188,7 +155,7 @@ fn only_int_key<'a>(keys: &'a [Column], matchable: &Option<NullBuffer>) -> Optio
 }
 
 /// The column as `Int`. A value too wide for that becomes NULL, since it matches no `Int` either.
-fn narrowed(key: &Column) -> Column {
+fn narrow_to_int(key: &Column) -> Column {
     let key = key.flatten();
     let Data::Wide(values) = key.data() else { return key };
     let fits = BooleanBuffer::collect_bool(values.len(), |row| i64::try_from(values[row]).is_ok());
@@ -196,92 +163,65 @@ fn narrowed(key: &Column) -> Column {
     narrow.with_nulls(key.nulls().cloned()).with_more_nulls(Some(&fits.into()))
 }
 
-/// Indexes integer keys without hashing, if that takes no more memory than a hash table would.
-fn index_dense(
-    keys: &DenseKeys,
-    rows: u64,
-    shared: bool,
-) -> Result<Option<(Index, Option<Vec<u32>>)>> {
-    let span = keys.span();
-    if span <= (2 * rows).max((64 * rows).min(1 << 16)) {
-        let (heads, chains) = keys.chain(span as usize + 2, |offset| offset)?;
-        return Ok(Some((Index::Array { least: keys.least, heads }, chains)));
-    }
-    if span > (160 * rows).max(if shared { 1 << 23 } else { 0 }) {
-        return Ok(None);
-    }
-    let bitmap = keys.bitmap()?;
-    let (ranks, distinct) = simd!(fill(bitmap.words.iter(), |distinct: &mut u32, word| {
-        std::mem::replace(distinct, *distinct + word.count_ones())
-    }));
-    let (heads, chains) = keys.chain(distinct as usize, |offset| rank(&bitmap, &ranks, offset))?;
-    Ok(Some((Index::Ranked { keys: Arc::new(bitmap), ranks, heads }, chains)))
-}
-
-/// The number of keys that are less than `offset` above the least.
+/// The number of keys that are less than `least + offset`.
 #[inline(always)]
 fn rank(keys: &KeyBitmap, ranks: &[u32], offset: usize) -> usize {
-    (ranks[offset / 64] + (keys.words[offset / 64] & ((1 << (offset % 64)) - 1)).count_ones())
-        as usize
+    let word = offset / 64;
+    let lower_bits = keys.words[word] & ((1 << (offset % 64)) - 1);
+    (ranks[word] + lower_bits.count_ones()) as usize
 }
 
+/// The link in each key's slot. A key below `least` wraps round to a huge offset, so one `min`
+/// sends the keys beyond either end to the last, empty slot.
 fn find_in_array(least: i64, heads: &[u32], keys: &[i64]) -> Vec<u32> {
     keys.iter().map(|key| heads[(key.wrapping_sub(least) as usize).min(heads.len() - 1)]).collect()
 }
 
-fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) -> Pairs {
-    let (mut probe, mut count) = (vec![0; keys.len()], 0);
+fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) -> RowPairs {
+    // List the rows whose key is present. To avoid a branch, every row is written, and one that
+    // does not count is overwritten by the next.
+    let mut probe = vec![0; keys.len()];
+    let mut count = 0;
     simd!(for (row, &key) in keys.iter().enumerate() {
         probe[count] = row as u32;
         count += usize::from(bitmap.contains(key));
     });
     probe.truncate(count);
+
     let mut build = vec![0; count];
     simd!(for (build_row, &row) in build.iter_mut().zip(&probe) {
-        *build_row =
-            heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
+        let offset = keys[row as usize].wrapping_sub(bitmap.least) as usize;
+        *build_row = heads[rank(bitmap, ranks, offset)] - 1;
     });
-    Pairs { probe, build }
+    RowPairs { probe, build }
 }
 
-/// The pairs, given the head of each probe row's chain.
-fn found(heads: &[u32]) -> Pairs {
-    if heads.iter().fold(true, |all, &head| all & (head != NO_ROW)) {
-        return Pairs {
-            probe: (0..heads.len() as u32).collect(),
-            build: heads.iter().map(|head| head - 1).collect(),
+/// Pairs each position of `links` with the row that it links to, if any.
+fn pairs_from_links(links: &[u32]) -> RowPairs {
+    // On a foreign key every row has a match, and there is nothing to leave out.
+    if links.iter().fold(true, |all, &link| all & (link != NO_ROW)) {
+        return RowPairs {
+            probe: (0..links.len() as u32).collect(),
+            build: links.iter().map(|link| link - 1).collect(),
         };
     }
-    let (mut probe, mut build, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
-    for (row, &head) in heads.iter().enumerate() {
-        (probe[count], build[count]) = (row as u32, head.wrapping_sub(1));
-        count += usize::from(head != NO_ROW);
+    let mut pairs = RowPairs::zeroed(links.len());
+    let mut count = 0;
+    for (row, &link) in links.iter().enumerate() {
+        pairs.probe[count] = row as u32;
+        pairs.build[count] = link.wrapping_sub(1);
+        count += usize::from(link != NO_ROW);
     }
-    probe.truncate(count);
-    build.truncate(count);
-    Pairs { probe, build }
+    pairs.truncate(count);
+    pairs
 }
 
 /// Whether some chain links two different keys.
-fn any_mixed(keys: &[Column], chains: &[u32]) -> bool {
-    chains.chunks(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).any(|(chains, first)| {
-        let links = found(chains);
-        let rows: Vec<_> = links.probe.iter().map(|row| first + row).collect();
-        let pick = |rows: &[u32]| keys.iter().map(|key| key.gather(rows)).collect::<Vec<_>>();
-        equal_rows(&pick(&rows), &pick(&links.build), rows.len()).has_false()
+pub fn has_collisions(keys: &[Column], chains: &[u32]) -> bool {
+    let keys_at = |rows: &[u32]| keys.iter().map(|key| key.gather(rows)).collect::<Vec<_>>();
+    chains.chunks(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).any(|(links, first_row)| {
+        let RowPairs { probe: offsets, build: next_rows } = pairs_from_links(links);
+        let rows: Vec<_> = offsets.iter().map(|offset| first_row + offset).collect();
+        equal_rows(&keys_at(&rows), &keys_at(&next_rows), rows.len()).has_false()
     })
-}
-
-/// Reads build rows until they end, which it reports, or until a table of them would be too large.
-pub fn hold(spec: &JoinSpec, build: &mut Cursor) -> Result<(Held, bool)> {
-    let mut held = Held::new(&spec.context);
-    for batch in build {
-        spec.context.check_cancel()?;
-        held.push(batch?);
-        let bytes = table_bytes(&held);
-        if !spec.context.may_work_on(&mut held.reservation, bytes) {
-            return Ok((held, false));
-        }
-    }
-    Ok((held, true))
 }

@@ -1,223 +1,278 @@
-//! What a join means: from candidates to output, for every join type and every strategy.
+//! Turns candidates into output, for every join type and every strategy.
 //!
-//! A strategy supplies, for each probe row that has any, the first build row with its key. The matcher
-//! follows the chains from there, tests the residual condition, and records who has matched.
+//! A strategy supplies the *candidates*: for each probe row that has any, the first build row with
+//! its key. The matcher follows the chains from there, tests the residual condition, and records
+//! which rows have matched. For a left outer join with the residual `p.x < b.x`:
+//!
+//! ```text
+//! probe   p0 (a, x=5)   p1 (z, x=1)   p2 (b, x=9)
+//! build   b0 (a, x=7)   b1 (b, x=2)   b2 (a, x=3)      chains: b0 -> b2
+//!
+//! candidates           p0-b0           p2-b1
+//! chains followed      p0-b0   p0-b2   p2-b1
+//! confirmed            p0-b0
+//! output               p0-b0, and then the preserved rows p1-NULL and p2-NULL
+//! ```
+//!
+//! One probe batch may have any number of pairs, so they are made about a batch at a time.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::build_table::BuildTable;
-use super::spec::{JoinSpec, Origin, Pairs, Picker};
+use super::pairs::{RowPairs, RowPicker};
+use super::spec::{JoinColumn, JoinSpec};
 use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::plan::PreservedRows;
 use crate::types::{BATCH_ROWS, Batch, equal_rows, set_positions};
 
-/// Matches one probe batch at a time.
+/// Matches one probe batch at a time: call [`begin`](Self::begin), then [`next`](Self::next) until
+/// it returns `None`.
 pub struct Matcher {
     spec: Arc<JoinSpec>,
+    /// This thread's own copy of the residual condition.
     residual: Option<Predicate>,
-    current: Option<Current>,
+    current: Option<ProbeState>,
 }
 
-struct Current {
+/// A probe batch, and how far its matching has come.
+struct ProbeState {
     batch: Batch,
     build: Arc<BuildTable>,
-    /// Each probe row's next candidate. Those before `done` have no more.
-    candidates: Pairs,
-    done: usize,
-    /// By probe row; empty unless the join preserves probe rows.
+    /// The next build row to try for each probe row.
+    candidates: RowPairs,
+    /// The number of leading candidates whose chains have been followed to the end.
+    exhausted: usize,
+    /// For each probe row, whether it has matched. Empty unless the join preserves probe rows.
     matched: BooleanBufferBuilder,
 }
 
 impl Matcher {
     pub fn new(spec: &Arc<JoinSpec>) -> Self {
-        let residual = spec.residual.as_ref().map(|(predicate, _)| predicate.clone());
+        let residual = spec.residual.as_ref().map(|residual| residual.predicate.clone());
         Self { spec: spec.clone(), residual, current: None }
     }
 
-    pub fn begin(&mut self, batch: Batch, build: &Arc<BuildTable>, candidates: Pairs) {
+    pub fn begin(&mut self, batch: Batch, build: &Arc<BuildTable>, candidates: RowPairs) {
+        let flags = if self.spec.probe.is_preserved() { batch.rows } else { 0 };
         let mut matched = BooleanBufferBuilder::new(0);
-        matched.append_n(
-            if self.spec.probe.preserved == PreservedRows::None { 0 } else { batch.rows },
-            false,
-        );
-        self.current = Some(Current { batch, build: build.clone(), candidates, done: 0, matched });
+        matched.append_n(flags, false);
+        let build = build.clone();
+        self.current = Some(ProbeState { batch, build, candidates, exhausted: 0, matched });
     }
 
-    /// The next output for the batch begun, which may be empty: its pairs, and last the probe rows that are preserved.
+    /// The next output for the current batch, which may be empty: first its pairs, and last the
+    /// probe rows that are preserved.
     pub fn next(&mut self) -> Result<Option<Batch>> {
-        let pads = self.spec.outputs_pairs && self.spec.probe.preserved == PreservedRows::Unmatched;
-        if pads
-            && let Some(mut current) =
-                self.current.take_if(|at| at.build.rows > 0 && at.build.chains.is_none())
+        // An outer join on unique build keys outputs each probe row exactly once, so the whole
+        // batch is done in one step.
+        let is_outer =
+            self.spec.outputs_pairs && self.spec.probe.preserved == PreservedRows::Unmatched;
+        let has_unique_keys = |build: &BuildTable| build.rows > 0 && build.chains.is_none();
+        if is_outer
+            && let Some(mut state) = self.current.take_if(|state| has_unique_keys(&state.build))
         {
-            let pairs = std::mem::take(&mut current.candidates);
-            let pairs = self.confirm(&mut current, pairs)?;
-            return Ok(Some(self.padded_in_place(current, &pairs)));
+            let candidates = std::mem::take(&mut state.candidates);
+            let pairs = self.confirm(&mut state, candidates)?;
+            return Ok(Some(self.outer_join_in_place(state, &pairs)));
         }
+
         if let Some(pairs) = self.next_pairs()? {
             return Ok(Some(pairs));
         }
-        let preserved = self.end().filter(|_| self.spec.probe.preserved != PreservedRows::None);
-        Ok(preserved.map(|(batch, matched)| self.spec.preserved_probe_rows(&batch, matched)))
+        match self.end() {
+            Some((batch, matched)) if self.spec.probe.is_preserved() => {
+                Ok(Some(self.spec.preserved_probe_rows(&batch, matched)))
+            }
+            _ => Ok(None),
+        }
     }
 
-    /// The next pairs to output, perhaps none. After `None`, every match of the batch is on record.
+    /// The next pairs to output, which may be an empty batch. Once this has returned `None`, every
+    /// match of the current batch is recorded.
     pub fn next_pairs(&mut self) -> Result<Option<Batch>> {
-        let Some(mut current) = self.current.take() else { return Ok(None) };
+        let Some(mut state) = self.current.take() else { return Ok(None) };
         let mut output = None;
-        while output.is_none() && current.done < current.candidates.len() {
+        while output.is_none() && state.exhausted < state.candidates.len() {
             self.spec.context.check_cancel()?;
             if self.spec.outputs_pairs {
-                let pairs = current.follow_chains();
-                let pairs = self.confirm(&mut current, pairs)?;
-                output = Some(paired(&self.spec.output, &current.batch, &current.build, &pairs));
-            } else if self.spec.probe.preserved != PreservedRows::None {
-                self.seek_one_match_each(&mut current)?;
+                let candidates = state.follow_chains();
+                let pairs = self.confirm(&mut state, candidates)?;
+                output = Some(gather_pairs(&self.spec.output, &state.batch, &state.build, &pairs));
+            } else if self.spec.probe.is_preserved() {
+                self.mark_probe_rows(&mut state)?;
             } else {
-                self.mark_build_rows(&mut current)?;
+                self.mark_build_rows(&mut state)?;
             }
         }
-        self.current = Some(current);
+        self.current = Some(state);
         Ok(output)
     }
 
-    /// The batch begun, and which of its rows matched if the join preserves probe rows.
+    /// Hands back the current batch, and which of its rows matched if the join preserves them.
     pub fn end(&mut self) -> Option<(Batch, BooleanBuffer)> {
-        self.current.take().map(|mut current| (current.batch, current.matched.finish()))
+        self.current.take().map(|mut state| (state.batch, state.matched.finish()))
     }
 
     fn every_candidate_matches(&self, build: &BuildTable) -> bool {
-        self.residual.is_none() && !build.chains_are_mixed
+        self.residual.is_none() && !build.has_collisions
     }
 
-    /// Keeps the pairs that truly match, and records them.
-    fn confirm(&mut self, current: &mut Current, mut pairs: Pairs) -> Result<Pairs> {
-        let (spec, Current { batch, build, .. }) = (&self.spec, &*current);
-        if build.chains_are_mixed {
-            keep_equal_keys(spec, batch, build, &mut pairs);
+    /// Keeps the pairs that meet the whole join condition, and records their rows as matched.
+    fn confirm(&mut self, state: &mut ProbeState, mut pairs: RowPairs) -> Result<RowPairs> {
+        let spec = &self.spec;
+        // Without collisions, the strategy's comparison with the head holds for the whole chain.
+        if state.build.has_collisions {
+            keep_equal_keys(spec, &state.batch, &state.build, &mut pairs);
         }
-        if let (Some(predicate), Some((_, reads)), 1..) =
-            (&mut self.residual, &spec.residual, pairs.len())
+        if let Some(predicate) = &mut self.residual
+            && let Some(residual) = &spec.residual
+            && pairs.len() > 0
         {
-            pairs.select(&predicate.select(&paired(reads, batch, build, &pairs))?);
+            let input = gather_pairs(&residual.columns, &state.batch, &state.build, &pairs);
+            pairs.select(&predicate.select(&input)?);
         }
-        if spec.build.preserved != PreservedRows::None {
-            pairs.build.iter().for_each(|&row| build.set_matched(row));
+        if spec.build.is_preserved() {
+            let build = &*state.build;
+            for &row in &pairs.build {
+                build.set_matched(row);
+            }
         }
-        if spec.probe.preserved != PreservedRows::None {
-            pairs.probe.iter().for_each(|&row| current.matched.set_bit(row as usize, true));
+        if spec.probe.is_preserved() {
+            for &row in &pairs.probe {
+                state.matched.set_bit(row as usize, true);
+            }
         }
         Ok(pairs)
     }
 
-    /// Tries a few candidates of every row that has no match yet, so that a row's first match ends its search.
-    fn seek_one_match_each(&mut self, current: &mut Current) -> Result<()> {
-        let candidates = std::mem::take(&mut current.candidates);
-        if self.every_candidate_matches(&current.build) || current.build.chains.is_none() {
-            return self.confirm(current, candidates).map(drop);
+    /// One round of a semi, anti or mark join that preserves probe rows. It tries a few candidates
+    /// of every row that has no match yet, so that a row's first match ends its search.
+    fn mark_probe_rows(&mut self, state: &mut ProbeState) -> Result<()> {
+        let candidates = std::mem::take(&mut state.candidates);
+        if self.every_candidate_matches(&state.build) || state.build.chains.is_none() {
+            // The head of each chain decides.
+            self.confirm(state, candidates)?;
+            return Ok(());
         }
-        let (share, mut pairs) = (BATCH_ROWS.div_ceil(candidates.len()), Pairs::default());
-        let mut rest = Vec::with_capacity(candidates.len());
-        for (&row, &first) in candidates.probe.iter().zip(&candidates.build) {
-            let mut chain =
-                std::iter::successors(Some(first), |&build_row| current.build.next(build_row));
-            pairs.build.extend(chain.by_ref().take(share));
-            pairs.probe.resize(pairs.build.len(), row);
-            rest.extend(chain.next().map(|next| (row, next)));
+        // The fewer rows are still searching, the further each goes, so a round is about a batch.
+        let tries_per_row = BATCH_ROWS.div_ceil(candidates.len());
+        let mut pairs = RowPairs::default();
+        let mut untried = Vec::with_capacity(candidates.len());
+        for (&probe_row, &first) in candidates.probe.iter().zip(&candidates.build) {
+            let mut chain = state.build.chain_from(first);
+            pairs.build.extend(chain.by_ref().take(tries_per_row));
+            pairs.probe.resize(pairs.build.len(), probe_row);
+            if let Some(next) = chain.next() {
+                untried.push((probe_row, next));
+            }
         }
-        self.confirm(current, pairs)?;
-        let unmatched = rest.into_iter().filter(|&(row, _)| !current.matched.get_bit(row as usize));
-        (current.candidates.probe, current.candidates.build) = unmatched.unzip();
+        self.confirm(state, pairs)?;
+
+        let searching =
+            untried.into_iter().filter(|&(row, _)| !state.matched.get_bit(row as usize));
+        let (probe, build) = searching.unzip();
+        state.candidates = RowPairs { probe, build };
         Ok(())
     }
 
-    /// Records matches for build rows, passing over those that have one already.
-    fn mark_build_rows(&mut self, current: &mut Current) -> Result<()> {
-        let build = current.build.clone();
+    /// One round of a semi, anti or mark join that preserves build rows. It passes over those that
+    /// have a match already.
+    fn mark_build_rows(&mut self, state: &mut ProbeState) -> Result<()> {
+        let build = state.build.clone();
         if self.every_candidate_matches(&build) {
-            // A chain is marked whole, so if its first row is marked, so is the rest, or it soon will be.
-            for first in std::mem::take(&mut current.candidates)
-                .build
-                .into_iter()
-                .filter(|&row| !build.is_matched(row))
-            {
-                std::iter::successors(Some(first), |&row| build.next(row))
-                    .for_each(|row| build.set_matched(row));
+            for head in std::mem::take(&mut state.candidates).build {
+                // A chain is marked whole. If its head is marked, so is the rest, or another thread
+                // is about to mark it.
+                if !build.is_matched(head) {
+                    for row in build.chain_from(head) {
+                        build.set_matched(row);
+                    }
+                }
             }
             return Ok(());
         }
-        let mut pairs = current.follow_chains();
-        pairs.select(&set_positions(&BooleanBuffer::collect_bool(pairs.len(), |at| {
-            !build.is_matched(pairs.build[at])
-        })));
-        self.confirm(current, pairs).map(drop)
+        let mut pairs = state.follow_chains();
+        let unmatched =
+            BooleanBuffer::collect_bool(pairs.len(), |pair| !build.is_matched(pairs.build[pair]));
+        pairs.select(&set_positions(&unmatched));
+        self.confirm(state, pairs)?;
+        Ok(())
     }
 
-    /// An outer join's output when no probe row has two matches: the probe columns pass through untouched.
-    fn padded_in_place(&self, mut current: Current, pairs: &Pairs) -> Batch {
-        let mut build_rows = vec![0; current.batch.rows];
-        pairs
-            .probe
-            .iter()
-            .zip(&pairs.build)
-            .for_each(|(&row, &build_row)| build_rows[row as usize] = build_row);
-        let (picker, matched) =
-            (Picker::new(&build_rows), NullBuffer::new(current.matched.finish()));
-        let column = |origin: &Origin| match *origin {
-            Origin::Probe(position) => current.batch.columns[position].clone(),
-            Origin::Build(position) => {
-                current.build.pick(position, &picker).with_more_nulls(Some(&matched))
+    /// An outer join's output when no probe row has two matches. The probe columns pass through
+    /// without a copy.
+    fn outer_join_in_place(&self, mut state: ProbeState, pairs: &RowPairs) -> Batch {
+        // A probe row without a match picks build row 0, whose values are then masked as NULL.
+        let mut build_rows = vec![0; state.batch.rows];
+        for (&probe_row, &build_row) in pairs.probe.iter().zip(&pairs.build) {
+            build_rows[probe_row as usize] = build_row;
+        }
+        let picker = RowPicker::new(&build_rows);
+        let matched = NullBuffer::new(state.matched.finish());
+        let values = |column: &JoinColumn| match *column {
+            JoinColumn::Probe(position) => state.batch.columns[position].clone(),
+            JoinColumn::Build(position) => {
+                state.build.pick(position, &picker).with_more_nulls(Some(&matched))
             }
-            Origin::Mark => unreachable!("a mark join outputs no pairs"),
+            JoinColumn::Mark => unreachable!("a mark join outputs no pairs"),
         };
-        Batch::new(self.spec.output.iter().map(column).collect(), current.batch.rows)
+        Batch::new(self.spec.output.iter().map(values).collect(), state.batch.rows)
     }
 }
 
-impl Current {
-    /// The next batch of candidate pairs.
-    fn follow_chains(&mut self) -> Pairs {
+impl ProbeState {
+    /// The next pairs to test. A chain that does not fit in a batch is taken up by the next call.
+    fn follow_chains(&mut self) -> RowPairs {
         let Some(chains) = &self.build.chains else { return std::mem::take(&mut self.candidates) };
-        let mut pairs = Pairs { probe: vec![0; BATCH_ROWS], build: vec![0; BATCH_ROWS] };
-        let (Pairs { probe, build }, mut done, mut count) = (&mut self.candidates, self.done, 0);
-        while count < BATCH_ROWS && done < probe.len() {
-            (pairs.probe[count], pairs.build[count]) = (probe[done], build[done]);
+        let mut pairs = RowPairs::zeroed(BATCH_ROWS);
+        let RowPairs { probe, build } = &mut self.candidates;
+        let mut current = self.exhausted;
+        let mut count = 0;
+        while count < BATCH_ROWS && current < probe.len() {
+            pairs.probe[count] = probe[current];
+            pairs.build[count] = build[current];
             count += 1;
-            match chains[build[done] as usize].checked_sub(1) {
-                Some(next) => build[done] = next,
-                None => done += 1,
+            // The candidate itself is the position in its chain, so it is advanced in place.
+            match chains[build[current] as usize].checked_sub(1) {
+                Some(next) => build[current] = next,
+                None => current += 1,
             }
         }
-        self.done = done;
-        pairs.probe.truncate(count);
-        pairs.build.truncate(count);
+        self.exhausted = current;
+        pairs.truncate(count);
         pairs
     }
 }
 
-/// Drops the pairs whose keys only hash alike.
-pub fn keep_equal_keys(spec: &JoinSpec, batch: &Batch, build: &BuildTable, pairs: &mut Pairs) {
-    let picker = Picker::new(&pairs.probe);
-    let probe: Vec<_> =
+/// Drops the pairs whose keys have equal hashes but different values.
+pub fn keep_equal_keys(spec: &JoinSpec, batch: &Batch, build: &BuildTable, pairs: &mut RowPairs) {
+    let picker = RowPicker::new(&pairs.probe);
+    let probe_keys: Vec<_> =
         spec.probe.keys.iter().map(|&key| picker.pick(&batch.columns[key])).collect();
-    let build: Vec<_> =
+    let build_keys: Vec<_> =
         spec.build.keys.iter().map(|&key| build.columns[key].gather(&pairs.build)).collect();
-    let equal = equal_rows(&probe, &build, pairs.len());
+    let equal = equal_rows(&probe_keys, &build_keys, pairs.len());
     if equal.has_false() {
         pairs.select(&set_positions(&equal));
     }
 }
 
-/// The given columns of some pairs.
-fn paired(origins: &[Origin], probe: &Batch, build: &BuildTable, pairs: &Pairs) -> Batch {
-    let (probe_rows, build_rows) = (Picker::new(&pairs.probe), Picker::new(&pairs.build));
-    let column = |origin: &Origin| match *origin {
-        Origin::Probe(position) => probe_rows.pick(&probe.columns[position]),
-        Origin::Build(position) => build.pick(position, &build_rows),
-        Origin::Mark => unreachable!("a mark join outputs no pairs"),
+/// A batch with one row for each pair, and the given columns.
+fn gather_pairs(
+    columns: &[JoinColumn],
+    probe: &Batch,
+    build: &BuildTable,
+    pairs: &RowPairs,
+) -> Batch {
+    let probe_rows = RowPicker::new(&pairs.probe);
+    let build_rows = RowPicker::new(&pairs.build);
+    let values = |column: &JoinColumn| match *column {
+        JoinColumn::Probe(position) => probe_rows.pick(&probe.columns[position]),
+        JoinColumn::Build(position) => build.pick(position, &build_rows),
+        JoinColumn::Mark => unreachable!("a mark join outputs no pairs"),
     };
-    Batch::new(origins.iter().map(column).collect(), pairs.len())
+    Batch::new(columns.iter().map(values).collect(), pairs.len())
 }

@@ -1,9 +1,21 @@
-//! The sort-merge bucket join of one bucket with its partner: no hash table, no sort, and flat memory.
+//! The sort-merge join of one bucket with its partner: no hash table, no sort, and constant memory.
 //!
-//! The build side passes through a window that always ends at a change of key. The probe rows up to the
-//! window's last key are merged with it, and then the window moves on.
+//! The build side passes through a *window* of about one batch, which always ends at a change of
+//! key. The probe rows up to the window's last key are merged with it, and then the window moves on.
 //!
-//! Invariant: all build rows with one key are in one window. A key too large for that goes to [`blocks`].
+//! ```text
+//! build batches   [1 2 2 4 4] [4 5 7]
+//! probe batches   [1 3 4] [4 6 7 9]
+//!
+//! window          probe rows merged with it
+//! [1 2 2]         [1]          the 4s are held back, since the next batch has another
+//! [4 4 4]         [3 4] [4]    one key, gathered from two batches
+//! [5 7]           [6 7]
+//! none            [9]          output only if the join preserves unmatched probe rows
+//! ```
+//!
+//! Invariant: all build rows with one key are in one window. So a probe row meets all its matches at
+//! once. A key whose rows are too many for that goes to [`blocks`].
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -13,28 +25,29 @@ use arrow_buffer::BooleanBuffer;
 
 use super::blocks;
 use super::build_table::{BuildTable, NO_ROW};
-use super::index::keep_matchable;
 use super::matcher::Matcher;
-use super::spec::{JoinSpec, Pairs};
+use super::pairs::RowPairs;
+use super::spec::JoinSpec;
 use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
+use crate::exec::sort::partition_point;
 use crate::exec::source::Cursor;
-use crate::exec::store::{Block, RowStore};
-use crate::plan::PreservedRows;
+use crate::exec::store::RowStore;
 use crate::types::sort_key::RowComparator;
 use crate::types::{Batch, Column, Data, SortOrder, equal_rows, set_positions};
 
 /// One side of a merge is sparse if the other has this many times its rows.
-const SPARSE: usize = 16;
+const SPARSE_RATIO: usize = 16;
 
+/// Joins two cursors that are sorted by their keys, each key in its one of `orders`.
 pub fn join(spec: &Arc<JoinSpec>, orders: &[SortOrder], probe: Cursor, build: Cursor) -> Cursor {
-    let input = |rows: Cursor, keys: &[usize]| Sorted {
+    let input = |rows: Cursor, keys: &[usize]| SortedInput {
         rows: rows.fuse(),
-        ahead: VecDeque::new(),
+        unread: VecDeque::new(),
         keys: keys.to_vec(),
         orders: orders.to_vec(),
     };
-    let mut merge = Merge {
+    let mut merge = MergeJoin {
         probe: input(probe, &spec.probe.keys),
         build: input(build, &spec.build.keys),
         window: None,
@@ -45,27 +58,32 @@ pub fn join(spec: &Arc<JoinSpec>, orders: &[SortOrder], probe: Cursor, build: Cu
     cursor_from(move || merge.next())
 }
 
-struct Merge {
+struct MergeJoin {
     spec: Arc<JoinSpec>,
-    probe: Sorted,
-    build: Sorted,
-    window: Option<Window>,
+    probe: SortedInput,
+    build: SortedInput,
+    window: Option<BuildWindow>,
     matcher: Matcher,
-    /// Output that comes before anything else is read.
+    /// Output that must be given before anything else is read: the last window's preserved rows, or
+    /// the join of a key that outgrew memory.
     pending_output: Option<Cursor>,
 }
 
-struct Window {
+/// The build rows that are in memory.
+struct BuildWindow {
     build: Arc<BuildTable>,
+    /// The key columns, flattened.
     keys: Vec<Column>,
+    /// The last row's key, as columns of one row.
     last_key: Vec<Column>,
     /// No later probe row matches a build row before this one.
-    passed: usize,
+    position: usize,
 }
 
-impl Merge {
+impl MergeJoin {
     fn next(&mut self) -> Result<Option<Batch>> {
         loop {
+            // Finish the work in hand before reading more.
             if let Some(output) = self.matcher.next()? {
                 return Ok(Some(output));
             }
@@ -74,78 +92,76 @@ impl Merge {
             }
             self.pending_output = None;
             self.spec.context.check_cancel()?;
+
             if let Some(window) = &mut self.window {
-                match self.probe.take_through(&window.last_key)? {
-                    Some(batch) => {
-                        let candidates = window.candidates(&self.spec, &self.probe.orders, &batch);
-                        self.matcher.begin(batch, &window.build, candidates);
-                    }
-                    None => {
-                        self.pending_output = Some(
-                            window
-                                .build
-                                .preserved_rows(&self.spec, 0..window.build.rows_to_check()),
-                        );
-                        self.window = None;
-                    }
-                }
-            } else if self.spec.build.preserved == PreservedRows::None
-                && self.probe.peek()?.is_none()
-            {
-                return Ok(None);
-            } else if let Some(batch) = self.build.take()? {
-                self.move_window(batch)?;
-            } else {
-                let unmatched = if self.spec.preserves_unmatched_probe_rows() {
-                    self.probe.take()?
+                if let Some(batch) = self.probe.take_through(&window.last_key)? {
+                    let candidates = window.candidates(&self.spec, &self.probe.orders, &batch);
+                    self.matcher.begin(batch, &window.build, candidates);
                 } else {
-                    None
-                };
-                return Ok(unmatched.map(|rest| {
-                    self.spec.preserved_probe_rows(&rest, BooleanBuffer::new_unset(rest.rows))
-                }));
+                    // The probe side has passed this window, so its unmatched rows can never match.
+                    self.pending_output = Some(window.build.preserved_rows(&self.spec));
+                    self.window = None;
+                }
+                continue;
+            }
+
+            // Once the probe side has ended, build rows matter only if they are preserved.
+            if !self.spec.build.is_preserved() && self.probe.peek()?.is_none() {
+                return Ok(None);
+            }
+            match self.build.take()? {
+                Some(batch) => self.move_window(batch)?,
+                None => return self.next_unmatched_probe_rows(),
             }
         }
+    }
+
+    /// The output after the build side has ended, when no probe row that is left has a match.
+    fn next_unmatched_probe_rows(&mut self) -> Result<Option<Batch>> {
+        if !self.spec.probe.outputs_unmatched() {
+            return Ok(None);
+        }
+        let Some(batch) = self.probe.take()? else { return Ok(None) };
+        Ok(Some(self.spec.preserved_probe_rows(&batch, BooleanBuffer::new_unset(batch.rows))))
     }
 
     /// Makes the next window from the build rows that start with `batch`.
     fn move_window(&mut self, mut batch: Batch) -> Result<()> {
         let last_key = self.build.key_at(&batch, batch.rows - 1);
-        let following = self.build.peek()?.cloned();
-        if following
-            .is_some_and(|next| self.build.count_before(&next, &last_key, Ordering::is_le) > 0)
-        {
-            let whole_keys = self.build.count_before(&batch, &last_key, Ordering::is_lt);
-            self.build.ahead.push_front(batch.slice(whole_keys, batch.rows - whole_keys));
-            batch = batch.slice(0, whole_keys);
-            if whole_keys == 0 {
-                let group = self.build.store_through(&last_key, &self.spec)?;
-                if group.blocks.iter().any(|block| matches!(block, Block::Spilled(_))) {
-                    let key = self.spec.describe_key(&last_key, 0);
-                    self.spec.context.note(format!(
-                        "hot key {key} outgrew memory, and was joined a block at a time"
-                    ));
-                    let probe = self.probe.store_through(&last_key, &self.spec)?;
-                    self.pending_output =
-                        Some(blocks::join(&self.spec, probe.read(), group.read())?);
-                    return Ok(());
+        let next_batch = self.build.peek()?.cloned();
+        let last_key_continues = next_batch
+            .is_some_and(|next| self.build.count_leading(&next, &last_key, Ordering::is_le) > 0);
+        if last_key_continues {
+            // A key must not be split between windows, so its rows are put back.
+            let complete_rows = self.build.count_leading(&batch, &last_key, Ordering::is_lt);
+            self.build.unread.push_front(batch.slice(complete_rows, batch.rows - complete_rows));
+            batch = batch.slice(0, complete_rows);
+            if complete_rows == 0 {
+                // The batch held only that key. The window is all its rows, however many they are.
+                let key_rows = self.build.store_through(&last_key, &self.spec)?;
+                if key_rows.has_spilled() {
+                    return self.join_hot_key(&last_key, &key_rows);
                 }
-                batch = Batch::concat(
-                    &self.spec.build.types,
-                    &group.read().collect::<Result<Vec<_>>>()?,
-                );
+                let batches = key_rows.read().collect::<Result<Vec<_>>>()?;
+                batch = Batch::concat(&self.spec.build.types, &batches);
             }
         }
         let keys: Vec<_> =
             self.build.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let (last_key, chains) =
-            (self.build.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
-        self.window = Some(Window {
-            build: Arc::new(BuildTable::new(&self.spec, batch, chains)),
-            keys,
-            last_key,
-            passed: 0,
-        });
+        let last_key = self.build.key_at(&batch, batch.rows - 1);
+        let chains = chain_neighbours(&keys, batch.rows);
+        let build = Arc::new(BuildTable::new(&self.spec, batch, chains));
+        self.window = Some(BuildWindow { build, keys, last_key, position: 0 });
+        Ok(())
+    }
+
+    /// Joins the probe rows up to `key` with that key's build rows, which did not fit in memory.
+    fn join_hot_key(&mut self, key: &[Column], build: &Arc<RowStore>) -> Result<()> {
+        let name = self.spec.describe_key(key, 0);
+        let note = format!("hot key {name} outgrew memory, and was joined a block at a time");
+        self.spec.context.note(note);
+        let probe = self.probe.store_through(key, &self.spec)?;
+        self.pending_output = Some(blocks::join(&self.spec, probe.read(), build.read())?);
         Ok(())
     }
 }
@@ -154,43 +170,50 @@ impl Merge {
 fn chain_neighbours(keys: &[Column], rows: usize) -> Option<Vec<u32>> {
     let shifted = |by| keys.iter().map(|key| key.slice(by, rows - 1)).collect::<Vec<_>>();
     let repeats = equal_rows(&shifted(0), &shifted(1), rows - 1);
-    repeats.has_true().then(|| {
-        let mut chains = vec![NO_ROW; rows];
-        set_positions(&repeats).into_iter().for_each(|row| chains[row as usize] = row + 2);
-        chains
-    })
+    if !repeats.has_true() {
+        return None;
+    }
+    let mut chains = vec![NO_ROW; rows];
+    for row in set_positions(&repeats) {
+        // The next row is `row + 1`, and a link is a row's number plus one.
+        chains[row as usize] = row + 2;
+    }
+    Some(chains)
 }
 
-impl Window {
+impl BuildWindow {
     /// For each probe row that has any, the first build row with its key.
-    fn candidates(&mut self, spec: &JoinSpec, orders: &[SortOrder], batch: &Batch) -> Pairs {
+    fn candidates(&mut self, spec: &JoinSpec, orders: &[SortOrder], batch: &Batch) -> RowPairs {
         let keys: Vec<_> =
             spec.probe.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let mut pairs = Pairs { probe: vec![0; batch.rows], build: vec![0; batch.rows] };
+        let mut pairs = RowPairs::zeroed(batch.rows);
         let count = match (plain_ints(&keys), plain_ints(&self.keys)) {
             (Some(probe), Some(build)) => {
-                merge_ints(probe, build, orders[0], &mut self.passed, &mut pairs)
+                merge_ints(probe, build, orders[0], &mut self.position, &mut pairs)
             }
             _ => {
                 let comparator = RowComparator::new(&keys, &self.keys, orders);
                 let (mut row, mut count) = (0, 0);
-                while row < batch.rows && self.passed < self.build.rows {
-                    let order = comparator.compare(row, self.passed);
-                    (pairs.probe[count], pairs.build[count]) = (row as u32, self.passed as u32);
+                while row < batch.rows && self.position < self.build.rows {
+                    let order = comparator.compare(row, self.position);
+                    // Every pair is written, and counts only if its keys are equal. After a match
+                    // the build row stays, since the next probe row may have the same key.
+                    (pairs.probe[count], pairs.build[count]) = (row as u32, self.position as u32);
                     count += usize::from(order.is_eq());
                     row += usize::from(order.is_le());
-                    self.passed += usize::from(order.is_gt());
+                    self.position += usize::from(order.is_gt());
                 }
                 count
             }
         };
-        pairs.probe.truncate(count);
-        pairs.build.truncate(count);
-        keep_matchable(&mut pairs, spec.matchable(&keys));
+        pairs.truncate(count);
+        // In the sort order NULL equals NULL, but under `=` it does not.
+        pairs.keep_matchable(spec.matchable(&keys));
         pairs
     }
 }
 
+/// The values, if the key is one integer column without NULLs.
 fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
     match keys {
         [key] if let (Data::Int(values), None) = (key.data(), key.nulls()) => Some(values),
@@ -198,71 +221,76 @@ fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
     }
 }
 
-/// The merge of integer keys, with no branch on how they compare. It returns the number of pairs.
+/// Merges integer keys from `build[*position]` on, with no branch on how they compare. It fills
+/// `pairs` from the start, and returns how many there are.
 fn merge_ints(
     probe: &[i64],
     build: &[i64],
     order: SortOrder,
-    passed: &mut usize,
-    pairs: &mut Pairs,
+    position: &mut usize,
+    pairs: &mut RowPairs,
 ) -> usize {
     // Inverting every bit reverses the order.
     let flip = if order.descending { -1 } else { 0 };
-    let (mut row, mut at, mut count) = (0, *passed, 0);
+    let (mut row, mut build_row, mut count) = (0, *position, 0);
     // Where one side is far sparser, searching the other for each of its keys beats walking through it.
-    let (skips_probe, skips_build) =
-        (probe.len() > SPARSE * (build.len() - at), build.len() - at > SPARSE * probe.len());
-    while row < probe.len() && at < build.len() {
-        if skips_probe && probe[row] ^ flip < build[at] ^ flip {
-            row += probe[row..].partition_point(|key| key ^ flip < build[at] ^ flip);
+    let (skips_probe, skips_build) = (
+        probe.len() > SPARSE_RATIO * (build.len() - build_row),
+        build.len() - build_row > SPARSE_RATIO * probe.len(),
+    );
+    while row < probe.len() && build_row < build.len() {
+        if skips_probe && probe[row] ^ flip < build[build_row] ^ flip {
+            row += probe[row..].partition_point(|key| key ^ flip < build[build_row] ^ flip);
             continue;
-        } else if skips_build && build[at] ^ flip < probe[row] ^ flip {
-            at += build[at..].partition_point(|key| key ^ flip < probe[row] ^ flip);
+        } else if skips_build && build[build_row] ^ flip < probe[row] ^ flip {
+            build_row += build[build_row..].partition_point(|key| key ^ flip < probe[row] ^ flip);
             continue;
         }
-        let (key, build_key) = (probe[row] ^ flip, build[at] ^ flip);
+        let (key, build_key) = (probe[row] ^ flip, build[build_row] ^ flip);
         let next_key = probe[(row + 1).min(probe.len() - 1)] ^ flip;
-        (pairs.probe[count], pairs.build[count]) = (row as u32, at as u32);
+        (pairs.probe[count], pairs.build[count]) = (row as u32, build_row as u32);
         count += usize::from(key == build_key);
         // A build key is passed as soon as no probe row can have it, so a run of matches takes one step each.
-        at += usize::from((build_key <= key) & (build_key < next_key));
+        build_row += usize::from((build_key <= key) & (build_key < next_key));
         row += usize::from(key <= build_key);
     }
-    *passed = at;
+    *position = build_row;
     count
 }
 
 /// A sorted input that can be read up to a key.
-struct Sorted {
+struct SortedInput {
     rows: std::iter::Fuse<Cursor>,
-    ahead: VecDeque<Batch>,
+    /// Batches that were peeked at or put back. They come before `rows`.
+    unread: VecDeque<Batch>,
     keys: Vec<usize>,
     orders: Vec<SortOrder>,
 }
 
-impl Sorted {
+impl SortedInput {
     fn peek(&mut self) -> Result<Option<&Batch>> {
-        if self.ahead.is_empty() {
-            self.ahead.extend(self.rows.next().transpose()?);
+        if self.unread.is_empty() {
+            self.unread.extend(self.rows.next().transpose()?);
         }
-        Ok(self.ahead.front())
+        Ok(self.unread.front())
     }
 
     fn take(&mut self) -> Result<Option<Batch>> {
         self.peek()?;
-        Ok(self.ahead.pop_front())
+        Ok(self.unread.pop_front())
     }
 
-    /// The next rows, unless the very next is after `key`.
+    /// The next batch, cut off after `key`. `None` if the very next row is after `key`.
     fn take_through(&mut self, key: &[Column]) -> Result<Option<Batch>> {
         let Some(batch) = self.take()? else { return Ok(None) };
-        let rows = self.count_before(&batch, key, Ordering::is_le);
+        let rows = self.count_leading(&batch, key, Ordering::is_le);
         if rows < batch.rows {
-            self.ahead.push_front(batch.slice(rows, batch.rows - rows));
+            self.unread.push_front(batch.slice(rows, batch.rows - rows));
         }
         Ok((rows > 0).then(|| batch.slice(0, rows)))
     }
 
+    /// Stores all the rows up to and including `key`, on disk if need be.
     fn store_through(&mut self, key: &[Column], spec: &JoinSpec) -> Result<Arc<RowStore>> {
         let mut store = RowStore::new(&spec.context);
         while let Some(batch) = self.take_through(key)? {
@@ -276,24 +304,10 @@ impl Sorted {
         self.keys.iter().map(|&key| batch.columns[key].slice(row, 1)).collect()
     }
 
-    /// The number of leading rows whose order against `key` passes `is_before`.
-    fn count_before(
-        &self,
-        batch: &Batch,
-        key: &[Column],
-        is_before: fn(Ordering) -> bool,
-    ) -> usize {
+    /// The number of leading rows for which `accepts` holds of their ordering against `key`.
+    fn count_leading(&self, batch: &Batch, key: &[Column], accepts: fn(Ordering) -> bool) -> usize {
         let keys = batch.project(&self.keys).columns;
         let comparator = RowComparator::new(&keys, key, &self.orders);
-        let (mut low, mut high) = (0, batch.rows);
-        while low < high {
-            let middle = low.midpoint(high);
-            (low, high) = if is_before(comparator.compare(middle, 0)) {
-                (middle + 1, high)
-            } else {
-                (low, middle)
-            };
-        }
-        low
+        partition_point(batch.rows, |row| accepts(comparator.compare(row, 0)))
     }
 }

@@ -1,38 +1,63 @@
-//! Joins. The five strategies differ only in how matching rows meet.
+//! Joins. The five strategies differ only in how rows with equal keys meet.
 //!
-//! Each brings some rows of the build side into memory and finds candidates among them for each probe row,
-//! through a hash [`index`] or by a [`merge`]. What then comes out, for every join type, residual condition
-//! and NULL key, is decided once, in [`matcher`].
+//! Input 1 is the *build side*, some of whose rows are held in memory. Input 0 is the *probe side*,
+//! which streams past them. Every strategy ends in the same three steps:
 //!
-//! No strategy fails for lack of memory; each falls back on the next:
+//! ```text
+//! 1. hold build rows     a BuildTable, in which rows with one key are linked into a chain
+//! 2. find candidates     for each probe row, the head of its key's chain: by an index or a merge
+//! 3. match               the Matcher follows the chains, tests the rest of the condition, and
+//!                        outputs pairs, then the rows that an outer, semi or anti join preserves
+//! ```
+//!
+//! | strategy          | file      | the build rows that are held at once             |
+//! |-------------------|-----------|--------------------------------------------------|
+//! | map               | [`map`]   | all, in one table that the threads share         |
+//! | shuffle           | [`part`]  | one part of a shuffle on each thread             |
+//! | bucket map        | [`part`]  | one bucket on each thread                        |
+//! | sort-merge bucket | [`merge`] | about one batch on each thread                   |
+//! | skew              | [`skew`]  | those with hot keys, and then one part at a time |
+//!
+//! No strategy fails for lack of memory. Each falls back on the next, and the last is a block
+//! nested-loop join:
+//!
 //! ```text
 //! map ──► shuffle ──► part, split again ──► blocks
 //!     bucket map, skew ──┘        merge ──────┘
 //! ```
+//!
+//! Read [`spec`], [`build_table`] and [`matcher`] first, and then [`map`].
 
 mod blocks;
 mod build_table;
 mod dense;
 mod filters;
+mod hash_table;
 mod index;
 mod map;
 mod matcher;
 mod merge;
+mod pairs;
 mod part;
 mod skew;
-mod slots;
 mod spec;
+mod table;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use self::spec::JoinSpec;
-use super::adapters::source_from;
+use super::adapters::empty_parts;
 use super::source::{JoinFilters, SourceRef, StartInput};
 use super::{Context, Results};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan, PreservedRows};
+use crate::base::error::{ErrorKind, Result};
+use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan};
 
+/// The inputs' numbers in the plan.
+const PROBE: usize = 0;
+const BUILD: usize = 1;
+
+/// Starts a join and its inputs: the build side first, so that its keys can filter the probe side.
 pub fn start(
     plan: &PhysicalPlan,
     join: &PhysicalJoin,
@@ -42,76 +67,81 @@ pub fn start(
 ) -> Result<SourceRef> {
     let spec = JoinSpec::new(plan, join, context)?;
     let filters = filters::across_keys(filters, join);
-    let build = start_input(1, &plan.inputs[1], &filters);
-    let mut probe = Cow::Borrowed(&plan.inputs[0]);
-    if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
-        probe.to_mut().divide_finer(buckets);
-    }
+    let build = start_input(BUILD, &plan.inputs[BUILD], &filters);
     let build_failed = build.is_err();
+
+    let mut probe_plan = Cow::Borrowed(&plan.inputs[PROBE]);
+    if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
+        probe_plan.to_mut().divide_finer(buckets);
+    }
     let mut probe_failed = false;
-    let mut start_probe = |more: JoinFilters| {
-        let all = [filters.clone(), more].concat();
-        start_input(0, &probe, &all).inspect_err(|_| probe_failed = true)
+    let mut start_probe = |own_filters: JoinFilters| {
+        let all_filters = [filters.clone(), own_filters].concat();
+        let probe = start_input(PROBE, &probe_plan, &all_filters);
+        probe_failed |= probe.is_err();
+        probe
     };
     let joined =
-        build.and_then(|build| start_method(plan, join, spec.clone(), build, &mut start_probe));
-    if !joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data) {
+        build.and_then(|build| start_strategy(plan, join, spec.clone(), build, &mut start_probe));
+    let met_bad_value = joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data);
+    if !met_bad_value {
         return joined;
     }
 
-    // A row that fails, such as a scalar subquery's with several values, matters only if it could be output. It cannot
-    // if it needs a match and the other input is empty.
-    let needs_match = |preserved: PreservedRows| {
-        matches!(preserved, PreservedRows::None | PreservedRows::Matched)
-    };
-    let is_empty = |index: usize| {
-        let rows = start_input(index, &plan.inputs[index], &filters);
+    // A row that fails, such as a scalar subquery's with several values, matters only if it could
+    // be output. It cannot be if it needs a match and the other input is empty.
+    let is_empty = |input: usize| {
+        let rows = start_input(input, &plan.inputs[input], &filters);
         rows.is_ok_and(|rows| Results::new(rows, context).next().is_none())
     };
-    let outputs_nothing = (needs_match(spec.build.preserved) && !probe_failed && is_empty(0))
-        || (needs_match(spec.probe.preserved) && !build_failed && is_empty(1));
+    let outputs_nothing = (!spec.build.outputs_unmatched() && !probe_failed && is_empty(PROBE))
+        || (!spec.probe.outputs_unmatched() && !build_failed && is_empty(BUILD));
     if !outputs_nothing {
         return joined;
     }
+    // The operator above may pair these parts with another input's, so there must be as many as
+    // the plan says.
     let parts = plan.properties.partitioning.as_ref().map_or(0, |by| by.parts);
-    Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))))
+    Ok(empty_parts(parts as usize))
 }
 
-fn start_method(
+/// Runs the strategy that the optimizer chose. `start_probe` takes the filters that the strategy
+/// has made from the build keys.
+fn start_strategy(
     plan: &PhysicalPlan,
     join: &PhysicalJoin,
     spec: Arc<JoinSpec>,
     build: SourceRef,
     start_probe: &mut dyn FnMut(JoinFilters) -> Result<SourceRef>,
 ) -> Result<SourceRef> {
-    let mut part_by_part = |build| {
+    // A join that goes part by part has no table of all its keys, so it reads ahead for filters.
+    let mut start_both_sides = |build| -> Result<(SourceRef, SourceRef)> {
         let (build, filters) = filters::read_ahead(&spec, join, &plan.inputs, build)?;
-        Ok::<_, Error>((start_probe(filters)?, build))
+        Ok((start_probe(filters)?, build))
     };
     match &join.method {
         JoinMethod::Map { preserves } => {
-            map::start(spec, join, (&plan.properties, *preserves), build, start_probe)
+            map::start(spec, join, &plan.properties, *preserves, build, start_probe)
         }
-        JoinMethod::Skew { hot_keys, parts } => skew::start(
-            spec,
-            hot_keys,
-            *parts as usize,
-            (start_probe(Vec::new())?, plan.inputs[0].estimated_rows),
-            build,
-        ),
+        JoinMethod::Skew { hot_keys, parts } => {
+            let probe = start_probe(Vec::new())?;
+            let probe_rows = plan.inputs[PROBE].estimated_rows;
+            skew::start(spec, hot_keys, *parts as usize, probe, probe_rows, build)
+        }
         JoinMethod::BucketMap { finer: Some(_) } => {
-            let (probe, build) = part_by_part(build)?;
-            part::join_divided(&spec, probe, build, &plan.inputs[1])
+            let (probe, build) = start_both_sides(build)?;
+            part::join_finer_buckets(&spec, probe, build, &plan.inputs[BUILD])
         }
         JoinMethod::Shuffle | JoinMethod::BucketMap { finer: None } => {
-            let ((probe, build), level) =
-                (part_by_part(build)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
+            let (probe, build) = start_both_sides(build)?;
+            let shuffles = u32::from(matches!(join.method, JoinMethod::Shuffle));
             part::pair_parts(probe, build, move |probe, build| {
-                part::join(&spec, probe, build, level)
+                part::join(&spec, probe, build, shuffles)
             })
         }
         JoinMethod::SortMergeBucket(orders) => {
-            let ((probe, build), orders) = (part_by_part(build)?, orders.clone());
+            let (probe, build) = start_both_sides(build)?;
+            let orders = orders.clone();
             part::pair_parts(probe, build, move |probe, build| {
                 Ok(merge::join(&spec, &orders, probe, build))
             })

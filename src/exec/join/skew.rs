@@ -1,9 +1,19 @@
-//! The skew join: rows with hot keys bypass the shuffle, and the rest are shuffled.
+//! The skew join: rows with hot keys bypass the shuffle, which would send them all to one thread.
 //!
-//! The build rows with hot keys go into one shared table. As the probe side is read, each thread joins its
-//! hot rows there and then, and shuffles the others, which are joined part by part afterwards.
+//! The build rows with hot keys go into one shared table. As the probe side is read, each thread
+//! joins its hot rows at once, and shuffles the others, which are joined part by part afterwards.
 //!
-//! Invariant: whether a row is hot depends only on its key's hash, so it meets all its matches in one place.
+//! ```text
+//! build ─┬─ hot ──► shared table ──┐
+//!        └─ cold ─► shuffle ───────│──┐
+//! probe ─┬─ hot ───────────────────┴──│──► 1. hot pairs, then 2. preserved hot build rows
+//!        └─ cold ─► shuffle ──────────┴──► 2. cold rows, joined part by part
+//! ```
+//!
+//! The outputs marked 2 wait behind a barrier until all the probe side has been read.
+//!
+//! Invariant: whether a row is hot depends only on its key's hash, so it meets all its matches in
+//! one place.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -11,16 +21,19 @@ use std::sync::{Arc, OnceLock};
 use arrow_buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use super::index::{JoinTable, table_bytes};
+use super::build_table::TableScope;
+use super::part;
 use super::spec::{JoinSpec, SideSpec};
-use super::{map, part};
+use super::table::{JoinTable, table_bytes};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
-use crate::exec::adapters::{chain, cursor_from, map_parts, source_from, with_opened_parts};
+use crate::exec::adapters::{
+    Chaining, chain, cursor_from, map_parts, source_from, with_opened_parts,
+};
 use crate::exec::parallel::{drain, map_in_parallel, waves};
-use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
+use crate::exec::shuffle::{ShuffleWriter, Shuffled};
 use crate::exec::source::{Cursor, SourceRef};
-use crate::exec::store::Held;
+use crate::exec::store::BatchBuffer;
 use crate::plan::HotKeys;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::Seed;
@@ -29,87 +42,131 @@ use crate::types::{Batch, Column, Scalar, set_positions};
 /// Keys are counted in the first batch of this many parts per thread, spread over the input.
 const SAMPLED_PARTS_PER_THREAD: usize = 8;
 
+/// The most keys that the sample may add to those known to be hot.
 const MAX_COUNTED_KEYS: usize = 16;
 
-/// `probe` comes with its estimated number of rows.
+/// The shuffle writers of cold probe rows that no cursor is using. A cursor borrows one while it
+/// runs, so there are about as many writers as threads.
+type WriterPool = Arc<Mutex<Vec<ShuffleWriter>>>;
+
+/// `parts` is the number of parts that the cold rows are shuffled into.
 pub fn start(
     spec: Arc<JoinSpec>,
     hot_keys: &HotKeys,
     parts: usize,
-    (mut probe, probe_rows): (SourceRef, f64),
+    mut probe: SourceRef,
+    estimated_probe_rows: f64,
     build: SourceRef,
 ) -> Result<SourceRef> {
-    let context = spec.context.clone();
     let mut keys: Vec<_> = hot_keys.known.iter().map(|key| key_columns(&spec, key)).collect();
     if let Some(threshold) = hot_keys.counted_above {
-        let sample;
-        (probe, sample) = take_sample(&spec, probe)?;
-        keys.extend(count_keys(&sample, probe_rows, threshold));
+        let (whole_probe, sample) = take_sample(&spec, probe)?;
+        probe = whole_probe;
+        keys.extend(frequent_keys(&sample, estimated_probe_rows, threshold));
     }
     let mut hot = HotSet::new(&spec, &keys);
+    let (hot_table, cold_build) = split_build_side(&spec, build, &mut hot, parts)?;
 
-    let writer = move |input: &SideSpec, spec: &JoinSpec| {
-        ShuffleWriter::new(
-            &Partitioner::by_hash(input.keys.clone(), parts, 0),
-            &input.types,
-            &spec.context,
-        )
-    };
-    let new_state = || (Held::new(&context), writer(&spec.build, &spec), false);
-    let mut states = drain(&context, &*build, new_state, |(held, cold, overflowed), _, batch| {
-        if *overflowed {
-            return cold.push(&batch);
+    // A shuffle needs at least one writer, even if the probe side has no parts.
+    let writers = WriterPool::new(Mutex::new(vec![cold_writer(&spec, &spec.probe, parts)]));
+    let preserved_hot = hot_table.preserved_source(&spec);
+    let hot_pairs = map_parts(probe, {
+        let spec = spec.clone();
+        let hot = Arc::new(hot);
+        let writers = writers.clone();
+        move |probe| {
+            let hot_rows = hot_probe_rows(probe, spec.clone(), hot.clone(), writers.clone(), parts);
+            Ok(hot_table.probe(&spec, hot_rows))
         }
-        held.push(hot.divert(&batch, &spec.build, cold)?);
-        let bytes = table_bytes(held);
-        *overflowed = !context.may_work_on(&mut held.reservation, bytes);
+    });
+
+    // Behind the barrier every writer is back in the pool. The first part to be opened ends the
+    // shuffle for all of them.
+    let cold_probe = OnceLock::new();
+    let cold_pairs = source_from(parts, move |part| {
+        let end_shuffle = || Shuffled::finish(std::mem::take(&mut writers.lock()));
+        let probe = cold_probe.get_or_init(end_shuffle).clone()?;
+        part::join(&spec, probe.read(part), cold_build.read(part), 1)
+    });
+    let after_probing = chain(vec![preserved_hot, cold_pairs], Chaining::Concurrent);
+    Ok(chain(vec![hot_pairs, after_probing], Chaining::Sequential))
+}
+
+fn cold_writer(spec: &JoinSpec, side: &SideSpec, parts: usize) -> ShuffleWriter {
+    ShuffleWriter::new(&side.partitioner(parts, 0), &side.types, &spec.context)
+}
+
+/// One thread's share of the build side.
+struct BuildSplit {
+    hot: BatchBuffer,
+    cold: ShuffleWriter,
+    /// Whether the hot rows have outgrown memory.
+    overflowed: bool,
+}
+
+/// Reads the build side into a table of its hot rows and a shuffle of the others. If the hot rows
+/// outgrow memory, `hot` is emptied, which makes this a plain shuffle join.
+fn split_build_side(
+    spec: &JoinSpec,
+    build: SourceRef,
+    hot: &mut HotSet,
+    parts: usize,
+) -> Result<(Arc<JoinTable>, Arc<Shuffled>)> {
+    let context = &spec.context;
+    let new_split = || BuildSplit {
+        hot: BatchBuffer::new(context),
+        cold: cold_writer(spec, &spec.build, parts),
+        overflowed: false,
+    };
+    let mut splits = drain(context, &*build, new_split, |split, _, batch| {
+        if split.overflowed {
+            return split.cold.push(&batch);
+        }
+        split.hot.push(hot.split(&batch, &spec.build, &mut split.cold)?);
+        let bytes = table_bytes(&split.hot);
+        split.overflowed = !context.may_work_on(&mut split.hot.reservation, bytes);
         Ok(())
     })?;
     drop(build);
-    if states.iter().any(|(_, _, overflowed)| *overflowed) {
+
+    if splits.iter().any(|split| split.overflowed) {
         context.note(
             "the built rows with hot keys outgrew memory: shuffled them with the rest".into(),
         );
-        hot = HotSet::new(&spec, &[]);
-        for (held, cold, _) in &mut states {
-            held.take().into_iter().try_for_each(|batch| cold.push(&batch))?;
+        *hot = HotSet::new(spec, &[]);
+        for split in &mut splits {
+            for batch in split.hot.take() {
+                split.cold.push(&batch)?;
+            }
         }
     }
-    let (held, cold_build): (Vec<_>, Vec<_>) =
-        states.into_iter().map(|(held, cold, _)| (held, cold)).unzip();
-    let (table, cold_build) =
-        (JoinTable::build(&spec, held, true)?, Shuffled::combine(cold_build, &context)?);
+    let (buffers, writers): (Vec<_>, Vec<_>) =
+        splits.into_iter().map(|split| (split.hot, split.cold)).unzip();
+    let table = JoinTable::build(spec, buffers, TableScope::Shared)?;
+    Ok((table, Shuffled::combine(writers, context)?))
+}
 
-    // A cursor borrows a writer while it runs, so there are about as many writers as threads.
-    let idle_writers = Arc::new(Mutex::new(vec![writer(&spec.probe, &spec)]));
-    let preserved_hot = map::preserved_source(&table, &spec);
-    let hot_pairs = map_parts(probe, {
-        let (spec, hot, idle_writers) = (spec.clone(), Arc::new(hot), idle_writers.clone());
-        move |mut probe| {
-            let (own_spec, hot, idle_writers) = (spec.clone(), hot.clone(), idle_writers.clone());
-            let mut cold =
-                Some(idle_writers.lock().pop().unwrap_or_else(|| writer(&spec.probe, &spec)));
-            let hot_rows = cursor_from(move || match (probe.next().transpose()?, &mut cold) {
-                (Some(batch), Some(cold)) => {
-                    own_spec.context.check_cancel()?;
-                    hot.divert(&batch, &own_spec.probe, cold).map(Some)
-                }
-                _ => {
-                    idle_writers.lock().extend(cold.take());
-                    Ok(None)
-                }
-            });
-            Ok(table.probe(&spec, hot_rows))
+/// The hot rows of one probe part. Reading them shuffles the cold rows on the way.
+fn hot_probe_rows(
+    mut probe: Cursor,
+    spec: Arc<JoinSpec>,
+    hot: Arc<HotSet>,
+    pool: WriterPool,
+    parts: usize,
+) -> Cursor {
+    let idle = pool.lock().pop();
+    let mut writer = Some(idle.unwrap_or_else(|| cold_writer(&spec, &spec.probe, parts)));
+    cursor_from(move || {
+        if let Some(batch) = probe.next().transpose()?
+            && let Some(writer) = &mut writer
+        {
+            spec.context.check_cancel()?;
+            return hot.split(&batch, &spec.probe, writer).map(Some);
         }
-    });
-    let cold_probe = OnceLock::new();
-    let cold_pairs = source_from(parts, move |index| {
-        let probe = cold_probe
-            .get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock())))
-            .clone()?;
-        part::join(&spec, probe.read(index), cold_build.read(index), 1)
-    });
-    Ok(chain(vec![hot_pairs, chain(vec![preserved_hot, cold_pairs], false)], true))
+        // The part has ended, so its writer goes back to the pool.
+        pool.lock().extend(writer.take());
+        Ok(None)
+    })
 }
 
 /// One key, as columns of one row.
@@ -121,8 +178,9 @@ fn key_columns(spec: &JoinSpec, key: &[Scalar]) -> Vec<Column> {
         .collect()
 }
 
-/// The keys of the first batch of some parts, and a source that still has every row.
+/// A source that still has every probe row, and the key columns of the first batch of some parts.
 fn take_sample(spec: &JoinSpec, probe: SourceRef) -> Result<(SourceRef, Vec<Batch>)> {
+    // Only the parts before the first barrier may be opened yet.
     let candidates = waves(&*probe).into_iter().next().unwrap_or(0..0);
     let step = candidates.len().div_ceil(SAMPLED_PARTS_PER_THREAD * spec.context.threads()).max(1);
     let sampled = map_in_parallel(&spec.context, candidates.step_by(step).collect(), |part| {
@@ -139,22 +197,27 @@ fn take_sample(spec: &JoinSpec, probe: SourceRef) -> Result<(SourceRef, Vec<Batc
     Ok((with_opened_parts(probe, opened), sample.into_iter().flatten().collect()))
 }
 
-/// The commonest keys of the sample whose share of it makes more than `threshold` rows of the whole.
-fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Column>> {
-    let mut counts = BTreeMap::new();
+/// How often a key occurs in the sample, and where it first does.
+struct KeyCount<'a> {
+    count: u64,
+    batch: &'a Batch,
+    row: usize,
+}
+
+/// The commonest keys of the sample that would have more than `threshold` of `total_rows` rows.
+fn frequent_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Column>> {
+    let mut by_hash = BTreeMap::new();
     for batch in sample {
         for (row, hash) in Seed::FIXED.rows(&batch.columns, batch.rows).into_iter().enumerate() {
-            counts.entry(hash).or_insert((0u64, batch, row)).0 += 1;
+            by_hash.entry(hash).or_insert(KeyCount { count: 0, batch, row }).count += 1;
         }
     }
     let sampled_rows: usize = sample.iter().map(|batch| batch.rows).sum();
     let scale = (total_rows / sampled_rows as f64).max(1.0);
-    let mut hot: Vec<_> = counts
-        .into_values()
-        .filter(|(count, ..)| *count as f64 * scale > threshold as f64)
-        .collect();
-    hot.cold_sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
-    hot.iter().take(MAX_COUNTED_KEYS).map(|(_, batch, row)| batch.slice(*row, 1).columns).collect()
+    let mut hot: Vec<_> =
+        by_hash.into_values().filter(|key| key.count as f64 * scale > threshold as f64).collect();
+    hot.cold_sort_by_key(|key| std::cmp::Reverse(key.count));
+    hot.iter().take(MAX_COUNTED_KEYS).map(|key| key.batch.slice(key.row, 1).columns).collect()
 }
 
 /// The hot keys, by the low 16 bits of their hashes; the few others that share those bits are treated as hot too.
@@ -165,7 +228,9 @@ impl HotSet {
         let (mut set, mut names) = (KeyBitmap::new(0, u16::MAX.into()), Vec::new());
         for key in keys {
             let bits = i64::from(Seed::FIXED.rows(key, 1)[0] as u16);
-            names.extend((!set.contains(bits)).then(|| spec.describe_key(key, 0)));
+            if !set.contains(bits) {
+                names.push(spec.describe_key(key, 0));
+            }
             set.insert(bits);
         }
         if !names.is_empty() {
@@ -175,8 +240,8 @@ impl HotSet {
     }
 
     /// Shuffles the batch's cold rows, and returns the hot ones.
-    fn divert(&self, batch: &Batch, input: &SideSpec, cold: &mut ShuffleWriter) -> Result<Batch> {
-        let hashes = Seed::FIXED.rows(&batch.project(&input.keys).columns, batch.rows);
+    fn split(&self, batch: &Batch, side: &SideSpec, cold: &mut ShuffleWriter) -> Result<Batch> {
+        let hashes = Seed::FIXED.rows(&batch.project(&side.keys).columns, batch.rows);
         let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| {
             self.0.contains(i64::from(hashes[row] as u16))
         });

@@ -1,12 +1,29 @@
-//! A join, compiled against the column order of its inputs, and the rows that it outputs.
+//! A join, compiled against the column order of its inputs.
+//!
+//! No strategy asks what type of join it runs. A join outputs matching pairs or does not, and
+//! besides them it *preserves* some rows of a side: it outputs them once, without a partner.
+//!
+//! ```text
+//!               pairs   left rows preserved   right rows preserved
+//! inner         yes     none                  none
+//! left outer    yes     unmatched             none
+//! full outer    yes     unmatched             unmatched
+//! semi          no      matched               none
+//! anti          no      unmatched             none
+//! mark          no      all, with a mark      none
+//! ```
+//!
+//! Either of left and right may be the build side.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
+use super::pairs::RowPicker;
 use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::fields::positions;
+use crate::exec::shuffle::Partitioner;
 use crate::expr::{Expr, Field, Predicate};
 use crate::plan::{PhysicalJoin, PhysicalPlan, PreservedRows};
 use crate::types::format::literal;
@@ -15,16 +32,17 @@ use crate::types::{Batch, Column, DataType, set_positions};
 pub struct JoinSpec {
     pub probe: SideSpec,
     pub build: SideSpec,
+    /// For each key, whether it is compared with `<=>`, under which NULL equals NULL.
     pub null_safe: Vec<bool>,
     /// Whether matching pairs are output. Semi, anti and mark joins only ask whether there is one.
     pub outputs_pairs: bool,
-    /// The condition beyond the keys, and the columns that it reads.
-    pub residual: Option<(Predicate, Vec<Origin>)>,
-    pub output: Vec<Origin>,
+    pub residual: Option<Residual>,
+    pub output: Vec<JoinColumn>,
     pub output_fields: Vec<Field>,
     pub context: Context,
 }
 
+/// One input of a join.
 pub struct SideSpec {
     pub types: Vec<DataType>,
     /// The key columns' positions.
@@ -32,91 +50,73 @@ pub struct SideSpec {
     pub preserved: PreservedRows,
 }
 
-/// Where a column comes from.
+/// The part of the join condition that is not an equality of keys.
+pub struct Residual {
+    pub predicate: Predicate,
+    /// The columns that the predicate takes as its input.
+    pub columns: Vec<JoinColumn>,
+}
+
+/// A column of joined rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum JoinColumn {
+    /// The probe side's column at this position.
     Probe(usize),
+    /// The build side's column at this position.
     Build(usize),
+    /// A mark join's flag, which says whether the row has a match.
     Mark,
-}
-
-/// Probe row `probe[i]` with build row `build[i]`, in the order of the probe rows.
-#[derive(Default)]
-pub struct Pairs {
-    pub probe: Vec<u32>,
-    pub build: Vec<u32>,
-}
-
-impl Pairs {
-    pub fn len(&self) -> usize {
-        self.probe.len()
-    }
-
-    /// Keeps the pairs at these ascending positions.
-    pub fn select(&mut self, positions: &[u32]) {
-        if positions.len() < self.len() {
-            for rows in [&mut self.probe, &mut self.build] {
-                *rows = positions.iter().map(|&pair| rows[pair as usize]).collect();
-            }
-        }
-    }
 }
 
 impl JoinSpec {
     pub fn new(plan: &PhysicalPlan, join: &PhysicalJoin, context: &Context) -> Result<Arc<Self>> {
-        let (probe, build) = (&plan.inputs[0], &plan.inputs[1]);
-        let origin = |field: &Field| {
-            let position =
+        let probe = &plan.inputs[0];
+        let build = &plan.inputs[1];
+        let locate = |field: &Field| {
+            let position_in =
                 |input: &PhysicalPlan| input.fields.iter().position(|other| other == field);
-            position(probe)
-                .map(Origin::Probe)
-                .or(position(build).map(Origin::Build))
-                .unwrap_or(Origin::Mark)
+            match (position_in(probe), position_in(build)) {
+                (Some(position), _) => JoinColumn::Probe(position),
+                (None, Some(position)) => JoinColumn::Build(position),
+                (None, None) => JoinColumn::Mark,
+            }
         };
-        let condition = Expr::all(join.residual.iter().cloned());
-        let read = condition.columns();
-        let read: Vec<_> = probe
-            .fields
-            .iter()
-            .chain(&build.fields)
-            .filter(|f| read.contains(&f.id))
-            .cloned()
-            .collect();
-        let predicate = (!join.residual.is_empty())
-            .then(|| context.predicate(&condition, &read))
-            .transpose()?;
-        let input = |input: &PhysicalPlan, keys: Vec<Field>, preserved| {
-            positions(&keys, &input.fields).map(|keys| SideSpec {
-                types: input.types(),
-                keys,
-                preserved,
-            })
-        };
+
+        let mut residual = None;
+        if !join.residual.is_empty() {
+            // The predicate gets only the columns that it reads, since they are gathered for every
+            // candidate pair.
+            let condition = Expr::all(join.residual.iter().cloned());
+            let ids = condition.columns();
+            let both_sides = probe.fields.iter().chain(&build.fields);
+            let read: Vec<_> =
+                both_sides.filter(|field| ids.contains(&field.id)).cloned().collect();
+            residual = Some(Residual {
+                predicate: context.predicate(&condition, &read)?,
+                columns: read.iter().map(locate).collect(),
+            });
+        }
+
         Ok(Arc::new(Self {
-            probe: input(probe, join.probe_keys(), join.preserved_probe_rows())?,
-            build: input(build, join.build_keys(), join.preserved_build_rows())?,
+            probe: SideSpec::new(probe, &join.probe_keys(), join.preserved_probe_rows())?,
+            build: SideSpec::new(build, &join.build_keys(), join.preserved_build_rows())?,
             null_safe: join.keys.iter().map(|key| key.null_safe).collect(),
             outputs_pairs: join.kind.outputs_right(),
-            residual: predicate.map(|predicate| (predicate, read.iter().map(origin).collect())),
-            output: plan.fields.iter().map(origin).collect(),
+            residual,
+            output: plan.fields.iter().map(locate).collect(),
             output_fields: plan.fields.clone(),
             context: context.clone(),
         }))
     }
 
-    /// The rows that can match: those with no NULL in a key that is compared with `=`. `None` is all of them.
+    /// The rows that can match: those with no NULL in a key that is compared with `=`. `None`
+    /// stands for every row.
     pub fn matchable(&self, keys: &[Column]) -> Option<NullBuffer> {
-        NullBuffer::union_many(
-            keys.iter().zip(&self.null_safe).map(|(key, safe)| key.nulls().filter(|_| !safe)),
-        )
+        let keys = keys.iter().zip(&self.null_safe);
+        NullBuffer::union_many(keys.map(|(key, null_safe)| key.nulls().filter(|_| !null_safe)))
     }
 
-    /// Whether a probe row without a match is output.
-    pub fn preserves_unmatched_probe_rows(&self) -> bool {
-        matches!(self.probe.preserved, PreservedRows::Unmatched | PreservedRows::All)
-    }
-
-    /// Spells one row of key columns, for a note.
+    /// Spells one row of key columns, for a note in EXPLAIN ANALYZE.
     pub fn describe_key(&self, keys: &[Column], row: usize) -> String {
         let types = self.build.keys.iter().map(|&key| &self.build.types[key]);
         let values: Vec<_> = keys
@@ -127,26 +127,29 @@ impl JoinSpec {
         if values.len() == 1 { values.concat() } else { format!("({})", values.join(", ")) }
     }
 
-    /// What is output of a probe batch apart from pairs, given which of its rows have a match.
+    /// The output for the preserved rows of a probe batch, given which of its rows have a match.
     pub fn preserved_probe_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| {
-            if let Origin::Probe(position) = origin { Some(&batch.columns[position]) } else { None }
+        let own_column = |column| match column {
+            JoinColumn::Probe(position) => Some(&batch.columns[position]),
+            _ => None,
         };
-        self.preserved_rows(self.probe.preserved, &own, matched)
+        self.preserved_rows(self.probe.preserved, &own_column, matched)
     }
 
-    /// Likewise for the build rows.
+    /// The output for the preserved rows of a build batch, given which of its rows have a match.
     pub fn preserved_build_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| {
-            if let Origin::Build(position) = origin { Some(&batch.columns[position]) } else { None }
+        let own_column = |column| match column {
+            JoinColumn::Build(position) => Some(&batch.columns[position]),
+            _ => None,
         };
-        self.preserved_rows(self.build.preserved, &own, matched)
+        self.preserved_rows(self.build.preserved, &own_column, matched)
     }
 
+    /// `own_column` finds the columns of the preserved side. Those of the other side are NULL.
     fn preserved_rows<'a>(
         &self,
         preserved: PreservedRows,
-        own: &dyn Fn(Origin) -> Option<&'a Column>,
+        own_column: &dyn Fn(JoinColumn) -> Option<&'a Column>,
         matched: BooleanBuffer,
     ) -> Batch {
         let rows = match preserved {
@@ -155,37 +158,36 @@ impl JoinSpec {
             PreservedRows::Unmatched => set_positions(&!&matched),
             PreservedRows::All => (0..matched.len() as u32).collect(),
         };
-        let picker = Picker::new(&rows);
-        let column = |(&origin, field): (&Origin, &Field)| match own(origin) {
-            Some(column) => picker.pick(column),
-            None if origin == Origin::Mark => matched.clone().into(),
+        let picker = RowPicker::new(&rows);
+        let values = |(&column, field): (&JoinColumn, &Field)| match own_column(column) {
+            Some(values) => picker.pick(values),
+            None if column == JoinColumn::Mark => matched.clone().into(),
             None => Column::all_null(&field.data_type, rows.len()),
         };
-        Batch::new(self.output.iter().zip(&self.output_fields).map(column).collect(), rows.len())
+        Batch::new(self.output.iter().zip(&self.output_fields).map(values).collect(), rows.len())
     }
 }
 
-/// Takes the same rows from several columns, with no copy if they are consecutive.
-pub struct Picker<'a> {
-    pub rows: &'a [u32],
-    pub consecutive: bool,
-}
-
-impl<'a> Picker<'a> {
-    pub fn new(rows: &'a [u32]) -> Self {
-        let spans_its_length =
-            rows.last().is_some_and(|last| last.wrapping_sub(rows[0]) as usize == rows.len() - 1);
-        let ascends = || {
-            rows.iter().zip(&rows[1..]).fold(true, |ascends, (row, next)| ascends & (row < next))
-        };
-        Self { rows, consecutive: spans_its_length && ascends() }
+impl SideSpec {
+    fn new(input: &PhysicalPlan, keys: &[Field], preserved: PreservedRows) -> Result<Self> {
+        let keys = positions(keys, &input.fields)?;
+        Ok(Self { types: input.types(), keys, preserved })
     }
 
-    pub fn pick(&self, column: &Column) -> Column {
-        if self.consecutive {
-            column.slice(self.rows[0] as usize, self.rows.len())
-        } else {
-            column.gather(self.rows)
-        }
+    /// Whether the join has to record which of this side's rows have a match.
+    #[inline]
+    pub fn is_preserved(&self) -> bool {
+        self.preserved != PreservedRows::None
+    }
+
+    /// Whether a row of this side is output even if it has no match.
+    pub fn outputs_unmatched(&self) -> bool {
+        matches!(self.preserved, PreservedRows::Unmatched | PreservedRows::All)
+    }
+
+    /// Divides this side's rows by the hash of their keys. Given the same arguments, both sides
+    /// send equal keys to the same part.
+    pub fn partitioner(&self, parts: usize, level: u32) -> Partitioner {
+        Partitioner::by_hash(self.keys.clone(), parts, level)
     }
 }

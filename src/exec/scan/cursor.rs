@@ -69,9 +69,9 @@ impl SegmentReader {
             let cursors = streams.into_iter().map(|segments| self.read(segments, batch_rows));
             return Ok(sort::merge(cursors.collect(), types, keys.to_vec()));
         }
-        let mut sorter = Sorter::new(types, keys.to_vec(), &self.scanner.context);
-        self.read_in_turn(streams.concat()).try_for_each(|batch| sorter.push(batch?))?;
-        sorter.finish()?.into_cursor()
+        // Too many streams to hold a batch of each: read them one after another, and sort.
+        let sorter = Sorter::new(types, keys.to_vec(), &self.scanner.context);
+        sorter.sort(self.read_in_turn(streams.concat()))
     }
 
     /// A cursor over the segments, whose batches have about `batch_rows` rows.

@@ -18,7 +18,7 @@ mod tests;
 mod top;
 
 use layout::Layout;
-pub use layout::{SortColumn, join};
+pub use layout::{SortColumn, join, partition_point};
 use merge::Merge;
 pub use runs::SortedRuns;
 pub use sorter::Sorter;

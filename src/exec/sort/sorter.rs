@@ -6,6 +6,7 @@ use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
+use crate::exec::source::Cursor;
 use crate::exec::spill::SpillFile;
 use crate::types::{BATCH_ROWS, Batch, DataType};
 use std::sync::Arc;
@@ -92,6 +93,14 @@ impl Sorter {
             self.end_run()?;
         }
         Ok(())
+    }
+
+    /// Sorts all of `rows`.
+    pub fn sort(mut self, rows: Cursor) -> Result<Cursor> {
+        for batch in rows {
+            self.push(batch?)?;
+        }
+        self.finish()?.into_cursor()
     }
 
     pub fn finish(self) -> Result<SortedRuns> {

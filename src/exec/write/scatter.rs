@@ -54,10 +54,8 @@ pub fn scatter_and_store(
 
     let (order, sorting) = (sort_columns(input.table, layout)?, context.clone());
     if !order.is_empty() {
-        buckets = map_parts(buckets, move |mut rows| {
-            let mut sorter = Sorter::new(types.clone(), order.clone(), &sorting).with_long_runs();
-            rows.try_for_each(|batch| sorter.push(batch?))?;
-            sorter.finish()?.into_cursor()
+        buckets = map_parts(buckets, move |rows| {
+            Sorter::new(types.clone(), order.clone(), &sorting).with_long_runs().sort(rows)
         });
     }
     let slot = |bucket| Slot { partition: 0, bucket: bucket as u32 };
