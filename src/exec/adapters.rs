@@ -50,11 +50,13 @@ pub fn map_parts(
     input: SourceRef,
     wrap: impl Fn(Cursor) -> Result<Cursor> + Send + Sync + 'static,
 ) -> SourceRef {
-    let (parts, barriers) = (input.parts(), input.barriers());
+    let parts = input.parts();
+    let barriers = input.barriers();
     Arc::new(ClosureSource { parts, barriers, open: Box::new(move |part| wrap(input.open(part)?)) })
 }
 
-/// A source with the batches of `input`, each passed through `step`. Every cursor has its own clone of `step`.
+/// A source with the batches of `input`, each passed through `step`. Every cursor has its own clone
+/// of `step`.
 pub fn map_batches(
     input: SourceRef,
     step: impl FnMut(Batch) -> Result<Batch> + Clone + Send + Sync + 'static,
@@ -121,7 +123,8 @@ pub fn cursor_over(batch: Batch) -> Cursor {
     Box::new(batch.into_slices().map(Ok))
 }
 
-/// The batches of the cursor that `expand` makes of each item, in turn. Each is dropped before the next is made.
+/// The batches of the cursor that `expand` makes of each item, in turn. Each is dropped before the
+/// next is made.
 pub fn flat_map_cursor<T>(
     items: impl Iterator<Item = Result<T>> + Send + 'static,
     mut expand: impl FnMut(T) -> Result<Cursor> + Send + 'static,
@@ -133,7 +136,8 @@ pub fn flat_map_cursor<T>(
 
 /// `input`, of which some parts have been opened already.
 pub fn with_opened_parts(input: SourceRef, opened: Vec<(usize, Cursor)>) -> SourceRef {
-    let (parts, barriers) = (input.parts(), input.barriers());
+    let parts = input.parts();
+    let barriers = input.barriers();
     let opened = Mutex::new(std::collections::BTreeMap::from_iter(opened));
     let open = move |part| {
         let cursor = opened.lock().remove(&part);

@@ -37,12 +37,14 @@ pub struct Report {
     pub exports: Mutex<Unpublished>,
     /// Rows inserted, updated, deleted or exported.
     pub rows_changed: AtomicU64,
-    /// For a progress bar: the rows in the tables and files that the plan scans, and those passed so far.
+    /// For a progress bar: the rows in the tables and files that the plan scans, and those passed
+    /// so far.
     pub rows_to_scan: AtomicU64,
     pub rows_scanned: AtomicU64,
 }
 
-/// A subplan that has failed has its error in place of its rows.
+/// The rows and columns of each shared subplan. One that has failed has its error in place of its
+/// rows.
 type SharedRows = HashMap<SharedId, (Result<SourceRef>, Vec<Field>)>;
 
 /// One operator's handle on its statement. Cheap to clone.
@@ -52,6 +54,7 @@ pub struct Context {
     pub measurements: Arc<Measurements>,
     /// The rows and columns of the shared subplans whose readers are being started.
     pub(super) shared: Arc<Mutex<SharedRows>>,
+    /// This operator's part of the statement's budget, which records its peak.
     memory: Arc<MemoryBudget>,
 }
 
@@ -79,12 +82,14 @@ impl Context {
         self.execution.cancel.check()
     }
 
+    /// An empty reservation, charged to this operator.
     pub fn reservation(&self) -> Reservation {
         self.memory.reservation()
     }
 
-    /// Whether an operator that can spill may hold `bytes` under `reservation`; if not, it must spill.
-    /// It may not take more than it leaves free, so that the operators after it have room too.
+    /// Whether an operator that can spill may hold `bytes` under `reservation`; if not, it must
+    /// spill. It may not take more than it leaves free, so that the operators after it have room
+    /// too.
     #[must_use]
     pub fn may_hold(&self, reservation: &mut Reservation, bytes: usize) -> bool {
         let growth = bytes.saturating_sub(reservation.bytes());
@@ -92,8 +97,9 @@ impl Context {
         !self.settings().force_spill && leaves_room && reservation.try_resize(bytes)
     }
 
-    /// Like [`may_hold`](Self::may_hold), for one thread's piece of work that has been divided up already. It is
-    /// kept to the thread's share, but a little is always allowed, and `force_spill` has had its effect by now.
+    /// Like [`may_hold`](Self::may_hold), for a piece of work that has already been divided among
+    /// the threads. It is limited to one thread's share. A small amount is always granted, so that
+    /// dividing comes to an end, and `force_spill` is left to the caller.
     #[must_use]
     pub fn may_work_on(&self, reservation: &mut Reservation, bytes: usize) -> bool {
         const ALWAYS_ALLOWED: usize = 1 << 20;
@@ -111,8 +117,8 @@ impl Context {
             && reservation.try_resize(bytes)
     }
 
-    /// What nobody has reserved, less a quarter of the limit for what is never reserved: batches in flight,
-    /// decoders, and the memory that the allocator keeps for reuse.
+    /// What nobody has reserved, less a quarter of the limit for what is never reserved: batches in
+    /// flight, decoders, and the memory that the allocator keeps for reuse.
     fn spare_memory(&self) -> usize {
         self.memory.available().saturating_sub(self.memory.limit() / 4)
     }
@@ -142,7 +148,7 @@ impl Context {
         Ok(Evaluator::new(exprs, input)?.counting(self.losses()))
     }
 
-    /// Likewise for a condition.
+    /// Compiles a condition, which will add any values that it loses to the statement's count.
     pub fn predicate(&self, condition: &Expr, input: &[Field]) -> Result<Predicate> {
         Ok(Predicate::new(condition, input)?.counting(self.losses()))
     }

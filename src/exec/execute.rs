@@ -12,7 +12,8 @@ pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Results
     start(plan, execution, Measurements::for_plan(plan))
 }
 
-/// Runs the plan to its end and discards the rows. It returns what each operator did, for EXPLAIN ANALYZE.
+/// Runs the plan to its end and discards the rows. It returns what each operator did, for EXPLAIN
+/// ANALYZE.
 pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OperatorProfile> {
     let measurements = Measurements::for_plan(plan);
     for batch in start(plan, execution, measurements.clone())? {

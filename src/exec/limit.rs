@@ -5,15 +5,20 @@ use super::source::SourceRef;
 use super::{Context, Results};
 use crate::plan::Limit;
 
-pub fn start(input: SourceRef, Limit { mut offset, count }: Limit, context: &Context) -> SourceRef {
-    let (mut rows, mut wanted) = (Results::new(input, context), count.unwrap_or(u64::MAX));
+/// One part, with the input's rows in their order. No more is read once the limit is reached.
+pub fn start(input: SourceRef, limit: Limit, context: &Context) -> SourceRef {
+    let mut rows = Results::new(input, context);
+    let mut to_skip = limit.offset;
+    let mut to_take = limit.count.unwrap_or(u64::MAX);
     let cursor = cursor_from(move || {
-        let Some(batch) = (wanted > 0).then(|| rows.next()).flatten().transpose()? else {
+        if to_take == 0 {
             return Ok(None);
-        };
-        let skipped = offset.min(batch.rows as u64);
-        let taken = wanted.min(batch.rows as u64 - skipped);
-        (offset, wanted) = (offset - skipped, wanted - taken);
+        }
+        let Some(batch) = rows.next().transpose()? else { return Ok(None) };
+        let skipped = to_skip.min(batch.rows as u64);
+        let taken = to_take.min(batch.rows as u64 - skipped);
+        to_skip -= skipped;
+        to_take -= taken;
         Ok(Some(batch.slice(skipped as usize, taken as usize)))
     });
     source_of(vec![cursor], Ok)

@@ -1,4 +1,5 @@
-//! Counts each operator's rows and time, for EXPLAIN ANALYZE. It costs two clock readings per batch, so it is always on.
+//! Counts each operator's rows and time, for EXPLAIN ANALYZE. It costs two clock readings per
+//! batch, so it is always on.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -48,15 +49,20 @@ impl Measurements {
 
 /// Charges `work` to an operator, less whatever is charged to others while it runs.
 pub fn timed<R>(measurements: &Measurements, work: impl FnOnce() -> R) -> R {
+    // All the time that this thread has charged to any operator. Calls nest, so its growth during
+    // `work` is the time of the operator's inputs.
     thread_local!(static CHARGED: Cell<u64> = const { Cell::new(0) });
-    let (start, charged_before) = (Instant::now(), CHARGED.get());
+    let start = Instant::now();
+    let charged_before = CHARGED.get();
     let result = work();
-    let own = (start.elapsed().as_nanos() as u64).saturating_sub(CHARGED.get() - charged_before);
+    let elapsed = start.elapsed().as_nanos() as u64;
+    let own = elapsed.saturating_sub(CHARGED.get() - charged_before);
     CHARGED.set(CHARGED.get() + own);
     measurements.nanoseconds.fetch_add(own, Relaxed);
     result
 }
 
+/// A source that counts the rows and the time of the one that it wraps.
 pub struct Measured {
     pub source: SourceRef,
     pub measurements: Arc<Measurements>,

@@ -1,7 +1,16 @@
 //! Runs a physical plan.
 //!
-//! Read [`source`] first: it says what operators give each other. [`pipeline`] turns a plan into sources,
-//! [`parallel`] and [`results`] read them on all threads, and the rest are operators.
+//! Read [`source`] first: it has the trait that every operator implements. [`pipeline`] is the one
+//! place that builds operators from a plan, and no operator imports it.
+//!
+//! | files | job |
+//! |---|---|
+//! | [`source`], [`adapters`] | what operators give each other, and helpers that make it |
+//! | [`execute`](mod@execute), [`pipeline`] | run a plan, and start its operators |
+//! | [`parallel`], [`results`] | read a source on all threads: in any order, or in its own |
+//! | [`context`], [`measure`] | a statement's memory budget and settings; counters for EXPLAIN |
+//! | [`store`], [`spill`], [`shuffle`] | keep rows, in memory or on disk |
+//! | the others | the operators |
 
 mod adapters;
 mod aggregate;

@@ -12,7 +12,8 @@ use crate::base::error::Result;
 use crate::base::pool::run_with_help;
 use crate::types::Batch;
 
-/// Reads all of `source`. Each thread feeds the batches it reads, with their part's number, to a state of its own.
+/// Reads all of `source`. Each thread feeds the batches it reads, with their part's number, to a
+/// state of its own.
 pub fn drain<S: Send>(
     context: &Context,
     source: &dyn Source,
@@ -40,6 +41,7 @@ pub fn map_in_parallel<T: Send, R: Send>(
     items: Vec<T>,
     task: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
+    // Each slot holds an item and then its result. Only one task locks it.
     let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
     run_tasks(context, 0..slots.len(), &|_, index, _| {
         let (item, result) = &mut *slots[index].lock();
@@ -49,7 +51,8 @@ pub fn map_in_parallel<T: Send, R: Send>(
     Ok(slots.into_iter().filter_map(|slot| slot.into_inner().1).collect())
 }
 
-/// The stretches of parts between a source's barriers.
+/// The ranges of parts between a source's barriers. The parts of one wave may be read at the same
+/// time, but only after those of the wave before.
 pub fn waves(source: &dyn Source) -> Vec<Range<usize>> {
     let bounds: Vec<_> = [0].into_iter().chain(source.barriers()).chain([source.parts()]).collect();
     bounds.windows(2).map(|pair| pair[0]..pair[1]).filter(|wave| !wave.is_empty()).collect()
@@ -58,26 +61,28 @@ pub fn waves(source: &dyn Source) -> Vec<Range<usize>> {
 /// A task is given its worker's number, its own, and a flag that is raised when another task fails.
 type Task<'a> = dyn Fn(usize, usize, &AtomicBool) -> Result<()> + Sync + 'a;
 
-/// Runs the tasks, lowest first, on the calling thread and on the pool. Of several errors it returns the lowest task's.
+/// Runs the tasks, lowest first, on the calling thread and on the pool. After a failure no more are
+/// begun, and of several errors the lowest task's is returned.
 fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> {
-    let (next, failed, errors) =
-        (AtomicUsize::new(tasks.start), AtomicBool::new(false), Mutex::new(Vec::new()));
+    let next = AtomicUsize::new(tasks.start);
+    let failed = AtomicBool::new(false);
+    let errors = Mutex::new(Vec::new());
     let work = |worker| {
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        for index in claimed.take_while(|index| *index < tasks.end && !failed.load(Relaxed)) {
-            if let Err(error) = context
-                .check_cancel()
-                .and_then(|()| timed(&context.measurements, || task(worker, index, &failed)))
-            {
+        loop {
+            let index = next.fetch_add(1, Relaxed);
+            if index >= tasks.end || failed.load(Relaxed) {
+                break;
+            }
+            let run = || timed(&context.measurements, || task(worker, index, &failed));
+            if let Err(error) = context.check_cancel().and_then(|()| run()) {
                 failed.store(true, Relaxed);
                 errors.lock().push((index, error));
             }
         }
     };
     run_with_help(context.threads().min(tasks.len()), &work);
-    errors
-        .into_inner()
-        .into_iter()
-        .min_by_key(|(index, _)| *index)
-        .map_or(Ok(()), |(_, error)| Err(error))
+    match errors.into_inner().into_iter().min_by_key(|(index, _)| *index) {
+        Some((_, error)) => Err(error),
+        None => Ok(()),
+    }
 }

@@ -1,7 +1,8 @@
-//! Streams a source's rows in order, in flat memory, while still using every thread.
+//! Streams a source's rows in order, in bounded memory, while still using every thread.
 //!
-//! When the reader has used up what is ready, all threads advance the first few unfinished parts by a
-//! bounded amount and stop. Nothing runs between calls, so dropping the results ends the statement.
+//! When the reader has used up what is ready, all threads advance the first few unfinished parts by
+//! a bounded amount and stop. Nothing runs between calls, so dropping the results ends the
+//! statement.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -24,16 +25,20 @@ pub struct Results {
     context: Context,
     /// The parts not yet begun, between barriers.
     waves: VecDeque<Range<usize>>,
-    begun: VecDeque<Part>,
+    /// The parts in progress, in order. Rows are handed out only from the first.
+    active: VecDeque<ActivePart>,
     /// The number of parts begun at once starts small and doubles, so that a LIMIT wastes little.
-    width: usize,
+    max_active: usize,
 }
 
-struct Part {
+struct ActivePart {
     number: usize,
+    /// `None` before the part is opened, and after it has ended.
     cursor: Option<Cursor>,
     ended: bool,
+    /// The batches that have been read ahead.
     ready: VecDeque<Result<Batch>>,
+    /// The bytes read ahead since `ready` was last found empty.
     ready_bytes: usize,
 }
 
@@ -44,47 +49,51 @@ impl Results {
             source,
             context: context.clone(),
             waves,
-            begun: VecDeque::new(),
-            width: context.threads(),
+            active: VecDeque::new(),
+            max_active: context.threads(),
         }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         loop {
-            match self.begun.front_mut() {
+            match self.active.front_mut() {
                 Some(part) if !part.ready.is_empty() => {
                     self.context.check_cancel()?;
                     return part.ready.pop_front().transpose();
                 }
-                Some(part) if part.ended => drop(self.begun.pop_front()),
+                Some(part) if part.ended => drop(self.active.pop_front()),
                 None if self.waves.is_empty() => return Ok(None),
                 _ => self.advance()?,
             }
         }
     }
 
+    /// Adds parts from the current wave, and reads ahead in the active ones on all threads.
     fn advance(&mut self) -> Result<()> {
         if let Some(wave) = self.waves.front_mut() {
-            let numbers = wave.take(self.width.saturating_sub(self.begun.len()));
-            let part = |number| Part {
+            let numbers = wave.take(self.max_active.saturating_sub(self.active.len()));
+            let part = |number| ActivePart {
                 number,
                 cursor: None,
                 ended: false,
                 ready: VecDeque::new(),
                 ready_bytes: 0,
             };
-            self.begun.extend(numbers.map(part));
+            self.active.extend(numbers.map(part));
         }
-        self.width = (2 * self.width).min(PARTS_PER_THREAD * self.context.threads());
+        self.max_active = (2 * self.max_active).min(PARTS_PER_THREAD * self.context.threads());
         let read_ahead =
             READ_AHEAD_BYTES.min(self.context.memory_per_thread() / (2 * PARTS_PER_THREAD));
-        let (source, context) = (&self.source, &self.context);
+        let source = &self.source;
+        let context = &self.context;
         // A part's cursor may hold a hash table, so no more stay open than there are threads.
-        let open = AtomicUsize::new(self.begun.iter().filter(|part| part.cursor.is_some()).count());
-        let unfinished = self.begun.iter_mut().enumerate().filter(|(_, part)| !part.ended);
-        map_in_parallel(context, unfinished.collect(), |(at, part)| {
+        let open =
+            AtomicUsize::new(self.active.iter().filter(|part| part.cursor.is_some()).count());
+        let unfinished = self.active.iter_mut().enumerate().filter(|(_, part)| !part.ended);
+        map_in_parallel(context, unfinished.collect(), |(index, part)| {
             if part.cursor.is_none() {
-                if at > 0 && open.load(Relaxed) >= context.threads() {
+                // The first part is opened regardless, since the reader is waiting for it.
+                if index > 0 && open.load(Relaxed) >= context.threads() {
                     return Ok(());
                 }
                 open.fetch_add(1, Relaxed);
@@ -96,35 +105,41 @@ impl Results {
             }
             Ok(())
         })?;
-        if self.waves.front().is_some_and(Range::is_empty)
-            && self.begun.iter().all(|part| part.ended)
-        {
+        // The next wave is behind a barrier, so it waits until every part of this one has ended.
+        let all_begun = self.waves.front().is_some_and(Range::is_empty);
+        if all_begun && self.active.iter().all(|part| part.ended) {
             self.waves.pop_front();
         }
         Ok(())
     }
 }
 
-impl Part {
+impl ActivePart {
     fn read_ahead(&mut self, limit: usize, context: &Context) -> Result<()> {
         if self.ready.is_empty() {
             self.ready_bytes = 0;
         }
-        while let Some(cursor) = self.cursor.as_mut().filter(|_| self.ready_bytes <= limit) {
+        while self.ready_bytes <= limit
+            && let Some(cursor) = &mut self.cursor
+        {
             context.check_cancel()?;
             match cursor.next() {
                 Some(Ok(batch)) => {
                     self.ready_bytes += batch.flat_bytes() + batch.rows;
                     self.ready.push_back(Ok(batch));
                 }
-                // A bad value waits its turn, so that how far skep reads ahead does not decide whether a LIMIT fails.
+                // A bad value waits its turn, so that how far skep reads ahead does not decide
+                // whether a LIMIT fails.
                 Some(Err(error)) if error.kind() == ErrorKind::Data => {
                     self.ready.push_back(Err(error));
                     self.cursor = None;
                     self.ended = true;
                 }
                 Some(Err(error)) => return Err(error),
-                None => (self.cursor, self.ended) = (None, true),
+                None => {
+                    self.cursor = None;
+                    self.ended = true;
+                }
             }
         }
         Ok(())
@@ -138,7 +153,7 @@ impl Iterator for Results {
         let next = self.next_batch();
         if next.is_err() {
             self.waves.clear();
-            self.begun.clear();
+            self.active.clear();
         }
         next.transpose()
     }

@@ -12,7 +12,7 @@ use crate::plan::{Expand, Generate};
 use crate::types::{BATCH_ROWS, Batch, Column};
 
 /// Keeps the columns `wanted`, of an input whose columns are `fields`.
-pub fn narrow(input: SourceRef, wanted: &[Field], fields: &[Field]) -> Result<SourceRef> {
+pub fn keep_columns(input: SourceRef, wanted: &[Field], fields: &[Field]) -> Result<SourceRef> {
     if wanted == fields {
         return Ok(input);
     }
@@ -20,6 +20,7 @@ pub fn narrow(input: SourceRef, wanted: &[Field], fields: &[Field]) -> Result<So
     Ok(map_batches(input, move |batch| Ok(batch.project(&kept))))
 }
 
+/// Keeps the rows for which the condition is true, and of them the columns `wanted`.
 pub fn filter(
     input: SourceRef,
     condition: &Expr,
@@ -27,14 +28,16 @@ pub fn filter(
     fields: &[Field],
     context: &Context,
 ) -> Result<SourceRef> {
-    let (mut predicate, kept, context) =
-        (context.predicate(condition, fields)?, positions(wanted, fields)?, context.clone());
-    Ok(map_pieces(input, move |batch| {
+    let mut predicate = context.predicate(condition, fields)?;
+    let kept = positions(wanted, fields)?;
+    let context = context.clone();
+    Ok(map_within_memory(input, move |batch| {
         context.check_cancel()?;
         Ok(batch.project(&kept).select(&predicate.select(batch)?))
     }))
 }
 
+/// Outputs one column for each expression.
 pub fn project(
     input: SourceRef,
     exprs: &[Expr],
@@ -42,39 +45,47 @@ pub fn project(
     context: &Context,
 ) -> Result<SourceRef> {
     let mut evaluator = context.evaluator(exprs, fields)?;
-    Ok(map_pieces(input, move |batch| Ok(Batch::new(evaluator.evaluate(batch)?, batch.rows))))
+    Ok(map_within_memory(input, move |batch| {
+        Ok(Batch::new(evaluator.evaluate(batch)?, batch.rows))
+    }))
 }
 
 /// Like [`map_batches`], but with fewer rows at a time once `step` has run out of memory.
-fn map_pieces(
+fn map_within_memory(
     input: SourceRef,
     step: impl FnMut(&Batch) -> Result<Batch> + Clone + Send + Sync + 'static,
 ) -> SourceRef {
     map_parts(input, move |mut input| {
-        let (mut step, mut rest, mut most_rows) = (step.clone(), None, usize::MAX);
+        let mut step = step.clone();
+        // The rows of the last batch that `step` has not been given yet.
+        let mut rest: Option<Batch> = None;
+        let mut max_rows = usize::MAX;
         Ok(cursor_from(move || {
-            let Some(batch): Option<Batch> =
-                rest.take().map(Ok).or_else(|| input.next()).transpose()?
-            else {
-                return Ok(None);
-            };
+            if rest.is_none() {
+                rest = input.next().transpose()?;
+            }
+            let Some(batch) = rest.take() else { return Ok(None) };
             loop {
-                let rows = batch.rows.min(most_rows);
-                match if rows == batch.rows { step(&batch) } else { step(&batch.slice(0, rows)) } {
-                    Err(error) if error.kind() == ErrorKind::OutOfMemory && rows > 1 => {
-                        most_rows = rows.div_ceil(4)
-                    }
-                    outcome => {
-                        rest = (rows < batch.rows).then(|| batch.slice(rows, batch.rows - rows));
-                        return outcome.map(Some);
-                    }
+                let rows = batch.rows.min(max_rows);
+                let outcome =
+                    if rows == batch.rows { step(&batch) } else { step(&batch.slice(0, rows)) };
+                let out_of_memory =
+                    outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
+                if out_of_memory && rows > 1 {
+                    max_rows = rows.div_ceil(4);
+                    continue;
                 }
+                if rows < batch.rows {
+                    rest = Some(batch.slice(rows, batch.rows - rows));
+                }
+                return outcome.map(Some);
             }
         }))
     })
 }
 
-/// Outputs the input's columns, then the variant's.
+/// Outputs each batch once for each variant, as grouping sets need: the input's columns, then the
+/// variant's.
 pub fn expand(
     input: SourceRef,
     expand: &Expand,
@@ -87,7 +98,9 @@ pub fn expand(
         .map(|variant| context.evaluator(variant, fields))
         .collect::<Result<Vec<_>>>()?;
     Ok(map_parts(input, move |mut input| {
-        let (mut variants, mut current, mut next_variant) = (variants.clone(), None, 0);
+        let mut variants = variants.clone();
+        let mut current = None;
+        let mut next_variant = 0;
         Ok(cursor_from(move || {
             if next_variant == 0 {
                 current = input.next().transpose()?;
@@ -100,7 +113,8 @@ pub fn expand(
     }))
 }
 
-/// Outputs the columns `carried` of the input, then the generated ones.
+/// Runs a table function such as `explode`. Outputs the columns `carried` of the input, then the
+/// generated ones.
 pub fn generate(
     input: SourceRef,
     generate: &Generate,
@@ -108,65 +122,64 @@ pub fn generate(
     fields: &[Field],
     context: &Context,
 ) -> Result<SourceRef> {
-    let (arguments, carried) =
-        (context.evaluator(&generate.generator.args, fields)?, positions(carried, fields)?);
+    let arguments = context.evaluator(&generate.generator.args, fields)?;
+    let carried = positions(carried, fields)?;
     let generate = generate.clone();
     Ok(map_parts(input, move |input| {
-        let (mut arguments, carried, generate) =
-            (arguments.clone(), carried.clone(), generate.clone());
+        let mut arguments = arguments.clone();
+        let carried = carried.clone();
+        let generate = generate.clone();
         Ok(flat_map_cursor(input, move |batch: Batch| {
+            // `origins` has, for each generated row, the input row that it came from.
             let (mut origins, columns) = generate
                 .generator
                 .generate(&Batch::new(arguments.evaluate(&batch)?, batch.rows))?;
             let mut generated = Batch::new(columns, origins.len());
             if generate.outer {
-                (origins, generated) = pad_barren_rows(&generate, batch.rows, &origins, &generated);
+                (origins, generated) = pad_outer_rows(&generate, batch.rows, &origins, &generated);
             }
-            Ok(beside_origins(batch.project(&carried), origins, generated))
+            Ok(attach_input_columns(batch.project(&carried), origins, generated))
         }))
     }))
 }
 
-/// Adds a row of NULLs for each input row that generated nothing.
-fn pad_barren_rows(
+/// Adds a row of NULLs for each input row that generated nothing. Returns the new origins and rows.
+fn pad_outer_rows(
     generate: &Generate,
     input_rows: usize,
     origins: &[u32],
     generated: &Batch,
 ) -> (Vec<u32>, Batch) {
-    let (mut padded, mut sources, mut next) = (Vec::new(), Vec::new(), 0);
+    let mut padded_origins = Vec::new();
+    // For each output row, the generated row that it copies, or `None` if it is padding.
+    let mut sources = Vec::new();
+    let mut next = 0;
     for row in 0..input_rows as u32 {
-        let own = next..next + origins[next..].iter().take_while(|&&origin| origin == row).count();
-        sources.extend(
-            own.clone().map(|source| Some(source as u32)).chain(own.is_empty().then_some(None)),
-        );
-        padded.resize(sources.len(), row);
-        next = own.end;
+        let count = origins[next..].iter().take_while(|&&origin| origin == row).count();
+        sources.extend((next..next + count).map(|source| Some(source as u32)));
+        if count == 0 {
+            sources.push(None);
+        }
+        padded_origins.resize(sources.len(), row);
+        next += count;
     }
+    // Padding copies row 0, and is then masked as NULL.
     let valid = NullBuffer::from_iter(sources.iter().map(Option::is_some));
     let sources: Vec<_> = sources.into_iter().map(Option::unwrap_or_default).collect();
     let pad = |(column, field): (&Column, &Field)| match generated.rows {
         0 => Column::all_null(&field.data_type, sources.len()),
         _ => column.gather(&sources).with_more_nulls(Some(&valid)),
     };
-    (
-        padded,
-        Batch::new(
-            generated.columns.iter().zip(&generate.fields).map(pad).collect(),
-            sources.len(),
-        ),
-    )
+    let columns = generated.columns.iter().zip(&generate.fields).map(pad).collect();
+    (padded_origins, Batch::new(columns, sources.len()))
 }
 
 /// Puts each generated row beside the input row that it came from, a batch at a time.
-fn beside_origins(input: Batch, origins: Vec<u32>, generated: Batch) -> Cursor {
-    Box::new(cursor_over(generated).zip((0..).step_by(BATCH_ROWS)).map(
-        move |(generated, first)| {
-            let Batch { columns, rows } = generated?;
-            Ok(Batch::new(
-                [input.gather(&origins[first..first + rows]).columns, columns].concat(),
-                rows,
-            ))
-        },
-    ))
+fn attach_input_columns(input: Batch, origins: Vec<u32>, generated: Batch) -> Cursor {
+    let slices = cursor_over(generated).zip((0..).step_by(BATCH_ROWS));
+    Box::new(slices.map(move |(generated, first)| {
+        let Batch { columns, rows } = generated?;
+        let carried = input.gather(&origins[first..first + rows]).columns;
+        Ok(Batch::new([carried, columns].concat(), rows))
+    }))
 }

@@ -1,8 +1,13 @@
 //! Redistributes rows so that equal keys are in one part: an external sort on the part number.
 //!
-//! Each thread gathers rows until it has a run's worth, and sorts them by part with a counting sort. When
-//! memory runs short it merges its runs into one block per part, on disk. A part is then read by merging its
-//! stretch of every run with its blocks.
+//! Each thread gathers rows until it has a run's worth, and sorts them by part with a counting
+//! sort. When memory runs short it merges its runs into one block per part, on disk. A part is then
+//! read by merging its stretch of every run with its blocks.
+//!
+//! ```text
+//! pending rows   a  b  c  d  e          a run    rows     b  e | d | a  c
+//! their parts    2  0  2  1  0    ──►            starts   0      2   3      5
+//! ```
 //!
 //! Invariant: every row accepted is in exactly one place: pending, in a run, or in a spilled block.
 
@@ -35,7 +40,8 @@ pub struct Partitioner {
     pub keys: Vec<usize>,
     pub scheme: Scheme,
     pub parts: usize,
-    /// How many shuffles by these keys the rows have been through. Each level divides keys independently of the others.
+    /// How many shuffles by these keys the rows have been through. Each level divides keys
+    /// independently of the others.
     pub level: u32,
 }
 
@@ -69,44 +75,51 @@ impl Partitioner {
 
     fn parts_of_hashes(&self, hashes: &[u64]) -> Vec<u32> {
         // A part that is split again must be split by other bits than those that made it.
-        let (mixer, count) = (hash_int(i64::from(self.level) + 1) | 1, self.parts as u64);
+        let multiplier = hash_int(i64::from(self.level) + 1) | 1;
+        let count = self.parts as u64;
         let mut parts = vec![0; hashes.len()];
         simd!(for (part, hash) in parts.iter_mut().zip(hashes) {
-            *part = (((hash.wrapping_mul(mixer) >> 32) * count) >> 32) as u32;
+            // The product's high 32 bits, scaled to `0..count` without a division.
+            *part = (((hash.wrapping_mul(multiplier) >> 32) * count) >> 32) as u32;
         });
         parts
     }
 }
 
 /// Rows sorted by part. Part `p` is the rows from `starts[p]` up to `starts[p + 1]`.
-struct Run {
+struct PartitionedRun {
     rows: Batch,
     starts: Vec<u32>,
 }
 
 /// One column of the rows that are not yet in a run.
-struct Pending {
-    /// For as long as the rows have one small dictionary. Its codes are quicker to move, and to group by afterwards.
+struct PendingColumn {
+    /// The column's pieces, for as long as they share one small dictionary, whose codes are quicker
+    /// to move and to group by afterwards.
     coded: Vec<Column>,
+    /// The values, once they do not. Only one of `coded` and `flat` has rows.
     flat: ColumnBuilder,
-    /// The rows of the last run.
+    /// The rows of the last run, to reserve as many for this one.
     expected_rows: usize,
 }
 
-impl Pending {
+impl PendingColumn {
     fn new(data_type: &DataType) -> Self {
         Self { coded: Vec::new(), flat: ColumnBuilder::new(data_type), expected_rows: 0 }
     }
 
     fn append(&mut self, column: &Column) {
         let first = self.coded.first().unwrap_or(column).small_dictionary();
-        if self.flat.len() == 0
-            && first.zip(column.small_dictionary()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
-        {
-            return self.coded.push(column.clone());
+        let same_dictionary =
+            first.zip(column.small_dictionary()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+        if self.flat.len() == 0 && same_dictionary {
+            self.coded.push(column.clone());
+            return;
         }
         self.flat.reserve(std::mem::take(&mut self.expected_rows));
-        self.coded.drain(..).for_each(|earlier| self.flat.append(&earlier));
+        for earlier in self.coded.drain(..) {
+            self.flat.append(&earlier);
+        }
         self.flat.append(column);
     }
 
@@ -128,9 +141,10 @@ impl Pending {
 pub struct ShuffleWriter {
     partitioner: Partitioner,
     types: Vec<DataType>,
-    pending: Vec<Pending>,
+    pending: Vec<PendingColumn>,
+    /// The part of each pending row.
     pending_parts: Vec<u32>,
-    runs: Vec<Run>,
+    runs: Vec<PartitionedRun>,
     run_bytes: usize,
     /// By part; empty until the first spill.
     spilled: Vec<Vec<SpilledBlock>>,
@@ -144,7 +158,7 @@ impl ShuffleWriter {
         Self {
             partitioner: partitioner.clone(),
             types: types.to_vec(),
-            pending: types.iter().map(Pending::new).collect(),
+            pending: types.iter().map(PendingColumn::new).collect(),
             pending_parts: Vec::new(),
             runs: Vec::new(),
             run_bytes: 0,
@@ -157,11 +171,10 @@ impl ShuffleWriter {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         self.pending_parts.extend(self.partitioner.parts_of(batch));
-        self.pending
-            .iter_mut()
-            .zip(&batch.columns)
-            .for_each(|(pending, column)| pending.append(column));
-        let pending_bytes: usize = self.pending.iter().map(Pending::memory_bytes).sum();
+        for (pending, column) in self.pending.iter_mut().zip(&batch.columns) {
+            pending.append(column);
+        }
+        let pending_bytes: usize = self.pending.iter().map(PendingColumn::memory_bytes).sum();
         let run_rows = (RUN_ROWS_PER_PART * self.partitioner.parts).max(8 * BATCH_ROWS);
         if self.pending_parts.len() >= run_rows
             || pending_bytes > self.context.memory_per_thread() / 6
@@ -171,7 +184,8 @@ impl ShuffleWriter {
         Ok(())
     }
 
-    /// Sorts the pending rows into a run, and spills unless there is room for it and for `headroom` more.
+    /// Sorts the pending rows into a run, and spills unless there is room for it and for `headroom`
+    /// more.
     fn end_run(&mut self, headroom: usize) -> Result<()> {
         if self.pending_parts.is_empty() {
             return Ok(());
@@ -179,16 +193,17 @@ impl ShuffleWriter {
         let (order, starts) = counting_sort(&self.pending_parts, self.partitioner.parts);
         self.pending_parts.clear();
         let sorted =
-            |(pending, data_type): (&mut Pending, _)| pending.take(data_type).gather(&order);
+            |(pending, data_type): (&mut PendingColumn, _)| pending.take(data_type).gather(&order);
         let rows =
             Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
         self.run_bytes += rows.held_bytes();
-        self.runs.push(Run { rows, starts });
+        self.runs.push(PartitionedRun { rows, starts });
         let bytes = self.run_bytes + headroom;
-        // Once all rows are bound for the disk, holding more than makes good blocks only costs page faults.
-        let has_blocks = !self.spilled.is_empty()
+        // Once all rows are bound for the disk, holding more than makes good blocks only costs page
+        // faults.
+        let makes_ample_blocks = !self.spilled.is_empty()
             && self.run_bytes >= AMPLE_BLOCK_BYTES * self.partitioner.parts;
-        if has_blocks
+        if makes_ample_blocks
             || bytes > self.context.memory_per_thread()
             || !self.context.may_hold(&mut self.reservation, bytes)
         {
@@ -197,6 +212,7 @@ impl ShuffleWriter {
         Ok(())
     }
 
+    /// Writes all the runs to disk, part by part, and frees them.
     fn spill(&mut self) -> Result<()> {
         self.spilled.resize(self.partitioner.parts, Vec::new());
         for (part, blocks) in self.spilled.iter_mut().enumerate() {
@@ -212,23 +228,30 @@ impl ShuffleWriter {
         Ok(())
     }
 
-    /// A writer that has spilled spills the rest too: the memory is of more use to whoever reads the parts.
+    /// A writer that has spilled spills the rest too: the memory is of more use to whoever reads
+    /// the parts.
     fn end(mut self) -> Result<Self> {
         self.end_run(0)?;
         if !self.spilled.is_empty() {
             self.spill()?;
         }
-        (self.pending, self.pending_parts) = (Vec::new(), Vec::new());
+        self.pending = Vec::new();
+        self.pending_parts = Vec::new();
         Ok(self)
     }
 }
 
-/// The rows in the order of their parts, and where each part starts.
+/// The row numbers in the order of their parts, and where each of the `count` parts starts.
 fn counting_sort(parts: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
     let mut starts = vec![0u32; count + 1];
-    parts.iter().for_each(|&part| starts[part as usize + 1] += 1);
-    (0..count).for_each(|part| starts[part + 1] += starts[part]);
-    let (mut order, mut next) = (vec![0; parts.len()], starts.clone());
+    for &part in parts.iter() {
+        starts[part as usize + 1] += 1;
+    }
+    for part in 0..count {
+        starts[part + 1] += starts[part];
+    }
+    let mut order = vec![0; parts.len()];
+    let mut next = starts.clone();
     for (row, &part) in parts.iter().enumerate() {
         let place = &mut next[part as usize];
         order[*place as usize] = row as u32;
@@ -239,20 +262,31 @@ fn counting_sort(parts: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
 
 /// Joins up a part's stretches of the next runs, until they make `enough` rows.
 fn read_runs<'a>(
-    runs: &mut impl Iterator<Item = &'a Run>,
+    runs: &mut impl Iterator<Item = &'a PartitionedRun>,
     part: usize,
     types: &[DataType],
     enough: usize,
 ) -> Option<Batch> {
-    let (mut stretches, mut rows) = (Vec::new(), 0);
+    let mut stretches = Vec::new();
+    let mut rows = 0;
     while rows < enough
         && let Some(run) = runs.next()
     {
-        let (start, end) = (run.starts[part] as usize, run.starts[part + 1] as usize);
-        stretches.extend((start < end).then(|| run.rows.slice(start, end - start)));
+        let start = run.starts[part] as usize;
+        let end = run.starts[part + 1] as usize;
+        if start < end {
+            stretches.push(run.rows.slice(start, end - start));
+        }
         rows += end - start;
     }
     if stretches.len() > 1 { Some(Batch::splice(types, &stretches)) } else { stretches.pop() }
+}
+
+/// How much of one writer's rows a cursor has read.
+struct ReadPosition {
+    writer: usize,
+    runs_read: usize,
+    blocks_read: usize,
 }
 
 /// A finished shuffle. Each part can be read any number of times.
@@ -299,7 +333,7 @@ impl Shuffled {
         }))
     }
 
-    /// Likewise, on all threads.
+    /// Ends a shuffle that has one writer or more, on all threads.
     pub fn combine(writers: Vec<ShuffleWriter>, context: &Context) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { writers: map_in_parallel(context, writers, ShuffleWriter::end)? }))
     }
@@ -318,21 +352,29 @@ impl Shuffled {
         self.writers.iter().flat_map(move |writer| writer.spilled.get(part).into_iter().flatten())
     }
 
-    /// The writers take turns, so that rows come in roughly the order of the input, and keep any clustering.
+    /// The writers take turns, so that rows come in roughly the order of the input, and keep any
+    /// clustering.
     pub fn read(self: &Arc<Self>, part: usize) -> Cursor {
         let shuffled = self.clone();
-        // For each writer with rows left: its number, and the runs and the blocks that have been read.
-        let mut turns: VecDeque<_> = (0..self.writers.len()).map(|writer| (writer, 0, 0)).collect();
+        let mut turns: VecDeque<_> = (0..self.writers.len())
+            .map(|writer| ReadPosition { writer, runs_read: 0, blocks_read: 0 })
+            .collect();
         let joined_up = cursor_from(move || {
-            while let Some((writer, runs_read, blocks_read)) = turns.pop_front() {
-                let ShuffleWriter { runs, types, spilled, .. } = &shuffled.writers[writer];
-                let mut unread = runs[runs_read..].iter();
-                if let Some(batch) = read_runs(&mut unread, part, types, BATCH_ROWS * 3 / 4) {
-                    turns.push_back((writer, runs.len() - unread.len(), blocks_read));
-                    return Ok(Some(batch));
+            // A writer goes to the back of the queue after each batch, until it has no more.
+            while let Some(mut turn) = turns.pop_front() {
+                let ShuffleWriter { runs, types, spilled, .. } = &shuffled.writers[turn.writer];
+                let mut unread = runs[turn.runs_read..].iter();
+                let batch = read_runs(&mut unread, part, types, BATCH_ROWS * 3 / 4);
+                turn.runs_read = runs.len() - unread.len();
+                if batch.is_some() {
+                    turns.push_back(turn);
+                    return Ok(batch);
                 }
-                if let Some(block) = spilled.get(part).and_then(|blocks| blocks.get(blocks_read)) {
-                    turns.push_back((writer, runs.len(), blocks_read + 1));
+                if let Some(block) =
+                    spilled.get(part).and_then(|blocks| blocks.get(turn.blocks_read))
+                {
+                    turn.blocks_read += 1;
+                    turns.push_back(turn);
                     return block.read().map(Some);
                 }
             }

@@ -22,7 +22,7 @@ impl BatchBuffer {
         Self { batches: Vec::new(), rows: 0, bytes: 0, reservation: context.reservation() }
     }
 
-    /// Adds a batch. The caller then reserves for it, in whatever way suits it.
+    /// Adds a batch. It is for the caller to grow the reservation.
     pub fn push(&mut self, batch: Batch) {
         let batch = batch.compacted();
         self.rows += batch.rows;
@@ -37,19 +37,21 @@ impl BatchBuffer {
 
     /// Hands over the batches and gives up the reservation.
     pub fn take(&mut self) -> Vec<Batch> {
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         self.reservation.resize(0);
         std::mem::take(&mut self.batches)
     }
 }
 
-/// A cursor that keeps the reservation for what it holds.
+/// The same cursor, which now keeps the reservation until it is dropped.
 pub fn with_reservation(cursor: Cursor, reservation: Reservation) -> Cursor {
     Box::new(cursor.inspect(move |_| {
         let _kept = &reservation;
     }))
 }
 
+/// A batch that can be read any number of times.
 #[derive(Clone)]
 pub enum StoredBatch {
     InMemory(Batch),
@@ -75,7 +77,8 @@ pub struct RowStore {
 
 impl RowStore {
     pub fn new(context: &Context) -> Self {
-        let (reservation, file) = (context.reservation(), SpillFile::new(context));
+        let reservation = context.reservation();
+        let file = SpillFile::new(context);
         Self { blocks: Vec::new(), reservation, file, context: context.clone() }
     }
 

@@ -1,7 +1,12 @@
-//! Finds a row's group in an array, when every key is a dictionary code or an integer in a small range.
+//! Finds a row's group in an array, when every key is a dictionary code or an integer in a small
+//! range.
 //!
-//! The keys make one mixed-radix number, which indexes the array. It is only a cache of what the hash table
-//! said, so it can be dropped whenever a dictionary changes or an integer falls out of range.
+//! The keys make one mixed-radix number, which indexes the array. It is only a cache of what the
+//! hash table said, so it can be dropped whenever a dictionary changes or an integer falls out of
+//! range.
+//!
+//! For a dictionary of 3 strings and the integers 10 to 14, the radixes are 4 and 6, since NULL has
+//! a digit too. The key with code 2 and the integer 13 is then at `2 * 6 + 3`.
 
 use std::sync::Arc;
 
@@ -13,14 +18,22 @@ const SMALL_CODES: usize = 1 << 13;
 
 const MAX_CODES: usize = 1 << 21;
 
+/// The group of this code has not been looked up.
 const UNKNOWN: u32 = u32::MAX;
 
 /// The group of this code is being looked up.
 const PENDING: u32 = u32::MAX - 1;
 
+/// Whether equal keys tend to arrive together.
+#[derive(Clone, Copy)]
+pub enum KeyOrder {
+    InRuns,
+    Scattered,
+}
+
 #[derive(Default)]
 pub struct CodeCache {
-    domains: Vec<Domain>,
+    domains: Vec<KeyDomain>,
     groups: Vec<u32>,
     /// A larger array is made only once enough rows have passed to pay for clearing it.
     rows_since_made: usize,
@@ -28,35 +41,36 @@ pub struct CodeCache {
 
 /// The values that one key can take. NULL has the code after theirs.
 #[derive(Clone)]
-enum Domain {
+enum KeyDomain {
     Dictionary(Arc<Column>),
     Ints { least: i64, greatest: i64 },
 }
 
 impl CodeCache {
-    /// The group of each row, or `None` if the keys do not suit. `look_up` is asked about each key not seen before.
+    /// The group of each row, or `None` if the keys do not suit. `look_up` is asked about each key
+    /// not seen before.
     pub fn assign(
         &mut self,
         keys: &Batch,
-        in_runs: bool,
+        order: KeyOrder,
         look_up: &mut dyn FnMut(&Batch) -> Vec<u32>,
     ) -> Option<Vec<u32>> {
         self.rows_since_made += keys.rows;
-        let needed = keys.columns.iter().map(Domain::of).collect::<Option<Vec<_>>>()?;
+        let needed = keys.columns.iter().map(KeyDomain::of).collect::<Option<Vec<_>>>()?;
         if self.domains.is_empty()
             || !self.domains.iter().zip(&needed).all(|(domain, needed)| domain.covers(needed))
         {
             // Keys that come in runs tend not to come again.
-            self.remake(
-                needed,
-                if in_runs { 0 } else { (4 * self.rows_since_made).min(MAX_CODES) },
-            )?;
+            let affordable = match order {
+                KeyOrder::InRuns => 0,
+                KeyOrder::Scattered => (4 * self.rows_since_made).min(MAX_CODES),
+            };
+            self.remake(needed, affordable)?;
         }
         let mut codes = vec![0; keys.rows];
-        self.domains
-            .iter()
-            .zip(&keys.columns)
-            .for_each(|(domain, column)| domain.add_digits(column, &mut codes));
+        for (domain, column) in self.domains.iter().zip(&keys.columns) {
+            domain.add_digits(column, &mut codes);
+        }
 
         let known =
             |groups: &[u32]| codes.iter().map(|&code| groups[code as usize]).collect::<Vec<_>>();
@@ -64,6 +78,7 @@ impl CodeCache {
         if !groups.contains(&UNKNOWN) {
             return Some(groups);
         }
+        // Only the first row with each unknown code is looked up.
         let mut first_rows = Vec::new();
         for (row, &code) in codes.iter().enumerate() {
             if self.groups[code as usize] == UNKNOWN {
@@ -77,13 +92,19 @@ impl CodeCache {
         Some(known(&self.groups))
     }
 
-    fn remake(&mut self, mut domains: Vec<Domain>, affordable: usize) -> Option<()> {
-        domains.iter_mut().zip(&self.domains).for_each(|(domain, old)| domain.extend_over(old));
+    /// Starts an empty array for these domains. Returns `None`, and changes nothing, if it would be
+    /// too large.
+    fn remake(&mut self, mut domains: Vec<KeyDomain>, affordable: usize) -> Option<()> {
+        for (domain, old) in domains.iter_mut().zip(&self.domains) {
+            domain.extend_over(old);
+        }
         let codes =
             domains.iter().try_fold(1usize, |codes, domain| codes.checked_mul(domain.codes()?))?;
-        (codes <= affordable.max(SMALL_CODES)).then(|| {
-            *self = Self { domains, groups: vec![UNKNOWN; codes], rows_since_made: 0 };
-        })
+        if codes > affordable.max(SMALL_CODES) {
+            return None;
+        }
+        *self = Self { domains, groups: vec![UNKNOWN; codes], rows_since_made: 0 };
+        Some(())
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -91,7 +112,7 @@ impl CodeCache {
     }
 }
 
-impl Domain {
+impl KeyDomain {
     fn of(column: &Column) -> Option<Self> {
         let ints = |(least, greatest)| Self::Ints { least, greatest };
         match column.data() {
@@ -125,6 +146,7 @@ impl Domain {
         }
     }
 
+    /// The number of digits, with one for NULL. `None` if that overflows.
     fn codes(&self) -> Option<usize> {
         match self {
             Self::Dictionary(values) => Some(values.len() + 1),
@@ -138,6 +160,8 @@ impl Domain {
     fn add_digits(&self, column: &Column, numbers: &mut [u32]) {
         let radix = self.codes().unwrap_or_default() as u32;
         let shifted = |number: u32, digit: u32| number.wrapping_mul(radix).wrapping_add(digit);
+        // The loops below pay no heed to NULL, so its rows are worked out first and patched in
+        // afterwards.
         let null_rows =
             column.nulls().map_or(Vec::new(), |nulls| (!nulls.inner()).set_indices().collect());
         let with_null: Vec<_> =
@@ -157,13 +181,14 @@ impl Domain {
                 })
             }
             (_, Data::Bool(values)) => {
-                numbers
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(number, value)| *number = shifted(*number, value.into()));
+                for (number, value) in numbers.iter_mut().zip(values) {
+                    *number = shifted(*number, value.into());
+                }
             }
             _ => numbers.iter_mut().for_each(|number| *number = shifted(*number, 0)),
         }
-        null_rows.into_iter().zip(with_null).for_each(|(row, number)| numbers[row] = number);
+        for (row, number) in null_rows.into_iter().zip(with_null) {
+            numbers[row] = number;
+        }
     }
 }

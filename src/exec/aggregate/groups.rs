@@ -1,9 +1,10 @@
 //! Numbers the distinct keys of a GROUP BY, in the order in which they first appear.
 //!
-//! A hash table has every group. Two shortcuts keep most rows away from it: a [`CodeCache`] when the keys are
-//! small integers or dictionary codes, and one look-up per run when equal keys arrive together.
+//! A hash table has every group. Two shortcuts keep most rows away from it: a [`CodeCache`] when
+//! the keys are small integers or dictionary codes, and one look-up per run when equal keys arrive
+//! together.
 
-use super::codes::CodeCache;
+use super::codes::{CodeCache, KeyOrder};
 use crate::types::hash::{hash_int, hash_rows};
 use crate::types::simd::prefetch;
 use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, equal_rows, set_positions};
@@ -14,14 +15,14 @@ const PREFETCH_ROWS: usize = 16;
 const RUN_SAMPLE_ROWS: usize = 64;
 
 pub struct GroupTable {
-    hashed: Hashed,
+    hashed: GroupHashTable,
     cache: CodeCache,
 }
 
 impl GroupTable {
     /// The hash table starts with room for `expected_groups`.
     pub fn new(types: &[DataType], expected_groups: usize) -> Self {
-        let hashed = Hashed {
+        let hashed = GroupHashTable {
             keys: types.iter().map(ColumnBuilder::new).collect(),
             slots: Vec::new(),
             groups: 0,
@@ -38,10 +39,11 @@ impl GroupTable {
 
     /// The group of each row of keys, adding those that are new.
     pub fn assign(&mut self, keys: &Batch) -> Vec<u32> {
+        // Equal keys count as coming in runs if those in the sample have two rows on average.
         let in_runs = keys.rows > RUN_SAMPLE_ROWS
             && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
-        if let Some(groups) = self.cache.assign(keys, in_runs, &mut |keys| self.hashed.assign(keys))
-        {
+        let order = if in_runs { KeyOrder::InRuns } else { KeyOrder::Scattered };
+        if let Some(groups) = self.cache.assign(keys, order, &mut |keys| self.hashed.assign(keys)) {
             return groups;
         }
         if !in_runs {
@@ -50,7 +52,9 @@ impl GroupTable {
         let starts = run_starts(keys);
         let by_run = self.hashed.assign(&keys.select(&starts));
         let mut groups = run_numbers(&starts, keys.rows);
-        groups.iter_mut().for_each(|run| *run = by_run[*run as usize]);
+        for run in &mut groups {
+            *run = by_run[*run as usize];
+        }
         groups
     }
 
@@ -75,7 +79,9 @@ pub fn run_starts(keys: &Batch) -> Vec<u32> {
 /// For each row, the number of the run that it is in.
 pub fn run_numbers(starts: &[u32], rows: usize) -> Vec<u32> {
     let mut numbers = vec![0; rows];
-    starts[1..].iter().for_each(|&row| numbers[row as usize] = 1);
+    for &row in starts[1..].iter() {
+        numbers[row as usize] = 1;
+    }
     let mut run = 0;
     for number in &mut numbers {
         run += *number;
@@ -84,14 +90,16 @@ pub fn run_numbers(starts: &[u32], rows: usize) -> Vec<u32> {
     numbers
 }
 
-/// Linear probing over distinct hashes. Of two keys with one hash, the later is filed under the hash of that hash.
-struct Hashed {
+/// Linear probing over distinct hashes. Of two keys with one hash, the later is filed under the
+/// hash of that hash.
+struct GroupHashTable {
     keys: Vec<ColumnBuilder>,
     /// A power of two of them, at most half in use.
-    slots: Vec<Slot>,
+    slots: Vec<GroupSlot>,
     groups: usize,
     expected_groups: usize,
-    /// The last key, for as long as the keys are integers that only ascend. Such keys need no slots.
+    /// The last key, for as long as the keys are integers that only ascend. Such keys need no
+    /// slots.
     greatest: Option<i64>,
     /// One integer is told by its hash alone, until a NULL arrives.
     hash_is_key: bool,
@@ -99,19 +107,21 @@ struct Hashed {
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
-struct Slot {
+struct GroupSlot {
     hash: u64,
     /// The group's number plus one; 0 in an empty slot.
     group: u32,
 }
 
-impl Hashed {
+impl GroupHashTable {
     fn assign(&mut self, keys: &Batch) -> Vec<u32> {
         self.hash_is_key &= keys.columns[0].nulls().is_none();
         if let Some(groups) = self.assign_ascending(&keys.columns[0]) {
             return groups;
         }
         if self.greatest.take().is_some() {
+            // The keys have stopped ascending, so the earlier ones need slots after all. Adding
+            // them again in order gives them the same numbers.
             let earlier =
                 std::mem::replace(&mut self.keys[0], ColumnBuilder::new(&DataType::BigInt))
                     .finish();
@@ -121,54 +131,63 @@ impl Hashed {
         self.assign_hashed(keys, &hash_rows(&keys.columns, keys.rows))
     }
 
+    /// Numbers the keys without hashing, if they are integers that go on ascending strictly. The
+    /// first may repeat the last key of the batch before.
     fn assign_ascending(&mut self, key: &Column) -> Option<Vec<u32>> {
-        let (Data::Int(values), true) = (key.data(), self.hash_is_key && self.slots.is_empty())
-        else {
+        let Data::Int(values) = key.data() else { return None };
+        if !self.hash_is_key || !self.slots.is_empty() {
             return None;
-        };
+        }
         if self.greatest > Some(values[0]) || !values.is_sorted_by(|a, b| a < b) {
             return None;
         }
         let repeated = usize::from(self.greatest == Some(values[0]));
         let first = self.groups - repeated;
         self.keys[0].append(&key.slice(repeated, values.len() - repeated));
-        (self.groups, self.greatest) = (first + values.len(), values.last().copied());
+        self.groups = first + values.len();
+        self.greatest = values.last().copied();
         Some((first as u32..self.groups as u32).collect())
     }
 
     fn assign_hashed(&mut self, keys: &Batch, hashes: &[u64]) -> Vec<u32> {
         self.make_room(keys.rows);
         let (mut groups, new_rows) = self.find_or_add(hashes);
-        for (builder, column) in
-            self.keys.iter_mut().zip(&keys.columns).filter(|_| !new_rows.is_empty())
-        {
-            builder.append_rows(column, &new_rows);
+        if !new_rows.is_empty() {
+            for (builder, column) in self.keys.iter_mut().zip(&keys.columns) {
+                builder.append_rows(column, &new_rows);
+            }
         }
         if self.hash_is_key || new_rows.len() == keys.rows {
             return groups;
         }
+        // Rows were matched by hash alone. Any whose key differs from its group's tries again with
+        // another hash.
         let mut equal = vec![true; keys.rows];
-        self.keys
-            .iter()
-            .zip(&keys.columns)
-            .for_each(|(builder, column)| builder.compare(&groups, column, &mut equal));
+        for (builder, column) in self.keys.iter().zip(&keys.columns) {
+            builder.compare(&groups, column, &mut equal);
+        }
         if equal.contains(&false) {
             let collided: Vec<_> =
                 (0..keys.rows as u32).filter(|&row| !equal[row as usize]).collect();
             let rehashed: Vec<_> =
                 collided.iter().map(|&row| hash_int(!hashes[row as usize] as i64)).collect();
             let found = self.assign_hashed(&keys.gather(&collided), &rehashed);
-            collided.iter().zip(found).for_each(|(&row, group)| groups[row as usize] = group);
+            for (&row, group) in collided.iter().zip(found) {
+                groups[row as usize] = group;
+            }
         }
         groups
     }
 
     /// The group filed under each hash, and the rows that started a group.
     fn find_or_add(&mut self, hashes: &[u64]) -> (Vec<u32>, Vec<u32>) {
-        let (slots, mut count) = (&mut self.slots[..], self.groups as u32);
-        let (shift, mask) = (64 - slots.len().ilog2(), slots.len() - 1);
-        let (mut groups, mut new_rows, mut added) =
-            (vec![0; hashes.len()], vec![0; hashes.len()], 0);
+        let slots = &mut self.slots[..];
+        let mut count = self.groups as u32;
+        let shift = 64 - slots.len().ilog2();
+        let mask = slots.len() - 1;
+        let mut groups = vec![0; hashes.len()];
+        let mut new_rows = vec![0; hashes.len()];
+        let mut added = 0;
         for (row, (group, &hash)) in groups.iter_mut().zip(hashes).enumerate() {
             prefetch(
                 slots,
@@ -183,7 +202,7 @@ impl Hashed {
             count += u32::from(is_new);
             new_rows[added] = row as u32;
             added += usize::from(is_new);
-            slots[at] = Slot {
+            slots[at] = GroupSlot {
                 hash,
                 group: std::hint::select_unpredictable(is_new, count, slots[at].group),
             };
@@ -194,6 +213,7 @@ impl Hashed {
         (groups, new_rows)
     }
 
+    /// Grows the table so that it is at most half full even if `rows` more rows are all new.
     fn make_room(&mut self, rows: usize) {
         let needed = 2 * (self.groups + rows).max(self.expected_groups);
         if needed <= self.slots.len() {
@@ -201,7 +221,7 @@ impl Hashed {
         }
         // A small table grows faster, since growing then costs more than the room does.
         let len = needed.next_power_of_two().max((4 * self.slots.len()).clamp(16, 1 << 17));
-        let mut slots = vec![Slot::default(); len];
+        let mut slots = vec![GroupSlot::default(); len];
         for slot in self.slots.iter().filter(|slot| slot.group != 0) {
             let mut at = (slot.hash >> (64 - len.ilog2())) as usize;
             while slots[at].group != 0 {

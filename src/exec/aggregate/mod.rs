@@ -1,14 +1,19 @@
 //! GROUP BY, in whichever way the input's physical properties allow.
+//!
+//! - With no keys, each thread folds its rows into one state, and the states are merged.
+//! - If the rows of a group are adjacent, [`streaming`] needs no hash table.
+//! - If each part holds whole groups, [`hashed`] aggregates the parts independently.
+//! - Otherwise [`hashed`] aggregates on each thread, and then combines their tables.
 
 mod codes;
 mod groups;
 mod hashed;
-mod layout;
+mod spec;
 mod streaming;
 
 use std::sync::Arc;
 
-use self::layout::{Accumulators, Layout, Stage};
+use self::spec::{Accumulators, AggregateSpec, Stage};
 use super::Context;
 use super::adapters::{map_parts, source_of_batch};
 use super::parallel::drain;
@@ -26,37 +31,34 @@ pub fn start(
     input: SourceRef,
     context: &Context,
 ) -> Result<SourceRef> {
-    let layout = Layout::new(aggregate, context);
-    let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields, context)?;
+    let spec = AggregateSpec::new(aggregate, context);
+    let raw = rowwise::project(input, &spec.raw, &plan.inputs[0].fields, context)?;
     match required {
-        _ if layout.keys == 0 => aggregate_all(&layout, raw),
-        RequiredInput::Any => hashed::aggregate(layout, &*raw, plan),
+        _ if spec.keys == 0 => aggregate_all(&spec, raw),
+        RequiredInput::Any => hashed::aggregate(spec, &*raw, plan),
         RequiredInput::Partitioned => {
             let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
-            Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, part, groups_per_part)))
+            Ok(map_parts(raw, move |part| hashed::aggregate_part(&spec, part, groups_per_part)))
         }
         RequiredInput::Sorted => {
-            Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part))))
+            Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&spec, part))))
         }
     }
 }
 
 /// With no keys there is one group, even if there are no rows.
-fn aggregate_all(layout: &Arc<Layout>, raw: SourceRef) -> Result<SourceRef> {
+fn aggregate_all(spec: &Arc<AggregateSpec>, raw: SourceRef) -> Result<SourceRef> {
     let one_group = || {
-        let mut accumulators = Accumulators::new(layout);
+        let mut accumulators = Accumulators::new(spec);
         accumulators.grow(1);
         accumulators
     };
-    let mut all = drain(&layout.context, &*raw, one_group, |accumulators, _, batch| {
+    let mut all = drain(&spec.context, &*raw, one_group, |accumulators, _, batch| {
         accumulators.fold(Stage::Raw, &batch, Groups::One { group: 0, rows: batch.rows })
     })?;
     for mut other in all.split_off(1) {
-        all[0].fold(
-            Stage::Partial,
-            &other.rows(Stage::Partial, &[], 0..1)?,
-            Groups::One { group: 0, rows: 1 },
-        )?;
+        let state = other.rows(Stage::Partial, &[], 0..1)?;
+        all[0].fold(Stage::Partial, &state, Groups::One { group: 0, rows: 1 })?;
     }
     Ok(source_of_batch(all[0].rows(Stage::Final, &[], 0..1)?))
 }

@@ -1,7 +1,8 @@
 //! Writes a query's rows to files, in order and in bounded memory.
 //!
-//! Rows gather per file until they make a chunk. As many chunks as there are threads are then encoded at once and
-//! appended in turn. Where files are to be bucketed or sorted, the rows are sorted first, and fill one file at a time.
+//! Rows gather per file until they make a chunk. As many chunks as there are threads are then
+//! encoded at once and appended in turn. Where files are to be bucketed or sorted, the rows are
+//! sorted first, and fill one file at a time.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -24,17 +25,20 @@ const ASCENDING: SortOrder = SortOrder::stored(false);
 
 /// `input` has exactly `export.columns`.
 pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
-    let (target, Arrangement { partition_by, buckets, sorted_by }) =
-        (&export.target, &export.target.arrangement);
+    let target = &export.target;
+    let Arrangement { partition_by, buckets, sorted_by } = &export.target.arrangement;
     let output = Output::new(target.clone(), &context.execution.cancel)?;
     let bucket_position = buckets.as_ref().map(|_| target.columns.len());
+    // These columns decide which file a row goes to.
     let keys: Vec<_> = partition_by.iter().copied().chain(bucket_position).collect();
     let is_grouped = buckets.is_some() || !sorted_by.is_empty();
     let input = if is_grouped { sorted(input, target, &keys, context)? } else { input };
+    // Partition values are in a file's path, and not in the file.
     let stored: Vec<_> =
         (0..target.columns.len()).filter(|position| !partition_by.contains(position)).collect();
 
-    let mut writer = Writer::new(output, is_grouped, context);
+    let order = if is_grouped { FileOrder::OneAtATime } else { FileOrder::Interleaved };
+    let mut writer = ExportWriter::new(output, order, context);
     if keys.is_empty() {
         // Even no rows make a file.
         writer.file_for(&[], |output| output.file_name(&[], None))?;
@@ -43,7 +47,7 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
     for batch in Results::new(input, context) {
         let batch = batch?;
         let values = batch.project(&stored);
-        for (key, rows) in group(&batch, &keys) {
+        for (key, rows) in rows_by_key(&batch, &keys) {
             let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
             let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
             let bucket =
@@ -59,7 +63,8 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
     Ok(())
 }
 
-/// The rows in the order of their files, with each one's bucket as a last column if there are buckets.
+/// The rows in the order of their files, with each one's bucket as a last column if there are
+/// buckets.
 fn sorted(
     mut input: SourceRef,
     target: &FileTarget,
@@ -89,15 +94,15 @@ fn sorted(
 }
 
 /// The rows that have each key, in order of first appearance.
-fn group(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
+fn rows_by_key(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
     if keys.is_empty() {
         return vec![(Vec::new(), (0..batch.rows as u32).collect())];
     }
     let columns: Vec<(&Column, _)> =
         keys.iter().map(|&position| (&batch.columns[position], ASCENDING)).collect();
     let encoded = encode_rows(&columns, batch.rows);
-    let (mut groups, mut numbers) =
-        (Vec::<(Vec<u8>, Vec<u32>)>::new(), foldhash::HashMap::default());
+    let mut groups = Vec::<(Vec<u8>, Vec<u32>)>::new();
+    let mut numbers = foldhash::HashMap::default();
     for (row, key) in encoded.iter().enumerate() {
         let number = *numbers.entry(key).or_insert_with(|| {
             groups.push((key.into(), Vec::new()));
@@ -108,11 +113,19 @@ fn group(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
     groups
 }
 
-struct Writer<'a> {
+/// The order in which the files' rows arrive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FileOrder {
+    /// A file is complete once the next has begun.
+    OneAtATime,
+    Interleaved,
+}
+
+/// Gathers rows into chunks, and writes them to their files, which are known by number.
+struct ExportWriter<'a> {
     output: Output,
     types: Vec<DataType>,
-    /// Whether a file is complete once the next has begun.
-    is_grouped: bool,
+    order: FileOrder,
     by_key: HashMap<Vec<u8>, usize>,
     /// Two keys may have one name: NULL and the empty string.
     by_name: HashMap<PathBuf, usize>,
@@ -126,14 +139,14 @@ struct Writer<'a> {
     context: &'a Context,
 }
 
-impl<'a> Writer<'a> {
-    const MOST_CHUNK_BYTES: usize = 128 << 20;
+impl<'a> ExportWriter<'a> {
+    const MAX_CHUNK_BYTES: usize = 128 << 20;
 
-    fn new(output: Output, is_grouped: bool, context: &'a Context) -> Self {
+    fn new(output: Output, order: FileOrder, context: &'a Context) -> Self {
         Self {
             types: output.types(),
             output,
-            is_grouped,
+            order,
             by_key: HashMap::new(),
             by_name: HashMap::new(),
             gathering: Vec::new(),
@@ -145,13 +158,16 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The number of the file for a key. It is created if it is new.
     fn file_for(&mut self, key: &[u8], name: impl FnOnce(&Output) -> PathBuf) -> Result<usize> {
         if let Some(&file) = self.by_key.get(key) {
             return Ok(file);
         }
         let name = name(&self.output);
         if !self.by_name.contains_key(&name) {
-            if let Some(last) = self.gathering.len().checked_sub(1).filter(|_| self.is_grouped) {
+            if self.order == FileOrder::OneAtATime
+                && let Some(last) = self.gathering.len().checked_sub(1)
+            {
                 self.enqueue(last)?;
                 self.queue.push((last, None));
             }
@@ -163,40 +179,47 @@ impl<'a> Writer<'a> {
     }
 
     fn add(&mut self, file: usize, rows: &Batch) -> Result<()> {
-        let (chunk_rows, mut done) = (self.output.chunk_rows(), 0);
+        let chunk_rows = self.output.chunk_rows();
+        let mut done = 0;
         // Encoding a chunk takes about as much memory again, and so does the queue.
         let budget = self.context.memory_per_thread() / 3;
         while done < rows.rows {
-            let (before, builders) = (bytes_of(&self.gathering[file]), &mut self.gathering[file]);
+            let before = bytes_of(&self.gathering[file]);
+            let builders = &mut self.gathering[file];
             if builders.is_empty() {
                 *builders = self.types.iter().map(ColumnBuilder::new).collect();
             }
             let count = (rows.rows - done).min(chunk_rows - builders[0].len());
-            builders
-                .iter_mut()
-                .zip(&rows.columns)
-                .for_each(|(builder, column)| builder.append(&column.slice(done, count)));
+            for (builder, column) in builders.iter_mut().zip(&rows.columns) {
+                builder.append(&column.slice(done, count));
+            }
             let bytes = bytes_of(builders);
-            (done, self.gathering_bytes) = (done + count, self.gathering_bytes + bytes - before);
-            if builders[0].len() == chunk_rows || bytes >= budget.min(Self::MOST_CHUNK_BYTES) {
+            done += count;
+            self.gathering_bytes = self.gathering_bytes + bytes - before;
+            if builders[0].len() == chunk_rows || bytes >= budget.min(Self::MAX_CHUNK_BYTES) {
                 self.enqueue(file)?;
             }
         }
+        // Many files may each hold less than a chunk, and too much together.
         if self.gathering_bytes > budget * self.context.threads() {
-            (0..self.gathering.len()).try_for_each(|file| self.enqueue(file))?;
+            for file in 0..self.gathering.len() {
+                self.enqueue(file)?;
+            }
         }
         self.reservation.resize(self.gathering_bytes + self.queued_bytes);
         Ok(())
     }
 
+    /// Makes a chunk of a file's gathered rows, and writes the queue once it has a chunk for each
+    /// thread.
     fn enqueue(&mut self, file: usize) -> Result<()> {
         let builders = std::mem::take(&mut self.gathering[file]);
         let (Some(rows), bytes) = (builders.first().map(ColumnBuilder::len), bytes_of(&builders))
         else {
             return Ok(());
         };
-        (self.gathering_bytes, self.queued_bytes) =
-            (self.gathering_bytes - bytes, self.queued_bytes + bytes);
+        self.gathering_bytes -= bytes;
+        self.queued_bytes += bytes;
         self.queue.push((
             file,
             Some(Batch::new(builders.into_iter().map(ColumnBuilder::finish).collect(), rows)),
@@ -221,11 +244,15 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(mut self) -> Result<()> {
-        (0..self.gathering.len()).try_for_each(|file| self.enqueue(file))?;
+        for file in 0..self.gathering.len() {
+            self.enqueue(file)?;
+        }
         self.write_queue()?;
         self.context.check_cancel()?;
         let (files, warning) = self.output.finish()?;
-        warning.into_iter().for_each(|warning| self.context.warn(warning));
+        if let Some(warning) = warning {
+            self.context.warn(warning);
+        }
         self.context.execution.report.exports.lock().add(files)
     }
 }

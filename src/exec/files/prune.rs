@@ -1,6 +1,7 @@
-//! Decides from the bounds of some rows' values whether any of the rows can pass a filter. In doubt, it can.
+//! Decides from the bounds of some rows' values whether any of the rows can pass a filter. In
+//! doubt, it can.
 
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 
 use crate::expr::{Expr, Field, Op};
 use crate::files::Bounds;
@@ -8,6 +9,7 @@ use crate::sql::Comparison;
 use crate::types::Scalar;
 use crate::types::filter::ColumnFilter;
 
+/// Whether the condition may hold for some row. `bounds` gives what is known of each column.
 pub fn may_be_true(condition: &Expr, bounds: &dyn Fn(&Field) -> Option<Bounds>) -> bool {
     let of = |expr: &Expr| bounds(expr.as_column()?);
     let compared = |column: &Expr, comparison, value: &Expr| {
@@ -47,7 +49,8 @@ fn on_constants(condition: &Expr, bounds: &dyn Fn(&Field) -> Option<Bounds>) -> 
 }
 
 fn may_compare(bounds: &Bounds, comparison: Comparison, value: &Scalar) -> bool {
-    let (included, excluded) = (Bound::Included(value), Bound::Excluded(value));
+    let included = Bound::Included(value);
+    let excluded = Bound::Excluded(value);
     match comparison {
         Comparison::NullSafeEqual if value.is_null() => bounds.nulls > 0,
         _ if value.is_null() => false,
@@ -64,26 +67,27 @@ fn may_compare(bounds: &Bounds, comparison: Comparison, value: &Scalar) -> bool 
 }
 
 fn may_be_within(bounds: &Bounds, low: Bound<&Scalar>, high: Bound<&Scalar>) -> bool {
-    use std::ops::RangeBounds;
-    !bounds.only_nulls
-        && bounds
-            .max
-            .as_ref()
-            .is_none_or(|max| RangeBounds::<Scalar>::contains(&(low, Bound::Unbounded), max))
-        && bounds
-            .min
-            .as_ref()
-            .is_none_or(|min| RangeBounds::<Scalar>::contains(&(Bound::Unbounded, high), min))
+    let max_reaches_low = bounds
+        .max
+        .as_ref()
+        .is_none_or(|max| RangeBounds::<Scalar>::contains(&(low, Bound::Unbounded), max));
+    let min_reaches_high = bounds
+        .min
+        .as_ref()
+        .is_none_or(|min| RangeBounds::<Scalar>::contains(&(Bound::Unbounded, high), min));
+    !bounds.only_nulls && max_reaches_low && min_reaches_high
 }
 
 /// `values` are ascending.
 fn may_be_among(bounds: &Bounds, values: &[Scalar]) -> bool {
+    // Only the least value that is not below the minimum has to be tried.
     let first = values.partition_point(|value| {
         value.is_null() || bounds.min.as_ref().is_some_and(|min| value < min)
     });
     values.get(first).is_some_and(|value| may_compare(bounds, Comparison::Equal, value))
 }
 
+/// Whether some value within the bounds may pass the filter.
 pub fn may_pass(filter: &ColumnFilter, bounds: &Bounds) -> bool {
     match filter {
         ColumnFilter::IsNull => bounds.nulls > 0,

@@ -17,7 +17,8 @@ use crate::types::filter::{ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
 use crate::types::{Batch, Column, Data, set_positions};
 
-/// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of joins above.
+/// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of
+/// joins above.
 pub fn start_scan(
     scan: &FileScan,
     output: &[Field],
@@ -30,27 +31,29 @@ pub fn start_scan(
         join_filters.iter().filter_map(|(id, filter)| Some((position(*id)?, filter))).collect();
     let pruner = |bounds: &dyn Fn(usize) -> Option<Bounds>| {
         scan.filters.iter().all(|filter| may_be_true(filter, &|field| bounds(position(field.id)?)))
-            && join_filters
-                .iter()
-                .all(|(at, filter)| bounds(*at).is_none_or(|bounds| may_pass(filter, &bounds)))
+            && join_filters.iter().all(|(index, filter)| {
+                bounds(*index).is_none_or(|bounds| may_pass(filter, &bounds))
+            })
     };
-    let (tally, block_bytes) =
-        (Tally::default(), (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20));
+    let tally = Tally::default();
+    let block_bytes = (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20);
     let pieces = scan.files.scan(&columns, &pruner, block_bytes, &tally);
 
-    scan.files.warnings().iter().for_each(|warning| warn_once(context, warning.clone()));
+    for warning in scan.files.warnings().iter() {
+        warn_once(context, warning.clone());
+    }
     context
         .execution
         .report
         .rows_to_scan
         .fetch_add(pieces.iter().map(|piece| piece.estimated_rows).sum(), Relaxed);
-    let keys = |&(at, filter): &(usize, &ColumnFilter)| {
-        if let ColumnFilter::Keys(keys) = filter { Some((at, keys.clone())) } else { None }
+    let keys = |&(index, filter): &(usize, &ColumnFilter)| {
+        if let ColumnFilter::Keys(keys) = filter { Some((index, keys.clone())) } else { None }
     };
     let output = output.iter().map(|field| {
         position(field.id).ok_or_else(|| error!(Internal, "{} is not scanned", field.name))
     });
-    let shared = Arc::new(Scanning {
+    let shared = Arc::new(FileScanner {
         predicate: (!scan.filters.is_empty())
             .then(|| context.predicate(&Expr::all(scan.filters.clone()), &fields))
             .transpose()?,
@@ -71,26 +74,33 @@ fn warn_once(context: &Context, warning: String) {
     }
 }
 
-struct Scanning {
+/// What the cursors of one scan share.
+struct FileScanner {
     predicate: Option<Predicate>,
+    /// The joins' filters, each with the position of its column.
     keys: Vec<(usize, Arc<KeyFilter>)>,
     output: Vec<usize>,
     block_bytes: usize,
+    /// The pieces that have not been read to their end.
     unfinished: AtomicUsize,
     tally: Tally,
     context: Context,
 }
 
-impl Scanning {
+impl FileScanner {
     fn read(self: Arc<Self>, piece: Piece) -> Result<Cursor> {
         let mut reservation = self.context.reservation();
         reservation.resize(self.block_bytes);
-        let (mut batches, mut predicate) = ((piece.open)()?, self.predicate.clone());
-        let (mut keys, mut unreported) = (self.keys.clone(), piece.estimated_rows);
+        let mut batches = (piece.open)()?;
+        let mut predicate = self.predicate.clone();
+        let mut keys = self.keys.clone();
+        let mut unreported = piece.estimated_rows;
         Ok(cursor_from(move || {
             let _held = &reservation;
             self.context.check_cancel()?;
             let batch = batches.next().transpose()?;
+            // The progress bar was promised the piece's estimate, so exactly that many rows are
+            // reported in all.
             let passed =
                 batch.as_ref().map_or(unreported, |batch| unreported.min(batch.rows as u64));
             unreported -= passed;
@@ -102,7 +112,8 @@ impl Scanning {
         }))
     }
 
-    /// A join's filter is dropped from `keys` once it lets most of a batch through.
+    /// Applies the scan's conditions and the joins' filters, and keeps the output's columns. A
+    /// join's filter is dropped from `keys` once it lets most of a batch through.
     fn filter(
         &self,
         batch: &Batch,
@@ -110,10 +121,11 @@ impl Scanning {
         keys: &mut Vec<(usize, Arc<KeyFilter>)>,
     ) -> Result<Batch> {
         let mut rows = predicate.map(|predicate| predicate.select(batch)).transpose()?;
-        keys.retain(|(at, filter)| {
-            let column = rows
-                .as_ref()
-                .map_or_else(|| batch.columns[*at].clone(), |rows| batch.columns[*at].gather(rows));
+        keys.retain(|(index, filter)| {
+            let column = rows.as_ref().map_or_else(
+                || batch.columns[*index].clone(),
+                |rows| batch.columns[*index].gather(rows),
+            );
             let Some(kept) = among_keys(&column.flatten(), filter).map(|kept| set_positions(&kept))
             else {
                 return false;
@@ -121,13 +133,14 @@ impl Scanning {
             let is_useful = column.len() < 256 || 4 * kept.len() < 3 * column.len();
             rows = Some(rows.as_ref().map_or_else(
                 || kept.clone(),
-                |rows| kept.iter().map(|&at| rows[at as usize]).collect(),
+                |rows| kept.iter().map(|&index| rows[index as usize]).collect(),
             ));
             is_useful
         });
         let output = batch.project(&self.output);
         let output = rows.map_or(output.clone(), |rows| output.select(&rows));
-        // Codes pay for strings. For numbers, they were only a way to decode nothing that the filters drop.
+        // Codes pay for strings. For numbers, they were only a way to decode nothing that the
+        // filters drop.
         let decoded = |column: Column| match column.data() {
             Data::Dictionary { values, .. } if !matches!(values.data(), Data::Text(_)) => {
                 column.flatten()
@@ -138,20 +151,20 @@ impl Scanning {
     }
 
     fn give_warnings(&self) {
-        self.tally
-            .take_warnings()
-            .into_iter()
-            .for_each(|warning| warn_once(&self.context, warning));
+        for warning in self.tally.take_warnings() {
+            warn_once(&self.context, warning);
+        }
     }
 }
 
 /// A scan that a LIMIT stops early still tells what it met.
-impl Drop for Scanning {
+impl Drop for FileScanner {
     fn drop(&mut self) {
         self.give_warnings();
     }
 }
 
+/// The rows whose value may be among the keys. `None` if the filter cannot tell for this column.
 fn among_keys(column: &Column, filter: &KeyFilter) -> Option<BooleanBuffer> {
     let members = match (&filter.members, column.data()) {
         (KeyMembers::Bitmap(bitmap), Data::Int(keys)) => {

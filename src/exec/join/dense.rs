@@ -2,8 +2,8 @@
 //!
 //! A key is known here by its *offset*, which is `key - least`. Each thread takes a range of the
 //! offsets, and so has a slice to itself of whatever is being filled, and needs no lock. It reads
-//! only the blocks of rows whose bounds reach into its range. If the keys are roughly in order, that
-//! is little more than its share of them:
+//! only the blocks of rows whose bounds reach into its range. If the keys are roughly in order,
+//! that is little more than its share of them:
 //!
 //! ```text
 //! bounds of the blocks          0..=90   80..=150   160..=255

@@ -1,9 +1,9 @@
-//! Runtime filters: made from a join's build keys, they let the scans under its probe side drop rows
-//! that cannot match.
+//! Runtime filters: made from a join's build keys, they let the scans under its probe side drop
+//! rows that cannot match.
 //!
-//! A filter has the keys' bounds if they are integers, and a bitmap or a Bloom filter of them if that
-//! is worth its cost. It may let through rows that have no match, since the join tests them again,
-//! but it never drops one that has.
+//! A filter has the keys' bounds if they are integers, and a bitmap or a Bloom filter of them if
+//! that is worth its cost. It may let through rows that have no match, since the join tests them
+//! again, but it never drops one that has.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -194,18 +194,23 @@ fn key_filter(
 fn bloom_filter(values: &Column, context: &Context) -> Result<KeyMembers> {
     const MAX_FILTERS: usize = 8;
     const ROWS_PER_FILTER: usize = 1 << 15;
-    let (rows, threads) = (values.len(), context.threads().min(MAX_FILTERS));
+    let rows = values.len();
+    let threads = context.threads().min(MAX_FILTERS);
     let filters = (rows / ROWS_PER_FILTER).clamp(1, threads);
     let mut filled = map_in_parallel(context, (0..filters).collect(), |share| {
         let mut filter = BloomFilter::for_keys(rows);
         for start in (share * BATCH_ROWS..rows).step_by(filters * BATCH_ROWS) {
             let hashes = hash_column(&values.slice(start, BATCH_ROWS.min(rows - start)));
-            hashes.into_iter().for_each(|hash| filter.insert(hash));
+            for hash in hashes {
+                filter.insert(hash);
+            }
         }
         Ok(filter)
     })?;
     let mut all = filled.swap_remove(0);
-    filled.iter().for_each(|other| all.insert_all(other));
+    for other in filled.iter() {
+        all.insert_all(other);
+    }
     Ok(KeyMembers::Bloom(all))
 }
 

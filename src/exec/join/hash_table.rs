@@ -108,7 +108,8 @@ impl JoinHashTable {
             if valid.as_ref().is_some_and(|valid| valid.is_null(row)) {
                 continue;
             }
-            let (hash, mut at) = (hashes[index], self.home_slot(hashes[index]));
+            let hash = hashes[index];
+            let mut at = self.home_slot(hashes[index]);
             while !self.slots[at].claim(hash, writers) {
                 at = self.next_slot(at);
             }
@@ -119,15 +120,17 @@ impl JoinHashTable {
     /// The link to the head of each hash's chain, or [`NO_ROW`]. The search goes in rounds, each of
     /// which looks at one slot for every unsettled row, without a branch on what it finds.
     pub fn find(&self, hashes: &[u64]) -> Vec<u32> {
-        let (slots, mut positions) = (&self.slots[..], vec![0; hashes.len()]);
+        let slots = &self.slots[..];
+        let mut positions = vec![0; hashes.len()];
         simd!(
             positions
                 .iter_mut()
                 .zip(hashes)
                 .for_each(|(position, &hash)| *position = self.home_slot(hash) as u32)
         );
-        let (mut heads, mut unsettled, mut count) =
-            (vec![NO_ROW; hashes.len()], vec![0; hashes.len()], 0);
+        let mut heads = vec![NO_ROW; hashes.len()];
+        let mut unsettled = vec![0; hashes.len()];
+        let mut count = 0;
         let is_cached = size_of_val(slots) <= CACHED_BYTES;
         // The first round looks at the home slots. Every row is written to `unsettled`, but stays
         // there only if `count` moves past it.

@@ -1,7 +1,8 @@
 //! The sort-merge join of one bucket with its partner: no hash table, no sort, and constant memory.
 //!
 //! The build side passes through a *window* of about one batch, which always ends at a change of
-//! key. The probe rows up to the window's last key are merged with it, and then the window moves on.
+//! key. The probe rows up to the window's last key are merged with it, and then the window moves
+//! on.
 //!
 //! ```text
 //! build batches   [1 2 2 4 4] [4 5 7]
@@ -14,8 +15,8 @@
 //! none            [9]          output only if the join preserves unmatched probe rows
 //! ```
 //!
-//! Invariant: all build rows with one key are in one window. So a probe row meets all its matches at
-//! once. A key whose rows are too many for that goes to [`blocks`].
+//! Invariant: all build rows with one key are in one window. So a probe row meets all its matches
+//! at once. A key whose rows are too many for that goes to [`blocks`].
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -193,12 +194,14 @@ impl BuildWindow {
             }
             _ => {
                 let comparator = RowComparator::new(&keys, &self.keys, orders);
-                let (mut row, mut count) = (0, 0);
+                let mut row = 0;
+                let mut count = 0;
                 while row < batch.rows && self.position < self.build.rows {
                     let order = comparator.compare(row, self.position);
                     // Every pair is written, and counts only if its keys are equal. After a match
                     // the build row stays, since the next probe row may have the same key.
-                    (pairs.probe[count], pairs.build[count]) = (row as u32, self.position as u32);
+                    pairs.probe[count] = row as u32;
+                    pairs.build[count] = self.position as u32;
                     count += usize::from(order.is_eq());
                     row += usize::from(order.is_le());
                     self.position += usize::from(order.is_gt());
@@ -232,12 +235,13 @@ fn merge_ints(
 ) -> usize {
     // Inverting every bit reverses the order.
     let flip = if order.descending { -1 } else { 0 };
-    let (mut row, mut build_row, mut count) = (0, *position, 0);
-    // Where one side is far sparser, searching the other for each of its keys beats walking through it.
-    let (skips_probe, skips_build) = (
-        probe.len() > SPARSE_RATIO * (build.len() - build_row),
-        build.len() - build_row > SPARSE_RATIO * probe.len(),
-    );
+    let mut row = 0;
+    let mut build_row = *position;
+    let mut count = 0;
+    // Where one side is far sparser, searching the other for each of its keys beats walking through
+    // it.
+    let skips_probe = probe.len() > SPARSE_RATIO * (build.len() - build_row);
+    let skips_build = build.len() - build_row > SPARSE_RATIO * probe.len();
     while row < probe.len() && build_row < build.len() {
         if skips_probe && probe[row] ^ flip < build[build_row] ^ flip {
             row += probe[row..].partition_point(|key| key ^ flip < build[build_row] ^ flip);
@@ -246,11 +250,14 @@ fn merge_ints(
             build_row += build[build_row..].partition_point(|key| key ^ flip < probe[row] ^ flip);
             continue;
         }
-        let (key, build_key) = (probe[row] ^ flip, build[build_row] ^ flip);
+        let key = probe[row] ^ flip;
+        let build_key = build[build_row] ^ flip;
         let next_key = probe[(row + 1).min(probe.len() - 1)] ^ flip;
-        (pairs.probe[count], pairs.build[count]) = (row as u32, build_row as u32);
+        pairs.probe[count] = row as u32;
+        pairs.build[count] = build_row as u32;
         count += usize::from(key == build_key);
-        // A build key is passed as soon as no probe row can have it, so a run of matches takes one step each.
+        // A build key is passed as soon as no probe row can have it, so a run of matches takes one
+        // step each.
         build_row += usize::from((build_key <= key) & (build_key < next_key));
         row += usize::from(key <= build_key);
     }

@@ -220,12 +220,14 @@ fn frequent_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<C
     hot.iter().take(MAX_COUNTED_KEYS).map(|key| key.batch.slice(key.row, 1).columns).collect()
 }
 
-/// The hot keys, by the low 16 bits of their hashes; the few others that share those bits are treated as hot too.
+/// The hot keys, by the low 16 bits of their hashes; the few others that share those bits are
+/// treated as hot too.
 struct HotSet(KeyBitmap);
 
 impl HotSet {
     fn new(spec: &JoinSpec, keys: &[Vec<Column>]) -> Self {
-        let (mut set, mut names) = (KeyBitmap::new(0, u16::MAX.into()), Vec::new());
+        let mut set = KeyBitmap::new(0, u16::MAX.into());
+        let mut names = Vec::new();
         for key in keys {
             let bits = i64::from(Seed::FIXED.rows(key, 1)[0] as u16);
             if !set.contains(bits) {

@@ -50,6 +50,7 @@ impl Conditions {
     }
 }
 
+/// Replaces `bound` with `other` if that lets fewer values through.
 fn tighten(
     bound: &mut Bound<Scalar>,
     other: Bound<Scalar>,
@@ -137,9 +138,12 @@ fn like_prefix(condition: &Expr) -> Option<(ColumnId, &[u8], &[u8])> {
     Some((column_of(value).filter(|_| !prefix.is_empty())?, prefix, rest))
 }
 
+/// The strings that start with `prefix`, as a range: those with "ab" are from "ab" up to "ac".
 fn starting_with(prefix: &[u8]) -> ColumnFilter {
-    let after =
-        |last: usize| Excluded(Scalar::text([&prefix[..last], &[prefix[last] + 1]].concat()));
-    let upper = prefix.iter().rposition(|&byte| byte < u8::MAX).map_or(Unbounded, after);
+    // The upper bound increments the last byte that can be incremented, and ends there.
+    let upper = match prefix.iter().rposition(|&byte| byte < u8::MAX) {
+        Some(last) => Excluded(Scalar::text([&prefix[..last], &[prefix[last] + 1]].concat())),
+        None => Unbounded,
+    };
     ColumnFilter::Range(Included(Scalar::text(prefix)), upper)
 }

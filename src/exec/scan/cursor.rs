@@ -1,5 +1,5 @@
-//! Reads segments into batches: tests a window of rows, collects the survivors' positions until they would fill a
-//! batch, and only then decodes the output columns, for those rows alone.
+//! Reads segments into batches: tests a window of rows, collects the survivors' positions until
+//! they would fill a batch, and only then decodes the output columns, for those rows alone.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::group::Group;
+use super::group::RowGroup;
 use super::scanner::Scanner;
-use super::segments::{Origin, Segment};
-use super::steps::Steps;
+use super::segments::{ColumnSource, Segment};
+use super::steps::AdaptiveTests;
 use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
 use crate::exec::sort::{self, SortColumn, Sorter};
@@ -18,32 +18,34 @@ use crate::exec::source::Cursor;
 use crate::storage::columnar::Rows;
 use crate::types::{BATCH_ROWS, Batch};
 
-/// Where merging would need smaller batches than this to fit in memory, the rows are sorted instead.
+/// Where merging would need smaller batches than this to fit in memory, the rows are sorted
+/// instead.
 const MIN_MERGE_BATCH_ROWS: usize = 256;
 
 /// Opens the cursors of one scan.
 pub struct SegmentReader {
     scanner: Arc<Scanner>,
     /// The tests of finished segments. They are used again, so that their measured pass rates last.
-    idle_steps: Mutex<Vec<Steps>>,
+    idle_tests: Mutex<Vec<AdaptiveTests>>,
 }
 
 impl SegmentReader {
     pub fn new(scanner: Scanner) -> Arc<Self> {
-        Arc::new(Self { scanner: Arc::new(scanner), idle_steps: Mutex::default() })
+        Arc::new(Self { scanner: Arc::new(scanner), idle_tests: Mutex::default() })
     }
 
     /// The rows that a batch may have if `cursors` cursors like this segment's are open at once.
     fn batch_rows(&self, segment: Option<&Segment>, cursors: usize) -> usize {
-        let width = |origin: &Origin| match origin {
-            Origin::Stored(column) | Origin::Retyped(column) => column.mean_bytes(),
-            Origin::Constant(_) | Origin::RowId(_) => 8,
+        let width = |source: &ColumnSource| match source {
+            ColumnSource::Stored(column) | ColumnSource::Retyped(column) => column.mean_bytes(),
+            ColumnSource::Constant(_) | ColumnSource::RowId(_) => 8,
         };
-        let row_bytes = segment.map_or(0, |segment| segment.run.origins.iter().map(width).sum());
+        let row_bytes = segment.map_or(0, |segment| segment.run.sources.iter().map(width).sum());
         (self.scanner.context.memory_per_thread() / (4 * cursors * row_bytes.max(1)))
             .clamp(1, BATCH_ROWS)
     }
 
+    /// Reads the segments one after another.
     pub fn read_in_turn(self: &Arc<Self>, segments: Vec<Segment>) -> Cursor {
         let batch_rows = self.batch_rows(segments.first(), 1).max(16);
         self.read(segments, batch_rows)
@@ -78,7 +80,7 @@ impl SegmentReader {
     fn read(self: &Arc<Self>, segments: Vec<Segment>, batch_rows: usize) -> Cursor {
         let reader = self.clone();
         let mut segments = segments.into_iter();
-        let mut current = None::<Reading>;
+        let mut current = None::<SegmentScan>;
         cursor_from(move || {
             loop {
                 if let Some(reading) = &mut current
@@ -86,30 +88,32 @@ impl SegmentReader {
                 {
                     return Ok(Some(batch));
                 }
-                reader.idle_steps.lock().extend(current.take().map(|finished| finished.steps));
+                reader.idle_tests.lock().extend(current.take().map(|finished| finished.steps));
                 let Some(segment) = segments.next() else { return Ok(None) };
-                current = Some(Reading::new(&reader, segment)?);
+                current = Some(SegmentScan::new(&reader, segment)?);
             }
         })
     }
 }
 
-struct Reading {
-    group: Group,
-    steps: Steps,
+/// The scan of one segment.
+struct SegmentScan {
+    group: RowGroup,
+    steps: AdaptiveTests,
+    /// A set bit for each deleted row of the group, unless there is none.
     deleted: Option<Vec<u64>>,
     untested: Range<usize>,
     /// Rows that have passed and are not yet output.
     passed: Vec<u32>,
 }
 
-impl Reading {
+impl SegmentScan {
     fn new(reader: &SegmentReader, segment: Segment) -> Result<Self> {
         let scanner = &reader.scanner;
         scanner.context.execution.report.rows_scanned.fetch_add(segment.rows.len() as u64, Relaxed);
-        let idle = reader.idle_steps.lock().pop();
-        let (group, mut steps) =
-            (Group::new(scanner, &segment), idle.unwrap_or_else(|| Steps::new(&scanner.tests)));
+        let idle = reader.idle_tests.lock().pop();
+        let group = RowGroup::new(scanner, &segment);
+        let mut steps = idle.unwrap_or_else(|| AdaptiveTests::new(&scanner.tests));
         steps.begin(&group);
         Ok(Self {
             deleted: group.deleted()?,
@@ -123,15 +127,16 @@ impl Reading {
     fn next(&mut self, scanner: &Scanner, batch_rows: usize) -> Result<Option<Batch>> {
         while self.passed.len() < batch_rows * 2 / 3 && !self.untested.is_empty() {
             scanner.context.check_cancel()?;
+            // With nothing to test, the rows go straight out, with no list of their positions.
             if self.steps.is_idle() && self.deleted.is_none() && self.passed.is_empty() {
                 let rows = self.take_window(batch_rows);
                 return self.group.batch(&scanner.output, rows).map(Some);
             }
-            let window = self.take_window(if self.steps.pass_rate() < 0.4 {
-                2 * batch_rows
-            } else {
-                batch_rows
-            });
+            // When few rows pass, a wider window spreads the fixed cost of each test over more of
+            // them.
+            let window_rows =
+                if self.steps.pass_rate() < 0.4 { 2 * batch_rows } else { batch_rows };
+            let window = self.take_window(window_rows);
             let mut passed = self.steps.run(&mut self.group, window)?;
             if let Some(deleted) = &self.deleted {
                 passed =
@@ -143,12 +148,15 @@ impl Reading {
                 self.passed.extend(passed);
             }
         }
+        if self.passed.is_empty() {
+            return Ok(None);
+        }
+        // A batch may be somewhat over its size, rather than leave a few rows behind.
         let count =
             if self.passed.len() > batch_rows * 3 / 2 { batch_rows } else { self.passed.len() };
-        let batch =
-            (count > 0).then(|| self.group.batch(&scanner.output, Rows::of(&self.passed[..count])));
+        let batch = self.group.batch(&scanner.output, Rows::of(&self.passed[..count]));
         self.passed.drain(..count);
-        batch.transpose()
+        batch.map(Some)
     }
 
     fn take_window(&mut self, rows: usize) -> Rows<'static> {

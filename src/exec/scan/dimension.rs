@@ -1,8 +1,9 @@
 //! Looks up one column of a view's dimension for the rows that link to it.
 //!
-//! A chunk's values are picked from their encoded form until that has cost about as much as decoding all of them.
-//! Then it is decoded and cached, and the chunks used least recently make room. So a dimension that is larger than
-//! the cache costs no more than picking would, and a few survivors never pay for a whole chunk.
+//! A chunk's values are picked from their encoded form until that has cost about as much as
+//! decoding all of them. Then it is decoded and cached, and the chunks used least recently make
+//! room. So a dimension that is larger than the cache costs no more than picking would, and a few
+//! survivors never pay for a whole chunk.
 
 use std::sync::Arc;
 
@@ -21,31 +22,35 @@ const PICK_COST: usize = 8;
 const OPEN_COST: usize = 64;
 
 /// One thread's access to the column. It is handed from cursor to cursor.
-pub struct Lookup {
+pub struct DimensionLookup {
     index: Arc<RunIndex>,
     stored: Arc<RunColumn>,
     reader: ExtentReader,
-    chunks: Vec<Slot>,
+    chunks: Vec<CachedChunk>,
     /// Takes the place of the chunks once all of them are in the cache together.
     whole: Option<Arc<Column>>,
+    /// Counts the uses of chunks, to tell which was used least recently.
     clock: u64,
     limit_bytes: usize,
     reservation: Reservation,
 }
 
 #[derive(Clone, Default)]
-struct Slot {
+struct CachedChunk {
+    /// The values and their size in bytes, while the chunk is in the cache.
     decoded: Option<(Column, usize)>,
     /// The values picked since it was last decoded.
     picked: usize,
     last_used: u64,
 }
 
-impl Lookup {
+impl DimensionLookup {
     /// `None` if the dimension has no rows.
     pub fn new(
-        (copy, partition): (&Table, &Partition),
-        (column, data_type): (u32, &DataType),
+        copy: &Table,
+        partition: &Partition,
+        column: u32,
+        data_type: &DataType,
         limit_bytes: usize,
         context: &Context,
     ) -> Result<Option<Self>> {
@@ -55,7 +60,8 @@ impl Lookup {
         let stored = index.column(column, &reader)?.filter(|stored| stored.data_type == *data_type);
         let stored =
             stored.ok_or_else(|| error!(Corrupt, "a dimension lacks one of its columns"))?;
-        let (chunks, reservation) = (vec![Slot::default(); index.groups()], context.reservation());
+        let chunks = vec![CachedChunk::default(); index.groups()];
+        let reservation = context.reservation();
         Ok(Some(Self {
             index,
             stored,
@@ -77,18 +83,19 @@ impl Lookup {
             bail!(Corrupt, "a row links to none of its dimension");
         }
         let rows = links.iter().map(|&link| (link as u64).saturating_sub(1));
-        let values = match self
-            .whole
-            .as_ref()
-            .map(|whole| (whole, rows.clone().map(|row| row as u32).collect::<Vec<_>>()))
-        {
-            // Strings are passed on as codes, which later operators can use.
-            Some((whole, rows)) if matches!(whole.data(), Data::Text(_)) => {
-                Column::dictionary(rows.into(), whole)
+        let values = match &self.whole {
+            Some(whole) => {
+                let rows: Vec<_> = rows.map(|row| row as u32).collect();
+                if matches!(whole.data(), Data::Text(_)) {
+                    // Strings are passed on as codes, which later operators can use.
+                    Column::dictionary(rows.into(), whole)
+                } else {
+                    whole.gather(&rows)
+                }
             }
-            Some((whole, rows)) => whole.gather(&rows),
             None => self.pick_across(rows)?,
         };
+        // A link of 0 has picked the first row, and is now masked as NULL.
         let linked = (least == 0).then(|| links.iter().map(|&link| link > 0).collect());
         Ok(values.with_more_nulls(linked.as_ref()))
     }
@@ -96,16 +103,24 @@ impl Lookup {
     /// Sorts the rows by chunk, picks from each, and puts the values back in order.
     fn pick_across(&mut self, rows: impl Iterator<Item = u64>) -> Result<Column> {
         let located: Vec<_> = rows.map(|row| (self.index.group_of(row), row)).collect();
+        // A counting sort. `ends[group]` is first where the group starts, and moves to its end as
+        // its rows are placed.
         let mut ends = vec![0; self.chunks.len() + 1];
-        located.iter().for_each(|&(group, _)| ends[group + 1] += 1);
-        (1..ends.len()).for_each(|group| ends[group] += ends[group - 1]);
-        let (mut offsets, mut places) = (vec![0; located.len()], Vec::with_capacity(located.len()));
+        for &(group, _) in located.iter() {
+            ends[group + 1] += 1;
+        }
+        for group in 1..ends.len() {
+            ends[group] += ends[group - 1];
+        }
+        let mut offsets = vec![0; located.len()];
+        let mut places = Vec::with_capacity(located.len());
         for (group, row) in located {
             offsets[ends[group]] = (row - self.index.group_rows(group).start) as u32;
             places.push(ends[group] as u32);
             ends[group] += 1;
         }
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for (group, end) in ends.into_iter().enumerate() {
             if end > start {
                 pieces.push(self.pick(group, &offsets[start..end])?);
@@ -116,6 +131,7 @@ impl Lookup {
         Ok(Column::splice(&self.stored.data_type, pieces.iter()).gather(&places))
     }
 
+    /// Makes one column of the chunks, if all are decoded and there is room.
     fn join_chunks(&mut self) {
         let decoded =
             self.chunks.iter().map(|slot| slot.decoded.as_ref().map(|(column, _)| column));
@@ -133,8 +149,8 @@ impl Lookup {
 
     fn pick(&mut self, group: usize, rows: &[u32]) -> Result<Column> {
         self.clock += 1;
-        let (slot, chunk_rows) =
-            (&mut self.chunks[group], self.stored.summary(group).rows as usize);
+        let slot = &mut self.chunks[group];
+        let chunk_rows = self.stored.summary(group).rows as usize;
         slot.last_used = self.clock;
         if slot.decoded.is_none() {
             slot.picked += rows.len() + OPEN_COST;
@@ -146,6 +162,7 @@ impl Lookup {
         Ok(column.gather(rows))
     }
 
+    /// Decodes just these rows of a chunk. The decoder needs them ascending and distinct.
     fn pick_encoded(&self, group: usize, rows: &[u32]) -> Result<Column> {
         let mut ascending = rows.to_vec();
         ascending.sort_unstable();

@@ -1,22 +1,23 @@
-//! The columns of one row group, as the scan's plan sees them. A chunk is opened only when a row of it is wanted.
+//! The columns of one row group, as the scan's plan sees them. A chunk is opened only when a row of
+//! it is wanted.
 
 use std::sync::Arc;
 
 use super::scanner::Scanner;
-use super::segments::{OpenRun, Origin, Segment};
+use super::segments::{ColumnSource, ScannedRun, Segment};
 use crate::base::error::{Error, Result};
 use crate::expr::cast;
 use crate::storage::columnar::{Chunk, Filter, Rows, Verdict};
 use crate::types::{Batch, Column};
 
-pub struct Group {
+pub struct RowGroup {
     scanner: Arc<Scanner>,
-    run: Arc<OpenRun>,
+    run: Arc<ScannedRun>,
     number: usize,
     chunks: Vec<Option<Chunk>>,
 }
 
-impl Group {
+impl RowGroup {
     pub fn new(scanner: &Arc<Scanner>, segment: &Segment) -> Self {
         let chunks = scanner.columns.iter().map(|_| None).collect();
         Self { scanner: scanner.clone(), run: segment.run.clone(), number: segment.group, chunks }
@@ -28,11 +29,12 @@ impl Group {
         let Some(deletes) = &self.run.deletes else { return Ok(None) };
         deletes
             .in_group(self.number, (rows.end - rows.start) as usize)
-            .map_err(|error| self.scanner.blame(error))
+            .map_err(|error| self.scanner.with_location(error))
     }
 
+    /// What the group's bounds say of a filter on one column.
     pub fn judge(&self, column: usize, filter: &Filter) -> Verdict {
-        self.run.origins[column].judge(filter, Some(self.number))
+        self.run.sources[column].judge(filter, Some(self.number))
     }
 
     /// The column's chunk, if its values are stored just as the plan sees them.
@@ -40,33 +42,34 @@ impl Group {
         self.open(column)?;
         Ok(self.chunks[column]
             .as_ref()
-            .filter(|_| matches!(self.run.origins[column], Origin::Stored(_))))
+            .filter(|_| matches!(self.run.sources[column], ColumnSource::Stored(_))))
     }
 
     fn open(&mut self, column: usize) -> Result<()> {
-        if let (None, Origin::Stored(stored) | Origin::Retyped(stored)) =
-            (&self.chunks[column], &self.run.origins[column])
+        if let (None, ColumnSource::Stored(stored) | ColumnSource::Retyped(stored)) =
+            (&self.chunks[column], &self.run.sources[column])
         {
             let chunk = stored.chunk(self.number, &self.scanner.reader);
-            self.chunks[column] = Some(chunk.map_err(|error| self.blame(column, error))?);
+            self.chunks[column] = Some(chunk.map_err(|error| self.with_location(column, error))?);
         }
         Ok(())
     }
 
+    /// Decodes some rows of a column, in the type that the plan expects.
     pub fn column(&mut self, column: usize, rows: Rows) -> Result<Column> {
         self.open(column)?;
         let decode = || {
             let chunk =
                 self.chunks[column].as_ref().expect("a stored column's chunk was just opened");
-            chunk.decode(rows).map_err(|error| self.blame(column, error))
+            chunk.decode(rows).map_err(|error| self.with_location(column, error))
         };
-        match &self.run.origins[column] {
-            Origin::Stored(_) => decode(),
-            Origin::Retyped(stored) => {
+        match &self.run.sources[column] {
+            ColumnSource::Stored(_) => decode(),
+            ColumnSource::Retyped(stored) => {
                 cast(&decode()?, &stored.data_type, &self.scanner.columns[column].0.data_type)
             }
-            Origin::Constant(value) => Ok(value.repeat(0, rows.len())),
-            Origin::RowId(first) => {
+            ColumnSource::Constant(value) => Ok(value.repeat(0, rows.len())),
+            ColumnSource::RowId(first) => {
                 let first = (first + self.run.index.group_rows(self.number).start) as i64;
                 Ok(rows
                     .to_vec()
@@ -86,7 +89,7 @@ impl Group {
     }
 
     /// Names the column that could not be read.
-    pub fn blame(&self, column: usize, error: Error) -> Error {
+    pub fn with_location(&self, column: usize, error: Error) -> Error {
         let name = &self.scanner.columns[column].0.name;
         error.context(format_args!("column {name} of table {}", self.scanner.table.name))
     }

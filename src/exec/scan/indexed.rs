@@ -1,14 +1,16 @@
-//! Reads a view of the indexed layout, whose rows hold links to dimension rows in place of their values.
+//! Reads a view of the indexed layout, whose rows hold links to dimension rows in place of their
+//! values.
 //!
-//! The conditions on one dimension are run once on its rows, and become a bitmap that the links are tested against
-//! while still encoded. Values are looked up last, for the rows that are left.
+//! The conditions on one dimension are run once on its rows, and become a bitmap that the links are
+//! tested against while still encoded. Values are looked up last, for the rows that are left.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::dimension::Lookup;
+use super::dimension::DimensionLookup;
+use super::scanner::ExtraFilters;
 use super::stored::start_stored;
 use crate::base::error::{Result, error};
 use crate::catalog::{Partition, Table};
@@ -24,6 +26,7 @@ use crate::types::{Batch, Column, DataType, Scalar};
 
 /// A dimension of which the scan reads something.
 struct Dimension {
+    /// The view's own copy of the dimension table.
     copy: Arc<Table>,
     partition: Arc<Partition>,
     link: Field,
@@ -42,6 +45,7 @@ pub fn start(
     let mut terms: Vec<_> =
         scan.filters.iter().flat_map(|filter| filter.clone().conjuncts()).collect();
     own.filters = terms.extract_if(.., |term| term.reads_only(&own_columns)).collect();
+    // The conditions on a single dimension become a filter on its link.
     let mut linked = Vec::new();
     for dimension in &dimensions {
         let columns = dimension.columns.iter().map(|(field, _)| field.id).collect();
@@ -57,9 +61,13 @@ pub fn start(
     // What is left of the conditions reads several tables, so it waits for their values.
     let condition = Expr::all(terms);
     let mut tested: Vec<Field> = Vec::new();
-    condition
-        .fields()
-        .for_each(|field| tested.extend((!tested.contains(field)).then(|| field.clone())));
+    for field in condition.fields() {
+        if !tested.contains(field) {
+            tested.push(field.clone());
+        }
+    }
+
+    // Read the wanted columns of the view's own rows, and the link to each dimension that has one.
     let is_wanted = |field: &Field| output.contains(field) || tested.contains(field);
     let links = dimensions
         .iter()
@@ -70,27 +78,30 @@ pub fn start(
     read.extend(links.filter(|link| !is_wanted(link)).cloned());
     let join_filters: Vec<_> =
         join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
-    let rows = start_stored(&own, parts, &read, (&linked, &join_filters), context)?;
+    let filters = ExtraFilters { required: &linked, optional: &join_filters };
+    let rows = start_stored(&own, parts, &read, filters, context)?;
     let predicate =
         (!tested.is_empty()).then(|| context.predicate(&condition, &tested)).transpose()?;
-    let filler = Filler::plan(&read, dimensions, [&tested, output], predicate, context)?;
+    let plan = LinkPlan::new(&read, dimensions, [&tested, output], predicate, context)?;
     Ok(map_parts(rows, move |mut rows| {
-        let (shared, mut filler) = (filler.clone(), None);
+        let shared = plan.clone();
+        let mut resolver = None;
         Ok(cursor_from(move || {
             let Some(batch) = rows.next().transpose()? else {
-                shared.idle.lock().extend(filler.take());
+                shared.idle.lock().extend(resolver.take());
                 return Ok(None);
             };
-            let filler = match &mut filler {
-                Some(filler) => filler,
-                None => filler.insert(shared.filler()?),
+            let resolver = match &mut resolver {
+                Some(resolver) => resolver,
+                None => resolver.insert(shared.resolver()?),
             };
-            filler.fill(&shared, batch).map(Some)
+            resolver.fill(&shared, batch).map(Some)
         }))
     }))
 }
 
-/// The scan of what the view's own rows hold, links included, and the dimensions that hold the rest.
+/// The scan of what the view's own rows hold, links included, and the dimensions that hold the
+/// rest.
 fn divide(scan: &Scan, context: &Context) -> Result<(Scan, Vec<Dimension>)> {
     let mut own = Scan { columns: Vec::new(), filters: Vec::new(), ..scan.clone() };
     let mut by_member = BTreeMap::<usize, Vec<_>>::new();
@@ -105,10 +116,13 @@ fn divide(scan: &Scan, context: &Context) -> Result<(Scan, Vec<Dimension>)> {
     let mut dimensions = Vec::new();
     for (member, columns) in by_member {
         let link = scan.table.star().and_then(|star| star.members[member].link);
-        let ((copy, partition), link) =
-            (context.execution.snapshot.dimension(&scan.table, member)?.zip(link)).ok_or_else(
-                || error!(Corrupt, "materialized view {} has lost a dimension", scan.table.name),
-            )?;
+        let stored = context.execution.snapshot.dimension(&scan.table, member)?;
+        let (Some((copy, partition)), Some(link)) = (stored, link) else {
+            return Err(error!(
+                Corrupt,
+                "materialized view {} has lost a dimension", scan.table.name
+            ));
+        };
         if own.columns.iter().all(|(_, column)| *column != ScanColumn::Stored(link)) {
             own.columns.push((Field::new("link", DataType::BigInt), ScanColumn::Stored(link)));
         }
@@ -132,6 +146,7 @@ impl Dimension {
         context: &Context,
     ) -> Result<ColumnFilter> {
         let fields: Vec<_> = self.columns.iter().map(|(field, _)| field.clone()).collect();
+        // A link of 0 stands for a row of NULLs.
         let nulls = Batch::new(
             fields.iter().map(|field| Column::all_null(&field.data_type, 1)).collect(),
             1,
@@ -148,16 +163,22 @@ impl Dimension {
             columns,
             filters: terms,
         };
-        let rows = start_stored(&scan, ScanParts::Morsels, &[row], (&[], join_filters), context)?;
+        let filters = ExtraFilters { required: &[], optional: join_filters };
+        let rows = start_stored(&scan, ScanParts::Morsels, &[row], filters, context)?;
+        // A link is a row's number plus one.
         let new_bitmap = || KeyBitmap::new(0, self.partition.rows() as i64);
         let bitmaps = drain(context, &*rows, new_bitmap, |bitmap, _, batch| {
-            batch.columns[0].ints().iter().for_each(|row| bitmap.insert(row + 1));
+            for row in batch.columns[0].ints().iter() {
+                bitmap.insert(row + 1);
+            }
             Ok(())
         })?;
         let mut links = new_bitmap();
         links.words[0] = passes_nulls.into();
         for bitmap in bitmaps {
-            links.words.iter_mut().zip(bitmap.words).for_each(|(all, some)| *all |= some);
+            for (all, some) in links.words.iter_mut().zip(bitmap.words) {
+                *all |= some;
+            }
         }
         Ok(as_filter(links))
     }
@@ -184,58 +205,43 @@ fn as_filter(links: KeyBitmap) -> ColumnFilter {
 
 /// Where a column's values are.
 #[derive(Clone, Copy)]
-enum Whence {
+enum ValueSource {
+    /// At this position among the columns read.
     Read(usize),
-    /// The place of the link among the columns read, and of the lookup.
-    Linked(usize, usize),
+    /// In a dimension. `link` is the link's position among the columns read, and `lookup` is a
+    /// place in [`LinkPlan::lookups`].
+    Linked { link: usize, lookup: usize },
 }
 
-/// What the cursors share.
-struct Filling {
+/// How to get from the columns read to the values wanted. The cursors share it.
+struct LinkPlan {
     dimensions: Vec<Dimension>,
     /// For each lookup: its dimension, and its place among that one's columns.
     lookups: Vec<(usize, usize)>,
-    tested: Vec<Whence>,
-    output: Vec<Whence>,
+    tested: Vec<ValueSource>,
+    output: Vec<ValueSource>,
     predicate: Option<Predicate>,
-    idle: Mutex<Vec<Filler>>,
+    idle: Mutex<Vec<LinkResolver>>,
     context: Context,
 }
 
 /// Turns links into values, on one thread.
-struct Filler {
-    lookups: Vec<Option<Lookup>>,
+struct LinkResolver {
+    lookups: Vec<Option<DimensionLookup>>,
     predicate: Option<Predicate>,
 }
 
-impl Filling {
-    fn filler(&self) -> Result<Filler> {
-        if let Some(filler) = self.idle.lock().pop() {
-            return Ok(filler);
-        }
-        let limit_bytes = self.context.memory_per_thread() / self.lookups.len().max(1);
-        let lookup = |&(dimension, place): &(usize, usize)| {
-            let Dimension { copy, partition, columns, .. } = &self.dimensions[dimension];
-            let (field, ScanColumn::Stored(id)) = &columns[place] else { return Ok(None) };
-            Lookup::new((copy, partition), (*id, &field.data_type), limit_bytes, &self.context)
-        };
-        Ok(Filler {
-            lookups: self.lookups.iter().map(lookup).collect::<Result<_>>()?,
-            predicate: self.predicate.clone(),
-        })
-    }
-}
-
-impl Filler {
-    fn plan(
+impl LinkPlan {
+    /// `wanted` has the columns that `predicate` reads, and then those to output.
+    fn new(
         read: &[Field],
         dimensions: Vec<Dimension>,
         wanted: [&[Field]; 2],
         predicate: Option<Predicate>,
         context: &Context,
-    ) -> Result<Arc<Filling>> {
+    ) -> Result<Arc<Self>> {
         let mut lookups = Vec::new();
-        let mut whence = |field: &Field| {
+        let mut source = |field: &Field| {
             let place_in =
                 |dimension: &Dimension| dimension.columns.iter().position(|(own, _)| own == field);
             let found = dimensions
@@ -243,19 +249,22 @@ impl Filler {
                 .enumerate()
                 .find_map(|(number, it)| Some((number, place_in(it)?)));
             let Some(found) = found else {
-                return Ok(Whence::Read(positions(std::slice::from_ref(field), read)?[0]));
+                return Ok(ValueSource::Read(positions(std::slice::from_ref(field), read)?[0]));
             };
-            let known = lookups.iter().position(|lookup| *lookup == found).unwrap_or(lookups.len());
-            lookups.extend((known == lookups.len()).then_some(found));
-            Ok(Whence::Linked(
-                positions(std::slice::from_ref(&dimensions[found.0].link), read)?[0],
-                known,
-            ))
+            let lookup =
+                lookups.iter().position(|lookup| *lookup == found).unwrap_or(lookups.len());
+            if lookup == lookups.len() {
+                lookups.push(found);
+            }
+            let (dimension, _) = found;
+            let link = positions(std::slice::from_ref(&dimensions[dimension].link), read)?[0];
+            Ok(ValueSource::Linked { link, lookup })
         };
         let [tested, output] =
-            wanted.map(|fields| fields.iter().map(&mut whence).collect::<Result<Vec<_>>>());
-        let (idle, context) = (Mutex::default(), context.clone());
-        Ok(Arc::new(Filling {
+            wanted.map(|fields| fields.iter().map(&mut source).collect::<Result<Vec<_>>>());
+        let idle = Mutex::default();
+        let context = context.clone();
+        Ok(Arc::new(Self {
             dimensions,
             lookups,
             tested: tested?,
@@ -266,21 +275,42 @@ impl Filler {
         }))
     }
 
-    fn fill(&mut self, filling: &Filling, mut batch: Batch) -> Result<Batch> {
+    /// An idle resolver, whose caches are warm, or else a new one.
+    fn resolver(&self) -> Result<LinkResolver> {
+        if let Some(resolver) = self.idle.lock().pop() {
+            return Ok(resolver);
+        }
+        let limit_bytes = self.context.memory_per_thread() / self.lookups.len().max(1);
+        let lookup = |&(dimension, place): &(usize, usize)| {
+            let Dimension { copy, partition, columns, .. } = &self.dimensions[dimension];
+            let (field, ScanColumn::Stored(id)) = &columns[place] else { return Ok(None) };
+            DimensionLookup::new(copy, partition, *id, &field.data_type, limit_bytes, &self.context)
+        };
+        Ok(LinkResolver {
+            lookups: self.lookups.iter().map(lookup).collect::<Result<_>>()?,
+            predicate: self.predicate.clone(),
+        })
+    }
+}
+
+impl LinkResolver {
+    /// Drops the rows that fail the remaining condition, and looks up the output's values for the
+    /// others.
+    fn fill(&mut self, plan: &LinkPlan, mut batch: Batch) -> Result<Batch> {
         if self.predicate.is_some() {
-            let tested = self.columns(filling, &filling.tested, &batch)?;
+            let tested = self.columns(plan, &plan.tested, &batch)?;
             batch =
                 batch.select(&self.predicate.as_mut().expect("it was just seen").select(&tested)?);
         }
-        if batch.rows == 0 { Ok(batch) } else { self.columns(filling, &filling.output, &batch) }
+        if batch.rows == 0 { Ok(batch) } else { self.columns(plan, &plan.output, &batch) }
     }
 
-    fn columns(&mut self, filling: &Filling, wanted: &[Whence], batch: &Batch) -> Result<Batch> {
-        let column = |whence: &Whence| match *whence {
-            Whence::Read(position) => Ok(batch.columns[position].clone()),
-            Whence::Linked(link, number) => {
-                let (dimension, place) = filling.lookups[number];
-                let Dimension { copy, columns, .. } = &filling.dimensions[dimension];
+    fn columns(&mut self, plan: &LinkPlan, wanted: &[ValueSource], batch: &Batch) -> Result<Batch> {
+        let column = |source: &ValueSource| match *source {
+            ValueSource::Read(position) => Ok(batch.columns[position].clone()),
+            ValueSource::Linked { link, lookup: number } => {
+                let (dimension, place) = plan.lookups[number];
+                let Dimension { copy, columns, .. } = &plan.dimensions[dimension];
                 let field = &columns[place].0;
                 let Some(lookup) = &mut self.lookups[number] else {
                     return Ok(Column::all_null(&field.data_type, batch.rows));

@@ -1,8 +1,9 @@
 //! Reads a stored table.
 //!
-//! A scan does as little as it can, in this order: it skips whatever bounds and buckets rule out (`segments`), tests
-//! the remaining rows on their encoded columns (`conditions`, `steps`), and decodes the output columns only for the
-//! rows that pass (`cursor`). For an indexed view, `indexed` does the same with its dimensions.
+//! A scan does as little as it can, in this order: it skips whatever bounds and buckets rule out
+//! (`segments`), tests the remaining rows on their encoded columns (`conditions`, `steps`), and
+//! decodes the output columns only for the rows that pass (`cursor`). For an indexed view,
+//! `indexed` does the same with its dimensions.
 
 mod conditions;
 mod cursor;
@@ -14,7 +15,7 @@ mod segments;
 mod steps;
 mod stored;
 
-use self::scanner::Filters;
+use self::scanner::{ExtraFilters, Filters};
 use self::stored::start_stored;
 use super::Context;
 use super::source::SourceRef;
@@ -22,7 +23,8 @@ use crate::base::error::Result;
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
 
-/// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of joins above.
+/// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of
+/// joins above.
 pub fn start(
     scan: &Scan,
     parts: ScanParts,
@@ -33,5 +35,6 @@ pub fn start(
     if scan.columns.iter().any(|(_, column)| matches!(column, ScanColumn::Linked { .. })) {
         return indexed::start(scan, parts, output, join_filters, context);
     }
-    start_stored(scan, parts, output, (&[], join_filters), context)
+    let filters = ExtraFilters { required: &[], optional: join_filters };
+    start_stored(scan, parts, output, filters, context)
 }

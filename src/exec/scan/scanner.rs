@@ -21,17 +21,28 @@ pub struct Scanner {
     pub reader: ExtentReader,
     pub columns: Vec<(Field, ScanColumn)>,
     pub output: Vec<usize>,
-    pub tests: Vec<Test>,
+    pub tests: Vec<ScanTest>,
     pub context: Context,
 }
 
 pub type Filters = [(ColumnId, ColumnFilter)];
 
-pub enum Test {
+/// The filters that a scan is given besides its own conditions.
+#[derive(Clone, Copy)]
+pub struct ExtraFilters<'a> {
+    /// Every row that is output must meet these.
+    pub required: &'a Filters,
+    /// These come from joins, which test the rows again.
+    pub optional: &'a Filters,
+}
+
+/// A condition that rows must meet. A filter tests one column and can run on its encoded values; a
+/// predicate is any other condition.
+pub enum ScanTest {
     Filter {
         column: usize,
         filter: Arc<Filter>,
-        role: Role,
+        role: FilterRole,
     },
     /// `columns` are the predicate's input, and `nodes` is its size.
     Predicate {
@@ -42,11 +53,12 @@ pub enum Test {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum FilterRole {
+    /// The scan must drop every row that fails it.
     Required,
-    /// A join tests the rows again.
+    /// It may be left out, since a join tests the rows again.
     Optional,
-    /// It is never run on rows.
+    /// It only skips row groups by their bounds, and is never run on rows.
     Pruning,
 }
 
@@ -54,7 +66,7 @@ impl Scanner {
     pub fn new(
         scan: &Scan,
         output: &[Field],
-        (required, join_filters): (&Filters, &Filters),
+        extra: ExtraFilters,
         context: &Context,
     ) -> Result<Self> {
         let places: BTreeMap<_, _> =
@@ -65,27 +77,25 @@ impl Scanner {
         let Conditions { filters, predicates, implied } = Conditions::new(&scan.filters);
         let mut tests = Vec::new();
         for (filters, role) in [
-            (&filters[..], Role::Required),
-            (required, Role::Required),
-            (join_filters, Role::Optional),
-            (&implied, Role::Pruning),
+            (&filters[..], FilterRole::Required),
+            (extra.required, FilterRole::Required),
+            (extra.optional, FilterRole::Optional),
+            (&implied, FilterRole::Pruning),
         ] {
             for (id, filter) in filters {
                 let column = place(*id)?;
                 let filter =
                     Arc::new(Filter::new(filter.clone(), &scan.columns[column].0.data_type));
-                tests.push(Test::Filter { column, filter, role });
+                tests.push(ScanTest::Filter { column, filter, role });
             }
         }
         for condition in predicates {
             let columns = condition.columns().into_iter().map(place).collect::<Result<Vec<_>>>()?;
             let fields: Vec<_> =
                 columns.iter().map(|&column| scan.columns[column].0.clone()).collect();
-            let (predicate, nodes) = (
-                context.predicate(&condition, &fields)?,
-                condition.nodes().take(1000).count() as u32,
-            );
-            tests.push(Test::Predicate { columns, predicate, nodes });
+            let predicate = context.predicate(&condition, &fields)?;
+            let nodes = condition.nodes().take(1000).count() as u32;
+            tests.push(ScanTest::Predicate { columns, predicate, nodes });
         }
         Ok(Self {
             table: scan.table.clone(),
@@ -97,7 +107,8 @@ impl Scanner {
         })
     }
 
-    pub fn blame(&self, error: Error) -> Error {
+    /// Names the table in an error that reports damage.
+    pub fn with_location(&self, error: Error) -> Error {
         if error.kind() == ErrorKind::Corrupt {
             error.context(format_args!("table {}", self.table.name))
         } else {
@@ -119,11 +130,13 @@ impl Scanner {
                 .position(|(_, column)| *column == ScanColumn::Stored(key.column));
             let column = column
                 .ok_or_else(|| error!(Internal, "a scan lacks a column that it merges on"))?;
-            let position =
-                self.output.iter().position(|&output| output == column).unwrap_or_else(|| {
+            let position = match self.output.iter().position(|&output| output == column) {
+                Some(position) => position,
+                None => {
                     self.output.push(column);
                     self.output.len() - 1
-                });
+                }
+            };
             keys.push(SortColumn { position, order: SortOrder::stored(key.descending) });
         }
         Ok(keys)

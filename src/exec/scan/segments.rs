@@ -1,15 +1,15 @@
-//! Decides which rows a scan has to look at. Partitions, runs and row groups are skipped by their bounds, and buckets
-//! by the values that the filters allow in the bucket columns.
+//! Decides which rows a scan has to look at. Partitions, runs and row groups are skipped by their
+//! bounds, and buckets by the values that the filters allow in the bucket columns.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
-use super::scanner::{Scanner, Test};
+use super::scanner::{ScanTest, Scanner};
 use crate::base::error::{Result, bail};
 use crate::catalog::{Bucketing, Partition};
 use crate::expr::Field;
-use crate::plan::{Scan, ScanColumn};
+use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict};
 use crate::types::bucket::bucket_numbers;
 use crate::types::filter::ColumnFilter;
@@ -19,18 +19,19 @@ use crate::types::{Column, Scalar};
 const MAX_KEYS_TO_HASH: usize = 1 << 16;
 
 /// A run, with what the scan needs of it.
-pub struct OpenRun {
+pub struct ScannedRun {
     pub index: Arc<RunIndex>,
     pub deletes: Option<Arc<Deletes>>,
     /// One for each of the scan's columns.
-    pub origins: Vec<Origin>,
+    pub sources: Vec<ColumnSource>,
 }
 
 /// Where a column's values come from.
 #[derive(Clone)]
-pub enum Origin {
+pub enum ColumnSource {
     Stored(Arc<RunColumn>),
-    /// Stored in a type that the column no longer has, so that nothing known of the stored values holds.
+    /// Stored in a type that the column no longer has, so that nothing known of the stored values
+    /// holds.
     Retyped(Arc<RunColumn>),
     /// One row: a partition's value, or NULL for a column that is younger than the run.
     Constant(Column),
@@ -38,8 +39,8 @@ pub enum Origin {
     RowId(u64),
 }
 
-impl Origin {
-    /// With no group, for the whole run.
+impl ColumnSource {
+    /// What the bounds say of the filter, for one row group or, with `None`, for the whole run.
     pub fn judge(&self, filter: &Filter, group: Option<usize>) -> Verdict {
         match self {
             Self::Stored(column) => {
@@ -57,7 +58,7 @@ impl Origin {
 /// Consecutive rows of one row group.
 #[derive(Clone)]
 pub struct Segment {
-    pub run: Arc<OpenRun>,
+    pub run: Arc<ScannedRun>,
     pub group: usize,
     pub rows: Range<usize>,
 }
@@ -69,41 +70,45 @@ pub struct Stream {
 }
 
 impl Scanner {
-    pub fn streams(&self, scan: &Scan, by_bucket: bool) -> Result<Vec<Stream>> {
+    /// The rows that the scan has to look at, in all its partitions.
+    pub fn streams(&self, scan: &Scan, parts: ScanParts) -> Result<Vec<Stream>> {
+        // Row ids count through the whole table, including the partitions that are not scanned.
         let needs_ids = self.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
         let all = if needs_ids {
             self.context.execution.snapshot.partitions(&self.table)?
         } else {
             Vec::new()
         };
-        let (first_ids, mut streams) = (first_row_ids(&all), Vec::new());
+        let first_ids = first_row_ids(&all);
+        let mut streams = Vec::new();
         for partition in &scan.partitions {
             self.context.check_cancel()?;
-            streams.extend(self.streams_of(
-                partition,
-                first_ids.get(&partition.key[..]).copied().unwrap_or(0),
-                by_bucket,
-            )?);
+            let first_id = first_ids.get(&partition.key[..]).copied().unwrap_or(0);
+            streams.extend(self.streams_of(partition, first_id, parts)?);
         }
         Ok(streams)
     }
 
-    /// What is left of a partition after skipping. Unless `by_bucket`, a stream may have several buckets.
+    /// What is left of a partition after skipping. In a scan by morsels, a stream may have several
+    /// buckets.
     fn streams_of(
         &self,
         partition: &Partition,
         mut row_id: u64,
-        by_bucket: bool,
+        parts: ScanParts,
     ) -> Result<Vec<Stream>> {
+        // First try the partition columns alone. Until a run is opened, every other column stands
+        // as a row id, which rules nothing out.
         let constant = |(field, column): &(Field, ScanColumn)| match column {
-            ScanColumn::Partition(place) => {
-                Origin::Constant(Column::from_scalars(&field.data_type, [&partition.key[*place]]))
-            }
-            _ => Origin::RowId(0),
+            ScanColumn::Partition(place) => ColumnSource::Constant(Column::from_scalars(
+                &field.data_type,
+                [&partition.key[*place]],
+            )),
+            _ => ColumnSource::RowId(0),
         };
-        let origins: Vec<_> = self.columns.iter().map(constant).collect();
+        let sources: Vec<_> = self.columns.iter().map(constant).collect();
         let mut streams = Vec::new();
-        if self.rules_out(&origins, None) {
+        if self.rules_out(&sources, None) {
             return Ok(streams);
         }
         let wanted = partition
@@ -112,12 +117,13 @@ impl Scanner {
             .as_ref()
             .and_then(|bucketing| self.wanted_buckets(bucketing));
         for run in &partition.runs {
-            let open = Arc::new(self.open_run(run, origins.clone(), row_id)?);
+            let open = Arc::new(self.open_run(run, sources.clone(), row_id)?);
             row_id += run.rows;
-            if open.index.groups() > 1 && self.rules_out(&open.origins, None) {
+            // A run of one group has that group's bounds, which are tested below anyway.
+            if open.index.groups() > 1 && self.rules_out(&open.sources, None) {
                 continue;
             }
-            if !by_bucket && wanted.is_none() {
+            if parts == ScanParts::Morsels && wanted.is_none() {
                 streams.push(Stream { bucket: 0, segments: self.segments_of(&open, 0..run.rows) });
                 continue;
             }
@@ -131,28 +137,34 @@ impl Scanner {
         Ok(streams)
     }
 
-    fn open_run(&self, run: &Run, mut origins: Vec<Origin>, first_row_id: u64) -> Result<OpenRun> {
+    fn open_run(
+        &self,
+        run: &Run,
+        mut sources: Vec<ColumnSource>,
+        first_row_id: u64,
+    ) -> Result<ScannedRun> {
         let index = RunIndex::of(run, &self.reader)?;
-        for (origin, (field, column)) in origins.iter_mut().zip(&self.columns) {
-            *origin = match column {
+        for (source, (field, column)) in sources.iter_mut().zip(&self.columns) {
+            *source = match column {
                 ScanColumn::Partition(_) => continue,
                 ScanColumn::Linked { .. } => {
                     bail!(Internal, "a dimension's column is sought in a view's own rows")
                 }
-                ScanColumn::RowId => Origin::RowId(first_row_id),
+                ScanColumn::RowId => ColumnSource::RowId(first_row_id),
                 ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
                     Some(stored) if stored.data_type.widens_in_storage_to(&field.data_type) => {
-                        Origin::Stored(stored)
+                        ColumnSource::Stored(stored)
                     }
-                    Some(stored) => Origin::Retyped(stored),
-                    None => Origin::Constant(Column::all_null(&field.data_type, 1)),
+                    Some(stored) => ColumnSource::Retyped(stored),
+                    None => ColumnSource::Constant(Column::all_null(&field.data_type, 1)),
                 },
             };
         }
-        Ok(OpenRun { index, deletes: Deletes::of(run, &self.reader)?, origins })
+        Ok(ScannedRun { index, deletes: Deletes::of(run, &self.reader)?, sources })
     }
 
-    fn segments_of(&self, run: &Arc<OpenRun>, rows: Range<u64>) -> Vec<Segment> {
+    /// Cuts some rows of a run at its row groups, and leaves out the groups that are ruled out.
+    fn segments_of(&self, run: &Arc<ScannedRun>, rows: Range<u64>) -> Vec<Segment> {
         let groups = if rows.is_empty() {
             0..0
         } else {
@@ -164,24 +176,28 @@ impl Scanner {
                 (rows.start.max(start) - start) as usize..(rows.end.min(end) - start) as usize;
             Segment { run: run.clone(), group, rows }
         };
-        groups.filter(|&group| !self.rules_out(&run.origins, Some(group))).map(segment).collect()
+        groups.filter(|&group| !self.rules_out(&run.sources, Some(group))).map(segment).collect()
     }
 
     fn filters(&self) -> impl Iterator<Item = (usize, &Filter)> {
         self.tests.iter().filter_map(|test| match test {
-            Test::Filter { column, filter, .. } => Some((*column, &**filter)),
-            Test::Predicate { .. } => None,
+            ScanTest::Filter { column, filter, .. } => Some((*column, &**filter)),
+            ScanTest::Predicate { .. } => None,
         })
     }
 
-    fn rules_out(&self, origins: &[Origin], group: Option<usize>) -> bool {
+    /// Whether some filter can pass no row of the group or, with `None`, of the run.
+    fn rules_out(&self, sources: &[ColumnSource], group: Option<usize>) -> bool {
         self.filters()
-            .any(|(column, filter)| origins[column].judge(filter, group) == Verdict::NoRow)
+            .any(|(column, filter)| sources[column].judge(filter, group) == Verdict::NoRow)
     }
 
-    /// The buckets that can have a passing row, if the filters list the values of every bucket column.
+    /// The buckets that can have a passing row, if the filters list the values of every bucket
+    /// column.
     fn wanted_buckets(&self, bucketing: &Bucketing) -> Option<BTreeSet<u32>> {
-        let (mut keys, mut types, mut count) = (Vec::<Column>::new(), Vec::new(), 1usize);
+        let mut keys = Vec::<Column>::new();
+        let mut types = Vec::new();
+        let mut count = 1usize;
         for &id in &bucketing.columns {
             let position =
                 self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(id))?;

@@ -1,75 +1,98 @@
 //! Runs a scan's tests, each on the rows that the ones before it have left.
 //!
-//! The test that removes the most rows for its cost goes first. How many it removes is measured as the scan goes;
-//! its cost follows from the encodings of the chunks at hand. No test can fail, so the order changes no answer.
+//! The test that removes the most rows for its cost goes first. How many it removes is measured as
+//! the scan goes; its cost follows from the encodings of the chunks at hand. No test can fail, so
+//! the order changes no answer.
 
 use std::sync::Arc;
 
-use super::group::Group;
-use super::scanner::{Role, Test};
+use super::group::RowGroup;
+use super::scanner::{FilterRole, ScanTest};
 use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::storage::columnar::{ChunkFilter, Filter, Rows, Verdict};
 
 /// A join's filter is judged after this many rows.
 const TRIAL_ROWS: f32 = 8192.0;
-/// One that removes too few sits out this many segments and is then tried again, since values may be clustered.
+/// One that removes too few sits out this many segments and is then tried again, since values may
+/// be clustered.
 const SEGMENTS_OF_REST: u32 = 12;
 
 /// The counts are halved beyond this, so that recent rows weigh more.
 const REMEMBERED_ROWS: f32 = 131_072.0;
 
 /// One thread's tests, with what it has learnt about them. It is handed from cursor to cursor.
-pub struct Steps {
-    steps: Vec<Step>,
+pub struct AdaptiveTests {
+    steps: Vec<AdaptiveTest>,
     /// Those that the current segment needs, best first.
     order: Vec<usize>,
 }
 
-struct Step {
-    runner: Runner,
-    role: Role,
+struct AdaptiveTest {
+    runner: TestRunner,
+    role: FilterRole,
+    /// The rows tested and the rows passed, lately. They start as a guess that half pass.
     rows_in: f32,
     rows_out: f32,
+    /// The segments that an optional filter is still to sit out.
     resting: u32,
     /// In the units of [`ChunkFilter::cost`].
     cost: u32,
-    /// Whether it has been prepared for the current segment. Until then its chunks are not even opened.
+    /// Whether it has been prepared for the current segment. Until then its chunks are not even
+    /// opened.
     prepared: bool,
 }
 
-enum Runner {
+enum TestRunner {
     Filter { column: usize, filter: Arc<Filter>, encoded: ChunkFilter },
     Predicate { columns: Vec<usize>, predicate: Predicate, nodes: u32 },
 }
 
-impl Steps {
-    pub fn new(tests: &[Test]) -> Self {
-        let step = |test: &Test| {
+impl AdaptiveTests {
+    pub fn new(tests: &[ScanTest]) -> Self {
+        let step = |test: &ScanTest| {
             let (runner, role, cost) = match test {
-                Test::Filter { column, filter, role } => {
+                ScanTest::Filter { column, filter, role } => {
                     let encoded = ChunkFilter::new(filter.clone());
-                    (Runner::Filter { column: *column, filter: filter.clone(), encoded }, *role, 2)
+                    (
+                        TestRunner::Filter { column: *column, filter: filter.clone(), encoded },
+                        *role,
+                        2,
+                    )
                 }
-                Test::Predicate { columns, predicate, nodes } => {
-                    let (columns, predicate) = (columns.clone(), predicate.clone());
-                    (Runner::Predicate { columns, predicate, nodes: *nodes }, Role::Required, 20)
+                ScanTest::Predicate { columns, predicate, nodes } => {
+                    let columns = columns.clone();
+                    let predicate = predicate.clone();
+                    (
+                        TestRunner::Predicate { columns, predicate, nodes: *nodes },
+                        FilterRole::Required,
+                        20,
+                    )
                 }
             };
-            Step { runner, role, rows_in: 2.0, rows_out: 1.0, resting: 0, cost, prepared: false }
+            AdaptiveTest {
+                runner,
+                role,
+                rows_in: 2.0,
+                rows_out: 1.0,
+                resting: 0,
+                cost,
+                prepared: false,
+            }
         };
         Self {
-            steps: tests.iter().map(step).filter(|step| step.role != Role::Pruning).collect(),
+            steps: tests.iter().map(step).filter(|step| step.role != FilterRole::Pruning).collect(),
             order: Vec::new(),
         }
     }
 
     /// Picks the tests for a new segment: not those that its bounds already settle.
-    pub fn begin(&mut self, group: &Group) {
+    pub fn begin(&mut self, group: &RowGroup) {
         self.order.clear();
         for (number, step) in self.steps.iter_mut().enumerate() {
-            (step.prepared, step.resting) = (false, step.resting.saturating_sub(1));
-            let settled = matches!(&step.runner, Runner::Filter { column, filter, .. }
+            step.prepared = false;
+            step.resting = step.resting.saturating_sub(1);
+            let settled = matches!(&step.runner, TestRunner::Filter { column, filter, .. }
                 if group.judge(*column, filter) == Verdict::EveryRow);
             if !settled && step.resting == 0 {
                 self.order.push(number);
@@ -78,6 +101,7 @@ impl Steps {
         self.reorder();
     }
 
+    /// Whether no test has to be run on the current segment.
     pub fn is_idle(&self) -> bool {
         self.order.is_empty()
     }
@@ -88,7 +112,7 @@ impl Steps {
     }
 
     /// The rows that pass every test.
-    pub fn run(&mut self, group: &mut Group, rows: Rows) -> Result<Vec<u32>> {
+    pub fn run(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
         let mut passed: Option<Vec<u32>> = None;
         for &number in &self.order {
             let rows = passed.as_deref().map_or(rows, Rows::of);
@@ -102,6 +126,7 @@ impl Steps {
 
     fn reorder(&mut self) {
         let steps = &self.steps;
+        // The 0.001 keeps the cost finite for a test that removes nothing.
         let cost_per_row_removed =
             |&number: &usize| steps[number].cost as f32 / (1.001 - steps[number].pass_rate());
         self.order.retain(|&number| steps[number].resting == 0);
@@ -109,35 +134,41 @@ impl Steps {
     }
 }
 
-impl Step {
+impl AdaptiveTest {
     fn pass_rate(&self) -> f32 {
         self.rows_out / self.rows_in
     }
 
-    fn run(&mut self, group: &mut Group, rows: Rows) -> Result<Vec<u32>> {
-        if !std::mem::replace(&mut self.prepared, true) {
+    fn run(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
+        if !self.prepared {
+            self.prepared = true;
             self.cost = self.runner.prepare(group)?;
         }
         let passed = self.runner.select(group, rows)?;
-        (self.rows_in, self.rows_out) =
-            (self.rows_in + rows.len() as f32, self.rows_out + passed.len() as f32);
+        self.rows_in += rows.len() as f32;
+        self.rows_out += passed.len() as f32;
+        // A cheap filter pays even if it removes few rows.
         let worthwhile_pass_rate = if self.cost < 10 { 0.8 } else { 0.5 };
-        if self.role == Role::Optional
+        if self.role == FilterRole::Optional
             && self.rows_in >= TRIAL_ROWS
             && self.pass_rate() > worthwhile_pass_rate
         {
-            (self.rows_in, self.rows_out, self.resting) =
-                (2.0, 2.0 * self.pass_rate(), SEGMENTS_OF_REST);
+            // Keep the pass rate but almost none of its weight, so that the next trial starts
+            // afresh.
+            self.rows_out = 2.0 * self.pass_rate();
+            self.rows_in = 2.0;
+            self.resting = SEGMENTS_OF_REST;
         } else if self.rows_in > REMEMBERED_ROWS {
-            (self.rows_in, self.rows_out) = (self.rows_in / 2.0, self.rows_out / 2.0);
+            self.rows_in /= 2.0;
+            self.rows_out /= 2.0;
         }
         Ok(passed)
     }
 }
 
-impl Runner {
+impl TestRunner {
     /// Gets ready for the group's chunks, and returns the cost of running on them.
-    fn prepare(&mut self, group: &mut Group) -> Result<u32> {
+    fn prepare(&mut self, group: &mut RowGroup) -> Result<u32> {
         match self {
             Self::Filter { column, encoded, .. } => {
                 Ok(group.encoded(*column)?.map_or(40, |chunk| {
@@ -153,11 +184,11 @@ impl Runner {
         }
     }
 
-    fn select(&mut self, group: &mut Group, rows: Rows) -> Result<Vec<u32>> {
+    fn select(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
         match self {
             Self::Filter { column, filter, encoded } => match group.encoded(*column)? {
                 Some(chunk) => {
-                    encoded.select(chunk, rows).map_err(|error| group.blame(*column, error))
+                    encoded.select(chunk, rows).map_err(|error| group.with_location(*column, error))
                 }
                 None => Ok(filter.select(&group.column(*column, rows)?, rows)),
             },

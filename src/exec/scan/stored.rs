@@ -1,7 +1,7 @@
 //! Starts the scan of a table's own rows, and divides them into parts: morsels or buckets.
 
 use super::cursor::SegmentReader;
-use super::scanner::{Filters, Scanner};
+use super::scanner::{ExtraFilters, Scanner};
 use super::segments::{Segment, Stream};
 use crate::base::error::Result;
 use crate::exec::Context;
@@ -18,50 +18,66 @@ const PARTS_PER_THREAD: usize = 8;
 
 const MIN_PART_ROWS: usize = 2 * BATCH_ROWS;
 
-/// Besides the scan's own conditions there are filters that every row must meet, and those of joins.
+/// Starts a scan that reads no dimension of a view.
 pub fn start_stored(
     scan: &Scan,
     parts: ScanParts,
     output: &[Field],
-    filters: (&Filters, &Filters),
+    filters: ExtraFilters,
     context: &Context,
 ) -> Result<SourceRef> {
-    let mut scanner = Scanner::new(scan, output, filters, context)?;
-    let streams =
-        scanner.streams(scan, parts != ScanParts::Morsels).map_err(|error| scanner.blame(error))?;
-    let rows: usize =
-        streams.iter().flat_map(|stream| &stream.segments).map(|segment| segment.rows.len()).sum();
+    let scanner = Scanner::new(scan, output, filters, context)?;
+    let streams = scanner.streams(scan, parts).map_err(|error| scanner.with_location(error))?;
+
+    let segments = streams.iter().flat_map(|stream| &stream.segments);
+    let rows: usize = segments.map(|segment| segment.rows.len()).sum();
     context.execution.report.rows_to_scan.fetch_add(rows as u64, Relaxed);
     let stored: u64 =
         scan.partitions.iter().flat_map(|partition| &partition.runs).map(|run| run.rows).sum();
     if (rows as u64) < stored {
         context.note(format!("skipped {} of {stored} rows unread", stored - rows as u64));
     }
-    let ScanParts::Buckets { count, sorted } = parts else {
-        let (reader, part_rows) =
-            (SegmentReader::new(scanner), rows / (PARTS_PER_THREAD * context.threads()));
-        return Ok(source_of(morsels(streams, part_rows), move |segments| {
-            Ok(reader.read_in_turn(segments))
-        }));
-    };
-    let mut parts = vec![Vec::new(); count as usize];
-    streams
-        .into_iter()
-        .for_each(|stream| parts[(stream.bucket % count) as usize].push(stream.segments));
-    let keys = match scan.partitions.iter().find(|partition| !partition.runs.is_empty()) {
-        Some(partition) if parts.iter().any(|streams| streams.len() > 1) => {
-            scanner.output_sort_keys(partition, sorted)?
+
+    match parts {
+        ScanParts::Morsels => {
+            let reader = SegmentReader::new(scanner);
+            let morsels = morsels(streams, rows / (PARTS_PER_THREAD * context.threads()));
+            Ok(source_of(morsels, move |segments| Ok(reader.read_in_turn(segments))))
         }
+        ScanParts::Buckets { count, sorted } => by_bucket(scan, scanner, streams, count, sorted),
+    }
+}
+
+/// One part for each of `count` buckets, in the order of the first `sorted` sort columns.
+fn by_bucket(
+    scan: &Scan,
+    mut scanner: Scanner,
+    streams: Vec<Stream>,
+    count: u32,
+    sorted: usize,
+) -> Result<SourceRef> {
+    // The table may have a multiple of `count` buckets, of which several then make one part.
+    let mut parts = vec![Vec::new(); count as usize];
+    for stream in streams {
+        parts[(stream.bucket % count) as usize].push(stream.segments);
+    }
+
+    // Each stream is sorted, but several have to be merged. That needs the sort columns, which are
+    // added to the output if it lacks them, and dropped again afterwards.
+    let wanted_columns = scanner.output.len();
+    let needs_merge = parts.iter().any(|streams| streams.len() > 1);
+    let keys = match scan.partitions.iter().find(|partition| !partition.runs.is_empty()) {
+        Some(partition) if needs_merge => scanner.output_sort_keys(partition, sorted)?,
         _ => Vec::new(),
     };
-    let (width, widened, reader) =
-        (output.len(), scanner.output.len() > output.len(), SegmentReader::new(scanner));
+    let has_added_columns = scanner.output.len() > wanted_columns;
+    let reader = SegmentReader::new(scanner);
     let source = source_of(parts, move |streams| reader.read_merged(streams, &keys));
-    if !widened {
+    if !has_added_columns {
         return Ok(source);
     }
     Ok(map_batches(source, move |mut batch| {
-        batch.columns.truncate(width);
+        batch.columns.truncate(wanted_columns);
         Ok(batch)
     }))
 }
@@ -69,7 +85,8 @@ pub fn start_stored(
 /// Cuts large segments and joins small ones, into parts of about `part_rows` rows.
 fn morsels(streams: Vec<Stream>, part_rows: usize) -> Vec<Vec<Segment>> {
     let part_rows = part_rows.clamp(MIN_PART_ROWS, GROUP_ROWS).next_power_of_two();
-    let (mut parts, mut rows_in_last) = (Vec::<Vec<Segment>>::new(), 0);
+    let mut parts = Vec::<Vec<Segment>>::new();
+    let mut rows_in_last = 0;
     for segment in streams.into_iter().flat_map(|stream| stream.segments) {
         for start in segment.rows.clone().step_by(part_rows) {
             let piece =

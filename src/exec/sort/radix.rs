@@ -1,6 +1,7 @@
 //! Sorts words that hold a key above a row number.
 
-/// A pass writes to this many bits' worth of places at once, and they must all stay in the first-level cache.
+/// A pass writes to this many bits' worth of places at once, and they must all stay in the
+/// first-level cache.
 const DIGIT_BITS: u32 = 10;
 
 /// For fewer words than this, clearing and summing the counts costs more than comparing.
@@ -8,8 +9,8 @@ const FEW_WORDS: usize = 192;
 
 /// Sorts `words`, which agree from bit `high` up, and are in order already on the bits below `low`.
 ///
-/// Counting passes sort on just enough of the top bits to tell most words apart. The few stretches that are still
-/// out of order are then sorted on the rest.
+/// Counting passes sort on just enough of the top bits to tell most words apart. The few stretches
+/// that are still out of order are then sorted on the rest.
 pub fn sort(words: &mut [u64], scratch: &mut Vec<u64>, low: u32, high: u32) {
     if words.len() < FEW_WORDS {
         return words.sort_unstable();
@@ -24,11 +25,13 @@ pub fn sort(words: &mut [u64], scratch: &mut Vec<u64>, low: u32, high: u32) {
         *scratch = vec![0; words.len()];
     }
     let length = words.len();
-    let (mut from, mut to) = (&mut *words, &mut scratch[..length]);
+    let mut from = &mut *words;
+    let mut to = &mut scratch[..length];
     for pass in 0..passes {
         distribute(from, to, sorted_from + pass * digit_bits, digit_bits);
         std::mem::swap(&mut from, &mut to);
     }
+    // After an odd number of passes, the result is in the scratch space.
     if passes % 2 == 1 {
         to.copy_from_slice(from);
     }
@@ -40,9 +43,11 @@ pub fn sort(words: &mut [u64], scratch: &mut Vec<u64>, low: u32, high: u32) {
 /// One stable counting pass.
 fn distribute(from: &[u64], to: &mut [u64], shift: u32, bits: u32) {
     let mask = (1 << bits) - 1;
+    // The `%` changes nothing, but spares a bounds check.
     let digit = |word: u64| (word >> shift & mask) as usize % (1 << DIGIT_BITS);
     let mut places = [0u32; 1 << DIGIT_BITS];
     from.iter().for_each(|&word| places[digit(word)] += 1);
+    // Each digit's count becomes the place of its first word.
     let mut start = 0;
     for place in &mut places[..1 << bits] {
         start += std::mem::replace(place, start);

@@ -1,4 +1,5 @@
-//! The sort against the standard library's, on random rows. Each row ends with its number, to show stability.
+//! The sort against the standard library's, on random rows. Each row ends with its number, to show
+//! stability.
 
 use std::cmp::Ordering;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,14 +14,14 @@ use crate::types::{Scalar, arbitrary};
 
 type Rows = Vec<Vec<Scalar>>;
 
-struct Case {
+struct SortCase {
     rng: Rng,
     types: Vec<DataType>,
     keys: Vec<SortColumn>,
     rows: Rows,
 }
 
-impl Case {
+impl SortCase {
     fn new(seed: u64, rows: usize) -> Self {
         let mut rng = arbitrary::seeded(seed);
         let mut types: Vec<_> =
@@ -75,7 +76,7 @@ fn read_parts(source: &SourceRef) -> Vec<Rows> {
 #[test]
 fn sorting_in_memory_is_stable() {
     for seed in 0..60 {
-        let mut case = Case::new(seed, [0, 1, 20, 300, 2500][seed as usize % 5]);
+        let mut case = SortCase::new(seed, [0, 1, 20, 300, 2500][seed as usize % 5]);
         let sorted = read(case.runs(&context(1 << 30, |_| {})).into_cursor().unwrap());
         assert!(sorted == case.sorted(&case.rows));
     }
@@ -85,7 +86,7 @@ fn sorting_in_memory_is_stable() {
 fn sorting_on_disk_in_several_passes_is_stable_and_gives_back_its_memory() {
     for seed in 100..108 {
         let (mut case, context) =
-            (Case::new(seed, 6000), context(100 << 10, |settings| settings.threads = 2));
+            (SortCase::new(seed, 6000), context(100 << 10, |settings| settings.threads = 2));
         let sorted = read_parts(&case.runs(&context).into_source(0).unwrap()).concat();
         assert!(sorted == case.sorted(&case.rows));
         assert!(context.measurements.spilled_bytes.load(Relaxed) > 0);
@@ -131,7 +132,7 @@ fn parts_are_consecutive_and_keep_equal_first_keys_together() {
 #[test]
 fn merging_is_stable_whether_or_not_the_inputs_interleave() {
     for seed in 200..210 {
-        let mut case = Case::new(seed, 7000);
+        let mut case = SortCase::new(seed, 7000);
         let rows = if seed % 2 == 0 { case.rows.clone() } else { case.sorted(&case.rows) };
         let inputs: Vec<_> = [&rows[..3000], &[], &rows[3000..3005], &rows[3005..]]
             .map(|rows| case.sorted(rows))
@@ -144,7 +145,7 @@ fn merging_is_stable_whether_or_not_the_inputs_interleave() {
 #[test]
 fn a_top_n_begins_with_the_least_keys() {
     for seed in 300..324 {
-        let (mut case, limit) = (Case::new(seed, 5000), [1, 10, 700, 9000][seed as usize % 4]);
+        let (mut case, limit) = (SortCase::new(seed, 5000), [1, 10, 700, 9000][seed as usize % 4]);
         let context = context(1 << 30, |settings| settings.force_spill = seed % 5 == 0);
         let top = start(
             case.source(),
@@ -163,13 +164,13 @@ fn a_top_n_begins_with_the_least_keys() {
 #[test]
 fn the_top_of_each_partition_is_kept_with_its_ties() {
     for seed in 400..416 {
-        let (mut case, limit) = (Case::new(seed, 6000), [1, 4][seed as usize % 2]);
-        let wanted = Wanted::Ranked { limit, partition_keys: 1 };
+        let (mut case, limit) = (SortCase::new(seed, 6000), [1, 4][seed as usize % 2]);
+        let sort_limit = SortLimit::Ranked { limit, partition_keys: 1 };
         let runs = sort_all(
             &case.source(),
             case.types.clone(),
             case.keys.clone(),
-            wanted,
+            sort_limit,
             &context(1 << 30, |_| {}),
         );
         let numbers: Vec<_> = read(runs.unwrap().into_cursor().unwrap())
@@ -180,8 +181,8 @@ fn the_top_of_each_partition_is_kept_with_its_ties() {
             (std::collections::BTreeSet::from_iter(numbers), case.keys[0].position);
         for partition in case.sorted(&case.rows).chunk_by(|a, b| a[key] == b[key]) {
             let last = &partition[limit.min(partition.len()) - 1];
-            let mut wanted = partition.iter().take_while(|row| case.compare(row, last).is_le());
-            assert!(wanted.all(|row| numbers.contains(&row[row.len() - 1])));
+            let mut sort_limit = partition.iter().take_while(|row| case.compare(row, last).is_le());
+            assert!(sort_limit.all(|row| numbers.contains(&row[row.len() - 1])));
         }
     }
 }

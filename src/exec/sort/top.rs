@@ -1,61 +1,78 @@
 //! Keeps only the rows that can be among the first few, of all rows or of each partition.
 //!
-//! Invariant: a threshold is a row that at least `limit` rows already taken, of its partition if there are partitions,
-//! do not sort after. So a later row that sorts after it can be dropped.
+//! Invariant: a threshold is a row that at least `limit` rows already taken, of its partition if
+//! there are partitions, do not sort after. So a later row that sorts after it can be dropped.
+//!
+//! For the least three rows:
+//!
+//! ```text
+//! candidates   9 4 7 1 8 6     they have doubled, so they are sorted and cut back
+//! candidates   1 4 6           the threshold is 6
+//! next batch   7 2 6 5         only 2 and 5 sort before it, and become candidates
+//! ```
 
 use arrow_buffer::BooleanBuffer;
 
-use super::layout::Layout;
+use super::spec::SortSpec;
 use crate::types::hash::hash_rows;
 use crate::types::simd::simd;
 use crate::types::sort_key::{RowComparator, text_prefix};
 use crate::types::{Batch, Column, Data, SortOrder, float_order, set_positions};
 
 /// The candidates are sorted and cut back when they have doubled, and are at least this many.
-const LEAST_CANDIDATES: usize = 1024;
+const MIN_CANDIDATES: usize = 1024;
 
 /// If more rows than this are left by a cut, a plain sort is as fast.
-const MOST_KEPT: usize = 1 << 18;
+const MAX_CANDIDATES: usize = 1 << 18;
 
 /// The rows that a sort must output. It may output others too.
 #[derive(Clone, Copy, Debug)]
-pub enum Wanted {
+pub enum SortLimit {
     All,
     /// At least 1.
     First(usize),
-    /// Those whose rank is at most `limit` among the rows that equal them on the first `partition_keys` keys.
+    /// Those whose rank is at most `limit` among the rows that equal them on the first
+    /// `partition_keys` keys.
     Ranked {
         limit: usize,
         partition_keys: usize,
     },
 }
 
-pub struct Top {
-    layout: Layout,
-    wanted: Wanted,
+pub struct TopN {
+    spec: SortSpec,
+    sort_limit: SortLimit,
+    /// One whole row for a plain limit; for a rank, the keys of one row for each partition that has
+    /// reached the limit. `None` until there is one.
     thresholds: Option<Batch>,
     /// For each partition, by its hash, a row of `thresholds`. Where two collide, one goes without.
-    slots: Vec<u32>,
+    threshold_slots: Vec<u32>,
     candidates: Vec<Batch>,
     rows: usize,
+    /// The number of candidates at which they are next sorted and cut back.
     cut_at_rows: usize,
     pub bytes: usize,
 }
 
-impl Top {
+impl TopN {
     /// `None` if too many rows are wanted.
-    pub fn new(layout: Layout, wanted: Wanted) -> Option<Self> {
-        let limit = match wanted {
-            Wanted::First(limit) | Wanted::Ranked { limit, .. } if limit <= MOST_KEPT => limit,
+    pub fn new(spec: SortSpec, sort_limit: SortLimit) -> Option<Self> {
+        let limit = match sort_limit {
+            SortLimit::First(limit) | SortLimit::Ranked { limit, .. }
+                if limit <= MAX_CANDIDATES =>
+            {
+                limit
+            }
             _ => return None,
         };
-        let (cut_at_rows, slots, candidates) =
-            (LEAST_CANDIDATES.max(2 * limit), Vec::new(), Vec::new());
+        let cut_at_rows = MIN_CANDIDATES.max(2 * limit);
+        let threshold_slots = Vec::new();
+        let candidates = Vec::new();
         Some(Self {
-            layout,
-            wanted,
+            spec,
+            sort_limit,
             thresholds: None,
-            slots,
+            threshold_slots,
             candidates,
             rows: 0,
             cut_at_rows,
@@ -63,40 +80,45 @@ impl Top {
         })
     }
 
-    /// False if going on would save nothing.
+    /// Adds the rows that may be wanted. Returns false if so many remain that a plain sort would be
+    /// as fast.
     pub fn push(&mut self, batch: Batch) -> bool {
-        self.keep(&match (&self.thresholds, self.wanted) {
+        let survivors = match (&self.thresholds, self.sort_limit) {
             (None, _) => batch,
-            (Some(thresholds), Wanted::Ranked { partition_keys, .. }) => {
-                batch.select(&self.not_after(&batch, thresholds, partition_keys))
+            (Some(thresholds), SortLimit::Ranked { partition_keys, .. }) => {
+                batch.select(&self.within_rank(&batch, thresholds, partition_keys))
             }
-            (Some(threshold), _) => batch.select(&self.before(&batch, threshold)),
-        });
+            (Some(threshold), _) => batch.select(&self.before_threshold(&batch, threshold)),
+        };
+        self.add_candidates(&survivors);
+        drop(survivors);
         if self.rows < self.cut_at_rows {
             return true;
         }
         let candidates = self.take();
-        let sorted = self.layout.sort(candidates);
-        match self.wanted {
-            Wanted::All => unreachable!("a sort of all rows has no `Top`"),
-            Wanted::First(limit) => {
+        let sorted = self.spec.sort(candidates);
+        match self.sort_limit {
+            SortLimit::All => unreachable!("a sort of all rows has no `Top`"),
+            SortLimit::First(limit) => {
                 self.thresholds =
-                    Some(Batch::concat(&self.layout.types, &[sorted.slice(limit - 1, 1)]));
-                self.keep(&sorted.slice(0, limit));
+                    Some(Batch::concat(&self.spec.types, &[sorted.slice(limit - 1, 1)]));
+                self.add_candidates(&sorted.slice(0, limit));
                 true
             }
-            Wanted::Ranked { limit, partition_keys } => {
+            SortLimit::Ranked { limit, partition_keys } => {
                 self.cut_partitions(&sorted, limit, partition_keys);
-                self.rows <= MOST_KEPT
+                self.rows <= MAX_CANDIDATES
             }
         }
     }
 
-    fn before(&self, batch: &Batch, threshold: &Batch) -> Vec<u32> {
-        let Some(key) = self.layout.keys.first() else { return Vec::new() };
+    /// The rows that sort before the threshold. A quick test of the first key rules out most of the
+    /// others.
+    fn before_threshold(&self, batch: &Batch, threshold: &Batch) -> Vec<u32> {
+        let Some(key) = self.spec.keys.first() else { return Vec::new() };
         let mut rows =
             may_precede(&batch.columns[key.position], &threshold.columns[key.position], key.order);
-        rows.retain(|&row| self.layout.compare((batch, row as usize), (threshold, 0)).is_lt());
+        rows.retain(|&row| self.spec.compare((batch, row as usize), (threshold, 0)).is_lt());
         rows
     }
 
@@ -107,7 +129,7 @@ impl Top {
         right: &Batch,
         partition_keys: usize,
     ) -> [RowComparator; 2] {
-        let orders: Vec<_> = self.layout.keys.iter().map(|key| key.order).collect();
+        let orders: Vec<_> = self.spec.keys.iter().map(|key| key.order).collect();
         [0..partition_keys, partition_keys..orders.len()].map(|keys| {
             RowComparator::new(
                 &left.columns[keys.clone()],
@@ -117,66 +139,82 @@ impl Top {
         })
     }
 
-    fn not_after(&self, batch: &Batch, thresholds: &Batch, partition_keys: usize) -> Vec<u32> {
-        let mut keys = self.layout.key_columns(batch);
+    /// The rows that do not sort after their partition's threshold. A row whose slot has another
+    /// partition's threshold is kept.
+    fn within_rank(&self, batch: &Batch, thresholds: &Batch, partition_keys: usize) -> Vec<u32> {
+        let mut keys = self.spec.key_columns(batch);
         let hashes = hash_rows(&keys.columns[..partition_keys], keys.rows);
-        keys.columns.iter_mut().for_each(|key| *key = key.flatten());
+        for key in &mut keys.columns {
+            *key = key.flatten();
+        }
         let [partitions, orders] = self.comparators(&keys, thresholds, partition_keys);
         let survives = |row: usize| {
-            let threshold = self.slots[hashes[row] as usize & (self.slots.len() - 1)] as usize;
+            let threshold = self.threshold_slots
+                [hashes[row] as usize & (self.threshold_slots.len() - 1)]
+                as usize;
             orders.compare(row, threshold).is_le() || partitions.compare(row, threshold).is_ne()
         };
         set_positions(&BooleanBuffer::collect_bool(keys.rows, survives))
     }
 
+    /// Keeps the rows of rank `limit` or less in each partition, and makes the new thresholds.
     fn cut_partitions(&mut self, sorted: &Batch, limit: usize, partition_keys: usize) {
-        let keys = self.layout.key_columns(sorted);
+        let keys = self.spec.key_columns(sorted);
         let [partitions, orders] = self.comparators(&keys, &keys, partition_keys);
-        let (mut kept, mut thresholds, mut first) = (Vec::new(), Vec::new(), 0);
+        let mut kept = Vec::new();
+        let mut thresholds = Vec::new();
+        let mut first = 0;
         for row in 0..keys.rows {
             if partitions.compare(row, first).is_ne() {
                 first = row;
             }
+            // Rows that tie with the last one wanted have its rank.
             if row - first < limit || orders.compare(row, first + limit - 1).is_eq() {
                 kept.push(row as u32);
             }
-            thresholds.extend((row - first + 1 == limit).then_some(row as u32));
+            if row - first + 1 == limit {
+                thresholds.push(row as u32);
+            }
         }
         let thresholds = Batch::concat(
-            &self.layout.of_keys(keys.columns.len()).types,
+            &self.spec.of_keys(keys.columns.len()).types,
             &[keys.gather(&thresholds)],
         );
-        self.slots = vec![0; (16 * thresholds.rows).next_power_of_two()];
-        let mask = self.slots.len() - 1;
+        self.threshold_slots = vec![0; (16 * thresholds.rows).next_power_of_two()];
+        let mask = self.threshold_slots.len() - 1;
         for (hash, row) in
             hash_rows(&thresholds.columns[..partition_keys], thresholds.rows).into_iter().zip(0..)
         {
-            self.slots[hash as usize & mask] = row;
+            self.threshold_slots[hash as usize & mask] = row;
         }
         self.cut_at_rows = self.cut_at_rows.max(3 * kept.len());
-        self.keep(&sorted.select(&kept));
-        self.bytes += size_of_val(&self.slots[..]) + thresholds.flat_bytes();
+        self.add_candidates(&sorted.select(&kept));
+        self.bytes += size_of_val(&self.threshold_slots[..]) + thresholds.flat_bytes();
         self.thresholds = (thresholds.rows > 0).then_some(thresholds);
     }
 
-    fn keep(&mut self, batch: &Batch) {
+    fn add_candidates(&mut self, batch: &Batch) {
         if batch.rows > 0 {
-            let (batch, bytes) = self.layout.compact(batch);
-            (self.rows, self.bytes) = (self.rows + batch.rows, self.bytes + bytes);
+            let (batch, bytes) = self.spec.compact(batch);
+            self.rows += batch.rows;
+            self.bytes += bytes;
             self.candidates.push(batch);
         }
     }
 
     /// Hands over the candidates. The thresholds still hold.
     pub fn take(&mut self) -> Vec<Batch> {
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         std::mem::take(&mut self.candidates)
     }
 }
 
 /// The rows that one vectorized comparison with the first row of `bound` does not rule out.
 fn may_precede(column: &Column, bound: &Column, order: SortOrder) -> Vec<u32> {
-    let (rows, flip) = (column.len(), -i64::from(order.descending));
+    // For a descending key every bit is inverted, which reverses the order.
+    let rows = column.len();
+    let flip = -i64::from(order.descending);
     let values = match (column.flatten().data(), bound.data()) {
         _ if bound.is_null(0) && order.nulls_first => BooleanBuffer::new_unset(rows),
         _ if bound.is_null(0) => BooleanBuffer::new_set(rows),
@@ -196,8 +234,10 @@ fn may_precede(column: &Column, bound: &Column, order: SortOrder) -> Vec<u32> {
     })
 }
 
+/// A bit for each value, set if its rank is at most that of `bound`.
 fn at_most<T: Copy>(values: &[T], bound: T, rank: impl Fn(T) -> i64) -> BooleanBuffer {
-    let (bound, mut words) = (rank(bound), vec![0u64; values.len().div_ceil(64)]);
+    let bound = rank(bound);
+    let mut words = vec![0u64; values.len().div_ceil(64)];
     simd!(for (word, chunk) in words.iter_mut().zip(values.chunks(64)) {
         *word = chunk
             .iter()

@@ -1,9 +1,11 @@
 //! The bytes of a spilled batch: light compression that costs less than writing what it saves.
 //!
-//! A column is a flag for its NULL bitmap, the bitmap, a [`form`] and its values. Integers, and the lengths of strings
-//! and lists, are stored as their distance from the least, in as few bytes as will do.
+//! A column is a flag for its NULL bitmap, the bitmap, a [`form`] and its values. Integers, and the
+//! lengths of strings and lists, are stored as their distance from the least, in as few bytes as
+//! will do.
 //!
-//! Invariant: only the process that encoded a block decodes it, after testing its checksum, so decoding trusts it.
+//! Invariant: only the process that encoded a block decodes it, after testing its checksum, so
+//! decoding trusts it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -27,9 +29,10 @@ mod form {
     pub const DICTIONARY: u8 = 8;
 }
 
-/// LZ4 is several times slower than a write, so it is kept only for text that it shrinks this many times.
+/// LZ4 is several times slower than a write, so it is kept only for text that it shrinks this many
+/// times.
 const WORTHWHILE_RATIO: usize = 3;
-const LEAST_COMPRESSED_BYTES: usize = 2048;
+const MIN_COMPRESSED_BYTES: usize = 2048;
 /// After text that did not shrink enough, this many columns go untried.
 const PAUSE: u32 = 61;
 
@@ -37,39 +40,42 @@ const PAUSE: u32 = 61;
 const TEXT_BUFFER_BYTES: usize = 1 << 30;
 
 #[derive(Default)]
-pub struct Encoder {
+pub struct BatchEncoder {
     /// The text columns left before LZ4 is tried again.
     pause: AtomicU32,
 }
 
-impl Encoder {
+impl BatchEncoder {
     /// The bytes, and the memory that the batch will take once decoded.
     pub fn encode(&self, batch: &Batch) -> (Vec<u8>, usize) {
         let bytes = Vec::with_capacity(batch.columns.len() * (8 * batch.rows + 32));
-        let mut output = Output { bytes, flat_bytes: 0, pause: &self.pause };
+        let mut output = BlockWriter { bytes, flat_bytes: 0, pause: &self.pause };
         output.columns(&batch.columns);
         (output.bytes, output.flat_bytes)
     }
 }
 
-struct Output<'a> {
+struct BlockWriter<'a> {
     bytes: Vec<u8>,
     flat_bytes: usize,
     pause: &'a AtomicU32,
 }
 
-impl Output<'_> {
+impl BlockWriter<'_> {
     fn number(&mut self, number: usize) {
         self.bytes.extend(number.to_ne_bytes());
     }
 
     fn columns(&mut self, columns: &[Column]) {
         self.number(columns.len());
-        columns.iter().for_each(|column| self.column(column));
+        for column in columns.iter() {
+            self.column(column);
+        }
     }
 
     fn column(&mut self, column: &Column) {
         let rows = column.len();
+        // A dictionary with more than half as many values as there are rows saves too little.
         if matches!(column.data(), Data::Dictionary { values, .. } if 2 * values.len() > rows) {
             return self.column(&column.flatten());
         }
@@ -92,24 +98,29 @@ impl Output<'_> {
                 let lengths: Vec<_> =
                     lists.offsets.windows(2).map(|pair| i64::from(pair[1] - pair[0])).collect();
                 self.form(form::LIST, 4 * rows).integers(&lengths);
-                let (first, last) = (lists.offsets[0] as usize, lists.offsets[rows] as usize);
+                let first = lists.offsets[0] as usize;
+                let last = lists.offsets[rows] as usize;
                 self.column(&lists.items.slice(first, last - first));
             }
             Data::Struct(fields) => self.form(form::STRUCT, 0).columns(fields),
             Data::Constant { value, .. } => {
                 self.form(form::CONSTANT, 0).column(value);
+                // The value has been counted once, but flattened it is in every row.
                 self.flat_bytes += (self.flat_bytes - flat_bytes_before) * rows.saturating_sub(1);
             }
             Data::Dictionary { codes, values } => {
                 self.form(form::DICTIONARY, 0).number(values.len());
                 self.column(values);
                 self.integers(&codes.iter().map(|&code| code.into()).collect::<Vec<_>>());
+                // The values have been counted once each. The other rows are taken to be of their
+                // mean size.
                 self.flat_bytes += (self.flat_bytes - flat_bytes_before) / values.len().max(1)
                     * (rows - values.len());
             }
         }
     }
 
+    /// Writes a column's form, and counts the memory that its values will take.
     fn form(&mut self, form: u8, flat_bytes: usize) -> &mut Self {
         self.bytes.push(form);
         self.flat_bytes += flat_bytes;
@@ -125,6 +136,7 @@ impl Output<'_> {
         let widen =
             |(least, greatest): (i64, i64), &value: &i64| (least.min(value), greatest.max(value));
         let (least, greatest) = simd!(values.iter().fold((i64::MAX, i64::MIN), widen));
+        // The bytes that the greatest distance needs: 1, 2, 4 or 8.
         let width = (64 - greatest.abs_diff(least).leading_zeros()).div_ceil(8).next_power_of_two();
         self.bytes.extend(least.to_ne_bytes());
         self.bytes.push(width as u8);
@@ -147,20 +159,25 @@ impl Output<'_> {
         simd!(slots.iter_mut().zip(values).for_each(|(slot, &value)| *slot = narrow(value)));
     }
 
+    /// Writes the strings' lengths, the size of their bytes as stored, and those bytes.
     fn texts(&mut self, texts: &Texts, nulls: Option<&NullBuffer>) {
-        let (views, buffers) = (texts.views(), &texts.buffers()[..]);
+        let views = texts.views();
+        let buffers = &texts.buffers()[..];
         let mut lengths: Vec<_> = views.iter().map(|view| view.len() as i64).collect();
         if let Some(nulls) = nulls {
-            (!nulls.inner()).set_indices().for_each(|row| lengths[row] = 0);
+            for row in (!nulls.inner()).set_indices() {
+                lengths[row] = 0;
+            }
         }
         self.integers(&lengths);
-        let (total, start) =
-            (lengths.iter().sum::<i64>() as usize, self.bytes.len() + size_of::<usize>());
+        let total = lengths.iter().sum::<i64>() as usize;
+        let start = self.bytes.len() + size_of::<usize>();
         self.number(total);
         self.flat_bytes += total;
         // An inline string is copied with its padding, which the next string overwrites.
         self.bytes.resize(start + total + View::MAX_INLINE, 0);
-        let (bytes, mut end) = (&mut self.bytes[..], start);
+        let bytes = &mut self.bytes[..];
+        let mut end = start;
         for (row, (view, &length)) in views.iter().zip(&lengths).enumerate() {
             if length as usize <= View::MAX_INLINE {
                 bytes[end..end + View::MAX_INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
@@ -178,11 +195,12 @@ impl Output<'_> {
         self.compress_from(start);
     }
 
-    /// Compresses the text at the end, if that pays, and then puts its new size in the number before it.
+    /// Compresses the text at the end, if that pays, and then puts its new size in the number
+    /// before it.
     fn compress_from(&mut self, start: usize) {
         let text = &self.bytes[start..];
         let paused = || self.pause.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-        if !(LEAST_COMPRESSED_BYTES..TEXT_BUFFER_BYTES).contains(&text.len()) || paused() {
+        if !(MIN_COMPRESSED_BYTES..TEXT_BUFFER_BYTES).contains(&text.len()) || paused() {
             return;
         }
         let compressed = lz4_flex::block::compress(text);
@@ -196,15 +214,15 @@ impl Output<'_> {
 }
 
 pub fn decode(bytes: &[u8], rows: usize) -> Result<Batch> {
-    Ok(Batch::new(Input(bytes).columns(rows)?, rows))
+    Ok(Batch::new(BlockReader(bytes).columns(rows)?, rows))
 }
 
-struct Input<'a>(&'a [u8]);
+struct BlockReader<'a>(&'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> BlockReader<'a> {
     fn take(&mut self, bytes: usize) -> &'a [u8] {
-        let taken;
-        (taken, self.0) = self.0.split_at(bytes);
+        let (taken, rest) = self.0.split_at(bytes);
+        self.0 = rest;
         taken
     }
 
@@ -233,9 +251,9 @@ impl<'a> Input<'a> {
             form::TEXT => Data::Text(self.texts(rows)?),
             form::LIST => {
                 let mut offsets = vec![0];
-                self.integers(rows)
-                    .iter()
-                    .for_each(|&length| offsets.push(offsets[offsets.len() - 1] + length as u32));
+                for length in self.integers(rows) {
+                    offsets.push(offsets[offsets.len() - 1] + length as u32);
+                }
                 let items = Arc::new(self.column(offsets[rows] as usize)?);
                 Data::List(Lists { offsets: offsets.into(), items })
             }
@@ -273,23 +291,29 @@ impl<'a> Input<'a> {
         rows: usize,
         widen: impl Fn([u8; WIDTH]) -> i64,
     ) -> Vec<i64> {
-        let (stored, mut values) = (self.take(WIDTH * rows).as_chunks::<WIDTH>().0, vec![0; rows]);
+        let stored = self.take(WIDTH * rows).as_chunks::<WIDTH>().0;
+        let mut values = vec![0; rows];
         simd!(values.iter_mut().zip(stored).for_each(|(value, &bytes)| *value = widen(bytes)));
         values
     }
 
     fn texts(&mut self, rows: usize) -> Result<Texts> {
         let lengths = self.integers(rows);
-        let (total, stored) = (lengths.iter().sum::<i64>() as usize, self.value());
+        let total = lengths.iter().sum::<i64>() as usize;
+        let stored = self.value();
         let text = Buffer::from_vec(match self.take(stored) {
+            // Text is stored compressed only if that made it smaller.
             plain if stored == total => plain.to_vec(),
             compressed => lz4_flex::block::decompress(compressed, total)
                 .map_err(|error| error!(Internal, "spilled text does not decompress: {error}"))?,
         });
-        let (mut buffers, mut rest, mut offset) = (vec![text.clone()], &text[..], 0);
+        let mut buffers = vec![text.clone()];
+        let mut rest = &text[..];
+        let mut offset = 0;
         let views = lengths.iter().map(|&length| {
             if offset >= TEXT_BUFFER_BYTES {
-                (rest, offset) = (&rest[offset..], 0);
+                rest = &rest[offset..];
+                offset = 0;
                 buffers.push(text.slice(total - rest.len()));
             }
             offset += length as usize;

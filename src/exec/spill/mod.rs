@@ -1,9 +1,12 @@
 //! Temporary files of batches.
 //!
 //! Invariants:
-//! - A file has no name from the moment it exists, so nothing outlives the process, however that ends.
-//! - A block is written once, before anyone can read it, and its checksum is kept in memory and tested on each read.
-//! - Blocks are packed into extents. When an extent's last block is dropped, its disk space is given back.
+//! - A file has no name from the moment it exists, so nothing outlives the process, however that
+//!   ends.
+//! - A block is written once, before anyone can read it, and its checksum is kept in memory and
+//!   tested on each read.
+//! - Blocks are packed into extents. When an extent's last block is dropped, its disk space is
+//!   given back.
 
 mod codec;
 #[cfg(test)]
@@ -23,23 +26,26 @@ use crate::types::Batch;
 /// A multiple of any file system's block, so that a freed extent leaves a whole hole.
 const EXTENT_BYTES: usize = 4 << 20;
 
-/// An unlinked temporary file that any number of threads append compressed, checksummed blocks to. Cheap to clone.
+/// An unlinked temporary file that any number of threads append compressed, checksummed blocks to.
+/// Cheap to clone.
 #[derive(Clone)]
-pub struct SpillFile(Arc<Writer>);
+pub struct SpillFile(Arc<SpillWriter>);
 
-struct Writer {
+struct SpillWriter {
     context: Context,
-    encoder: codec::Encoder,
-    space: Mutex<Space>,
+    encoder: codec::BatchEncoder,
+    space: Mutex<SpillSpace>,
 }
 
 #[derive(Default)]
-struct Space {
+struct SpillSpace {
     disk: Option<Arc<Disk>>,
     /// Where the next new extent begins.
     end: u64,
-    /// The extent that is being filled, and the bytes used of it.
-    open: (Weak<Extent>, usize),
+    /// The extent that is being filled. Only its blocks keep it alive.
+    open: Weak<SpillExtent>,
+    /// The bytes of it that are in use.
+    open_bytes: usize,
 }
 
 struct Disk {
@@ -48,7 +54,8 @@ struct Disk {
     free: Mutex<Vec<u64>>,
 }
 
-struct Extent {
+/// A range of the file, which is freed when the last of its blocks is dropped.
+struct SpillExtent {
     disk: Arc<Disk>,
     start: u64,
     bytes: usize,
@@ -57,7 +64,7 @@ struct Extent {
 /// A batch in a spill file. It keeps the file alive, is cheap to clone, and can be read many times.
 #[derive(Clone)]
 pub struct SpilledBlock {
-    extent: Arc<Extent>,
+    extent: Arc<SpillExtent>,
     /// From the start of the extent.
     offset: u32,
     checksum: u32,
@@ -69,9 +76,9 @@ pub struct SpilledBlock {
 impl SpillFile {
     /// The file itself is made on the first write.
     pub fn new(context: &Context) -> Self {
-        Self(Arc::new(Writer {
+        Self(Arc::new(SpillWriter {
             context: context.clone(),
-            encoder: codec::Encoder::default(),
+            encoder: codec::BatchEncoder::default(),
             space: Mutex::default(),
         }))
     }
@@ -100,13 +107,15 @@ impl SpillFile {
         })
     }
 
-    fn allocate(&self, bytes: usize) -> io::Result<(Arc<Extent>, usize)> {
+    /// Finds room for a block: an extent, and an offset in it.
+    fn allocate(&self, bytes: usize) -> io::Result<(Arc<SpillExtent>, usize)> {
         let space = &mut *self.0.space.lock();
-        if let Some(extent) =
-            space.open.0.upgrade().filter(|_| space.open.1 + bytes <= EXTENT_BYTES)
+        if let Some(extent) = space.open.upgrade()
+            && space.open_bytes + bytes <= EXTENT_BYTES
         {
-            space.open.1 += bytes;
-            return Ok((extent, space.open.1 - bytes));
+            let offset = space.open_bytes;
+            space.open_bytes += bytes;
+            return Ok((extent, offset));
         }
         let disk = match &space.disk {
             Some(disk) => disk.clone(),
@@ -115,12 +124,14 @@ impl SpillFile {
                 space.disk.insert(Arc::new(Disk { file, free: Mutex::default() })).clone()
             }
         };
+        // A block that is larger than an extent gets a larger one, at the end of the file.
         let extent_bytes = bytes.next_multiple_of(EXTENT_BYTES);
         let reused = if extent_bytes == EXTENT_BYTES { disk.free.lock().pop() } else { None };
         let start = reused.unwrap_or(space.end);
         space.end = space.end.max(start + extent_bytes as u64);
-        let extent = Arc::new(Extent { disk, start, bytes: extent_bytes });
-        space.open = (Arc::downgrade(&extent), bytes);
+        let extent = Arc::new(SpillExtent { disk, start, bytes: extent_bytes });
+        space.open = Arc::downgrade(&extent);
+        space.open_bytes = bytes;
         Ok((extent, 0))
     }
 
@@ -158,16 +169,18 @@ impl SpilledBlock {
         if crc32fast::hash(&bytes) != self.checksum {
             bail!(
                 Io,
-                "a temporary file changed after it was written: the disk that holds temp_directory may be failing"
+                "a temporary file changed after it was written: the disk that holds \
+                 temp_directory may be failing"
             );
         }
         codec::decode(&bytes, self.rows)
     }
 }
 
-impl Drop for Extent {
+impl Drop for SpillExtent {
     fn drop(&mut self) {
-        // If the file system cannot make holes, the space is still reused, and is freed with the file.
+        // If the file system cannot make holes, the space is still reused, and is freed with the
+        // file.
         crate::base::os::punch_hole(&self.disk.file, self.start, self.bytes);
         self.disk
             .free

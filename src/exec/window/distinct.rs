@@ -1,4 +1,5 @@
-//! Finds the rows that a DISTINCT aggregate must pass over, by sorting the arguments with their row numbers.
+//! Finds the rows that a DISTINCT aggregate must pass over, by sorting the arguments with their row
+//! numbers.
 
 use std::ops::Range;
 
@@ -6,7 +7,7 @@ use arrow_buffer::BooleanBufferBuilder;
 
 use super::function::reserve;
 use super::marks::{Marks, changes, differs};
-use super::spec::Call;
+use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
@@ -19,14 +20,15 @@ use crate::types::{Batch, DataType, SortOrder};
 pub enum Duplicates {
     /// Every row counts.
     Allowed,
-    /// The frame is tied to one end of the partition, so only the occurrence nearest that end counts, in any frame.
+    /// The frame is tied to one end of the partition, so only the occurrence nearest that end
+    /// counts, in any frame.
     Masked(Marks),
     /// A row counts in the frames that start after the previous occurrence of its value.
     Chained { least_starts: Vec<usize>, _reservation: Reservation },
 }
 
 impl Duplicates {
-    pub fn find(call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
+    pub fn find(call: &CallSpec, stretch: &Stretch, context: &Context) -> Result<Self> {
         if !call.call.distinct
             && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet)
         {
@@ -34,11 +36,10 @@ impl Duplicates {
         }
         let keep_first = call.frame.start == FrameBound::Unbounded;
         // The last occurrences would put a collection's items in another order.
-        if keep_first
-            || call.frame.end == FrameBound::Unbounded
-                && !call.call.data_type.is_nested()
-                && !call.call.data_type.is_text()
-        {
+        let may_keep_last = call.frame.end == FrameBound::Unbounded
+            && !call.call.data_type.is_nested()
+            && !call.call.data_type.is_text();
+        if keep_first || may_keep_last {
             let mut kept = BooleanBufferBuilder::new(stretch.rows());
             kept.append_n(stretch.rows(), true);
             for_each_repeat(call, stretch, context, |earlier, later| {
@@ -77,21 +78,22 @@ impl Duplicates {
     }
 
     /// Whether it is plain that none of the rows counts in any frame.
-    pub fn covers(&self, rows: Range<usize>) -> bool {
-        matches!(self, Self::Masked(kept) if kept.count_before(rows.start) == kept.count_before(rows.end))
+    pub fn excludes_all(&self, rows: Range<usize>) -> bool {
+        let Self::Masked(kept) = self else { return false };
+        kept.count_before(rows.start) == kept.count_before(rows.end)
     }
 }
 
 /// Visits each pair of successive rows of one partition that have equal arguments.
 fn for_each_repeat(
-    call: &Call,
+    call: &CallSpec,
     stretch: &Stretch,
     context: &Context,
     mut visit: impl FnMut(usize, usize),
 ) -> Result<()> {
     let count = call.args.len();
     let types =
-        call.args.iter().map(|&arg| stretch.plan.types[arg].clone()).chain([DataType::BigInt]);
+        call.args.iter().map(|&arg| stretch.spec.types[arg].clone()).chain([DataType::BigInt]);
     let keys = (0..count).map(|position| SortColumn { position, order: SortOrder::stored(false) });
     let mut sorter = Sorter::new(types.collect(), keys.collect(), context);
     for block in 0..stretch.blocks() {
@@ -102,24 +104,28 @@ fn for_each_repeat(
     }
     // The sort is stable, so the rows of one value ascend.
     let mut visit = |earlier: i64, later: i64| {
-        let (earlier, later) = (earlier as usize, later as usize);
-        if stretch.partitions.count_before(earlier + 1)
-            == stretch.partitions.count_before(later + 1)
-        {
+        let earlier = earlier as usize;
+        let later = later as usize;
+        let partition_of = |row: usize| stretch.partitions.count_before(row + 1);
+        if partition_of(earlier) == partition_of(later) {
             visit(earlier, later);
         }
     };
     let mut previous: Option<Batch> = None;
     for batch in sorter.finish()?.into_cursor()? {
         let batch = batch?;
-        let (args, rows) = (&batch.columns[..count], batch.columns[count].ints());
+        let args = &batch.columns[..count];
+        let rows = batch.columns[count].ints();
+        // A value's rows may straddle two batches.
         if let Some(last) =
             previous.filter(|last| !last.columns.iter().zip(args).any(|(a, b)| differs(a, 0, b, 0)))
         {
             visit(last.columns[count].ints()[0], rows[0]);
         }
         if let Some(changed) = args.iter().map(changes).reduce(|a, b| &a | &b) {
-            (!&changed).set_indices().for_each(|at| visit(rows[at], rows[at + 1]));
+            for at in (!&changed).set_indices() {
+                visit(rows[at], rows[at + 1]);
+            }
         }
         previous = Some(batch.slice(batch.rows - 1, 1));
     }

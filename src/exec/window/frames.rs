@@ -1,7 +1,7 @@
 //! Finds each row's frame.
 //!
-//! Invariant: from row to row, neither the start nor the end of the frame moves back. An empty frame has its end
-//! at its start.
+//! Invariant: from row to row, neither the start nor the end of the frame moves back. An empty
+//! frame has its end at its start.
 
 use std::ops::Range;
 
@@ -14,98 +14,148 @@ use crate::types::{Column, Data, DataType, Scalar, SortOrder, float_order};
 /// The frames of one stretch, block after block.
 pub struct Frames {
     frame: Frame,
-    searches: [Search; 2],
+    start: FrameEdge,
+    end: FrameEdge,
 }
 
 impl Frames {
     pub fn new(frame: &Frame) -> Self {
-        Self { frame: frame.clone(), searches: Default::default() }
+        let start = FrameEdge::new(Side::Start);
+        let end = FrameEdge::new(Side::End);
+        Self { frame: frame.clone(), start, end }
     }
 
+    /// The frame of each row of the block. Blocks must be asked for in order.
     pub fn of_block(&mut self, stretch: &Stretch, block: usize) -> Result<Vec<Range<usize>>> {
         let rows = stretch.rows_of(block);
-        let (firsts, ends) =
-            (stretch.partitions.starts(rows.clone()), stretch.partitions.ends(rows.clone()));
-        let partitions = || firsts.iter().zip(&ends).map(|(&first, &end)| first..end);
-        let mut edge = |bound: &FrameBound, is_end: bool| -> Result<Vec<usize>> {
-            let (offset, following) = match (bound, self.frame.unit) {
-                (FrameBound::Unbounded, _) => {
-                    return Ok(if is_end { &ends } else { &firsts }.clone());
-                }
-                (FrameBound::CurrentRow, FrameUnit::Range) if is_end => {
-                    return Ok(stretch.peers.ends(rows.clone()));
-                }
-                (FrameBound::CurrentRow, FrameUnit::Range) => {
-                    return Ok(stretch.peers.starts(rows.clone()));
-                }
-                (FrameBound::CurrentRow, FrameUnit::Rows) => (&Scalar::Int(0), true),
-                (FrameBound::Preceding(offset), _) => (offset, false),
-                (FrameBound::Following(offset), _) => (offset, true),
-            };
-            if self.frame.unit == FrameUnit::Range {
-                return self.searches[usize::from(is_end)].run(
-                    stretch,
-                    block,
-                    partitions(),
-                    (offset, following),
-                    is_end,
-                );
-            }
-            let distance = offset.as_int().unwrap_or(0).clamp(0, stretch.rows() as i128) as isize;
-            let shift = if following { distance } else { -distance } + isize::from(is_end);
-            let shifted = |(row, within): (usize, Range<usize>)| {
-                row.saturating_add_signed(shift).max(within.start).min(within.end)
-            };
-            Ok(rows.clone().zip(partitions()).map(shifted).collect())
+        let partitions = PartitionBounds {
+            starts: stretch.partitions.starts(rows.clone()),
+            ends: stretch.partitions.ends(rows),
         };
-        let (starts, ends) = (edge(&self.frame.start, false)?, edge(&self.frame.end, true)?);
+        let unit = self.frame.unit;
+        let starts = self.start.find(&self.frame.start, unit, stretch, block, &partitions)?;
+        let ends = self.end.find(&self.frame.end, unit, stretch, block, &partitions)?;
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }
 }
 
-/// One edge of a RANGE frame, walking through the stretch.
-#[derive(Default)]
-struct Search {
-    row: usize,
-    /// The block that was last looked into, and the places of its keys.
-    loaded: Range<usize>,
-    places: Vec<i128>,
+/// For each row of a block, where its partition starts and ends.
+struct PartitionBounds {
+    starts: Vec<usize>,
+    ends: Vec<usize>,
 }
 
-impl Search {
-    /// For each row of the block, the first row of its partition whose key is at its own plus the offset, or past it.
-    fn run(
+impl PartitionBounds {
+    fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.starts.iter().zip(&self.ends).map(|(&start, &end)| start..end)
+    }
+
+    fn on(&self, side: Side) -> Vec<usize> {
+        match side {
+            Side::Start => self.starts.clone(),
+            Side::End => self.ends.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    /// The frame's first row.
+    Start,
+    /// The row after its last.
+    End,
+}
+
+/// How far from the current row a bound lies: in rows, or in the values of the sort key.
+#[derive(Clone, Copy)]
+struct Offset<'a> {
+    distance: &'a Scalar,
+    following: bool,
+}
+
+const NO_OFFSET: Offset<'static> = Offset { distance: &Scalar::Int(0), following: true };
+
+/// One edge of the frames. The fields after `side` serve a RANGE bound with an offset, which is
+/// found by walking through the stretch once.
+struct FrameEdge {
+    side: Side,
+    /// Where the walk has come to.
+    row: usize,
+    /// The rows of the block that was last looked into, and the [`ordinals`] of their keys.
+    loaded: Range<usize>,
+    ordinals: Vec<i128>,
+}
+
+impl FrameEdge {
+    fn new(side: Side) -> Self {
+        Self { side, row: 0, loaded: 0..0, ordinals: Vec::new() }
+    }
+
+    /// This edge of the frame of each row of the block.
+    fn find(
         &mut self,
+        bound: &FrameBound,
+        unit: FrameUnit,
         stretch: &Stretch,
         block: usize,
-        partitions: impl Iterator<Item = Range<usize>>,
-        offset: (&Scalar, bool),
-        past: bool,
+        partitions: &PartitionBounds,
     ) -> Result<Vec<usize>> {
-        let Some(key) = stretch.plan.order_keys.first() else {
-            return Ok(partitions
-                .map(|within| if past { within.end } else { within.start })
-                .collect());
+        let rows = stretch.rows_of(block);
+        let offset = match bound {
+            FrameBound::Unbounded => return Ok(partitions.on(self.side)),
+            // Under RANGE, the current row stands for all its peers.
+            FrameBound::CurrentRow if unit == FrameUnit::Range => {
+                return Ok(match self.side {
+                    Side::Start => stretch.peers.starts(rows),
+                    Side::End => stretch.peers.ends(rows),
+                });
+            }
+            FrameBound::CurrentRow => NO_OFFSET,
+            FrameBound::Preceding(distance) => Offset { distance, following: false },
+            FrameBound::Following(distance) => Offset { distance, following: true },
         };
-        let key_type = &stretch.plan.types[key.position];
-        let targets =
-            places(&stretch.read(block)?.columns[key.position], key_type, key.order, offset);
+        if unit == FrameUnit::Range {
+            return self.find_by_key(offset, stretch, block, partitions);
+        }
+        let distance = offset.distance.as_int().unwrap_or(0);
+        let distance = distance.clamp(0, stretch.rows() as i128) as isize;
+        let signed_distance = if offset.following { distance } else { -distance };
+        let shift = signed_distance + isize::from(self.side == Side::End);
+        let shifted = |(row, partition): (usize, Range<usize>)| {
+            row.saturating_add_signed(shift).max(partition.start).min(partition.end)
+        };
+        Ok(rows.zip(partitions.ranges()).map(shifted).collect())
+    }
+
+    /// A row's target is its key moved by the offset. Its frame starts at the first row of the
+    /// partition that reaches the target, or ends at the first that is past it.
+    fn find_by_key(
+        &mut self,
+        offset: Offset,
+        stretch: &Stretch,
+        block: usize,
+        partitions: &PartitionBounds,
+    ) -> Result<Vec<usize>> {
+        let Some(key) = stretch.spec.order_keys.first() else {
+            return Ok(partitions.on(self.side));
+        };
+        let ordinals_of = |block: usize, offset: Offset| -> Result<Vec<i128>> {
+            let keys = &stretch.read(block)?.columns[key.position];
+            Ok(ordinals(keys, &stretch.spec.types[key.position], key.order, offset))
+        };
+        let stops_at_equal = self.side == Side::Start;
+        let targets = ordinals_of(block, offset)?;
         let mut edges = Vec::with_capacity(targets.len());
-        for (target, within) in targets.into_iter().zip(partitions) {
-            self.row = self.row.max(within.start);
-            while self.row < within.end {
+        for (target, partition) in targets.into_iter().zip(partitions.ranges()) {
+            self.row = self.row.max(partition.start);
+            while self.row < partition.end {
                 if !self.loaded.contains(&self.row) {
                     let block = stretch.block_of(self.row);
                     self.loaded = stretch.rows_of(block);
-                    self.places = places(
-                        &stretch.read(block)?.columns[key.position],
-                        key_type,
-                        key.order,
-                        (&Scalar::Int(0), true),
-                    );
+                    self.ordinals = ordinals_of(block, NO_OFFSET)?;
                 }
-                let place = self.places[self.row - self.loaded.start];
-                if place > target || place == target && !past {
+                let ordinal = self.ordinals[self.row - self.loaded.start];
+                if ordinal > target || (ordinal == target && stops_at_equal) {
                     break;
                 }
                 self.row += 1;
@@ -116,22 +166,25 @@ impl Search {
     }
 }
 
-/// Numbers that ascend as the sorted keys do, after each key has been moved by the offset. NULL does not move.
-fn places(
+/// Numbers that ascend as the sorted keys do, after each key has been moved by the offset. NULL
+/// does not move.
+fn ordinals(
     keys: &Column,
     key_type: &DataType,
     order: SortOrder,
-    (offset, following): (&Scalar, bool),
+    Offset { distance: offset, following }: Offset,
 ) -> Vec<i128> {
-    let (adds, sign) = (following != order.descending, if order.descending { -1 } else { 1 });
-    let mut places: Vec<_> = match keys.flatten().data() {
+    let adds = following != order.descending;
+    let sign = if order.descending { -1 } else { 1 };
+    let mut ordinals: Vec<_> = match keys.flatten().data() {
         Data::Float(values) => {
             let distance =
                 offset.as_float().or(offset.as_int().map(|offset| offset as f64)).unwrap_or(0.0);
             let distance = if adds { distance } else { -distance };
             let moved = |value: f64| match key_type {
                 _ if !value.is_finite() => value,
-                // In its own arithmetic a FLOAT of 0.3 is within 0.3 of 0.0. As a DOUBLE it is a little more.
+                // In its own arithmetic a FLOAT of 0.3 is within 0.3 of 0.0. As a DOUBLE it is a
+                // little more.
                 DataType::Float => f64::from(value as f32 + distance as f32),
                 _ => value + distance,
             };
@@ -140,12 +193,15 @@ fn places(
         Data::Bool(values) => values.iter().map(|value| sign * i128::from(value)).collect(),
         _ => {
             let distance = offset.as_int().unwrap_or(0) * if adds { 1 } else { -1 };
+            // The two extremes are kept free for NULL.
             let moved =
                 |value: i128| value.saturating_add(distance).clamp(1 - i128::MAX, i128::MAX - 1);
             keys.wides().iter().map(|&value| sign * moved(value)).collect()
         }
     };
-    let null_place = if order.nulls_first { i128::MIN } else { i128::MAX };
-    (0..keys.len()).filter(|&row| keys.is_null(row)).for_each(|row| places[row] = null_place);
-    places
+    let null_ordinal = if order.nulls_first { i128::MIN } else { i128::MAX };
+    for row in (0..keys.len()).filter(|&row| keys.is_null(row)) {
+        ordinals[row] = null_ordinal;
+    }
+    ordinals
 }

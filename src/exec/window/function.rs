@@ -7,13 +7,14 @@ use crate::exec::Context;
 use crate::types::Column;
 
 /// One function over one stretch.
-pub trait Function: Send {
+pub trait WindowEvaluator: Send {
     /// The results for a block. It is called for every block, in order.
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column>;
 }
 
-/// For the little that cannot spill: the collections of a block's frames, or a few words for each row of a partition
-/// under a moving DISTINCT or percentile. One thread's share is granted however full the budget is.
+/// Reserves memory for the few things that cannot spill: the collections of a block's frames, or a
+/// few words for each row of a partition under a moving DISTINCT or percentile. One thread's share
+/// is granted however full the budget is.
 pub fn reserve(
     reservation: &mut Reservation,
     bytes: usize,

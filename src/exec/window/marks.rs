@@ -1,5 +1,5 @@
-//! A bit for each row of a stretch, which can be counted and searched. At two bits a row, it stays in memory even
-//! when the rows do not.
+//! A bit for each row of a stretch, which can be counted and searched. At two bits a row, it stays
+//! in memory even when the rows do not.
 
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ pub struct Marks {
 
 impl Marks {
     pub fn new(bits: BooleanBuffer) -> Self {
+        // A spare word lets `count_before` take the number of rows.
         let words: Vec<_> = bits.bit_chunks().iter_padded().chain([0]).collect();
         let mut total = 0;
         let mut before = Vec::with_capacity(words.len());
@@ -40,13 +41,13 @@ impl Marks {
             + (self.words[row / 64] & ((1 << (row % 64)) - 1)).count_ones() as usize
     }
 
-    /// The row of the mark that has `count` marks before it, or the number of rows if there is none.
+    /// The row of the mark that has `count` marks before it, or the number of rows if there is
+    /// none.
     pub fn nth(&self, count: usize) -> usize {
         let index = self.before.partition_point(|&before| before <= count) - 1;
-        match (self.before[index]..count)
-            .take(64)
-            .fold(self.words[index], |word, _| word & word.wrapping_sub(1))
-        {
+        // Clear the marks of that word that come before the one wanted, lowest first.
+        let earlier_marks = (self.before[index]..count).take(64);
+        match earlier_marks.fold(self.words[index], |word, _| word & word.wrapping_sub(1)) {
             0 => self.bits.len(),
             word => 64 * index + word.trailing_zeros() as usize,
         }
@@ -64,7 +65,8 @@ impl Marks {
 
     /// For each row, the first mark after it, or the number of rows.
     pub fn ends(&self, rows: Range<usize>) -> Vec<usize> {
-        let (mut end, mut ends) = (self.nth(self.count_before(rows.end)), vec![0; rows.len()]);
+        let mut end = self.nth(self.count_before(rows.end));
+        let mut ends = vec![0; rows.len()];
         for (slot, row) in ends.iter_mut().zip(rows).rev() {
             *slot = end;
             end = std::hint::select_unpredictable(self.is_marked(row), row, end);
@@ -91,7 +93,9 @@ pub fn changes(column: &Column) -> BooleanBuffer {
         _ => BooleanBuffer::collect_bool(pairs, |row| differs(column, row, column, row + 1)),
     };
     let Some(nulls) = column.nulls() else { return values };
-    let (earlier, later) = (nulls.inner().slice(0, pairs), nulls.inner().slice(1, pairs));
+    let earlier = nulls.inner().slice(0, pairs);
+    let later = nulls.inner().slice(1, pairs);
+    // Two rows differ if just one is NULL, or if neither is and their values differ.
     &(&values & &later) | &(&earlier ^ &later)
 }
 

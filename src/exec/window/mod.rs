@@ -1,9 +1,19 @@
 //! Window functions.
 //!
-//! The rows are sorted by partition and order, and cut into stretches of whole partitions (`stretch`). Each function
-//! then gives its column for one block of a stretch after another. Where partitions and peers begin is a bit per
-//! row (`marks`), so ranking never looks at the rows, and any other function reads only the blocks at its frames'
-//! ends. That is why a partition need not fit in memory.
+//! The rows are sorted by partition and order, and cut into stretches of whole partitions
+//! (`stretch`). Each function then gives its column for one block of a stretch after another. Where
+//! partitions and peers begin is a bit per row (`marks`), so ranking never looks at the rows, and
+//! any other function reads only the blocks at its frames' ends. That is why a partition need not
+//! fit in memory.
+//!
+//! ```text
+//! partition key    a  a  a  a  b  b
+//! order key        1  1  2  3  1  1
+//! partitions       x  .  .  .  x  .      a mark at the first row of each partition
+//! peers            x  .  x  x  x  .      and at the first of each group of equal sort keys
+//!
+//! rank()           1  1  3  4  1  1      1 + the last peer mark - the last partition mark
+//! ```
 
 mod aggregate;
 mod distinct;
@@ -21,24 +31,26 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use aggregate::FrameAggregate;
-use function::Function;
-use navigate::{Fetch, Ranking, Target};
+use function::WindowEvaluator;
+use navigate::{Fetch, FetchTarget, Ranking};
 use percentile::MovingPercentile;
-use spec::{Call, Plan};
+use spec::{CallSpec, WindowSpec};
 use stretch::{Stretch, Stretches};
 
 use super::adapters::{cursor_from, map_batches, map_parts, source_of};
-use super::sort::{self, SortColumn, Sorter, Wanted};
+use super::fields::{null_unless, position_or_add};
+use super::sort::{self, SortColumn, SortLimit, Sorter};
 use super::source::{Cursor, SourceRef};
 use super::{Context, Results};
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
-use crate::expr::{Expr, Field, Op};
+use crate::expr::{Expr, Field};
 use crate::plan::{FrameBound, RequiredInput, Window};
 use crate::sql::FrameUnit;
 use crate::types::{Column, Data, DataType, Scalar, SortOrder};
 
-/// A frame's collection is shared by its rows. Batches are cut so that they stay this small if it is copied to each.
+/// A collection that is a frame's result is stored once for all its rows, until a later operator
+/// copies it to each. Batches are cut so that they stay within this size even then.
 const FLAT_BATCH_BYTES: usize = 8 << 20;
 
 /// Outputs the input's columns, then one per function. Keys and arguments may be any expressions.
@@ -51,53 +63,49 @@ pub fn start(
 ) -> Result<SourceRef> {
     let mut columns: Vec<_> = input_fields.iter().map(Field::expr).collect();
     let partition_keys: Vec<_> =
-        window.partition_by.iter().map(|key| position_of(key, &mut columns)).collect();
-    let order_keys = window
-        .order_by
-        .iter()
-        .map(|key| SortColumn { position: position_of(&key.expr, &mut columns), order: key.order });
+        window.partition_by.iter().map(|key| position_or_add(key, &mut columns)).collect();
+    let order_keys = window.order_by.iter().map(|key| SortColumn {
+        position: position_or_add(&key.expr, &mut columns),
+        order: key.order,
+    });
     let order_keys: Vec<_> = order_keys.collect();
     // Arguments are computed after the sort, which then has less to move.
     let sorted_columns = columns.len();
     let calls = window.functions.iter().map(|(_, call, frame)| {
         let args =
-            column_arguments(call).iter().map(|arg| position_of(arg, &mut columns)).collect();
-        Call { call: call.clone(), args, frame: frame.clone() }
+            column_arguments(call).iter().map(|arg| position_or_add(arg, &mut columns)).collect();
+        CallSpec { call: call.clone(), args, frame: frame.clone() }
     });
     let calls = calls.collect();
     let types = columns.iter().map(|column| column.data_type.clone()).collect();
-    let ranked = |top: u64| Wanted::Ranked {
+    let ranked = |top: u64| SortLimit::Ranked {
         limit: top.clamp(1, u32::MAX.into()) as usize,
         partition_keys: partition_keys.len(),
     };
-    let wanted = window.top.map_or(Wanted::All, ranked);
-    let plan = Arc::new(Plan {
+    let sort_limit = window.top.map_or(SortLimit::All, ranked);
+    let spec = Arc::new(WindowSpec {
         types,
         input_columns: input_fields.len(),
         partition_keys,
         order_keys,
         calls,
-        wanted,
+        sort_limit,
     });
 
     let keyed =
         append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
-    let sorted = arrange(keyed, required, &plan, plan.types[..sorted_columns].to_vec(), context)?;
+    let sorted =
+        sort_partitions(keyed, required, &spec, spec.types[..sorted_columns].to_vec(), context)?;
     let with_arguments = append_columns(sorted, &columns[sorted_columns..], input_fields, context)?;
     let context = context.clone();
     Ok(map_parts(with_arguments, move |rows| {
-        Ok(evaluate(Stretches::new(rows, plan.clone(), &context), context.clone()))
+        Ok(evaluate(Stretches::new(rows, spec.clone(), &context), context.clone()))
     }))
 }
 
-fn position_of(expr: &Expr, columns: &mut Vec<Expr>) -> usize {
-    columns.iter().position(|column| column == expr && !expr.is_volatile()).unwrap_or_else(|| {
-        columns.push(expr.clone());
-        columns.len() - 1
-    })
-}
-
-/// A row that fails the FILTER has NULL arguments, which every aggregate passes over.
+/// The arguments that have to be computed for each row, which leaves out constants such as the
+/// offset of `lag`. A row that fails the FILTER gets NULL arguments, which every aggregate passes
+/// over.
 fn column_arguments(call: &WindowCall) -> Vec<Expr> {
     let mut args = match (call.function, &call.args[..]) {
         (WindowFunction::Lag | WindowFunction::Lead, [value, _, default])
@@ -109,6 +117,7 @@ fn column_arguments(call: &WindowCall) -> Vec<Expr> {
             vec![value.clone()]
         }
         (WindowFunction::Ntile, _) => Vec::new(),
+        // `count(*)` has no argument that its FILTER could make NULL, so it is given one.
         (WindowFunction::Aggregate(AggregateFunction::Count), []) if call.filter.is_some() => {
             vec![Expr::boolean(true)]
         }
@@ -116,17 +125,13 @@ fn column_arguments(call: &WindowCall) -> Vec<Expr> {
     };
     if let Some(filter) = &call.filter {
         for arg in &mut args {
-            let data_type = arg.data_type.clone();
-            *arg = Expr::new(
-                Op::Case,
-                vec![filter.clone(), arg.clone(), Expr::null(data_type.clone())],
-                data_type,
-            );
+            *arg = null_unless(filter, arg);
         }
     }
     args
 }
 
+/// Adds a column for each expression, after the batch's own.
 fn append_columns(
     input: SourceRef,
     exprs: &[Expr],
@@ -145,42 +150,47 @@ fn append_columns(
 }
 
 /// Parts that each hold whole partitions, in order.
-fn arrange(
+fn sort_partitions(
     input: SourceRef,
     required: RequiredInput,
-    plan: &Plan,
+    spec: &WindowSpec,
     types: Vec<DataType>,
     context: &Context,
 ) -> Result<SourceRef> {
-    let partition_keys = plan
+    let partition_keys = spec
         .partition_keys
         .iter()
         .map(|&position| SortColumn { position, order: SortOrder::stored(false) });
-    let keys: Vec<_> = partition_keys.chain(plan.order_keys.iter().copied()).collect();
+    let keys: Vec<_> = partition_keys.chain(spec.order_keys.iter().copied()).collect();
     let context = context.clone();
     match required {
         RequiredInput::Sorted => Ok(input),
         RequiredInput::Partitioned => Ok(map_parts(input, move |mut rows| {
             let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
-            rows.try_for_each(|batch| context.check_cancel().and_then(|()| sorter.push(batch?)))?;
+            for batch in rows {
+                context.check_cancel().and_then(|()| sorter.push(batch?))?;
+            }
             sorter.finish()?.into_cursor()
         })),
-        RequiredInput::Any if plan.partition_keys.is_empty() => {
+        RequiredInput::Any if spec.partition_keys.is_empty() => {
             // The one partition is one part, but all threads work to produce its rows.
             let sorted = if keys.is_empty() {
                 input
             } else {
-                sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(0)?
+                sort::sort_all(&input, types, keys, spec.sort_limit, &context)?.into_source(0)?
             };
             Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
         }
-        RequiredInput::Any => sort::sort_all(&input, types, keys, plan.wanted, &context)?
-            .into_source(plan.partition_keys.len()),
+        RequiredInput::Any => sort::sort_all(&input, types, keys, spec.sort_limit, &context)?
+            .into_source(spec.partition_keys.len()),
     }
 }
 
+/// Computes the functions for one part, a block at a time.
 fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
-    let (mut current, mut functions, mut block) = (None::<Stretch>, Vec::new(), 0);
+    let mut current = None::<Stretch>;
+    let mut functions = Vec::new();
+    let mut block = 0;
     let mut ready = VecDeque::new();
     cursor_from(move || {
         if !ready.is_empty() {
@@ -188,23 +198,24 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
         }
         if current.as_ref().is_none_or(|stretch| block == stretch.blocks()) {
             // The memory of one stretch is free before the next is read.
-            (current, block) = (None, 0);
+            current = None;
+            block = 0;
             functions.clear();
             current = stretches.next()?;
         }
         let Some(stretch) = &current else { return Ok(None) };
         if block == 0 {
-            let calls = stretch.plan.calls.iter();
+            let calls = stretch.spec.calls.iter();
             functions =
                 calls.map(|call| new_function(call, stretch, &context)).collect::<Result<_>>()?;
         }
         let results = functions.iter_mut().map(|function| function.evaluate(stretch, block));
         let results = results.collect::<Result<Vec<_>>>()?;
-        let rows = (FLAT_BATCH_BYTES
-            / results.iter().map(largest_shared_bytes).sum::<usize>().max(1))
-        .max(1);
+        let row_bytes: usize = results.iter().map(largest_shared_bytes).sum();
+        let rows = (FLAT_BATCH_BYTES / row_bytes.max(1)).max(1);
         let mut batch = stretch.read(block)?;
-        batch.columns.splice(stretch.plan.input_columns.., results);
+        // The results take the place of the working columns.
+        batch.columns.splice(stretch.spec.input_columns.., results);
         block += 1;
         ready.extend(
             (0..batch.rows)
@@ -229,12 +240,18 @@ fn largest_shared_bytes(column: &Column) -> usize {
     largest.unwrap_or(0)
 }
 
-fn new_function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
+/// Prepares one call for one stretch.
+fn new_function(
+    call: &CallSpec,
+    stretch: &Stretch,
+    context: &Context,
+) -> Result<Box<dyn WindowEvaluator>> {
     let number = |index: usize| {
         call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize
     };
-    let fetch =
-        |target| -> Result<Box<dyn Function>> { Ok(Box::new(Fetch::new(target, call, stretch)?)) };
+    let fetch = |target| -> Result<Box<dyn WindowEvaluator>> {
+        Ok(Box::new(Fetch::new(target, call, stretch)?))
+    };
     Ok(match call.call.function {
         WindowFunction::RowNumber => Box::new(Ranking::RowNumber),
         WindowFunction::Rank => Box::new(Ranking::Rank),
@@ -242,17 +259,18 @@ fn new_function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box
         WindowFunction::PercentRank => Box::new(Ranking::PercentRank),
         WindowFunction::CumeDist => Box::new(Ranking::CumeDist),
         WindowFunction::Ntile => Box::new(Ranking::Ntile(number(0))),
-        WindowFunction::Lag => fetch(Target::Lag(number(1)))?,
-        WindowFunction::Lead => fetch(Target::Lead(number(1)))?,
-        WindowFunction::FirstValue => fetch(Target::NthInFrame(0))?,
-        WindowFunction::NthValue => fetch(Target::NthInFrame(number(1) - 1))?,
-        WindowFunction::LastValue => fetch(Target::LastInFrame)?,
+        WindowFunction::Lag => fetch(FetchTarget::Lag(number(1)))?,
+        WindowFunction::Lead => fetch(FetchTarget::Lead(number(1)))?,
+        WindowFunction::FirstValue => fetch(FetchTarget::NthInFrame(0))?,
+        WindowFunction::NthValue => fetch(FetchTarget::NthInFrame(number(1) - 1))?,
+        WindowFunction::LastValue => fetch(FetchTarget::LastInFrame)?,
         WindowFunction::Aggregate(_) => {
             let aggregate = call.call.as_aggregate().expect("the function is an aggregate");
-            let moves = call.frame.start != FrameBound::Unbounded
+            let is_bounded = call.frame.start != FrameBound::Unbounded
                 || call.frame.end != FrameBound::Unbounded;
-            let moves = moves
-                && (call.frame.unit == FrameUnit::Rows || !stretch.plan.order_keys.is_empty());
+            // Without ORDER BY all rows are peers, so any RANGE frame is the whole partition.
+            let moves = is_bounded
+                && (call.frame.unit == FrameUnit::Rows || !stretch.spec.order_keys.is_empty());
             match Percentiles::exact(&aggregate).filter(|_| moves && !aggregate.distinct) {
                 Some(results) => Box::new(MovingPercentile::new(results, call, stretch, context)?),
                 None => Box::new(FrameAggregate::new(aggregate, call, stretch, context)?),

@@ -3,13 +3,20 @@
 use std::ops::Range;
 
 use super::frames::Frames;
-use super::function::Function;
+use super::function::WindowEvaluator;
 use super::marks::Marks;
-use super::spec::Call;
+use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::{Result, bail};
-use crate::exec::sort::join;
+use crate::exec::sort::concat_pieces;
 use crate::types::Column;
+
+/// The end of a range of rows that counting starts from.
+#[derive(Clone, Copy)]
+enum CountFrom {
+    Start,
+    End,
+}
 
 #[derive(Clone, Copy)]
 pub enum Ranking {
@@ -21,10 +28,11 @@ pub enum Ranking {
     Ntile(usize),
 }
 
-impl Function for Ranking {
+impl WindowEvaluator for Ranking {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
-        let (rows, partitions, peers) =
-            (stretch.rows_of(block), &stretch.partitions, &stretch.peers);
+        let rows = stretch.rows_of(block);
+        let partitions = &stretch.partitions;
+        let peers = &stretch.peers;
         let firsts = partitions.starts(rows.clone());
         let sizes = || {
             partitions.ends(rows.clone()).into_iter().zip(&firsts).map(|(end, first)| end - first)
@@ -40,6 +48,8 @@ impl Function for Ranking {
                 let mut rank =
                     (peers.count_before(rows.start) - peers.count_before(firsts[0])) as i64;
                 let step = |row| {
+                    // Without a branch: back to 0 at a new partition, and one up at each new peer
+                    // group.
                     rank = rank * i64::from(!partitions.is_marked(row))
                         + i64::from(peers.is_marked(row));
                     rank
@@ -77,15 +87,17 @@ impl Function for Ranking {
     }
 }
 
-/// The first tiles each take one of the rows that are left over.
+/// The tile of a row, both counted from 0. The first tiles each take one of the rows that are left
+/// over.
 fn tile(row: usize, rows: usize, tiles: usize) -> usize {
-    let (size, larger) = (rows / tiles, rows % tiles);
+    let size = rows / tiles;
+    let larger = rows % tiles;
     if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size }
 }
 
 /// Which row's value is wanted. Under IGNORE NULLS, only rows that have a value are counted.
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum FetchTarget {
     Lag(usize),
     Lead(usize),
     /// From 0.
@@ -93,8 +105,9 @@ pub enum Target {
     LastInFrame,
 }
 
+/// `lag`, `lead`, `first_value`, `last_value` or `nth_value`.
 pub struct Fetch {
-    target: Target,
+    target: FetchTarget,
     /// The position of the value, and for `lag` and `lead`, of the default unless that is NULL.
     args: Vec<usize>,
     frames: Frames,
@@ -102,66 +115,72 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    pub fn new(target: Target, call: &Call, stretch: &Stretch) -> Result<Self> {
-        let skips = call.call.ignore_nulls && !matches!(target, Target::Lag(0) | Target::Lead(0));
+    pub fn new(target: FetchTarget, call: &CallSpec, stretch: &Stretch) -> Result<Self> {
+        let skips =
+            call.call.ignore_nulls && !matches!(target, FetchTarget::Lag(0) | FetchTarget::Lead(0));
         let not_null = skips.then(|| stretch.not_null(call.args[0])).transpose()?;
         Ok(Self { target, args: call.args.clone(), frames: Frames::new(&call.frame), not_null })
     }
 
     /// The row that is `skipped` rows in from one end of `among`.
     #[inline(always)]
-    fn pick(&self, among: Range<usize>, skipped: usize, from_end: bool) -> Option<usize> {
-        let pick = |mut among: Range<usize>| {
-            if from_end { among.nth_back(skipped) } else { among.nth(skipped) }
+    fn pick(&self, among: Range<usize>, skipped: usize, from: CountFrom) -> Option<usize> {
+        let pick = |mut among: Range<usize>| match from {
+            CountFrom::Start => among.nth(skipped),
+            CountFrom::End => among.nth_back(skipped),
         };
         match &self.not_null {
             None => pick(among),
+            // Under IGNORE NULLS, count among the marks, and then turn the mark back into a row.
             Some(marks) => pick(marks.count_before(among.start)..marks.count_before(among.end))
                 .map(|nth| marks.nth(nth)),
         }
     }
 }
 
-impl Function for Fetch {
+impl WindowEvaluator for Fetch {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
         let rows = stretch.rows_of(block);
         let sources: Vec<_> = match self.target {
-            Target::Lag(0) | Target::Lead(0) => rows.map(Some).collect(),
-            Target::Lag(offset) => {
+            FetchTarget::Lag(0) | FetchTarget::Lead(0) => rows.map(Some).collect(),
+            FetchTarget::Lag(offset) => {
                 let firsts = stretch.partitions.starts(rows.clone());
                 rows.zip(firsts)
-                    .map(|(row, first)| self.pick(first..row, offset - 1, true))
+                    .map(|(row, first)| self.pick(first..row, offset - 1, CountFrom::End))
                     .collect()
             }
-            Target::Lead(offset) => {
+            FetchTarget::Lead(offset) => {
                 let ends = stretch.partitions.ends(rows.clone());
                 rows.zip(ends)
-                    .map(|(row, end)| self.pick(row + 1..end, offset - 1, false))
+                    .map(|(row, end)| self.pick(row + 1..end, offset - 1, CountFrom::Start))
                     .collect()
             }
-            Target::NthInFrame(nth) => self
+            FetchTarget::NthInFrame(nth) => self
                 .frames
                 .of_block(stretch, block)?
                 .into_iter()
-                .map(|frame| self.pick(frame, nth, false))
+                .map(|frame| self.pick(frame, nth, CountFrom::Start))
                 .collect(),
-            Target::LastInFrame => self
+            FetchTarget::LastInFrame => self
                 .frames
                 .of_block(stretch, block)?
                 .into_iter()
-                .map(|frame| self.pick(frame, 0, true))
+                .map(|frame| self.pick(frame, 0, CountFrom::End))
                 .collect(),
         };
         let values = stretch.gather(self.args[0], &sources)?;
         let Some(&default) = self.args.get(1).filter(|_| sources.contains(&None)) else {
             return Ok(values);
         };
-        let both = join(
-            &stretch.plan.types[default],
+        // The defaults go after the values, and each row then picks from one half or the other.
+        let both = concat_pieces(
+            &stretch.spec.types[default],
             &[values, stretch.read(block)?.columns[default].clone()],
         );
-        let choice =
-            |(at, source): (usize, &Option<usize>)| if source.is_some() { at } else { sources.len() + at } as u32;
+        let choice = |(at, source): (usize, &Option<usize>)| match source {
+            Some(_) => at as u32,
+            None => (sources.len() + at) as u32,
+        };
         Ok(both.gather(&sources.iter().enumerate().map(choice).collect::<Vec<_>>()))
     }
 }

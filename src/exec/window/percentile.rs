@@ -1,11 +1,12 @@
-//! Exact percentiles over a moving frame. The stretch's values are sorted once, and a Fenwick tree counts which of
-//! them are in the frame, so that adding, removing and finding the nth each take logarithmic time.
+//! Exact percentiles over a moving frame. The stretch's values are sorted once, and a Fenwick tree
+//! counts which of them are in the frame, so that adding, removing and finding the nth each take
+//! logarithmic time.
 
 use std::ops::Range;
 
 use super::frames::Frames;
-use super::function::{Function, reserve};
-use super::spec::Call;
+use super::function::{WindowEvaluator, reserve};
+use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
@@ -20,9 +21,11 @@ pub struct MovingPercentile {
     sorted: Vec<(f64, usize)>,
     /// For each row, its value's place in `sorted` counting from 1, or 0 for NULL.
     places: Vec<usize>,
-    /// Entry `i` counts the places in the frame among the last `lowest bit of i` up to `i`.
+    /// The Fenwick tree. If `b` is the lowest set bit of `i`, entry `i` counts the places from `i -
+    /// b + 1` to `i` whose rows are in the frame.
     tree: Vec<isize>,
     frame: Range<usize>,
+    /// The values in the frame that are not NULL.
     count: usize,
     _reservation: Reservation,
 }
@@ -30,7 +33,7 @@ pub struct MovingPercentile {
 impl MovingPercentile {
     pub fn new(
         results: Percentiles,
-        call: &Call,
+        call: &CallSpec,
         stretch: &Stretch,
         context: &Context,
     ) -> Result<Self> {
@@ -41,11 +44,12 @@ impl MovingPercentile {
             call.call.function.name(),
             context,
         )?;
-        let (mut sorted, mut places) =
-            (Vec::with_capacity(stretch.rows()), vec![0; stretch.rows()]);
+        let mut sorted = Vec::with_capacity(stretch.rows());
+        let mut places = vec![0; stretch.rows()];
         for block in 0..stretch.blocks() {
             let column = &stretch.read(block)?.columns[call.args[0]];
-            let (values, start) = (column.floats(), stretch.start_of(block));
+            let values = column.floats();
+            let start = stretch.start_of(block);
             sorted.extend(
                 (0..values.len())
                     .filter(|&at| !column.is_null(at))
@@ -53,8 +57,11 @@ impl MovingPercentile {
             );
         }
         sorted.sort_unstable_by_key(|&(value, _)| float_order(value));
-        sorted.iter().enumerate().for_each(|(place, &(_, row))| places[row] = place + 1);
-        let (frames, tree) = (Frames::new(&call.frame), vec![0; sorted.len() + 1]);
+        for (place, &(_, row)) in sorted.iter().enumerate() {
+            places[row] = place + 1;
+        }
+        let frames = Frames::new(&call.frame);
+        let tree = vec![0; sorted.len() + 1];
         Ok(Self {
             results,
             frames,
@@ -67,6 +74,7 @@ impl MovingPercentile {
         })
     }
 
+    /// Adds rows to the frame if `change` is 1, or removes them if it is -1.
     fn adjust(&mut self, rows: Range<usize>, change: isize) {
         for mut place in self.places[rows].iter().copied().filter(|&place| place > 0) {
             self.count = self.count.wrapping_add_signed(change);
@@ -78,19 +86,23 @@ impl MovingPercentile {
     }
 }
 
-impl Function for MovingPercentile {
+impl WindowEvaluator for MovingPercentile {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
         for frame in self.frames.of_block(stretch, block)? {
             self.adjust(self.frame.end..frame.end, 1);
             self.adjust(self.frame.start..frame.start, -1);
             self.frame = frame;
             self.results.push(self.count, |nth| {
-                let (mut place, mut left) = (0, nth as isize);
+                // Descend the tree to the last place with at most `nth` of the frame's values up to
+                // it. The next place has the one wanted, and places count from 1.
+                let mut place = 0;
+                let mut left = nth as isize;
                 for step in (0..=self.tree.len().ilog2()).rev().map(|bit| 1 << bit) {
                     if let Some(&count) =
                         self.tree.get(place + step).filter(|&&count| count <= left)
                     {
-                        (place, left) = (place + step, left - count);
+                        place += step;
+                        left -= count;
                     }
                 }
                 self.sorted[place].0

@@ -1,7 +1,8 @@
 //! Cuts sorted rows into stretches of whole partitions.
 //!
-//! A stretch is one block when partitions are small, so that many are computed at once. A large partition is many
-//! blocks, and those that the budget refuses are on disk. Rows are numbered from the start of their stretch.
+//! A stretch is one block when partitions are small, so that many are computed at once. A large
+//! partition is many blocks, and those that the budget refuses are on disk. Rows are numbered from
+//! the start of their stretch.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -11,32 +12,31 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::marks::{Marks, changes, differs};
-use super::spec::Plan;
+use super::spec::WindowSpec;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;
-use crate::exec::sort::join;
+use crate::exec::sort::concat_pieces;
 use crate::exec::source::Cursor;
-use crate::exec::spill::{SpillFile, SpilledBlock};
+use crate::exec::spill::SpillFile;
+use crate::exec::store::StoredBatch;
 use crate::types::{BATCH_ROWS, Batch, Column, DataType};
 
-/// The spilled blocks that stay in memory after being read: the current one, and those at the ends of a few frames.
+/// The spilled blocks that stay in memory after being read: the current one, and those at the ends
+/// of a few frames.
 const CACHED_BLOCKS: usize = 8;
 
-enum Block {
-    InMemory(Batch),
-    Spilled(SpilledBlock),
-}
-
+/// One or more whole partitions, in order.
 pub struct Stretch {
-    pub plan: Arc<Plan>,
-    blocks: Vec<Block>,
+    pub spec: Arc<WindowSpec>,
+    blocks: Vec<StoredBatch>,
     /// The first row of each block, and then the number of rows.
     starts: Vec<usize>,
     /// The first row of each partition.
     pub partitions: Marks,
     /// The first row of each group of peers: rows of a partition whose sort keys are equal.
     pub peers: Marks,
+    /// The spilled blocks that were read last, by number, the most recent first.
     cache: RefCell<VecDeque<(usize, Batch)>>,
     _reservation: Reservation,
 }
@@ -66,8 +66,8 @@ impl Stretch {
 
     pub fn read(&self, block: usize) -> Result<Batch> {
         let spilled = match &self.blocks[block] {
-            Block::InMemory(batch) => return Ok(batch.clone()),
-            Block::Spilled(spilled) => spilled,
+            StoredBatch::InMemory(batch) => return Ok(batch.clone()),
+            StoredBatch::Spilled(spilled) => spilled,
         };
         let mut cache = self.cache.borrow_mut();
         let cached =
@@ -80,7 +80,11 @@ impl Stretch {
 
     /// A column's values at ascending rows, and NULL where there is no row.
     pub fn gather(&self, position: usize, rows: &[Option<usize>]) -> Result<Column> {
-        let (data_type, mut pieces, mut rest) = (&self.plan.types[position], Vec::new(), rows);
+        let data_type = &self.spec.types[position];
+        let mut pieces = Vec::new();
+        let mut rest = rows;
+        // The rows ascend, so each turn takes all that fall in one block. A missing row picks the
+        // block's first, and is masked as NULL at the end.
         while let Some(&row) = rest.iter().flatten().next() {
             let block = self.block_of(row);
             let within = self.rows_of(block);
@@ -95,7 +99,7 @@ impl Stretch {
         }
         let found =
             NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |at| rows[at].is_some()));
-        Ok(join(data_type, &pieces).with_more_nulls(Some(&found)))
+        Ok(concat_pieces(data_type, &pieces).with_more_nulls(Some(&found)))
     }
 
     /// The rows in which a column is not NULL.
@@ -111,9 +115,10 @@ impl Stretch {
     }
 }
 
+/// Reads sorted rows as one stretch after another.
 pub struct Stretches {
     input: Option<Cursor>,
-    plan: Arc<Plan>,
+    spec: Arc<WindowSpec>,
     context: Context,
     file: SpillFile,
     /// The batch that holds the last row read.
@@ -121,61 +126,72 @@ pub struct Stretches {
     open: OpenStretch,
 }
 
+/// A stretch whose last partition may not have ended yet.
 struct OpenStretch {
-    blocks: Vec<Block>,
+    blocks: Vec<StoredBatch>,
     starts: Vec<usize>,
     /// Rows that are too few to be a block.
-    loose: Vec<Batch>,
+    pending: Vec<Batch>,
     partitions: BooleanBufferBuilder,
     peers: BooleanBufferBuilder,
     reservation: Reservation,
 }
 
+/// A batch, with a bit for each row that starts a partition, and for each that starts a peer group.
+struct MarkedBatch {
+    batch: Batch,
+    partitions: BooleanBuffer,
+    peers: BooleanBuffer,
+}
+
 impl OpenStretch {
     fn new(context: &Context) -> Self {
-        let (partitions, peers) = (BooleanBufferBuilder::new(0), BooleanBufferBuilder::new(0));
+        let partitions = BooleanBufferBuilder::new(0);
+        let peers = BooleanBufferBuilder::new(0);
         Self {
             blocks: Vec::new(),
             starts: vec![0],
-            loose: Vec::new(),
+            pending: Vec::new(),
             partitions,
             peers,
             reservation: context.reservation(),
         }
     }
 
-    fn add(
-        &mut self,
-        (batch, partitions, peers): &(Batch, BooleanBuffer, BooleanBuffer),
-        rows: Range<usize>,
-    ) {
-        self.loose.extend((!rows.is_empty()).then(|| batch.slice(rows.start, rows.len())));
+    fn add(&mut self, marked: &MarkedBatch, rows: Range<usize>) {
+        let MarkedBatch { batch, partitions, peers } = marked;
+        if !rows.is_empty() {
+            self.pending.push(batch.slice(rows.start, rows.len()));
+        }
         self.partitions.append_buffer(&partitions.slice(rows.start, rows.len()));
         self.peers.append_buffer(&peers.slice(rows.start, rows.len()));
     }
 
-    fn take_loose(&mut self, plan: &Plan) -> Batch {
+    fn take_pending(&mut self, spec: &WindowSpec) -> Batch {
         self.starts.push(self.partitions.len());
-        join_batches(&plan.types, &std::mem::take(&mut self.loose))
+        concat_batches(&spec.types, &std::mem::take(&mut self.pending))
     }
 }
 
 impl Stretches {
-    pub fn new(input: Cursor, plan: Arc<Plan>, context: &Context) -> Self {
-        let (file, open) = (SpillFile::new(context), OpenStretch::new(context));
-        Self { input: Some(input), plan, context: context.clone(), file, previous: None, open }
+    pub fn new(input: Cursor, spec: Arc<WindowSpec>, context: &Context) -> Self {
+        let file = SpillFile::new(context);
+        let open = OpenStretch::new(context);
+        Self { input: Some(input), spec, context: context.clone(), file, previous: None, open }
     }
 
     pub fn next(&mut self) -> Result<Option<Stretch>> {
         while let Some(batch) = self.input.as_mut().and_then(Iterator::next).transpose()? {
             self.context.check_cancel()?;
-            let partitions = self.key_changes(&batch, self.plan.partition_keys.iter().copied());
+            let partitions = self.key_changes(&batch, self.spec.partition_keys.iter().copied());
             let peers = &partitions
-                | &self.key_changes(&batch, self.plan.order_keys.iter().map(|key| key.position));
+                | &self.key_changes(&batch, self.spec.order_keys.iter().map(|key| key.position));
             let last_start = partitions.set_indices().last();
             let rows = batch.rows;
             self.previous = Some(batch.clone());
-            let marked = (batch, partitions, peers);
+            let marked = MarkedBatch { batch, partitions, peers };
+            // The rows before the batch's last partition complete the open stretch. That partition
+            // may go on in the next batch, so it begins a new one.
             self.open.add(&marked, 0..last_start.unwrap_or(rows));
             if let Some(start) = last_start {
                 let closed = self.close();
@@ -184,9 +200,9 @@ impl Stretches {
                     return Ok(closed);
                 }
             }
-            if self.open.partitions.len() - self.open.starts[self.open.blocks.len()]
-                >= BATCH_ROWS / 2
-            {
+            let pending_rows =
+                self.open.partitions.len() - self.open.starts[self.open.blocks.len()];
+            if pending_rows >= BATCH_ROWS / 2 {
                 self.store_block()?;
             }
         }
@@ -214,29 +230,32 @@ impl Stretches {
         bits.finish()
     }
 
+    /// Makes a block of the pending rows.
     fn store_block(&mut self) -> Result<()> {
         let open = &mut self.open;
-        let batch = open.take_loose(&self.plan);
+        let batch = open.take_pending(&self.spec);
         let bytes = open.reservation.bytes() + batch.flat_bytes() + batch.rows;
-        // Once one block is on disk, the rest follow it: they would keep alive the memory of those in between.
-        let spilling = matches!(open.blocks.last(), Some(Block::Spilled(_)));
+        // Once one block is on disk, the rest follow it: they would keep alive the memory of those
+        // in between.
+        let spilling = matches!(open.blocks.last(), Some(StoredBatch::Spilled(_)));
         let stays = !spilling && self.context.may_hold(&mut open.reservation, bytes);
         open.blocks.push(if stays {
-            Block::InMemory(batch)
+            StoredBatch::InMemory(batch)
         } else {
-            Block::Spilled(self.file.write(&batch)?)
+            StoredBatch::Spilled(self.file.write(&batch)?)
         });
         Ok(())
     }
 
+    /// Ends the open stretch, and returns it unless it is empty.
     fn close(&mut self) -> Option<Stretch> {
         let mut open = std::mem::replace(&mut self.open, OpenStretch::new(&self.context));
-        if !open.loose.is_empty() {
-            let batch = open.take_loose(&self.plan);
-            open.blocks.push(Block::InMemory(batch));
+        if !open.pending.is_empty() {
+            let batch = open.take_pending(&self.spec);
+            open.blocks.push(StoredBatch::InMemory(batch));
         }
         (!open.blocks.is_empty()).then(|| Stretch {
-            plan: self.plan.clone(),
+            spec: self.spec.clone(),
             blocks: open.blocks,
             starts: open.starts,
             partitions: Marks::new(open.partitions.finish()),
@@ -247,10 +266,10 @@ impl Stretches {
     }
 }
 
-fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
+fn concat_batches(types: &[DataType], batches: &[Batch]) -> Batch {
     let pieces =
         |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
     let columns =
-        types.iter().enumerate().map(|(index, data_type)| join(data_type, &pieces(index)));
+        types.iter().enumerate().map(|(index, data_type)| concat_pieces(data_type, &pieces(index)));
     Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
 }

@@ -1,4 +1,5 @@
-//! The window operator against computing each row's frame from its definition, on random rows and frames.
+//! The window operator against computing each row's frame from its definition, on random rows and
+//! frames.
 
 use fastrand::Rng;
 

@@ -1,16 +1,18 @@
-//! Puts rows in the order in which they are stored, by an external sort: by partition, bucket and sort columns.
+//! Puts rows in the order in which they are stored, by an external sort: by partition, bucket and
+//! sort columns.
 //!
-//! Partition and bucket travel as one extra integer column. Where a layout has no sort columns, that integer also
-//! holds the input's part, so that rows keep their order and whatever clustering they came with.
+//! Partition and bucket travel as one extra integer column. Where a layout has no sort columns,
+//! that integer also holds the input's part, so that rows keep their order and whatever clustering
+//! they came with.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::groups::Slot;
-use super::input::Input;
+use super::groups::BucketSlot;
+use super::input::WriteInput;
 use super::layout::{bucket_columns, sort_columns};
-use super::partitions::{KnownTargets, Target, Targets};
-use super::store::Store;
+use super::partitions::{KnownTargets, TargetPartition, TargetPartitions};
+use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::{Layout, Table};
 use crate::exec::Context;
@@ -21,21 +23,22 @@ use crate::types::bucket::bucket_numbers;
 use crate::types::{Batch, Column, DataType, SortOrder};
 
 /// One thread's sorter for the partitions that have one layout. Nearly always all have the same.
-struct Arranger {
+struct LayoutSorter {
     layout: Layout,
     coding: SlotCoding,
     sorter: Sorter,
 }
 
 #[derive(Default)]
-struct Worker {
-    arrangers: BTreeMap<usize, Arranger>,
+struct ArrangeWorker {
+    sorters_by_layout: BTreeMap<usize, LayoutSorter>,
     known: KnownTargets,
-    /// By partition.
+    /// The rows that this thread has seen of each partition.
     rows: Vec<u64>,
 }
 
-/// Packs a partition, a bucket and a part of the input into one integer that sorts by them.
+/// Packs a partition, a bucket and a part of the input into one integer that sorts by them:
+/// `(partition * buckets + bucket) * parts + part`.
 #[derive(Clone, Copy)]
 struct SlotCoding {
     buckets: i64,
@@ -51,13 +54,14 @@ impl SlotCoding {
     }
 
     /// Splits a sorted batch where its last column changes slot, and drops that column.
-    fn divide(self, mut batch: Batch) -> Vec<(Slot, Batch)> {
+    fn divide(self, mut batch: Batch) -> Vec<(BucketSlot, Batch)> {
         let codes = batch.columns.pop().expect("the slots are the last column").ints();
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         while let Some(code) = codes.get(start) {
             let slot = code / self.parts;
             let rows = codes[start..].partition_point(|&code| code < (slot + 1) * self.parts);
-            let slot = Slot {
+            let slot = BucketSlot {
                 partition: (slot / self.buckets) as usize,
                 bucket: (slot % self.buckets) as u32,
             };
@@ -70,40 +74,44 @@ impl SlotCoding {
 
 /// Sorts and stores the input, and returns each partition's run.
 pub fn sort_and_store(
-    input: &Input,
-    targets: &Targets,
+    input: &WriteInput,
+    targets: &TargetPartitions,
     context: &Context,
 ) -> Result<BTreeMap<usize, Run>> {
-    let workers = drain(context, &*input.source, Worker::default, |worker, part, batch| {
+    let workers = drain(context, &*input.source, ArrangeWorker::default, |worker, part, batch| {
         worker.push(input, targets, part, &batch, context)
     })?;
+    // Add up the threads' counts, and bring together their sorters for each layout.
     let mut rows = vec![0; workers.iter().map(|worker| worker.rows.len()).max().unwrap_or(0)];
     let mut by_layout = BTreeMap::new();
     for worker in workers {
-        rows.iter_mut().zip(worker.rows).for_each(|(total, rows)| *total += rows);
-        for (number, Arranger { layout, coding, sorter }) in worker.arrangers {
-            by_layout.entry(number).or_insert((layout, coding, Vec::new())).2.push(sorter);
+        for (total, rows) in rows.iter_mut().zip(worker.rows) {
+            *total += rows;
+        }
+        for (number, LayoutSorter { layout, coding, sorter }) in worker.sorters_by_layout {
+            let (_, _, sorters) = by_layout.entry(number).or_insert((layout, coding, Vec::new()));
+            sorters.push(sorter);
         }
     }
     let mut runs = BTreeMap::new();
     for (layout, coding, sorters) in by_layout.into_values() {
         let sorted = Sorter::finish_all(sorters, context)?.into_source(0)?;
-        let store = Store::new(input.table, &layout, &rows, context)?;
+        let store = RunStore::new(input.table, &layout, &rows, context)?;
         runs.extend(store.run(&*sorted, &|_, batch| Ok(coding.divide(batch)))?);
     }
     Ok(runs)
 }
 
-impl Worker {
+impl ArrangeWorker {
     fn push(
         &mut self,
-        input: &Input,
-        targets: &Targets,
+        input: &WriteInput,
+        targets: &TargetPartitions,
         part: usize,
         batch: &Batch,
         context: &Context,
     ) -> Result<()> {
-        let stored = input.columns.of(batch)?;
+        let stored = input.columns.checked(batch)?;
         let found =
             self.known.of_rows(&batch.project(&input.dynamic).columns, batch.rows, targets)?;
         self.rows.resize(
@@ -113,28 +121,29 @@ impl Worker {
         for same in found.chunk_by(|a, b| a.number == b.number) {
             self.rows[same[0].number] += same.len() as u64;
         }
+        // Each layout has its own sorter, which gets the rows of the partitions that have it.
         let layouts: BTreeSet<_> =
             found.chunk_by(|a, b| a.layout == b.layout).map(|same| same[0].layout).collect();
         for &layout in &layouts {
-            let arranger = match self.arrangers.entry(layout) {
+            let layout_sorter = match self.sorters_by_layout.entry(layout) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
-                    entry.insert(Arranger::new(input, targets.layout(layout), context)?)
+                    entry.insert(LayoutSorter::new(input, targets.layout(layout), context)?)
                 }
             };
-            let mut rows = arranger.with_slots(input.table, stored.clone(), &found, part)?;
+            let mut rows = layout_sorter.with_slots(input.table, stored.clone(), &found, part)?;
             if layouts.len() > 1 {
                 let has_layout = |&row: &u32| found[row as usize].layout == layout;
                 rows = rows.gather(&(0..batch.rows as u32).filter(has_layout).collect::<Vec<_>>());
             }
-            arranger.sorter.push(rows)?;
+            layout_sorter.sorter.push(rows)?;
         }
         Ok(())
     }
 }
 
-impl Arranger {
-    fn new(input: &Input, layout: Layout, context: &Context) -> Result<Self> {
+impl LayoutSorter {
+    fn new(input: &WriteInput, layout: Layout, context: &Context) -> Result<Self> {
         let table = input.table;
         let mut keys =
             vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
@@ -149,11 +158,12 @@ impl Arranger {
         Ok(Self { layout, coding, sorter: Sorter::new(types, keys, context) })
     }
 
+    /// Appends the column of slot codes.
     fn with_slots(
         &self,
         table: &Table,
         mut batch: Batch,
-        targets: &[Target],
+        targets: &[TargetPartition],
         part: usize,
     ) -> Result<Batch> {
         let buckets = match &self.layout.bucketing {
@@ -168,9 +178,9 @@ impl Arranger {
             }
             None => vec![0; batch.rows],
         };
-        let (SlotCoding { buckets: count, parts }, part) =
-            (self.coding, part as i64 % self.coding.parts);
-        let code = |(target, bucket): (&Target, u32)| {
+        let SlotCoding { buckets: count, parts } = self.coding;
+        let part = part as i64 % self.coding.parts;
+        let code = |(target, bucket): (&TargetPartition, u32)| {
             (target.number as i64 * count + i64::from(bucket)) * parts + part
         };
         batch.columns.push(Column::from(targets.iter().zip(buckets).map(code).collect::<Vec<_>>()));

@@ -1,13 +1,14 @@
-//! Merges a partition's runs, so that appends and deletes leave it as quick to read as if it had been loaded at once.
+//! Merges a partition's runs, so that appends and deletes leave it as quick to read as if it had
+//! been loaded at once.
 //!
-//! The policy is tiered by size: the newest runs are merged when there are enough of them and none is a large share
-//! of the whole. A row's run then grows severalfold each time the row is rewritten, so both the number of runs and
-//! the rewrites of a row are logarithmic in the rows.
+//! The policy is tiered by size: the newest runs are merged when there are enough of them and none
+//! is a large share of the whole. A row's run then grows severalfold each time the row is
+//! rewritten, so both the number of runs and the rewrites of a row are logarithmic in the rows.
 
 use std::sync::Arc;
 
-use super::groups::Slot;
-use super::store::Store;
+use super::groups::BucketSlot;
+use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition, Table};
 use crate::exec::{Context, Execution, scan};
@@ -16,18 +17,20 @@ use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::columnar::{GROUP_ROWS, Run};
 
 const MIN_RUNS_TO_MERGE: usize = 8;
+/// A merged run must have this many times the rows of the largest that goes into it.
 const MIN_GROWTH: u64 = 4;
 
 /// A run that has lost one row in this many is rewritten.
 const DELETED_SHARE: u64 = 3;
 
-/// Larger runs are left alone. Without a layout they read as fast apart as together; with one, merging them would
-/// hold up the statement that happened to cause it.
+/// Larger runs are left alone. Without a layout they read as fast apart as together; with one,
+/// merging them would hold up the statement that happened to cause it.
 const MAX_PLAIN_ROWS: u64 = GROUP_ROWS as u64;
 const MAX_ARRANGED_ROWS: u64 = 64 * GROUP_ROWS as u64;
 
-/// Merges runs of the partition and drops their deleted rows and dropped columns: all of them if `fully`, otherwise
-/// only if and where the policy says. Returns the `Change::ReplaceRuns`, or `None` if there is nothing to do.
+/// Merges runs of the partition and drops their deleted rows and dropped columns: all of them if
+/// `fully`, otherwise only if and where the policy says. Returns the `Change::ReplaceRuns`, or
+/// `None` if there is nothing to do.
 pub fn compact(
     table: &Arc<Table>,
     partition: &Partition,
@@ -54,7 +57,8 @@ pub fn compact(
     }))
 }
 
-/// Writes the partition's live rows, in the table's present columns, as one run. `None` if there are no such rows.
+/// Writes the partition's live rows, in the table's present columns, as one run. `None` if there
+/// are no such rows.
 pub fn merge_runs(
     table: &Arc<Table>,
     partition: &Partition,
@@ -84,12 +88,12 @@ pub fn merge_runs(
             sorted: layout.sorted_by.len(),
         },
     };
-    let slot = |part| Slot {
+    let slot = |part| BucketSlot {
         partition: 0,
         bucket: if parts == ScanParts::Morsels { 0 } else { part as u32 },
     };
     let rows = scan::start(&scan, parts, &fields, &[], &context)?;
-    let new = Store::new(table, layout, &[], &context)?
+    let new = RunStore::new(table, layout, &[], &context)?
         .run(&*rows, &|part, batch| Ok(vec![(slot(part), batch)]))?;
     Ok(new.into_values().next())
 }
@@ -97,10 +101,14 @@ pub fn merge_runs(
 /// The runs to merge now, if any.
 fn choose(runs: &[Run], layout: &Layout) -> Vec<Run> {
     let limit = if *layout == Layout::default() { MAX_PLAIN_ROWS } else { MAX_ARRANGED_ROWS };
-    let (mut total, mut largest, mut newest) = (0, 0, 0);
+    // Find the most runs, counted back from the newest, that are worth merging.
+    let mut total = 0;
+    let mut largest = 0;
+    let mut newest = 0;
     let live_rows = runs.iter().rev().map(|run| run.rows - run.deleted_rows);
     for (count, rows) in (1..).zip(live_rows.take_while(|&rows| rows < limit)) {
-        (total, largest) = (total + rows, largest.max(rows));
+        total += rows;
+        largest = largest.max(rows);
         if count >= MIN_RUNS_TO_MERGE && total >= MIN_GROWTH * largest {
             newest = count;
         }

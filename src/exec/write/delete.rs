@@ -1,4 +1,5 @@
-//! Deletes rows by their ids: each run that loses some gets a new delete vector, and one that loses all is dropped.
+//! Deletes rows by their ids: each run that loses some gets a new delete vector, and one that loses
+//! all is dropped.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +17,8 @@ use crate::plan::Delete;
 use crate::storage::ExtentReader;
 use crate::storage::columnar::{RowBitmaps, Run, RunIndex};
 
-struct Doomed<'a> {
+/// A run, and those of its rows that the statement deletes.
+struct RunDeletions<'a> {
     partition: &'a Arc<Partition>,
     run: &'a Run,
     first_id: u64,
@@ -29,12 +31,16 @@ pub fn run_delete(
     input_fields: &[Field],
     context: &Context,
 ) -> Result<()> {
-    let (table, snapshot) = (&delete.table, &context.execution.snapshot);
-    let (partitions, reader) = (snapshot.partitions(table)?, snapshot.reader(table));
-    let (mut runs, mut next_id) = (Vec::new(), 0);
+    let table = &delete.table;
+    let snapshot = &context.execution.snapshot;
+    let partitions = snapshot.partitions(table)?;
+    let reader = snapshot.reader(table);
+    // Row ids count through all the runs of the table, in the order in which a scan numbers them.
+    let mut runs = Vec::new();
+    let mut next_id = 0;
     for partition in &partitions {
         for run in &partition.runs {
-            runs.push(Doomed { partition, run, first_id: next_id, rows: Mutex::default() });
+            runs.push(RunDeletions { partition, run, first_id: next_id, rows: Mutex::default() });
             next_id += run.rows;
         }
     }
@@ -48,12 +54,14 @@ pub fn run_delete(
             if ids.null_count() > 0 || ids.ints().iter().any(|&id| id as u64 >= next_id) {
                 bail!(Internal, "a row to delete is not in table {}", table.name);
             }
+            // Sorted, the ids of one row group are adjacent, and are marked under one lock.
             let mut ids = ids.ints().to_vec();
             ids.sort_unstable();
             let mut rest = &ids[..];
             while let Some(&id) = rest.first() {
-                let doomed = &runs[runs.partition_point(|doomed| doomed.first_id <= id as u64) - 1];
-                rest = doomed.mark_in_one_group(rest, table, &reader, context)?;
+                let deletions =
+                    &runs[runs.partition_point(|deletions| deletions.first_id <= id as u64) - 1];
+                rest = deletions.mark_in_one_group(rest, table, &reader, context)?;
             }
             context.execution.report.rows_changed.fetch_add(batch.rows as u64, Relaxed);
             Ok(())
@@ -61,9 +69,11 @@ pub fn run_delete(
     )?;
 
     let access = context.write_access()?;
-    for doomed in runs.into_iter().filter(|doomed| !doomed.rows.lock().is_empty()) {
-        let new = doomed.run.without(doomed.rows.into_inner(), &reader, &access.writer(table)?)?;
-        let (key, old) = (doomed.partition.key.clone(), vec![doomed.run.clone()]);
+    for deletions in runs.into_iter().filter(|deletions| !deletions.rows.lock().is_empty()) {
+        let new =
+            deletions.run.without(deletions.rows.into_inner(), &reader, &access.writer(table)?)?;
+        let key = deletions.partition.key.clone();
+        let old = vec![deletions.run.clone()];
         access.record(Change::ReplaceRuns {
             table: table.clone(),
             key,
@@ -74,8 +84,9 @@ pub fn run_delete(
     Ok(())
 }
 
-impl Doomed<'_> {
-    /// Marks the first of the ascending ids and those after it in its row group. Returns the others.
+impl RunDeletions<'_> {
+    /// Marks the first of the ascending ids and those after it in its row group. Returns the
+    /// others.
     fn mark_in_one_group<'a>(
         &self,
         ids: &'a [i64],
@@ -89,6 +100,7 @@ impl Doomed<'_> {
         let (own, others) =
             ids.split_at(ids.partition_point(|&id| id as u64 - self.first_id < rows.end));
         let mut marked = self.rows.lock();
+        // This is the first row to be deleted from the run.
         if marked.is_empty() {
             context.write_access()?.lock_partition(table, &self.partition.key, true)?;
         }

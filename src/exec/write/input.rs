@@ -8,7 +8,7 @@ use crate::types::{Batch, Scalar};
 use std::sync::Arc;
 
 /// The rows to write, and where in their batches the table's columns are.
-pub struct Input<'a> {
+pub struct WriteInput<'a> {
     pub table: &'a Table,
     pub source: SourceRef,
     pub columns: StoredColumns,
@@ -18,6 +18,7 @@ pub struct Input<'a> {
     pub estimated_bytes: u64,
 }
 
+/// Where the table's stored columns are in the input's batches.
 #[derive(Clone)]
 pub struct StoredColumns {
     pub table: Arc<Table>,
@@ -26,7 +27,7 @@ pub struct StoredColumns {
 
 impl StoredColumns {
     /// The table's stored columns, once they are seen to meet its constraints.
-    pub fn of(&self, batch: &Batch) -> Result<Batch> {
+    pub fn checked(&self, batch: &Batch) -> Result<Batch> {
         let batch = batch.project(&self.positions);
         let mut columns = self.table.columns.iter().zip(&batch.columns);
         match columns.find(|(column, values)| column.not_null && values.null_count() > 0) {

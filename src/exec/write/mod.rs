@@ -1,7 +1,8 @@
 //! Buckets, sorts, stores, deletes and compacts.
 //!
-//! A write adds one run to each partition that it has rows for. Rows for a single partition that has no layout go
-//! straight to `store`; any others are first put in order by `scatter` where that is quicker, or by `arrange`.
+//! A write adds one run to each partition that it has rows for. Rows for a single partition that
+//! has no layout go straight to `store`; any others are first put in order by `scatter` where that
+//! is quicker, or by `arrange`.
 //!
 //! Invariants:
 //! - Every run has the layout that is recorded with it, whichever statement wrote it.
@@ -30,11 +31,12 @@ use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition};
 use crate::plan::{PartitionValue, PhysicalPlan, Write};
-use groups::Slot;
-use input::{Input, StoredColumns, input_position};
-use partitions::Targets;
-use store::Store;
+use groups::BucketSlot;
+use input::{StoredColumns, WriteInput, input_position};
+use partitions::TargetPartitions;
+use store::RunStore;
 
+/// Stores the rows of `source`, whose plan is `from`, and records the changes in the transaction.
 pub fn run_write(
     write: &Write,
     source: SourceRef,
@@ -47,7 +49,7 @@ pub fn run_write(
         PartitionValue::Static(_) => None,
     });
     let positions = write.columns.iter().map(position).collect::<Result<_>>()?;
-    let input = Input {
+    let input = WriteInput {
         table: &write.table,
         source,
         columns: StoredColumns { table: write.table.clone(), positions },
@@ -56,14 +58,15 @@ pub fn run_write(
         estimated_bytes: from.estimated_bytes,
     };
 
-    let targets = Targets::new(write, context)?;
+    let targets = TargetPartitions::new(write, context)?;
     // A wholly static partition is written, and so created or emptied, even if no row arrives.
     let only = input.dynamic.is_empty().then(|| targets.find(std::iter::empty())).transpose()?;
     let mut runs = match only.map(|only| targets.layout(only.layout)) {
         Some(layout) if layout == Layout::default() => {
-            Store::new(input.table, &layout, &[], context)?.run(&*input.source, &|_, batch| {
-                Ok(vec![(Slot::default(), input.columns.of(&batch)?)])
-            })?
+            RunStore::new(input.table, &layout, &[], context)?
+                .run(&*input.source, &|_, batch| {
+                    Ok(vec![(BucketSlot::default(), input.columns.checked(&batch)?)])
+                })?
         }
         Some(layout) if scatter::suits(&input, &layout, context) => {
             scatter::scatter_and_store(&input, &layout, context)?
@@ -74,13 +77,15 @@ pub fn run_write(
     let found = targets.into_found();
     for (key, target) in found.partitions {
         let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();
-        let (table, layout) = (write.table.clone(), found.layouts[target.layout].clone());
+        let table = write.table.clone();
+        let layout = found.layouts[target.layout].clone();
         let partition = Partition { key, layout, runs, location: None };
         if write.counted {
             context.execution.report.rows_changed.fetch_add(partition.rows(), Relaxed);
         }
         if write.overwrite {
             context.write_access()?.record(Change::Overwrite { table, partition });
+        // Appending no rows is a change only if it creates the partition.
         } else if !partition.runs.is_empty()
             || context.execution.snapshot.partition(&table, &partition.key)?.is_none()
         {

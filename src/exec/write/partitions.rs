@@ -1,4 +1,5 @@
-//! The partitions that a write fills: which one each row belongs to, and in what layout it is written.
+//! The partitions that a write fills: which one each row belongs to, and in what layout it is
+//! written.
 //!
 //! A partition is numbered, and locked, when its first row arrives.
 
@@ -18,27 +19,29 @@ use crate::plan::{PartitionValue, Write};
 use crate::types::hash::hash_rows;
 use crate::types::{Column, Data, Scalar};
 
-pub struct Targets<'a> {
+/// The partitions that the write has met so far. All threads share it.
+pub struct TargetPartitions<'a> {
     write: &'a Write,
-    found: Mutex<Found>,
+    found: Mutex<FoundPartitions>,
     context: &'a Context,
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct FoundPartitions {
     /// By key.
-    pub partitions: BTreeMap<Vec<Scalar>, Target>,
+    pub partitions: BTreeMap<Vec<Scalar>, TargetPartition>,
     pub layouts: Vec<Layout>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Target {
+pub struct TargetPartition {
+    /// Partitions are numbered from 0, as their first rows arrive.
     pub number: usize,
-    /// A place in [`Found::layouts`].
+    /// A place in [`FoundPartitions::layouts`].
     pub layout: usize,
 }
 
-impl<'a> Targets<'a> {
+impl<'a> TargetPartitions<'a> {
     pub fn new(write: &'a Write, context: &'a Context) -> Result<Self> {
         let is_dynamic = |value: &PartitionValue| matches!(value, PartitionValue::Dynamic(_));
         let settings = context.settings();
@@ -60,7 +63,7 @@ impl<'a> Targets<'a> {
         Ok(Self { write, found: Mutex::default(), context })
     }
 
-    pub fn into_found(self) -> Found {
+    pub fn into_found(self) -> FoundPartitions {
         self.found.into_inner()
     }
 
@@ -69,10 +72,10 @@ impl<'a> Targets<'a> {
     }
 
     /// The partition with these values in its dynamic columns.
-    pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<Target> {
+    pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<TargetPartition> {
         // A materialized view answers for its query, so it keeps every string as it is.
-        let (is_view, settings) =
-            (self.write.table.materialized().is_some(), self.context.settings());
+        let is_view = self.write.table.materialized().is_some();
+        let settings = self.context.settings();
         let value = |value: &PartitionValue| match value {
             PartitionValue::Static(value) => as_partition_value(value.clone(), settings),
             PartitionValue::Dynamic(_) => match dynamic.next().unwrap_or(Scalar::Null) {
@@ -88,13 +91,18 @@ impl<'a> Targets<'a> {
         self.admit(&key, found.partitions.len())?;
         let layout = self.layout_for(&key)?;
         let known = found.layouts.iter().position(|known| *known == layout);
-        let target =
-            Target { number: found.partitions.len(), layout: known.unwrap_or(found.layouts.len()) };
-        found.layouts.extend(known.is_none().then_some(layout));
+        let target = TargetPartition {
+            number: found.partitions.len(),
+            layout: known.unwrap_or(found.layouts.len()),
+        };
+        if known.is_none() {
+            found.layouts.push(layout);
+        }
         found.partitions.insert(key, target);
         Ok(target)
     }
 
+    /// Checks that a new partition may be written after `earlier` others, and locks it.
     fn admit(&self, key: &[Scalar], earlier: usize) -> Result<()> {
         let table = &self.write.table;
         let limit = self.context.settings().value(MAX_DYNAMIC_PARTITIONS).max(1) as usize;
@@ -126,7 +134,16 @@ impl<'a> Targets<'a> {
 
 /// The partitions that one thread has met, so that it seldom has to ask the others.
 #[derive(Default)]
-pub struct KnownTargets(HashTable<(u64, Vec<Scalar>, Target)>);
+pub struct KnownTargets {
+    by_hash: HashTable<KnownTarget>,
+}
+
+struct KnownTarget {
+    hash: u64,
+    /// The values of the dynamic partition columns.
+    key: Vec<Scalar>,
+    target: TargetPartition,
+}
 
 impl KnownTargets {
     /// The partition of each row, given the dynamic partition columns.
@@ -134,8 +151,8 @@ impl KnownTargets {
         &mut self,
         columns: &[Column],
         rows: usize,
-        targets: &Targets,
-    ) -> Result<Vec<Target>> {
+        targets: &TargetPartitions,
+    ) -> Result<Vec<TargetPartition>> {
         if columns.is_empty() {
             return Ok(vec![targets.find(std::iter::empty())?; rows]);
         }
@@ -144,12 +161,13 @@ impl KnownTargets {
             let is_key = |key: &[Scalar]| {
                 columns.iter().zip(key).all(|(column, value)| holds(column, row, value))
             };
-            found.push(match self.0.find(hash, |(_, key, _)| is_key(key)) {
-                Some(&(.., target)) => target,
+            found.push(match self.by_hash.find(hash, |known| is_key(&known.key)) {
+                Some(known) => known.target,
                 None => {
                     let key: Vec<_> = columns.iter().map(|column| column.scalar(row)).collect();
                     let target = targets.find(key.iter().cloned())?;
-                    self.0.insert_unique(hash, (hash, key, target), |entry| entry.0);
+                    let known = KnownTarget { hash, key, target };
+                    self.by_hash.insert_unique(hash, known, |known| known.hash);
                     target
                 }
             });

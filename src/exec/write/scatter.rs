@@ -1,14 +1,16 @@
-//! Stores many rows into the buckets of one partition: shuffles them by bucket, and sorts each bucket on its own.
+//! Stores many rows into the buckets of one partition: shuffles them by bucket, and sorts each
+//! bucket on its own.
 //!
-//! That moves each row once and sorts it at most once, where [`arrange`](super::arrange) sorts it into a run and again
-//! in the merge. But a bucket too large to sort in cache would be sorted twice all the same, and might spill twice.
+//! That moves each row once and sorts it at most once, where [`arrange`](super::arrange) sorts it
+//! into a run and again in the merge. But a bucket too large to sort in cache would be sorted twice
+//! all the same, and might spill twice.
 
 use std::collections::BTreeMap;
 
-use super::groups::Slot;
-use super::input::Input;
+use super::groups::BucketSlot;
+use super::input::WriteInput;
 use super::layout::{bucket_columns, sort_columns};
-use super::store::Store;
+use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::Layout;
 use crate::exec::Context;
@@ -27,7 +29,8 @@ const MAX_BUCKETS: u32 = 4096;
 /// What can be sorted in one piece at about the speed of the cache.
 const MAX_SORTED_BUCKET_BYTES: usize = 12 << 20;
 
-pub fn suits(input: &Input, layout: &Layout, context: &Context) -> bool {
+/// Whether scattering is likely to be quicker than one sort of all the rows.
+pub fn suits(input: &WriteInput, layout: &Layout, context: &Context) -> bool {
     let Some(buckets) = layout.bucketing.as_ref().map(|bucketing| bucketing.count) else {
         return false;
     };
@@ -40,7 +43,7 @@ pub fn suits(input: &Input, layout: &Layout, context: &Context) -> bool {
 
 /// Returns the partition's run, as partition 0's.
 pub fn scatter_and_store(
-    input: &Input,
+    input: &WriteInput,
     layout: &Layout,
     context: &Context,
 ) -> Result<BTreeMap<usize, Run>> {
@@ -49,16 +52,17 @@ pub fn scatter_and_store(
     let parts = layout.bucketing.as_ref().map_or(1, |bucketing| bucketing.count as usize);
     let by_bucket = Partitioner { keys, scheme: Scheme::Buckets(key_types), parts, level: 0 };
     let columns = input.columns.clone();
-    let rows = map_batches(input.source.clone(), move |batch| columns.of(&batch));
+    let rows = map_batches(input.source.clone(), move |batch| columns.checked(&batch));
     let mut buckets = Shuffled::of(&*rows, &by_bucket, &types, context)?.into_source();
 
-    let (order, sorting) = (sort_columns(input.table, layout)?, context.clone());
+    let order = sort_columns(input.table, layout)?;
+    let sorting = context.clone();
     if !order.is_empty() {
         buckets = map_parts(buckets, move |rows| {
             Sorter::new(types.clone(), order.clone(), &sorting).with_long_runs().sort(rows)
         });
     }
-    let slot = |bucket| Slot { partition: 0, bucket: bucket as u32 };
-    Store::new(input.table, layout, &[], context)?
+    let slot = |bucket| BucketSlot { partition: 0, bucket: bucket as u32 };
+    RunStore::new(input.table, layout, &[], context)?
         .run(&*buckets, &|bucket, batch| Ok(vec![(slot(bucket), batch)]))
 }

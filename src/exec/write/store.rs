@@ -1,15 +1,15 @@
 //! Stores rows that arrive in their final order, on all threads, as one new run per partition.
 //!
-//! Each part of the input is cut into row groups by the thread that reads it. Parts that are too small for a group
-//! of their own wait for their neighbours and are joined with them, in order. Groups are written as they are cut,
-//! and a run's index lists them in the input's order.
+//! Each part of the input is cut into row groups by the thread that reads it. Parts that are too
+//! small for a group of their own wait for their neighbours and are joined with them, in order.
+//! Groups are written as they are cut, and a run's index lists them in the input's order.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::groups::{Cutter, Group, Piece, Slot};
+use super::groups::{BucketSlot, GroupCutter, InputPosition, PendingGroup, SlotRows};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
@@ -24,27 +24,35 @@ use crate::types::{BATCH_ROWS, Batch, DataType};
 const MIN_GROUP_BYTES: usize = 1 << 20;
 const MAX_GROUP_BYTES: usize = 64 << 20;
 
-/// Divides a batch of the given part into consecutive rows of one slot each, with just the table's stored columns.
-pub type Divide<'a> = dyn Fn(usize, Batch) -> Result<Vec<(Slot, Batch)>> + Sync + 'a;
+/// Divides a batch of the given part into consecutive rows of one slot each, with just the table's
+/// stored columns.
+pub type Divide<'a> = dyn Fn(usize, Batch) -> Result<Vec<(BucketSlot, Batch)>> + Sync + 'a;
 
-pub struct Store<'a> {
+pub struct RunStore<'a> {
     table: &'a Table,
     layout: &'a Layout,
     types: Vec<DataType>,
     writer: ExtentWriter,
     group_bytes: usize,
-    /// The rows of each partition, where they are known. A run that has them all is finished at once, so that
-    /// thousands of partitions are never open together.
+    /// The rows of each partition, where they are known. A run that has them all is finished at
+    /// once, so that thousands of partitions are never open together.
     expected_rows: &'a [u64],
-    open: Mutex<BTreeMap<usize, OpenRun>>,
+    open: Mutex<BTreeMap<usize, UnfinishedRun>>,
     finished: Mutex<BTreeMap<usize, Run>>,
     small_parts: Mutex<SmallParts>,
     context: &'a Context,
 }
 
-struct OpenRun {
+/// Which threads encode the columns of a group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EncodeOn {
+    ThisThread,
+    AllThreads,
+}
+
+struct UnfinishedRun {
     writer: Arc<RunWriter>,
-    groups: Vec<((usize, u64), WrittenGroup)>,
+    groups: Vec<(InputPosition, WrittenGroup)>,
     rows: u64,
 }
 
@@ -53,13 +61,13 @@ struct SmallParts {
     /// Every part before this one has ended, and is written or in `cutter`.
     next: usize,
     /// Later parts that have ended, with their rows unless they have written them.
-    waiting: BTreeMap<usize, Option<Cutter>>,
+    waiting: BTreeMap<usize, Option<GroupCutter>>,
     waiting_bytes: usize,
-    cutter: Cutter,
+    cutter: GroupCutter,
     reservation: Reservation,
 }
 
-impl<'a> Store<'a> {
+impl<'a> RunStore<'a> {
     pub fn new(
         table: &'a Table,
         layout: &'a Layout,
@@ -67,7 +75,8 @@ impl<'a> Store<'a> {
         context: &'a Context,
     ) -> Result<Self> {
         let group_bytes = (context.memory_per_thread() / 3).clamp(MIN_GROUP_BYTES, MAX_GROUP_BYTES);
-        let (cutter, reservation) = (Cutter::new(group_bytes), context.reservation());
+        let cutter = GroupCutter::new(group_bytes);
+        let reservation = context.reservation();
         Ok(Self {
             table,
             layout,
@@ -92,16 +101,22 @@ impl<'a> Store<'a> {
     pub fn run(self, input: &dyn Source, divide: &Divide) -> Result<BTreeMap<usize, Run>> {
         for wave in waves(input) {
             // Threads that have no part to read help to encode.
-            let spread = wave.len() < self.context.threads();
+            let threads = if wave.len() < self.context.threads() {
+                EncodeOn::AllThreads
+            } else {
+                EncodeOn::ThisThread
+            };
             map_in_parallel(self.context, wave.collect(), |part| {
-                self.store_part(input, part, divide, spread)
+                self.store_part(input, part, divide, threads)
             })?;
         }
         let mut groups = Vec::new();
         self.small_parts.lock().cutter.flush(&mut groups);
-        self.write_groups(&mut groups, true)?;
+        self.write_groups(&mut groups, EncodeOn::AllThreads)?;
         let open = std::mem::take(&mut *self.open.lock());
-        open.into_iter().try_for_each(|(partition, run)| self.finish_run(partition, run))?;
+        for (partition, run) in open {
+            self.finish_run(partition, run)?;
+        }
         Ok(self.finished.into_inner())
     }
 
@@ -110,11 +125,13 @@ impl<'a> Store<'a> {
         input: &dyn Source,
         part: usize,
         divide: &Divide,
-        spread: bool,
+        threads: EncodeOn,
     ) -> Result<()> {
-        let (mut cutter, mut reservation) =
-            (Cutter::new(self.group_bytes), self.context.reservation());
-        let (mut groups, mut rows, mut has_written) = (Vec::new(), 0, false);
+        let mut cutter = GroupCutter::new(self.group_bytes);
+        let mut reservation = self.context.reservation();
+        let mut groups = Vec::new();
+        let mut rows = 0;
+        let mut has_written = false;
         for batch in input.open(part)? {
             self.context.check_cancel()?;
             let batch = batch?;
@@ -122,14 +139,16 @@ impl<'a> Store<'a> {
             for (slot, batch) in divide(part, batch)? {
                 // A few rows may keep alive all the strings that they were picked from.
                 let batch = if is_sparse { Batch::concat(&self.types, &[batch]) } else { batch };
-                let position = (part, rows);
+                let position = InputPosition { part, row: rows };
                 rows += batch.rows as u64;
-                cutter.push(Piece::new(slot, position, batch), &mut groups);
+                cutter.push(SlotRows::new(slot, position, batch), &mut groups);
                 has_written |= !groups.is_empty();
-                self.write_groups(&mut groups, spread)?;
+                self.write_groups(&mut groups, threads)?;
             }
             reservation.resize(reservation.bytes().max(cutter.bytes()));
         }
+        // A small part waits to share a group with its neighbours, unless too much is waiting
+        // already.
         let waits = !has_written
             && cutter.holds_little()
             && self.small_parts.lock().waiting_bytes < 2 * self.group_bytes;
@@ -137,50 +156,59 @@ impl<'a> Store<'a> {
             cutter.flush(&mut groups);
         }
         self.small_parts.lock().end_part(part, waits.then_some(cutter), &mut groups);
-        self.write_groups(&mut groups, spread)
+        self.write_groups(&mut groups, threads)
     }
 
-    fn write_groups(&self, groups: &mut Vec<Group>, spread: bool) -> Result<()> {
-        groups.drain(..).try_for_each(|group| self.write_group(group, spread))
+    fn write_groups(&self, groups: &mut Vec<PendingGroup>, threads: EncodeOn) -> Result<()> {
+        for group in groups.drain(..) {
+            self.write_group(group, threads)?;
+        }
+        Ok(())
     }
 
-    fn write_group(&self, group: Group, spread: bool) -> Result<()> {
-        let (partition, position, stretches) =
-            (group.0[0].slot.partition, group.0[0].position, group.stretches());
+    fn write_group(&self, group: PendingGroup, threads: EncodeOn) -> Result<()> {
+        let partition = group.partition();
+        let position = group.position();
+        let stretches = group.stretches();
         let writer =
             self.open.lock().entry(partition).or_insert_with(|| self.open_run()).writer.clone();
         let encode = |column: usize| {
             writer.encode(column, &group.column(column, &self.types[column]), &stretches)
         };
-        let chunks =
-            if spread && stretches.iter().map(|&(_, rows)| rows).sum::<usize>() >= BATCH_ROWS {
-                map_in_parallel(self.context, (0..self.types.len()).collect(), encode)?
-            } else {
-                (0..self.types.len()).map(encode).collect::<Result<_>>()?
-            };
+        let rows: usize = stretches.iter().map(|&(_, rows)| rows).sum();
+        let chunks = if threads == EncodeOn::AllThreads && rows >= BATCH_ROWS {
+            map_in_parallel(self.context, (0..self.types.len()).collect(), encode)?
+        } else {
+            (0..self.types.len()).map(encode).collect::<Result<_>>()?
+        };
         let written = writer.write_group(chunks, stretches)?;
         let mut open = self.open.lock();
         let run = open.get_mut(&partition).expect("a run stays open until it has all its rows");
         run.rows += written.rows();
         run.groups.push((position, written));
-        let complete =
-            (self.expected_rows.get(partition) == Some(&run.rows)).then(|| open.remove(&partition));
-        drop(open);
-        complete.flatten().map_or(Ok(()), |run| self.finish_run(partition, run))
+        if self.expected_rows.get(partition) == Some(&run.rows)
+            && let Some(run) = open.remove(&partition)
+        {
+            // Finishing writes the run's index, which other threads should not have to wait for.
+            drop(open);
+            return self.finish_run(partition, run);
+        }
+        Ok(())
     }
 
-    fn open_run(&self) -> OpenRun {
+    fn open_run(&self) -> UnfinishedRun {
         let columns = self.table.columns.iter().map(|column| (column.id, column.data_type.clone()));
         let bucket_columns =
             self.layout.bucketing.as_ref().map_or(&[][..], |bucketing| &bucketing.columns);
-        OpenRun {
+        UnfinishedRun {
             writer: Arc::new(RunWriter::new(self.writer.clone(), columns, bucket_columns)),
             groups: Vec::new(),
             rows: 0,
         }
     }
 
-    fn finish_run(&self, partition: usize, mut run: OpenRun) -> Result<()> {
+    fn finish_run(&self, partition: usize, mut run: UnfinishedRun) -> Result<()> {
+        // Threads wrote the groups in any order.
         run.groups.cold_sort_by_key(|&(position, _)| position);
         let run = run
             .writer
@@ -191,19 +219,22 @@ impl<'a> Store<'a> {
 }
 
 impl SmallParts {
-    /// Notes the end of a part, with its rows if it was small, and adds to `groups` any that can now be cut.
-    fn end_part(&mut self, part: usize, rows: Option<Cutter>, groups: &mut Vec<Group>) {
-        self.waiting_bytes += rows.as_ref().map_or(0, Cutter::bytes);
+    /// Notes the end of a part, with its rows if it was small, and adds to `groups` any that can
+    /// now be cut.
+    fn end_part(&mut self, part: usize, rows: Option<GroupCutter>, groups: &mut Vec<PendingGroup>) {
+        self.waiting_bytes += rows.as_ref().map_or(0, GroupCutter::bytes);
         self.waiting.insert(part, rows);
         while let Some(rows) = self.waiting.remove(&self.next) {
             self.next += 1;
             match rows {
                 Some(rows) => {
                     self.waiting_bytes -= rows.bytes();
-                    rows.into_pieces()
-                        .into_iter()
-                        .for_each(|piece| self.cutter.push(piece, groups));
+                    for piece in rows.into_pieces() {
+                        self.cutter.push(piece, groups);
+                    }
                 }
+                // This part wrote its own groups, so the rows before it cannot share one with those
+                // after.
                 None => self.cutter.flush(groups),
             }
         }

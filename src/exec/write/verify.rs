@@ -1,4 +1,5 @@
-//! Verifies, for `skep check`, that a partition's rows are in the buckets and the order that it declares.
+//! Verifies, for `skep check`, that a partition's rows are in the buckets and the order that it
+//! declares.
 
 use super::layout::position_of;
 use crate::base::error::{Result, bail};
@@ -24,7 +25,10 @@ pub fn check_layout(table: &Table, partition: &Partition, reader: &ExtentReader)
     let types: Vec<_> = hashed.iter().map(|&(_, data_type)| data_type.clone()).collect();
     let orders: Vec<_> =
         layout.sorted_by.iter().map(|key| SortOrder::stored(key.descending)).collect();
-    for run in partition.runs.iter().filter(|_| !hashed.is_empty() || !sorted.is_empty()) {
+    if hashed.is_empty() && sorted.is_empty() {
+        return Ok(());
+    }
+    for run in &partition.runs {
         let index = RunIndex::of(run, reader)?;
         let mut buckets_of_rows =
             index.buckets().flat_map(|(bucket, rows)| rows.map(move |_| bucket));
@@ -43,6 +47,7 @@ pub fn check_layout(table: &Table, partition: &Partition, reader: &ExtentReader)
             {
                 bail!(Corrupt, "a row is not in the bucket that its values hash to");
             }
+            // Order matters only within a bucket, both inside the group and from the group before.
             let keys = read(&index, group, &sorted, reader)?;
             let within = RowComparator::new(&keys, &keys, &orders);
             let follows = |(bucket, last): (u32, Vec<Column>)| {

@@ -1,4 +1,4 @@
-//! What a sort knows of its rows, and the work on whole batches that follows from it.
+//! The types and keys of the rows to sort, and the work on whole batches that needs only those.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -17,20 +17,20 @@ pub struct SortColumn {
 }
 
 #[derive(Clone)]
-pub struct Layout {
+pub struct SortSpec {
     pub types: Arc<[DataType]>,
     pub keys: Arc<[SortColumn]>,
 }
 
 /// A row of a batch.
-pub type Row<'a> = (&'a Batch, usize);
+pub type BatchRow<'a> = (&'a Batch, usize);
 
-impl Layout {
+impl SortSpec {
     pub fn new(types: Vec<DataType>, keys: Vec<SortColumn>) -> Self {
         Self { types: types.into(), keys: keys.into() }
     }
 
-    /// The layout of batches that hold only the first `count` keys.
+    /// The spec of batches that hold only the first `count` keys.
     pub fn of_keys(&self, count: usize) -> Self {
         let keys = self.keys[..count].iter();
         let types = keys.clone().map(|key| self.types[key.position].clone()).collect();
@@ -50,16 +50,16 @@ impl Layout {
         )
     }
 
-    pub fn compare(&self, left: Row, right: Row) -> Ordering {
+    pub fn compare(&self, left: BatchRow, right: BatchRow) -> Ordering {
         self.compare_across(left, self, right)
     }
 
-    /// Compares with a row of another layout, on as many keys as both have.
+    /// Compares with a row of another spec, on as many keys as both have.
     pub fn compare_across(
         &self,
-        (left, left_row): Row,
-        other: &Layout,
-        (right, right_row): Row,
+        (left, left_row): BatchRow,
+        other: &SortSpec,
+        (right, right_row): BatchRow,
     ) -> Ordering {
         let mut orderings = self.keys.iter().zip(other.keys.iter()).map(|(a, b)| {
             compare_values(
@@ -73,21 +73,28 @@ impl Layout {
         orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     }
 
-    /// The rows of all the batches, in order. It works a column at a time and frees each as it goes, so it needs
-    /// little memory beyond the rows' own, and what it gathers from is still in cache.
+    /// The rows of all the batches, in order. It works a column at a time and frees each as it
+    /// goes, so it needs little memory beyond the rows' own, and what it gathers from is still in
+    /// cache.
     pub fn sort(&self, batches: Vec<Batch>) -> Batch {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let mut pieces = vec![Vec::new(); self.types.len()];
-        batches.into_iter().for_each(|batch| {
-            pieces.iter_mut().zip(batch.columns).for_each(|(all, one)| all.push(one))
-        });
-        let keys = self.keys.iter().map(|key| {
-            pieces[key.position] = vec![join(&self.types[key.position], &pieces[key.position])];
-            (pieces[key.position][0].clone(), key.order)
-        });
-        let order = sorted_order(&keys.collect::<Vec<_>>(), rows);
+        for batch in batches {
+            for (pieces, piece) in pieces.iter_mut().zip(batch.columns) {
+                pieces.push(piece);
+            }
+        }
+        // A key column is made whole first, and replaces its pieces so that it is copied only once.
+        let mut keys = Vec::with_capacity(self.keys.len());
+        for key in self.keys.iter() {
+            let column = concat_pieces(&self.types[key.position], &pieces[key.position]);
+            pieces[key.position] = vec![column.clone()];
+            keys.push((column, key.order));
+        }
+        let order = sorted_order(&keys, rows);
+        drop(keys);
         let columns = self.types.iter().zip(pieces).map(|(data_type, pieces)| {
-            let column = join(data_type, &pieces);
+            let column = concat_pieces(data_type, &pieces);
             drop(pieces);
             order.as_ref().map_or_else(|| column.clone(), |order| column.gather(order))
         });
@@ -109,6 +116,8 @@ impl Layout {
     }
 }
 
+/// A slice can keep a much larger buffer alive, so a column is copied unless it uses nearly all of
+/// its buffer.
 fn compact(column: &Column, data_type: &DataType) -> (Column, usize) {
     let rows = column.len();
     let bytes = match column.data() {
@@ -137,20 +146,24 @@ fn copy(column: &Column, data_type: &DataType) -> (Column, usize) {
     (builder.finish(), bytes)
 }
 
-/// The strings, with no more memory than they need, and its size. `None` if they do not fit in one buffer.
+/// The strings, with no more memory than they need, and its size. `None` if they do not fit in one
+/// buffer.
 fn compact_texts(texts: &Texts) -> Option<(Texts, usize)> {
     let needed = texts.outside_bytes() + size_of_val(texts.views());
     let mut held = 0;
-    let is_tight = texts.buffers().iter().chain([texts.raw_views().inner()]).all(|buffer| {
+    for buffer in texts.buffers().iter().chain([texts.raw_views().inner()]) {
         held += buffer.capacity().max(buffer.len());
-        held <= needed + needed / 8
-    });
-    if is_tight { Some((texts.clone(), held)) } else { Some((lay_out(texts)?, needed)) }
+        if held > needed + needed / 8 {
+            return Some((lay_out(texts)?, needed));
+        }
+    }
+    Some((texts.clone(), held))
 }
 
 /// Copies the strings into one buffer in the order of their rows, if they fit in one.
 fn lay_out(texts: &Texts) -> Option<Texts> {
-    let (views, buffers) = (texts.views(), &texts.buffers()[..]);
+    let views = texts.views();
+    let buffers = &texts.buffers()[..];
     let mut bytes = Vec::with_capacity(u32::try_from(texts.outside_bytes()).ok()? as usize);
     let moved = views.iter().map(|view| {
         if view.is_inline() {
@@ -162,7 +175,8 @@ fn lay_out(texts: &Texts) -> Option<Texts> {
     Some(Texts::from_raw(moved.collect::<Vec<_>>().into(), [Buffer::from_vec(bytes)].into()))
 }
 
-/// Puts the strings of a sorted batch in its order while they are in cache, so that a merge reads them in sequence.
+/// Puts the strings of a sorted batch in its order while they are in cache, so that a merge reads
+/// them in sequence.
 pub fn with_strings_in_order(mut batch: Batch) -> Batch {
     for column in &mut batch.columns {
         if let Data::Text(texts) = column.data()
@@ -176,7 +190,7 @@ pub fn with_strings_in_order(mut batch: Batch) -> Batch {
 }
 
 /// The rows of all the pieces in one column, which may share their strings.
-pub fn join(data_type: &DataType, pieces: &[Column]) -> Column {
+pub fn concat_pieces(data_type: &DataType, pieces: &[Column]) -> Column {
     match pieces {
         [only] => only.clone(),
         _ if data_type.is_text() => Column::splice(data_type, pieces.iter()),
@@ -184,9 +198,11 @@ pub fn join(data_type: &DataType, pieces: &[Column]) -> Column {
     }
 }
 
-/// The first of `0..count` for which `before` is false. It must be true of all earlier ones and of no later one.
+/// The first of `0..count` for which `before` is false. It must be true of all earlier ones and of
+/// no later one.
 pub fn partition_point(count: usize, mut before: impl FnMut(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, count);
+    let mut low = 0;
+    let mut high = count;
     while low < high {
         let middle = low + (high - low) / 2;
         if before(middle) { low = middle + 1 } else { high = middle }

@@ -12,9 +12,10 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::adapters::cursor_from;
+use crate::exec::fields::{null_unless, position_or_add};
 use crate::exec::source::Cursor;
+use crate::expr::Expr;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};
-use crate::expr::{Expr, Op};
 use crate::plan::Aggregate;
 use crate::types::{BATCH_ROWS, Batch, Column, DataType, set_positions};
 
@@ -26,41 +27,35 @@ pub enum Stage {
     Final,
 }
 
-pub struct Layout {
+pub struct AggregateSpec {
+    /// The number of keys.
     pub keys: usize,
     /// What to compute from an input row to make a raw one.
     pub raw: Vec<Expr>,
     pub raw_types: Vec<DataType>,
     pub partial_types: Vec<DataType>,
-    calls: Vec<Call>,
+    calls: Vec<CallColumns>,
     pub context: Context,
 }
 
 /// An aggregate, and where its columns are.
-struct Call {
+struct CallColumns {
     call: AggregateCall,
     arguments: Vec<usize>,
     filter: Option<usize>,
     state: Range<usize>,
 }
 
-impl Layout {
+impl AggregateSpec {
     pub fn new(aggregate: &Aggregate, context: &Context) -> Arc<Self> {
         let mut raw: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let mut partial_types: Vec<_> = raw.iter().map(|key| key.data_type.clone()).collect();
-        let mut position = |expr: Expr| {
-            raw.iter().position(|known| *known == expr && !expr.is_volatile()).unwrap_or_else(
-                || {
-                    raw.push(expr);
-                    raw.len() - 1
-                },
-            )
-        };
+        let mut position = |expr: Expr| position_or_add(&expr, &mut raw);
         let mut calls = Vec::new();
         for (_, call) in &aggregate.aggregates {
             let first_state = partial_types.len();
             partial_types.extend(call.state_types());
-            calls.push(Call {
+            calls.push(CallColumns {
                 arguments: call
                     .args
                     .iter()
@@ -91,34 +86,30 @@ impl Layout {
     }
 }
 
-/// An argument that is not computed for the rows that its aggregate's FILTER rejects, where it might fail.
+/// The argument, made so that it is not computed for the rows that the FILTER rejects, where it
+/// might fail. A plain column or literal cannot fail.
 fn guarded(argument: &Expr, filter: &Option<Expr>) -> Expr {
-    let data_type = argument.data_type.clone();
     match filter {
-        Some(filter) if !argument.args.is_empty() => Expr::new(
-            Op::Case,
-            vec![filter.clone(), argument.clone(), Expr::null(data_type.clone())],
-            data_type,
-        ),
+        Some(filter) if !argument.args.is_empty() => null_unless(filter, argument),
         _ => argument.clone(),
     }
 }
 
 /// The state of every aggregate for some groups.
 pub struct Accumulators {
-    layout: Arc<Layout>,
-    each: Vec<Box<dyn Accumulator>>,
+    spec: Arc<AggregateSpec>,
+    accumulators: Vec<Box<dyn Accumulator>>,
     groups: usize,
 }
 
 impl Accumulators {
-    pub fn new(layout: &Arc<Layout>) -> Self {
+    pub fn new(spec: &Arc<AggregateSpec>) -> Self {
         Self {
-            layout: layout.clone(),
-            each: layout
+            spec: spec.clone(),
+            accumulators: spec
                 .calls
                 .iter()
-                .map(|call| call.call.counting_accumulator(layout.context.losses()))
+                .map(|call| call.call.counting_accumulator(spec.context.losses()))
                 .collect(),
             groups: 0,
         }
@@ -126,11 +117,14 @@ impl Accumulators {
 
     pub fn grow(&mut self, groups: usize) {
         self.groups = groups;
-        self.each.iter_mut().for_each(|accumulator| accumulator.grow(groups));
+        for accumulator in &mut self.accumulators {
+            accumulator.grow(groups);
+        }
     }
 
+    /// Folds raw or partial rows into their groups.
     pub fn fold(&mut self, stage: Stage, batch: &Batch, groups: Groups) -> Result<()> {
-        for (accumulator, call) in self.each.iter_mut().zip(&self.layout.calls) {
+        for (accumulator, call) in self.accumulators.iter_mut().zip(&self.spec.calls) {
             let arguments = || batch.project(&call.arguments);
             match (stage, call.filter) {
                 (Stage::Raw, None) => accumulator.update(groups, &arguments().columns)?,
@@ -154,14 +148,14 @@ impl Accumulators {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.each.iter().map(|accumulator| accumulator.memory_bytes()).sum()
+        self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum()
     }
 
     /// Partial or final rows for some groups, given the keys of all.
     pub fn rows(&mut self, stage: Stage, keys: &[Column], groups: Range<usize>) -> Result<Batch> {
         let mut columns: Vec<_> =
             keys.iter().map(|key| key.slice(groups.start, groups.len())).collect();
-        for accumulator in &mut self.each {
+        for accumulator in &mut self.accumulators {
             match stage {
                 Stage::Final => columns.push(accumulator.finish(groups.clone())?),
                 _ => columns.extend(accumulator.state(groups.clone())?),
