@@ -36,10 +36,11 @@ pub fn start_operator(
 
 fn build(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     context.check_cancel()?;
+    let input =
+        |filters: &JoinFilters| start_operator(&plan.inputs[0], filters, &context.for_input(0));
     let start_input = |index: usize, input: &PhysicalPlan, filters: &JoinFilters| {
         start_operator(input, filters, &context.for_input(index))
     };
-    let input = |filters: &JoinFilters| start_input(0, &plan.inputs[0], filters);
     let no_filters = &JoinFilters::new();
     let input_fields = plan.inputs.first().map_or(&[][..], |input| &input.fields);
     // An operator outputs the columns `first` and then `added`, but the plan may want fewer.

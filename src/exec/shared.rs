@@ -15,27 +15,41 @@ use crate::base::error::Result;
 /// The batches in one part of the stored rows.
 const PART_BATCHES: usize = 16;
 
+/// The batches that one thread has read.
+struct ThreadShare {
+    store: RowStore,
+    /// For each batch, the part of the input that it came from.
+    parts: Vec<usize>,
+}
+
+/// Where a batch is stored. These sort by the input's part first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct BatchLocation {
+    part: usize,
+    thread: usize,
+    block: usize,
+}
+
 /// Stores all of `input`, in its order, as a source whose parts may be opened any number of times.
 pub fn store(input: &dyn Source, context: &Context) -> Result<SourceRef> {
-    // Each thread stores what it reads, and notes which part each batch came from.
-    let new_state = || (RowStore::new(context), Vec::new());
-    let states = drain(context, input, new_state, |(store, parts), part, batch| {
-        parts.push(part);
-        store.push(batch)
+    let new_share = || ThreadShare { store: RowStore::new(context), parts: Vec::new() };
+    let shares = drain(context, input, new_share, |share, part, batch| {
+        share.parts.push(part);
+        share.store.push(batch)
     })?;
-    // One thread reads all of a part, so sorting by part and then by batch restores the input's
-    // order.
+    // One thread reads all of a part, so this sort restores the input's order.
     let mut order = Vec::new();
-    for (store, (_, parts)) in states.iter().enumerate() {
-        order.extend(parts.iter().enumerate().map(|(block, &part)| (part, store, block)));
+    for (thread, share) in shares.iter().enumerate() {
+        for (block, &part) in share.parts.iter().enumerate() {
+            order.push(BatchLocation { part, thread, block });
+        }
     }
     order.sort_unstable();
-    let stores: Arc<[RowStore]> = states.into_iter().map(|(store, _)| store).collect();
+    let stores: Arc<[RowStore]> = shares.into_iter().map(|share| share.store).collect();
     Ok(source_from(order.len().div_ceil(PART_BATCHES), move |part| {
         let stores = stores.clone();
-        let blocks = order.chunks(PART_BATCHES).nth(part).unwrap_or_default().to_vec();
-        let read =
-            move |(_, store, block): (usize, usize, usize)| stores[store].blocks[block].read();
-        Ok(Box::new(blocks.into_iter().map(read)))
+        let locations = order.chunks(PART_BATCHES).nth(part).unwrap_or_default().to_vec();
+        let read = move |at: BatchLocation| stores[at.thread].blocks[at.block].read();
+        Ok(Box::new(locations.into_iter().map(read)))
     }))
 }

@@ -5,7 +5,7 @@
 //! unfolded for a while. Each part of the shuffle is then aggregated on its own, in the same way.
 //!
 //! ```text
-//! raw rows ─┬─► table ── when full ──► shuffle of partial rows ─┬─► a table for each part ─► results
+//! raw rows ─┬─► table ── when full ──► shuffle of partial rows ─┬─► a table for each part
 //!           └─► if folding saves little ─► shuffle of raw rows ─┘
 //! ```
 //!
@@ -225,7 +225,7 @@ impl Aggregator {
             partial: writer(&self.spec.partial_types),
             raw: writer(&self.spec.raw_types),
         });
-        for batch in rows {
+        for batch in &mut rows {
             writers.partial.push(&batch?)?;
         }
         self.reservation.resize(0);

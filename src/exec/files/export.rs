@@ -214,16 +214,12 @@ impl<'a> ExportWriter<'a> {
     /// thread.
     fn enqueue(&mut self, file: usize) -> Result<()> {
         let builders = std::mem::take(&mut self.gathering[file]);
-        let (Some(rows), bytes) = (builders.first().map(ColumnBuilder::len), bytes_of(&builders))
-        else {
-            return Ok(());
-        };
+        let Some(rows) = builders.first().map(ColumnBuilder::len) else { return Ok(()) };
+        let bytes = bytes_of(&builders);
         self.gathering_bytes -= bytes;
         self.queued_bytes += bytes;
-        self.queue.push((
-            file,
-            Some(Batch::new(builders.into_iter().map(ColumnBuilder::finish).collect(), rows)),
-        ));
+        let columns = builders.into_iter().map(ColumnBuilder::finish).collect();
+        self.queue.push((file, Some(Batch::new(columns, rows))));
         let chunks = self.queue.iter().filter(|(_, rows)| rows.is_some()).count();
         if chunks >= self.context.threads() { self.write_queue() } else { Ok(()) }
     }

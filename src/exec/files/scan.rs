@@ -29,6 +29,7 @@ pub fn start_scan(
     let position = |id: ColumnId| fields.iter().position(|field| field.id == id);
     let join_filters: Vec<_> =
         join_filters.iter().filter_map(|(id, filter)| Some((position(*id)?, filter))).collect();
+    // Given the bounds of a file or a piece of one, says whether it may have a row that is wanted.
     let pruner = |bounds: &dyn Fn(usize) -> Option<Bounds>| {
         scan.filters.iter().all(|filter| may_be_true(filter, &|field| bounds(position(field.id)?)))
             && join_filters.iter().all(|(index, filter)| {
@@ -42,11 +43,9 @@ pub fn start_scan(
     for warning in scan.files.warnings().iter() {
         warn_once(context, warning.clone());
     }
-    context
-        .execution
-        .report
-        .rows_to_scan
-        .fetch_add(pieces.iter().map(|piece| piece.estimated_rows).sum(), Relaxed);
+    let estimated_rows = pieces.iter().map(|piece| piece.estimated_rows).sum();
+    context.execution.report.rows_to_scan.fetch_add(estimated_rows, Relaxed);
+
     let keys = |&(index, filter): &(usize, &ColumnFilter)| {
         if let ColumnFilter::Keys(keys) = filter { Some((index, keys.clone())) } else { None }
     };

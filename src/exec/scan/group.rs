@@ -46,8 +46,9 @@ impl RowGroup {
     }
 
     fn open(&mut self, column: usize) -> Result<()> {
-        if let (None, ColumnSource::Stored(stored) | ColumnSource::Retyped(stored)) =
-            (&self.chunks[column], &self.run.sources[column])
+        if self.chunks[column].is_none()
+            && let ColumnSource::Stored(stored) | ColumnSource::Retyped(stored) =
+                &self.run.sources[column]
         {
             let chunk = stored.chunk(self.number, &self.scanner.reader);
             self.chunks[column] = Some(chunk.map_err(|error| self.with_location(column, error))?);

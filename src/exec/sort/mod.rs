@@ -61,10 +61,9 @@ pub fn merge(mut inputs: Vec<Cursor>, types: Vec<DataType>, keys: Vec<SortColumn
     if inputs.len() == 1 {
         return inputs.remove(0);
     }
-    let mut merge = KWayMerge::new(
-        SortSpec::new(types, keys),
-        inputs.into_iter().map(|input| (input, BATCH_ROWS / 2)),
-    );
+    let lookahead = BATCH_ROWS / 2;
+    let inputs = inputs.into_iter().map(|input| (input, lookahead));
+    let mut merge = KWayMerge::new(SortSpec::new(types, keys), inputs);
     cursor_from(move || merge.next())
 }
 
@@ -130,6 +129,7 @@ struct SortWorker {
 }
 
 impl SortWorker {
+    /// A thread keeps its batches in `early` until it has read more than this.
     const EARLY_BYTES: usize = 512 << 10;
 
     fn push(&mut self, part: usize, batch: Batch) -> Result<()> {

@@ -193,6 +193,7 @@ impl Sorter {
     }
 
     fn add_run(&mut self, sorted: Batch, bytes: usize) -> Result<()> {
+        debug_assert!(sorted.rows > 0, "no run is empty");
         let row_bytes = bytes / sorted.rows;
         let run = match &self.file {
             Some(file) => {

@@ -85,8 +85,8 @@ fn sorting_in_memory_is_stable() {
 #[test]
 fn sorting_on_disk_in_several_passes_is_stable_and_gives_back_its_memory() {
     for seed in 100..108 {
-        let (mut case, context) =
-            (SortCase::new(seed, 6000), context(100 << 10, |settings| settings.threads = 2));
+        let mut case = SortCase::new(seed, 6000);
+        let context = context(100 << 10, |settings| settings.threads = 2);
         let sorted = read_parts(&case.runs(&context).into_source(0).unwrap()).concat();
         assert!(sorted == case.sorted(&case.rows));
         assert!(context.measurements.spilled_bytes.load(Relaxed) > 0);
@@ -98,15 +98,15 @@ fn sorting_on_disk_in_several_passes_is_stable_and_gives_back_its_memory() {
 fn parts_are_consecutive_and_keep_equal_first_keys_together() {
     let rows = 200_000;
     for (seed, memory_limit) in [(1, 1 << 30), (2, 4 << 20)] {
-        let (rng, context) =
-            (&mut arbitrary::seeded(seed), context(memory_limit, |settings| settings.threads = 2));
+        let rng = &mut arbitrary::seeded(seed);
+        let context = context(memory_limit, |settings| settings.threads = 2);
         let mut pairs: Vec<_> = (0..rows).map(|_| (rng.i64(0..500), rng.i64(..))).collect();
         let keys = [0, 1].map(|position| SortColumn { position, order: SortOrder::stored(false) });
         let mut sorter = Sorter::new(vec![DataType::BigInt; 2], keys.into(), &context);
         let (firsts, seconds): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
         sorter.push(Batch::new(vec![firsts.into(), seconds.into()], rows)).unwrap();
-        let (source, mut sorted) =
-            (sorter.finish().unwrap().into_source(1).unwrap(), Vec::<(i64, i64)>::new());
+        let source = sorter.finish().unwrap().into_source(1).unwrap();
+        let mut sorted = Vec::<(i64, i64)>::new();
         assert!(source.parts() > 1);
         for part in 0..source.parts() {
             let border = sorted.len();
@@ -145,7 +145,8 @@ fn merging_is_stable_whether_or_not_the_inputs_interleave() {
 #[test]
 fn a_top_n_begins_with_the_least_keys() {
     for seed in 300..324 {
-        let (mut case, limit) = (SortCase::new(seed, 5000), [1, 10, 700, 9000][seed as usize % 4]);
+        let mut case = SortCase::new(seed, 5000);
+        let limit = [1, 10, 700, 9000][seed as usize % 4];
         let context = context(1 << 30, |settings| settings.force_spill = seed % 5 == 0);
         let top = start(
             case.source(),
@@ -155,7 +156,8 @@ fn a_top_n_begins_with_the_least_keys() {
             &context,
         )
         .unwrap();
-        let (top, expected) = (read_parts(&top).concat(), case.sorted(&case.rows));
+        let top = read_parts(&top).concat();
+        let expected = case.sorted(&case.rows);
         assert!(top.len() >= limit.min(expected.len()));
         assert!(top.iter().zip(&expected).take(limit).all(|(a, b)| case.compare(a, b).is_eq()));
     }
@@ -164,7 +166,8 @@ fn a_top_n_begins_with_the_least_keys() {
 #[test]
 fn the_top_of_each_partition_is_kept_with_its_ties() {
     for seed in 400..416 {
-        let (mut case, limit) = (SortCase::new(seed, 6000), [1, 4][seed as usize % 2]);
+        let mut case = SortCase::new(seed, 6000);
+        let limit = [1, 4][seed as usize % 2];
         let sort_limit = SortLimit::Ranked { limit, partition_keys: 1 };
         let runs = sort_all(
             &case.source(),
@@ -177,8 +180,8 @@ fn the_top_of_each_partition_is_kept_with_its_ties() {
             .iter()
             .map(|row| row[row.len() - 1].clone())
             .collect();
-        let (numbers, key) =
-            (std::collections::BTreeSet::from_iter(numbers), case.keys[0].position);
+        let numbers = std::collections::BTreeSet::from_iter(numbers);
+        let key = case.keys[0].position;
         for partition in case.sorted(&case.rows).chunk_by(|a, b| a[key] == b[key]) {
             let last = &partition[limit.min(partition.len()) - 1];
             let mut sort_limit = partition.iter().take_while(|row| case.compare(row, last).is_le());

@@ -65,17 +65,14 @@ impl TopN {
             }
             _ => return None,
         };
-        let cut_at_rows = MIN_CANDIDATES.max(2 * limit);
-        let threshold_slots = Vec::new();
-        let candidates = Vec::new();
         Some(Self {
             spec,
             sort_limit,
             thresholds: None,
-            threshold_slots,
-            candidates,
+            threshold_slots: Vec::new(),
+            candidates: Vec::new(),
             rows: 0,
-            cut_at_rows,
+            cut_at_rows: MIN_CANDIDATES.max(2 * limit),
             bytes: 0,
         })
     }

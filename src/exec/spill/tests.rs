@@ -35,7 +35,8 @@ fn one_column(column: impl Into<Column>) -> Batch {
 
 #[test]
 fn every_type_in_every_form_comes_back() {
-    let (file, types) = (new_file(), arbitrary::data_types());
+    let file = new_file();
+    let types = arbitrary::data_types();
     for seed in 0..12 {
         let rng = &mut arbitrary::seeded(seed);
         let rows = arbitrary::rows(rng, &types, 500);
@@ -72,7 +73,8 @@ fn a_changed_byte_is_an_error() {
 
 #[test]
 fn the_space_of_dropped_blocks_is_used_again() {
-    let (file, batch) = (new_file(), one_column(vec![0.5; EXTENT_BYTES / 20]));
+    let file = new_file();
+    let batch = one_column(vec![0.5; EXTENT_BYTES / 20]);
     let kept = file.write(&batch).unwrap();
     for _ in 0..5 {
         drop([(); 3].map(|()| file.write(&batch).unwrap()));

@@ -61,30 +61,33 @@ pub fn start(
     input_fields: &[Field],
     context: &Context,
 ) -> Result<SourceRef> {
+    // The working columns are the input's, then any other keys, then any other arguments.
     let mut columns: Vec<_> = input_fields.iter().map(Field::expr).collect();
-    let partition_keys: Vec<_> =
-        window.partition_by.iter().map(|key| position_or_add(key, &mut columns)).collect();
-    let order_keys = window.order_by.iter().map(|key| SortColumn {
-        position: position_or_add(&key.expr, &mut columns),
-        order: key.order,
-    });
-    let order_keys: Vec<_> = order_keys.collect();
-    // Arguments are computed after the sort, which then has less to move.
+    let mut partition_keys = Vec::new();
+    for key in &window.partition_by {
+        partition_keys.push(position_or_add(key, &mut columns));
+    }
+    let mut order_keys = Vec::new();
+    for key in &window.order_by {
+        let position = position_or_add(&key.expr, &mut columns);
+        order_keys.push(SortColumn { position, order: key.order });
+    }
     let sorted_columns = columns.len();
-    let calls = window.functions.iter().map(|(_, call, frame)| {
+    let mut calls = Vec::new();
+    for (_, call, frame) in &window.functions {
         let args =
             column_arguments(call).iter().map(|arg| position_or_add(arg, &mut columns)).collect();
-        CallSpec { call: call.clone(), args, frame: frame.clone() }
-    });
-    let calls = calls.collect();
-    let types = columns.iter().map(|column| column.data_type.clone()).collect();
-    let ranked = |top: u64| SortLimit::Ranked {
-        limit: top.clamp(1, u32::MAX.into()) as usize,
-        partition_keys: partition_keys.len(),
+        calls.push(CallSpec { call: call.clone(), args, frame: frame.clone() });
+    }
+    let sort_limit = match window.top {
+        Some(top) => SortLimit::Ranked {
+            limit: top.clamp(1, u32::MAX.into()) as usize,
+            partition_keys: partition_keys.len(),
+        },
+        None => SortLimit::All,
     };
-    let sort_limit = window.top.map_or(SortLimit::All, ranked);
     let spec = Arc::new(WindowSpec {
-        types,
+        types: columns.iter().map(|column| column.data_type.clone()).collect(),
         input_columns: input_fields.len(),
         partition_keys,
         order_keys,
@@ -92,11 +95,13 @@ pub fn start(
         sort_limit,
     });
 
-    let keyed =
-        append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
-    let sorted =
-        sort_partitions(keyed, required, &spec, spec.types[..sorted_columns].to_vec(), context)?;
-    let with_arguments = append_columns(sorted, &columns[sorted_columns..], input_fields, context)?;
+    // Arguments are computed after the sort, which then has less to move.
+    let added_keys = &columns[input_fields.len()..sorted_columns];
+    let added_arguments = &columns[sorted_columns..];
+    let keyed = append_columns(input, added_keys, input_fields, context)?;
+    let keyed_types = spec.types[..sorted_columns].to_vec();
+    let sorted = sort_partitions(keyed, required, &spec, keyed_types, context)?;
+    let with_arguments = append_columns(sorted, added_arguments, input_fields, context)?;
     let context = context.clone();
     Ok(map_parts(with_arguments, move |rows| {
         Ok(evaluate(Stretches::new(rows, spec.clone(), &context), context.clone()))
@@ -167,8 +172,9 @@ fn sort_partitions(
         RequiredInput::Sorted => Ok(input),
         RequiredInput::Partitioned => Ok(map_parts(input, move |mut rows| {
             let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
-            for batch in rows {
-                context.check_cancel().and_then(|()| sorter.push(batch?))?;
+            for batch in &mut rows {
+                context.check_cancel()?;
+                sorter.push(batch?)?;
             }
             sorter.finish()?.into_cursor()
         })),
@@ -217,11 +223,9 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
         // The results take the place of the working columns.
         batch.columns.splice(stretch.spec.input_columns.., results);
         block += 1;
-        ready.extend(
-            (0..batch.rows)
-                .step_by(rows)
-                .map(|start| batch.slice(start, rows.min(batch.rows - start))),
-        );
+        for start in (0..batch.rows).step_by(rows) {
+            ready.push_back(batch.slice(start, rows.min(batch.rows - start)));
+        }
         Ok(ready.pop_front())
     })
 }

@@ -31,8 +31,9 @@ fn random_frame(rng: &mut Rng, widest: i64) -> Frame {
 }
 
 fn calls(fields: &[Field], collecting: bool) -> Vec<WindowCall> {
-    let (number, text, two) =
-        (fields[NUMBER].expr(), fields[TEXT].expr(), Expr::literal(2i64, DataType::Int));
+    let number = fields[NUMBER].expr();
+    let text = fields[TEXT].expr();
+    let two = Expr::literal(2i64, DataType::Int);
     let bind = |name, args: &[&Expr], distinct, ignore_nulls| {
         WindowCall::bind(
             name,
@@ -147,7 +148,8 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     let rng = &mut arbitrary::seeded(seed);
     let types = [DataType::BigInt, DataType::BigInt, DataType::BigInt, DataType::String];
     let fields = types.clone().map(|data_type| Field::new("c", data_type));
-    let (size, order) = (count as i64 / partitions, arbitrary::sort_order(rng));
+    let size = count as i64 / partitions;
+    let order = arbitrary::sort_order(rng);
     let keys = [3, size, 4 * size][rng.usize(..3)];
     let mut number = |limit: i64| Scalar::from((rng.u8(..8) > 0).then(|| rng.i64(0..limit)));
     let mut rows: Vec<_> =

@@ -136,7 +136,9 @@ mod tests {
 
     #[test]
     fn small_appends_leave_few_runs_and_are_rewritten_few_times() {
-        let (mut runs, mut rewritten, mut random) = (Vec::new(), 0, fastrand::Rng::with_seed(1));
+        let mut runs = Vec::new();
+        let mut rewritten = 0;
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             runs.push(run(random.u64(1..4), 0));
             let chosen = choose(&runs, &Layout::default());

@@ -19,6 +19,7 @@ mod scatter;
 mod store;
 mod verify;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use compact::{compact, merge_runs};
@@ -31,9 +32,10 @@ use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition};
 use crate::plan::{PartitionValue, PhysicalPlan, Write};
+use crate::storage::columnar::Run;
 use groups::BucketSlot;
 use input::{StoredColumns, WriteInput, input_position};
-use partitions::TargetPartitions;
+use partitions::{FoundPartitions, TargetPartitions};
 use store::RunStore;
 
 /// Stores the rows of `source`, whose plan is `from`, and records the changes in the transaction.
@@ -60,8 +62,12 @@ pub fn run_write(
 
     let targets = TargetPartitions::new(write, context)?;
     // A wholly static partition is written, and so created or emptied, even if no row arrives.
-    let only = input.dynamic.is_empty().then(|| targets.find(std::iter::empty())).transpose()?;
-    let mut runs = match only.map(|only| targets.layout(only.layout)) {
+    let mut static_layout = None;
+    if input.dynamic.is_empty() {
+        let partition = targets.find(std::iter::empty())?;
+        static_layout = Some(targets.layout(partition.layout));
+    }
+    let runs = match static_layout {
         Some(layout) if layout == Layout::default() => {
             RunStore::new(input.table, &layout, &[], context)?
                 .run(&*input.source, &|_, batch| {
@@ -74,7 +80,16 @@ pub fn run_write(
         _ => arrange::sort_and_store(&input, &targets, context)?,
     };
 
-    let found = targets.into_found();
+    record_changes(write, targets.into_found(), runs, context)
+}
+
+/// Gives each partition its new run, if it has one. `runs` is keyed by the partitions' numbers.
+fn record_changes(
+    write: &Write,
+    found: FoundPartitions,
+    mut runs: BTreeMap<usize, Run>,
+    context: &Context,
+) -> Result<()> {
     for (key, target) in found.partitions {
         let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();
         let table = write.table.clone();

@@ -95,7 +95,8 @@ mod tests {
             bucketing: Some(Bucketing { columns: vec![0], count: 2, hash: BucketHash::Spark }),
             sorted_by: vec![SortColumn { column: 0, descending: false }],
         };
-        let (name, data_type) = ("k".into(), DataType::BigInt);
+        let name = "k".into();
+        let data_type = DataType::BigInt;
         let table = Table {
             id: TableId(1),
             name: TableName { database: "default".into(), name: "t".into() },
