@@ -16,11 +16,10 @@ fn under_caps(test: fn(&Connection)) {
         return;
     }
     for (resource, most) in [(libc::RLIMIT_DATA, MOST_BYTES), (libc::RLIMIT_CPU, MOST_SECONDS)] {
+        let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
         // SAFETY: the pointer is to a live `rlimit`.
-        assert_eq!(
-            unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) },
-            0
-        );
+        let status = unsafe { libc::setrlimit(resource, &limit) };
+        assert_eq!(status, 0);
     }
     let work =
         move || test(&memory("SET threads=2; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)"));
