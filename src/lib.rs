@@ -12,8 +12,9 @@
 //! # Ok::<(), skep::Error>(())
 //! ```
 //!
-//! Open a [`Database`], and give each thread a [`Connection`]. A query gives [`Rows`], which [`arrow59`] can turn into
-//! Arrow batches. An [`Appender`] loads rows in bulk, and a [`Transaction`] groups statements.
+//! Open a [`Database`], and give each thread a [`Connection`]. A query gives [`Rows`], which
+//! [`arrow59`] can turn into Arrow batches. An [`Appender`] loads rows in bulk, and a
+//! [`Transaction`] groups statements.
 
 #![warn(missing_docs)]
 // docs/reliability.md lists the modules that are allowed it.

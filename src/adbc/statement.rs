@@ -81,6 +81,16 @@ impl AdbcStatement {
         self.shared.connection.prepare(&last).map_err(adbc_error)
     }
 
+    /// The first batch of what is bound, which stays bound.
+    fn peek_bound(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(mut bound) = self.bound.take() else { return Ok(None) };
+        let schema = bound.schema();
+        let first = bound.next().transpose().map_err(unreadable).map_err(adbc_error)?;
+        let batches = first.clone().map(Ok).into_iter().chain(bound);
+        self.bound = Some(Box::new(RecordBatchIterator::new(batches, schema)));
+        Ok(first)
+    }
+
     /// Runs the statement once for each row of parameters, or else each statement of a script in
     /// turn.
     fn run(&mut self, mut consume: impl FnMut(Rows) -> crate::Result<()>) -> Result<()> {
@@ -121,7 +131,7 @@ impl AdbcStatement {
         });
         // A single run is atomic by itself, so look ahead to see whether a transaction is needed.
         let first = rows.next();
-        let second = rows.next();
+        let second = if matches!(first, Some(Ok(_))) { rows.next() } else { None };
         match (first, second) {
             (Some(only), None) => consume(statement.query(only?)?),
             (first, second) => self.shared.atomically(|_| {
@@ -177,6 +187,7 @@ fn parameters(
             .iter()
             .position(|field| field.name().trim_start_matches(':').eq_ignore_ascii_case(name))
     };
+    // A statement's parameters are all named, or none is.
     let names: Vec<_> =
         (0..statement.parameter_count()).filter_map(|at| statement.parameter_name(at)).collect();
     let by_name =
@@ -266,8 +277,8 @@ impl adbc_core::Statement for AdbcStatement {
     }
 
     fn bind_stream(&mut self, mut reader: BatchReader) -> Result<()> {
-        // Arrow panics on some arrays as it imports them, and a panic that got out would disable
-        // the whole driver.
+        // Arrow panics as it imports some sliced arrays, and a panic that got out would disable the
+        // whole driver.
         let schema = reader.schema();
         let batches = std::iter::from_fn(move || {
             let panicked = |_| {
@@ -294,7 +305,8 @@ impl adbc_core::Statement for AdbcStatement {
                 Ok(())
             })?;
         }
-        // The results for all the rows of parameters are joined into one stream.
+        // The results for all the rows of parameters are joined into one stream. Each is read
+        // lazily, from the snapshot that it began with, so an error may come with a later batch.
         let schema =
             results.first().map_or_else(|| Schema::empty().into(), arrow59::Batches::schema);
         if results.iter().any(|batches| batches.schema() != schema) {
@@ -324,8 +336,7 @@ impl adbc_core::Statement for AdbcStatement {
         // The result's types may depend on those of the parameters, so bound values are used if
         // there are any.
         let mut params = None;
-        if let Some(batch) = self.bound.take().and_then(|mut bound| bound.next()) {
-            let batch = batch.map_err(unreadable).map_err(adbc_error)?;
+        if let Some(batch) = self.peek_bound()? {
             params = parameters(&batch, &statement, self.matching).map_err(adbc_error)?.pop();
         }
         let nulls = || vec![Value::Null; statement.parameter_count()].into();

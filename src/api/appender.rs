@@ -10,6 +10,9 @@
 //! ROLLBACK
 //! append d        held: a b | d     c is dropped first; after COMMIT it would have stayed
 //! ```
+//!
+//! Rows that are written are a statement like any other. Had `a` and `b` been flushed after BEGIN,
+//! they would have been part of the transaction.
 
 use std::fmt;
 use std::sync::Arc;
@@ -57,12 +60,13 @@ pub struct Appender<'a> {
     buffer_bytes: usize,
     rows_written: u64,
     /// The held rows from `settled_rows` on were appended in this transaction, and share its fate.
+    /// The flag's address identifies the transaction. `None` outside one.
     appended_in: Option<HasCommitted>,
     settled_rows: usize,
     /// The connection's count of calls when `appended_in` was last brought up to date.
     calls_seen: u64,
     /// The caller has been told that the held rows were not written, so dropping the appender must
-    /// not write them.
+    /// not write them. Appending again shows that the caller still wants them, and clears this.
     has_failed: bool,
 }
 
@@ -139,7 +143,8 @@ impl<'a> Appender<'a> {
         Ok(())
     }
 
-    /// Writes the rows that are held, and returns the number added in all.
+    /// Writes the rows that are held, and returns how many it has written in all, in any
+    /// transaction.
     pub fn finish(mut self) -> Result<u64> {
         self.flush()?;
         Ok(self.rows_written)
@@ -169,22 +174,30 @@ impl<'a> Appender<'a> {
         if state.calls() == self.calls_seen {
             return Ok(());
         }
+        // A transaction that a conflict has aborted takes no rows until its user ends it.
         state.refuse_if_rolled_back()?;
-        let current = state.with_session(|session| Ok(session.transactor.current()))?;
+        let current = state.with_session(|session| Ok(session.transactor.commit_flag()))?;
         self.calls_seen = state.calls();
         let is_same_transaction =
             current.as_ref().map(Arc::as_ptr) == self.appended_in.as_ref().map(Arc::as_ptr);
         if is_same_transaction {
             return Ok(());
         }
-        let previous = std::mem::replace(&mut self.appended_in, current);
-        let was_rolled_back = previous.is_some_and(|has_committed| !has_committed.load(Relaxed));
-        if was_rolled_back {
-            let settled = self.take_held().slice(0, self.settled_rows);
-            self.hold(&settled.columns);
+        let surviving_rows = self.surviving_rows();
+        if surviving_rows < self.held_rows() {
+            let surviving = self.take_held().slice(0, surviving_rows);
+            self.hold(&surviving.columns);
         }
-        self.settled_rows = self.held_rows();
+        self.appended_in = current;
+        self.settled_rows = surviving_rows;
         Ok(())
+    }
+
+    /// How many of the held rows are still wanted, given that `appended_in` has ended.
+    fn surviving_rows(&self) -> usize {
+        let was_rolled_back =
+            self.appended_in.as_ref().is_some_and(|has_committed| !has_committed.load(Relaxed));
+        if was_rolled_back { self.settled_rows } else { self.held_rows() }
     }
 
     fn held_rows(&self) -> usize {
@@ -210,9 +223,13 @@ fn builders(table: &Table) -> Vec<ColumnBuilder> {
 
 impl Drop for Appender<'_> {
     fn drop(&mut self) {
-        // If their transaction has been rolled back, the held rows went with it, and its caller has
-        // been told.
-        if std::thread::panicking() || self.has_failed || self.follow_transaction().is_err() {
+        if std::thread::panicking() || self.has_failed {
+            return;
+        }
+        // The rows of an aborted transaction went with it, and its caller has been told. Nobody has
+        // been told of any rows from before it.
+        let is_aborted = self.follow_transaction().is_err();
+        if is_aborted && self.surviving_rows() == 0 {
             return;
         }
         if let Err(error) = self.flush() {

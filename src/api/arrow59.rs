@@ -26,12 +26,12 @@ use super::{Appender, Column, Params, Rows, Type, Value};
 use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
 use crate::files;
-use crate::files::arrow::{Style, from_record_batch, from_schema, from_type};
+use crate::files::arrow::{ArrowStyle, from_record_batch, from_schema, from_type};
 use crate::types::{self, DataType};
 
 /// The choices that Arrow leaves open. The defaults suit the most consumers.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options(Style);
+pub struct Options(ArrowStyle);
 
 impl Options {
     /// The defaults: `Utf8` strings, and times in microseconds.
@@ -42,14 +42,14 @@ impl Options {
     /// Gives strings as `Utf8View` and bytes as `BinaryView`, which saves a copy.
     #[must_use]
     pub fn string_views(self, string_views: bool) -> Self {
-        Self(Style { string_views, ..self.0 })
+        Self(ArrowStyle { string_views, ..self.0 })
     }
 
     /// Gives times in nanoseconds, which reach only from 1677 to 2262. In either unit, a time that
     /// cannot be held exactly is an error.
     #[must_use]
     pub fn nanoseconds(self, nanoseconds: bool) -> Self {
-        Self(Style { nanoseconds, ..self.0 })
+        Self(ArrowStyle { nanoseconds, ..self.0 })
     }
 }
 
@@ -82,7 +82,7 @@ pub struct Batches {
     rows: Option<Rows>,
     types: Vec<DataType>,
     schema: SchemaRef,
-    style: Style,
+    style: ArrowStyle,
 }
 
 impl Batches {

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::exec::Report;
+use crate::exec::StatementReport;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -33,7 +33,7 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// `None` if no thread can be started, which is no reason to fail the statement.
-    pub fn start(handler: ProgressHandler, report: Arc<Report>) -> Option<Self> {
+    pub fn start(handler: ProgressHandler, report: Arc<StatementReport>) -> Option<Self> {
         let (stop, stopped) = mpsc::channel();
         let began = Instant::now();
         let watch = move || {

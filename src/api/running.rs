@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::progress::Watcher;
-use crate::exec::Report;
+use crate::exec::StatementReport;
 
 /// Warnings that nobody takes are dropped, oldest first, beyond this many.
 const MAX_WARNINGS: usize = 1000;
@@ -22,13 +22,13 @@ impl Warnings {
 
 /// Lives as long as a statement runs, and passes its warnings to its connection.
 pub(super) struct RunningStatement {
-    pub report: Arc<Report>,
+    pub report: Arc<StatementReport>,
     warnings: Warnings,
     _watcher: Option<Watcher>,
 }
 
 impl RunningStatement {
-    pub fn new(report: Arc<Report>, warnings: Warnings, watcher: Option<Watcher>) -> Self {
+    pub fn new(report: Arc<StatementReport>, warnings: Warnings, watcher: Option<Watcher>) -> Self {
         Self { report, warnings, _watcher: watcher }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::base::error::Position;
 pub use crate::sql::Lexeme;
-use crate::sql::{self, Piece, Splitter};
+use crate::sql::{self, ScriptStatement, Splitter};
 
 /// Cuts a script into statements as its lines arrive.
 ///
@@ -40,7 +40,7 @@ impl Script {
     }
 }
 
-fn parts(piece: Piece) -> (String, Position) {
+fn parts(piece: ScriptStatement) -> (String, Position) {
     (piece.text, piece.origin)
 }
 

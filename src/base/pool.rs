@@ -22,26 +22,27 @@ type Work<'a> = dyn Fn(usize) + Sync + 'a;
 struct Job {
     /// `None` once the caller has finished, so that a worker that comes late does nothing.
     work: RwLock<Option<&'static Work<'static>>>,
-    /// The payload of a panic on any thread, for the caller to resume.
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    /// The payloads of the panics on any thread. None is dropped while the work may be running,
+    /// since dropping one can panic too.
+    panics: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 impl Job {
-    fn take_part(&self, worker: usize) {
+    fn take_part(&self, participant: usize) {
         // The read lock is held while the work runs, which keeps the caller from returning.
         let guard = self.work.read();
         if let Some(work) = *guard
-            && let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(worker)))
+            && let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(participant)))
         {
-            *self.panic.lock() = Some(payload);
+            self.panics.lock().push(payload);
         }
     }
 }
 
-/// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..workers` on any workers that get to
-/// it meanwhile.
-pub fn run_with_help(workers: usize, work: &Work) {
-    if workers <= 1 {
+/// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..max_threads` on any workers that get
+/// to it meanwhile. None may, so `work(0)` must be able to finish the job alone.
+pub fn run_with_help(max_threads: usize, work: &Work) {
+    if max_threads <= 1 {
         return work(0);
     }
     let Some(pool) = pool() else { return work(0) };
@@ -49,30 +50,35 @@ pub fn run_with_help(workers: usize, work: &Work) {
     // write lock before this function returns. Nothing in between unwinds: `work` is the only code
     // that could.
     let work = unsafe { std::mem::transmute::<&Work, &'static Work<'static>>(work) };
-    let job = Arc::new(Job { work: RwLock::new(Some(work)), panic: Mutex::new(None) });
-    for worker in 1..workers.min(pool.current_num_threads() + 1) {
+    let job = Arc::new(Job { work: RwLock::new(Some(work)), panics: Mutex::default() });
+    // The caller takes part as well as the pool's threads.
+    let participants = max_threads.min(pool.current_num_threads() + 1);
+    for participant in 1..participants {
         let job = job.clone();
-        pool.spawn(move || job.take_part(worker));
+        pool.spawn(move || job.take_part(participant));
     }
     job.take_part(0);
 
     // The write lock waits for the workers that have started, but not for those that have not.
     *job.work.write() = None;
-    if let Some(payload) = job.panic.lock().take() {
+    let panics = std::mem::take(&mut *job.panics.lock());
+    if let Some(payload) = panics.into_iter().next() {
         resume_unwind(payload);
     }
 }
 
 /// Runs `task` on 0, 1, 2 and so on, in parallel, until it returns `None` or fails. The results are
 /// in the order of their numbers. If several tasks fail, the error is that of the lowest number.
+///
+/// Once `task` gives `None` for a number, it must do so for all higher ones: they may have begun.
 pub fn until_none<T: Send>(
-    workers: usize,
+    max_threads: usize,
     task: &(dyn Fn(usize) -> Result<Option<T>> + Sync),
 ) -> Result<Vec<T>> {
     let next = AtomicUsize::new(0);
     let is_over = AtomicBool::new(false);
     let results = Mutex::new(Vec::new());
-    run_with_help(workers, &|_| {
+    run_with_help(max_threads, &|_| {
         while !is_over.load(Relaxed) {
             let number = next.fetch_add(1, Relaxed);
             let result = task(number).transpose();

@@ -11,7 +11,7 @@ use crate::base::error::{Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, function_kind};
 use crate::plan::{Generate, SortKey};
-use crate::sql::{Call, Expression, Form, Name, OrderKey};
+use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, OrderKey};
 use crate::types::{DataType, SortOrder};
 
 impl Binder<'_> {
@@ -22,7 +22,7 @@ impl Binder<'_> {
         if is_users { Some(FunctionKind::Scalar) } else { function_kind(name) }
     }
 
-    pub(super) fn call(&mut self, call: &Call, position: Position) -> Result<Expr> {
+    pub(super) fn call(&mut self, call: &FunctionCall, position: Position) -> Result<Expr> {
         let name = &call.name;
         if let Some(window) = &call.over {
             return self.window_call(call, window);
@@ -56,13 +56,15 @@ impl Binder<'_> {
         }
     }
 
-    fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
+    fn scalar_call(&mut self, call: &FunctionCall) -> Result<Expr> {
         let mut args = Vec::with_capacity(call.args.len());
         for (index, arg) in call.args.iter().enumerate() {
             match &arg.kind {
-                Form::Star(..) => args.extend(self.arguments(std::slice::from_ref(arg))?),
+                ExpressionKind::Star(..) => args.extend(self.arguments(std::slice::from_ref(arg))?),
                 // A field's name must be a constant, so it cannot have been meant as a column.
-                Form::DoubleQuoted(name) if call.name == "named_struct" && index % 2 == 0 => {
+                ExpressionKind::DoubleQuoted(name)
+                    if call.name == "named_struct" && index % 2 == 0 =>
+                {
                     args.push(Expr::literal(name.as_str(), DataType::String));
                 }
                 _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
@@ -80,7 +82,7 @@ impl Binder<'_> {
         let mut bound = Vec::with_capacity(args.len());
         for arg in args {
             match &arg.kind {
-                Form::Star(qualifier, span) => {
+                ExpressionKind::Star(qualifier, span) => {
                     let columns = self.star(qualifier, arg.position)?;
                     let spellings = self.spell_columns(&columns);
                     self.spell_star(span, spellings);
@@ -98,10 +100,12 @@ impl Binder<'_> {
     }
 
     /// The arguments of an aggregate, of which `count(*)` has none.
-    pub(super) fn aggregate_arguments(&mut self, call: &Call) -> Result<Vec<Expr>> {
+    pub(super) fn aggregate_arguments(&mut self, call: &FunctionCall) -> Result<Vec<Expr>> {
         let is_count = AggregateFunction::named(&call.name) == Some(AggregateFunction::Count);
         match &call.args[..] {
-            [Expression { kind: Form::Star(table, _), position }] if is_count && !call.distinct => {
+            [Expression { kind: ExpressionKind::Star(table, _), position }]
+                if is_count && !call.distinct =>
+            {
                 if table.is_empty() {
                     Ok(Vec::new())
                 } else {
@@ -155,7 +159,7 @@ impl Binder<'_> {
     }
 
     /// Records an aggregate on the level that it belongs to, and returns the field of its result.
-    fn aggregate(&mut self, call: &Call) -> Result<Expr> {
+    fn aggregate(&mut self, call: &FunctionCall) -> Result<Expr> {
         if call.ignore_nulls {
             bail!(Invalid, "IGNORE NULLS needs OVER");
         }
@@ -201,7 +205,7 @@ impl Binder<'_> {
     }
 
     /// The condition of `FILTER (WHERE ...)`, if the call has one.
-    pub(super) fn call_filter(&mut self, call: &Call) -> Result<Option<Expr>> {
+    pub(super) fn call_filter(&mut self, call: &FunctionCall) -> Result<Option<Expr>> {
         let Some(filter) = &call.filter else { return Ok(None) };
         let filter = self.condition(filter)?;
         Ok(Some(self.evaluate_once("filter", filter)))
@@ -291,7 +295,7 @@ impl Binder<'_> {
 }
 
 /// Fails if the call of a scalar or table function has a clause that only an aggregate takes.
-pub(super) fn refuse_clauses(call: &Call) -> Result<()> {
+pub(super) fn refuse_clauses(call: &FunctionCall) -> Result<()> {
     if call.has_clauses() {
         bail!(
             Invalid,

@@ -42,7 +42,7 @@ impl TargetScan {
 }
 
 impl Binder<'_> {
-    fn target(&mut self, target: &sql::Target) -> Result<(TargetScan, BoundRelation)> {
+    fn target(&mut self, target: &sql::ChangedTable) -> Result<(TargetScan, BoundRelation)> {
         let table = self.writable_table(&target.table)?;
         let row_id = Field::new("row_id", DataType::BigInt);
         let BoundQuery { plan, mut columns } = self.scan(&table, Some(&row_id))?;
@@ -91,7 +91,7 @@ impl Binder<'_> {
             .collect())
     }
 
-    pub(super) fn delete(&mut self, delete: &sql::Delete) -> Result<Plan> {
+    pub(super) fn delete(&mut self, delete: &sql::DeleteStatement) -> Result<Plan> {
         self.open_with(&delete.ctes)?;
         let (target, input) = self.target(&delete.target)?;
         let rows =

@@ -7,7 +7,7 @@ use crate::catalog::{
 };
 use crate::expr::{Expr, coercion};
 use crate::sql::{
-    self, CreateMaterializedView, FileFormat, Form, Properties, TableName, quote_string,
+    self, CreateMaterializedView, ExpressionKind, FileFormat, Properties, TableName, quote_string,
 };
 use crate::types::DataType;
 use crate::types::format::{self, backticked};
@@ -104,7 +104,7 @@ fn table_properties(table: &Table) -> Option<String> {
 fn emulation_needed(column: &TableColumn) -> Option<Emulation> {
     let default = column.default.as_ref().filter(|default| default.emulation != Emulation::Off)?;
     let is_plain = match sql::parse_expression(&default.sql).ok()?.kind {
-        Form::Literal(value, data_type) => {
+        ExpressionKind::Literal(value, data_type) => {
             let stored = coercion::implicit_cast(
                 Expr::literal(value, data_type),
                 &column.data_type,
@@ -112,7 +112,7 @@ fn emulation_needed(column: &TableColumn) -> Option<Emulation> {
             );
             stored.and_then(|stored| stored.evaluate_constant()).is_ok()
         }
-        Form::TypedString(_, data_type) => data_type == column.data_type,
+        ExpressionKind::TypedString(_, data_type) => data_type == column.data_type,
         _ => false,
     };
     (!is_plain).then_some(default.emulation)

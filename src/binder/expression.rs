@@ -7,9 +7,10 @@ use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::OnAmbiguity;
 use crate::base::error::{Result, error};
-use crate::expr::{self, CastKind, Expr, coercion, or_emulate};
+use crate::expr::{self, CastKind, Expr, coercion, with_emulate_hint};
 use crate::sql::{
-    self, Arithmetic, Comparison, Escaped, Expression, Form, IntervalUnit, quote_string,
+    self, AmbiguousString, Arithmetic, Comparison, Expression, ExpressionKind, IntervalUnit,
+    quote_string,
 };
 use crate::types::{DataType, Scalar, parse};
 
@@ -20,41 +21,45 @@ impl Binder<'_> {
         let dialect = self.dialect;
         // Each arm is a single call, which keeps this frame small however deep the recursion.
         let bound = match &expression.kind {
-            Form::Name(_) | Form::QuotedName(_) | Form::Member(..) => self.path(expression),
-            Form::Literal(value, data_type) => Ok(Expr::literal(value.clone(), data_type.clone())),
-            Form::Escaped(string) => self.escaped_string(string),
-            Form::DoubleQuoted(text) => self.double_quoted(text, position),
-            Form::TypedString(text, data_type) => typed_string(text, data_type),
-            Form::Interval(amount, unit) => self.interval(amount, *unit),
-            Form::Parameter(index) => self.parameter(*index),
-            Form::Star(..) => Err(error!(Invalid, "* cannot be used here")),
-            Form::Row(items) => self.row(items),
-            Form::Cast(cast) => self.cast(cast),
-            Form::Arithmetic(op, operands) => {
+            ExpressionKind::Name(_)
+            | ExpressionKind::QuotedName(_)
+            | ExpressionKind::Member(..) => self.path(expression),
+            ExpressionKind::Literal(value, data_type) => {
+                Ok(Expr::literal(value.clone(), data_type.clone()))
+            }
+            ExpressionKind::Escaped(string) => self.escaped_string(string),
+            ExpressionKind::DoubleQuoted(text) => self.double_quoted(text, position),
+            ExpressionKind::TypedString(text, data_type) => typed_string(text, data_type),
+            ExpressionKind::Interval(amount, unit) => self.interval(amount, *unit),
+            ExpressionKind::Parameter(index) => self.parameter(*index),
+            ExpressionKind::Star(..) => Err(error!(Invalid, "* cannot be used here")),
+            ExpressionKind::Row(items) => self.row(items),
+            ExpressionKind::Cast(cast) => self.cast(cast),
+            ExpressionKind::Arithmetic(op, operands) => {
                 self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b, dialect))
             }
-            Form::Compare(comparison, operands) => self.comparison(*comparison, operands),
-            Form::Subscript(operands) => {
+            ExpressionKind::Compare(comparison, operands) => self.comparison(*comparison, operands),
+            ExpressionKind::Subscript(operands) => {
                 self.binary(operands, &|a, b| coercion::subscript(a, b, dialect))
             }
-            Form::And(terms) => self.conditions(terms).map(Expr::all),
-            Form::Or(terms) => self.conditions(terms).map(Expr::any),
-            Form::Not(value) => self
+            ExpressionKind::And(terms) => self.conditions(terms).map(Expr::all),
+            ExpressionKind::Or(terms) => self.conditions(terms).map(Expr::any),
+            ExpressionKind::Not(value) => self
                 .unary(value, &|_, value| coercion::condition(value, dialect).map(Expr::negated)),
-            Form::IsNull(value) => self.unary(value, &|_, value| Ok(value.null_test())),
-            Form::Is(value, truth) => self.unary(value, &|binder, value| {
+            ExpressionKind::IsNull(value) => self.unary(value, &|_, value| Ok(value.null_test())),
+            ExpressionKind::Is(value, truth) => self.unary(value, &|binder, value| {
                 binder.function(if *truth { "istrue" } else { "isfalse" }, vec![value])
             }),
-            Form::Between(operands) => self.between(operands),
-            Form::InList(value, items) => self.in_list(value, items),
-            Form::MatchList { value, function, all, patterns } => {
+            ExpressionKind::Between(operands) => self.between(operands),
+            ExpressionKind::InList(value, items) => self.in_list(value, items),
+            ExpressionKind::MatchList { value, function, all, patterns } => {
                 self.match_list(value, function, *all, patterns)
             }
-            Form::Case(case) => self.case(case),
-            Form::Call(call) => self.call(call, position),
-            Form::Subquery(query) => self.scalar_subquery(query),
-            Form::Exists(query) => self.exists(query),
-            Form::Quantified { value, comparison, all, query } => {
+            ExpressionKind::Case(case) => self.case(case),
+            ExpressionKind::Call(call) => self.call(call, position),
+            ExpressionKind::Subquery(query) => self.scalar_subquery(query),
+            ExpressionKind::Exists(query) => self.exists(query),
+            ExpressionKind::Quantified { value, comparison, all, query } => {
                 self.quantified(value, *comparison, *all, query)
             }
         };
@@ -276,7 +281,10 @@ impl Binder<'_> {
             tests.push(self.function(function, args).at(pattern.position)?);
         }
         // In Hive a bare NULL among the patterns makes the result NULL, whatever the others say.
-        if patterns.iter().any(|pattern| matches!(pattern.kind, Form::Literal(Scalar::Null, _))) {
+        if patterns
+            .iter()
+            .any(|pattern| matches!(pattern.kind, ExpressionKind::Literal(Scalar::Null, _)))
+        {
             return Ok(Expr::null(DataType::Boolean));
         }
         Ok(if all { Expr::all(tests) } else { Expr::any(tests) })
@@ -317,8 +325,8 @@ impl Binder<'_> {
 
     /// A string with backslashes. Within a pattern it is refused if the string's own escapes would
     /// swallow a backslash that was probably meant for the pattern, as in `s RLIKE '\d'`.
-    pub(super) fn escaped_string(&self, string: &Escaped) -> Result<Expr> {
-        let Escaped { value, as_typed, doubtful } = string;
+    pub(super) fn escaped_string(&self, string: &AmbiguousString) -> Result<Expr> {
+        let AmbiguousString { value, as_typed, doubtful } = string;
         let swallowed = match self.pattern_kind {
             Some(kind) if self.dialect.on_ambiguity == OnAmbiguity::Refuse => {
                 kind.first_change(as_typed, doubtful).map(|at| (kind, at))
@@ -341,7 +349,7 @@ impl Binder<'_> {
             Invalid,
             "the backslash of {escape} belongs to the string, so the pattern never sees it"
         );
-        Err(or_emulate(
+        Err(with_emulate_hint(
             error
                 .with_hint(format!("{remedy}, and to do without it write {}", quote_string(value))),
         ))

@@ -23,7 +23,7 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::error::{Result, error};
 use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan};
-use crate::sql::{Comparison, Expression, Form, GroupBy, Grouping, limits};
+use crate::sql::{Comparison, Expression, ExpressionKind, GroupBy, Grouping, limits};
 use crate::types::{Column, DataType, Scalar};
 
 /// Each set holds indexes into [`QueryLevel::keys`].
@@ -101,8 +101,12 @@ impl Binder<'_> {
         let item_count = items.len();
         // A key names the item by its alias, or by its number counting from 1.
         let names_item = |key: &Expression| match &key.kind {
-            Form::Name(name) | Form::QuotedName(name) => name.to_lowercase() == item.name,
-            Form::Literal(number, DataType::Int) => *number == Scalar::Int(item_count as i128),
+            ExpressionKind::Name(name) | ExpressionKind::QuotedName(name) => {
+                name.to_lowercase() == item.name
+            }
+            ExpressionKind::Literal(number, DataType::Int) => {
+                *number == Scalar::Int(item_count as i128)
+            }
             _ => false,
         };
         if elements.iter().any(|element| has_key(element, &names_item)) {
@@ -219,9 +223,9 @@ impl QueryLevel {
         let plan = self.pending.take_for(self.keys.iter().chain(arguments)).attach(plan)?;
 
         // A key that is a column of the input keeps its field.
-        let mut ungrouped = plan.columns();
+        let input_columns = plan.columns();
         let key_field = |key: &Expr| match key.as_column() {
-            Some(field) if ungrouped.contains(&field.id) => field.clone(),
+            Some(field) if input_columns.contains(&field.id) => field.clone(),
             Some(outer_field) => outer_field.fresh_copy(),
             None => Field::new("key", key.data_type.clone()),
         };
@@ -235,9 +239,11 @@ impl QueryLevel {
         let plan = if is_plain {
             plan.then(Operator::Aggregate(Aggregate { keys: keys.clone(), aggregates }))
         } else {
+            // This also points `keys` at the repeated rows' fields, which may be NULL.
             let (plan, aggregate) = repeat_for_sets(plan, &mut keys, &sets);
             self.aggregate_sets(plan, Aggregate { aggregates, ..aggregate }, &sets)?
         };
+        let mut ungrouped = input_columns;
         for field in plan.fields() {
             ungrouped.remove(&field.id);
         }
@@ -264,17 +270,22 @@ impl QueryLevel {
         let fields = keys.into_iter().map(|(field, _)| field);
         let known: HashMap<Expr, Field> = self.keys.iter().cloned().zip(fields).rev().collect();
         for item in &mut self.items {
-            // A constant key is NULL in the sets that lack it, but only where it is a whole item.
+            // In `SELECT 'a', concat('a', x) ... GROUP BY ROLLUP ('a'), x`, the first item is the
+            // key, and NULL in the total. The literal within the second is just a literal.
             match known.get(&item.value) {
                 Some(field) => item.value = field.expr(),
                 None => replace_known(&mut item.value, &known),
             }
         }
+        // A subquery's `rand()` is a draw of its own, even if a key has the same text.
+        let mut known_in_subqueries = known.clone();
+        known_in_subqueries.retain(|key, _| !key.is_random());
         for pending in &mut self.pending.operators {
             replace_known_in_operator(&mut pending.operator, &known);
             if let Some(subquery) = &mut pending.subquery {
-                subquery
-                    .for_each_operator(&mut |operator| replace_known_in_operator(operator, &known));
+                subquery.for_each_operator(&mut |operator| {
+                    replace_known_in_operator(operator, &known_in_subqueries)
+                });
             }
         }
         known

@@ -13,7 +13,9 @@ use crate::catalog::{Table, TableColumn, TableKind};
 use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
 use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write};
-use crate::sql::{self, Body, Destination, Expression, Form, Name, ObjectName, Query};
+use crate::sql::{
+    self, Body, Expression, ExpressionKind, InsertDestination, Name, ObjectName, Query,
+};
 use crate::types::Scalar;
 
 /// Where an INSERT's rows go.
@@ -120,7 +122,9 @@ impl Binder<'_> {
     /// What `column` gets from `value`, which may be the word DEFAULT.
     pub(super) fn assigned(&mut self, value: &Expression, column: &TableColumn) -> Result<Expr> {
         match &value.kind {
-            Form::Name(word) if word == "default" => self.default_value(column).at(value.position),
+            ExpressionKind::Name(word) if word == "default" => {
+                self.default_value(column).at(value.position)
+            }
             _ => cast_for_column(self.expression(value)?, column, self.dialect).at(value.position),
         }
     }
@@ -201,8 +205,8 @@ impl Binder<'_> {
     /// branches.
     fn multi_insert(
         &mut self,
-        from: &sql::Relation,
-        branches: &[(Destination, Query)],
+        from: &sql::FromClause,
+        branches: &[(InsertDestination, Query)],
     ) -> Result<Plan> {
         let selects = branches.iter().filter_map(|(_, query)| {
             if let Body::Select(select) = &query.body { Some(select) } else { None }
@@ -225,12 +229,12 @@ impl Binder<'_> {
 
     fn insert_branch(
         &mut self,
-        destination: &Destination,
+        destination: &InsertDestination,
         query: &Query,
         input: Option<BoundRelation>,
     ) -> Result<Plan> {
         match destination {
-            Destination::Directory { path, format } => {
+            InsertDestination::Directory { path, format } => {
                 let files = self.files(path.position)?;
                 let rows = self.query_over(query, input)?;
                 let target = files
@@ -238,7 +242,7 @@ impl Binder<'_> {
                     .at(path.position)?;
                 Ok(export(rows, target))
             }
-            Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
+            InsertDestination::Table { name, overwrite, partition, if_not_exists, columns } => {
                 let table = self.writable_table(name)?;
                 if *if_not_exists && partition.is_empty() {
                     return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test")

@@ -14,8 +14,8 @@ use crate::base::error::{Result, error};
 use crate::expr::{Expr, Field, coercion};
 use crate::plan::{Hint, JoinKind, Operator, Plan};
 use crate::sql::{
-    self, Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation,
-    Select, Source, Step,
+    self, Comparison, FromClause, FromStep, HintKind, JoinConstraint, JoinType, LateralView, Name,
+    Select, TableFactor, TableSource,
 };
 
 /// The hints of a SELECT, each with the table that it names. One is removed when its table is
@@ -40,7 +40,7 @@ impl Binder<'_> {
     }
 
     /// Lists each known hint once for each of its tables, and warns of the unknown ones.
-    pub(super) fn hints(&mut self, written: &[sql::Hint]) -> Hints {
+    pub(super) fn hints(&mut self, written: &[sql::QueryHint]) -> Hints {
         let mut hints = Vec::new();
         for hint in written {
             match hint.kind {
@@ -69,15 +69,15 @@ impl Binder<'_> {
     /// Binds a table and the joins and lateral views that follow it, from left to right.
     pub(super) fn relation(
         &mut self,
-        relation: &Relation,
+        relation: &FromClause,
         hints: &mut Hints,
     ) -> Result<BoundRelation> {
         let mut input = self.hinted_factor(&relation.first, hints)?;
         check_steps(relation.steps.len()).at(relation.first.position)?;
         for step in &relation.steps {
             input = match step {
-                Step::Join(join) => self.join(input, join, hints).at(join.right.position),
-                Step::LateralView(view) => self.lateral_view(input, view),
+                FromStep::Join(join) => self.join(input, join, hints).at(join.right.position),
+                FromStep::LateralView(view) => self.lateral_view(input, view),
             }?;
             self.plan_depth(&input.plan).at(relation.first.position)?;
         }
@@ -87,11 +87,12 @@ impl Binder<'_> {
     /// Binds one item of FROM, and applies the hints that name it.
     pub(super) fn hinted_factor(
         &mut self,
-        factor: &Factor,
+        factor: &TableFactor,
         hints: &mut Hints,
     ) -> Result<BoundRelation> {
         let mut input = self.factor(factor, hints).at(factor.position)?;
-        let table = if let Source::Table(name) = &factor.source { Some(&name.name) } else { None };
+        let table =
+            if let TableSource::Table(name) = &factor.source { Some(&name.name) } else { None };
         let name = factor.alias.as_ref().map(|alias| &alias.text).or(table);
         for (kind, table) in hints.extract_if(.., |(_, hinted)| Some(&hinted.text) == name) {
             input.plan = input.plan.then(Operator::Hint(Hint { kind, table: table.text }));
@@ -119,12 +120,12 @@ impl Binder<'_> {
     fn join(
         &mut self,
         mut left: BoundRelation,
-        join: &sql::Join,
+        join: &sql::JoinClause,
         hints: &mut Hints,
     ) -> Result<BoundRelation> {
         let may_read_left = matches!(
             join.right.source,
-            Source::Query { lateral: true, .. } | Source::Function { .. }
+            TableSource::Query { lateral: true, .. } | TableSource::Function { .. }
         );
         if !may_read_left {
             let right = self.hinted_factor(&join.right, hints)?;
@@ -145,7 +146,7 @@ impl Binder<'_> {
         &mut self,
         left: BoundRelation,
         right: BoundRelation,
-        join: &sql::Join,
+        join: &sql::JoinClause,
         right_side: RightSide,
     ) -> Result<BoundRelation> {
         check_distinct_names(&left.scope, &right.scope)?;

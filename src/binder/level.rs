@@ -10,7 +10,7 @@ use crate::base::error::Position;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::Generate;
-use crate::sql::{Name, WindowSpec};
+use crate::sql::{Name, WindowClause};
 
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,9 +41,9 @@ pub(super) struct QueryLevel {
     /// A table function in the select list.
     pub generate: Option<Generate>,
     /// The named windows of the WINDOW clause.
-    pub windows: Vec<(Name, WindowSpec)>,
+    pub windows: Vec<(Name, WindowClause)>,
     /// The window whose function's arguments are being bound.
-    pub enclosing_window: Option<WindowSpec>,
+    pub enclosing_window: Option<WindowClause>,
     /// The column that holds each random key of a window, by where the key is written.
     pub random_keys: HashMap<Position, Expr>,
     /// One for each table whose rows `count(table.*)` counts.

@@ -45,7 +45,7 @@ impl Binder<'_> {
         let mut properties = create.table.properties.clone();
         self.record_dialect(&mut properties).at(position)?;
         // From here on, any use of the clock or of the connection makes the view not repeatable.
-        self.context.call.forget_consultations();
+        self.context.call.reset_context_dependence();
         self.naming_query =
             create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
         let (view, Some(fill)) = self.define_table(&create.table, id, kind)? else {
@@ -69,7 +69,7 @@ impl Binder<'_> {
             view,
             sources,
             fill,
-            is_repeatable: !self.context.call.was_consulted(),
+            is_repeatable: !self.context.call.is_context_dependent(),
         })
     }
 

@@ -8,8 +8,8 @@ use super::state::{Binder, Resolution};
 use crate::base::dialect::{OnAmbiguity, Quotes};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::base::settings::keys::QUOTED_IDENTIFIERS;
-use crate::expr::{Expr, Field, coercion, or_emulate};
-use crate::sql::{Expression, Form, limits, quote_string};
+use crate::expr::{Expr, Field, coercion, with_emulate_hint};
+use crate::sql::{Expression, ExpressionKind, limits, quote_string};
 use crate::types::DataType;
 use crate::types::format::backticked;
 
@@ -18,13 +18,13 @@ impl Binder<'_> {
     pub(super) fn path(&mut self, expression: &Expression) -> Result<Expr> {
         let mut members = Vec::new();
         let mut root = expression;
-        while let Form::Member(base, name) = &root.kind {
+        while let ExpressionKind::Member(base, name) = &root.kind {
             members.push((name.text.to_lowercase(), name.position));
             root = base;
         }
         members.reverse();
         let (mut value, used) = match &root.kind {
-            Form::Name(first) | Form::QuotedName(first) => {
+            ExpressionKind::Name(first) | ExpressionKind::QuotedName(first) => {
                 let first = first.to_lowercase();
                 let parts: Vec<&str> = [&first]
                     .into_iter()
@@ -86,7 +86,7 @@ impl Binder<'_> {
                 let index = scope.first_of_duplicates(qualifier, name).ok_or(ambiguous)?;
                 if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
                     let error = error!(Invalid, "the subquery has two columns named {name}");
-                    return Err(or_emulate(
+                    return Err(with_emulate_hint(
                         error.with_hint("give one of them another name with AS"),
                     ));
                 }
@@ -187,7 +187,7 @@ impl Binder<'_> {
                 let hint = format!(
                     "{spellings}; SET {QUOTED_IDENTIFIERS}=standard makes double quotes hold names"
                 );
-                return Err(or_emulate(error.with_hint(hint)));
+                return Err(with_emulate_hint(error.with_hint(hint)));
             }
             self.warn(position, format!("{text:?} is a string in HiveQL; {spellings}"));
         }

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Position, Result, error};
 use crate::catalog::{Partition, Table, TableColumn, as_partition_value};
 use crate::expr::decimal::with_most_places;
 use crate::expr::{Expr, Field, Predicate, coercion};
-use crate::sql::{Expression, Form, Name, PartitionSpec};
+use crate::sql::{Expression, ExpressionKind, Name, PartitionSpec};
 use crate::types::format::literal;
 use crate::types::{Batch, Column, DataType, Scalar};
 
@@ -91,7 +91,9 @@ impl Binder<'_> {
     /// the keys were converted to that when they were written. It may name the default partition.
     fn partition_term(&mut self, term: &Expression) -> Result<Expr> {
         use crate::sql::Comparison::{Equal, NotEqual};
-        let Form::Compare(comparison, operands) = &term.kind else { return self.condition(term) };
+        let ExpressionKind::Compare(comparison, operands) = &term.kind else {
+            return self.condition(term);
+        };
         let column = self.expression(&operands[0])?;
         let value = self.expression(&operands[1])?;
         match (value.as_literal(), comparison) {

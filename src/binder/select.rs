@@ -20,7 +20,7 @@ use crate::base::dialect::{KeyNumbers, LoneHaving};
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator, Plan, SortKey};
-use crate::sql::{Expression, Form, OrderKey, Query, Select, SelectItem};
+use crate::sql::{Expression, ExpressionKind, OrderKey, Query, Select, SelectItem};
 use crate::types::{DataType, Scalar};
 
 /// The bound clauses of a SELECT that are not kept in its [`QueryLevel`].
@@ -92,7 +92,7 @@ impl Binder<'_> {
     /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless
     /// `numbers` says otherwise.
     pub(super) fn key(&mut self, key: &Expression, numbers: KeyNumbers) -> Result<Expr> {
-        let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else {
+        let ExpressionKind::Literal(Scalar::Int(place), DataType::Int) = key.kind else {
             return self.expression(key);
         };
         if numbers == KeyNumbers::Constants {
@@ -117,7 +117,7 @@ impl Binder<'_> {
         let mut keys = Vec::new();
         for key @ OrderKey { value, .. } in &query.order_by {
             let values = match value.kind {
-                Form::Star(..) => {
+                ExpressionKind::Star(..) => {
                     self.level().items.iter().map(|item| item.value.clone()).collect()
                 }
                 _ => vec![self.key(value, self.dialect.order_by_numbers)?],

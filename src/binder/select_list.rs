@@ -8,7 +8,9 @@ use super::state::Binder;
 use crate::base::dialect::Quotes;
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, FunctionKind, coercion};
-use crate::sql::{Call, Expression, Form, Name, Query, Replacement, Select, SelectItem, limits};
+use crate::sql::{
+    Expression, ExpressionKind, FunctionCall, Name, Query, Replacement, Select, SelectItem, limits,
+};
 use crate::types::DataType;
 
 /// One of the columns that a star stands for.
@@ -53,7 +55,7 @@ impl Binder<'_> {
 
     fn select_item(&mut self, value: &Expression, aliases: &[Name]) -> Result<()> {
         let position = value.position;
-        if let Form::Call(call) = &value.kind
+        if let ExpressionKind::Call(call) = &value.kind
             && self.kind_of(&call.name) == Some(FunctionKind::Table)
         {
             return self.table_function_item(call, aliases, position);
@@ -67,9 +69,9 @@ impl Binder<'_> {
             ([alias], _) => alias.text.clone(),
             (
                 [],
-                Form::Name(name)
-                | Form::QuotedName(name)
-                | Form::Member(_, Name { text: name, .. }),
+                ExpressionKind::Name(name)
+                | ExpressionKind::QuotedName(name)
+                | ExpressionKind::Member(_, Name { text: name, .. }),
             ) => {
                 // A file's column keeps its own capitals.
                 let shown = bound.as_column().map(|field| level.scope.name_of(field));
@@ -91,7 +93,7 @@ impl Binder<'_> {
     /// A table function, such as `explode(a)`, gives an item for each of its columns.
     fn table_function_item(
         &mut self,
-        call: &Call,
+        call: &FunctionCall,
         aliases: &[Name],
         position: Position,
     ) -> Result<()> {
@@ -115,9 +117,11 @@ impl Binder<'_> {
     fn matching_columns(&mut self, value: &Expression) -> Result<bool> {
         let position = value.position;
         let (qualifier, pattern) = match &value.kind {
-            Form::QuotedName(pattern) => (Vec::new(), pattern),
-            Form::Member(table, pattern) => match &table.kind {
-                Form::Name(table) => (vec![Name { text: table.clone(), position }], &pattern.text),
+            ExpressionKind::QuotedName(pattern) => (Vec::new(), pattern),
+            ExpressionKind::Member(table, pattern) => match &table.kind {
+                ExpressionKind::Name(table) => {
+                    (vec![Name { text: table.clone(), position }], &pattern.text)
+                }
                 _ => return Ok(false),
             },
             _ => return Ok(false),

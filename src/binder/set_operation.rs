@@ -16,7 +16,7 @@ use crate::base::dialect::Dialect;
 use crate::base::error::{Result, error};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Field, coercion};
-use crate::plan::{Aggregate, Frame, FrameBound, JoinKind, Operator, Plan, Union, Window};
+use crate::plan::{Aggregate, FrameBound, FrameSpec, JoinKind, Operator, Plan, Union, Window};
 use crate::sql::{Comparison, FrameUnit, Query, SetKind, SetOperator};
 use crate::types::DataType;
 
@@ -108,8 +108,11 @@ fn combine(
 fn number_copies(mut rows: BoundQuery) -> Result<BoundQuery> {
     let call = WindowCall::row_number()?;
     let number = Field::new("copy", call.data_type.clone());
-    let frame =
-        Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+    let frame = FrameSpec {
+        unit: FrameUnit::Rows,
+        start: FrameBound::Unbounded,
+        end: FrameBound::Unbounded,
+    };
     let partition_by = rows.fields().iter().map(Field::expr).collect();
     let window = Window {
         partition_by,

@@ -100,7 +100,7 @@ impl<'a> Binder<'a> {
     pub fn is_repeatable(&self) -> bool {
         !(self.has_read_system_table
             || self.has_evaluated_volatile
-            || self.context.call.was_consulted())
+            || self.context.call.is_context_dependent())
     }
 
     /// The value of an expression that reads no column.

@@ -7,7 +7,7 @@ use super::state::Binder;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op, coercion};
 use crate::plan::{Plan, Subquery};
-use crate::sql::{self, Comparison, Expression, Form};
+use crate::sql::{self, Comparison, Expression, ExpressionKind};
 use crate::types::DataType;
 
 impl Binder<'_> {
@@ -73,7 +73,7 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let BoundQuery { plan, columns } = self.query(query)?;
         let values = match &value.kind {
-            Form::Row(items) if columns.len() > 1 => &items[..],
+            ExpressionKind::Row(items) if columns.len() > 1 => &items[..],
             _ => std::slice::from_ref(value),
         };
         if values.len() != columns.len() {

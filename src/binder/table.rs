@@ -16,8 +16,8 @@ use crate::expr::{Expr, Field, FunctionKind, coercion};
 use crate::files::FileSet;
 use crate::plan::{FileScan, Limit, Operator, Plan, Scan, ScanColumn};
 use crate::sql::{
-    Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source,
-    limits,
+    Arithmetic, Comparison, Expression, FileOptions, Name, ObjectName, Sample, TableFactor,
+    TableSource, limits,
 };
 use crate::types::{DataType, Scalar};
 
@@ -52,23 +52,27 @@ pub(super) fn scan_files(files: FileSet) -> BoundQuery {
 }
 
 impl Binder<'_> {
-    pub(super) fn factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<BoundRelation> {
+    pub(super) fn factor(
+        &mut self,
+        factor: &TableFactor,
+        hints: &mut Hints,
+    ) -> Result<BoundRelation> {
         let mut table = None;
         let (rows, qualifier) = match &factor.source {
-            Source::Query { query, .. } => (self.query(query), Vec::new()),
-            Source::Table(name) => {
+            TableSource::Query { query, .. } => (self.query(query), Vec::new()),
+            TableSource::Table(name) => {
                 let named = self.named_rows(name)?;
                 table = named.table;
                 (Ok(named.rows), named.qualifier)
             }
-            Source::File(path) => (
+            TableSource::File(path) => (
                 self.file_rows(std::slice::from_ref(path), None, &Vec::new(), factor.position),
                 file_alias(path),
             ),
-            Source::Function { name, args, options } => {
+            TableSource::Function { name, args, options } => {
                 (self.table_function(name, args, options), vec![name.text.clone()])
             }
-            Source::Nested(_) | Source::UniqueJoin(_) => {
+            TableSource::Nested(_) | TableSource::UniqueJoin(_) => {
                 return self.joins_as_factor(factor, hints);
             }
         };
@@ -80,7 +84,7 @@ impl Binder<'_> {
         &mut self,
         mut rows: BoundQuery,
         name: Vec<String>,
-        factor: &Factor,
+        factor: &TableFactor,
         table: Option<&Table>,
     ) -> Result<BoundRelation> {
         rename_columns(&mut rows.columns, &factor.columns)?;
@@ -93,11 +97,15 @@ impl Binder<'_> {
     }
 
     /// Joins in parentheses, or a UNIQUEJOIN.
-    fn joins_as_factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<BoundRelation> {
+    fn joins_as_factor(
+        &mut self,
+        factor: &TableFactor,
+        hints: &mut Hints,
+    ) -> Result<BoundRelation> {
         self.descend(limits::QUERY_LEVELS, factor.position)?;
         let input = match &factor.source {
-            Source::UniqueJoin(inputs) => self.unique_join(inputs, hints)?,
-            Source::Nested(relation) => self.relation(relation, hints)?,
+            TableSource::UniqueJoin(inputs) => self.unique_join(inputs, hints)?,
+            TableSource::Nested(relation) => self.relation(relation, hints)?,
             _ => bail!(Internal, "this is not a join"),
         };
         self.depth -= limits::QUERY_LEVELS;
@@ -305,7 +313,7 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         // The result depends on the table's definition, which may change while its rows do not. So
         // the query is marked as not repeatable.
-        self.context.call.consult();
+        self.context.call.mark_context_dependent();
         let mut keys = self.expressions(on)?;
         if keys.is_empty() {
             let Some((table, bucketing)) =

@@ -11,8 +11,8 @@ use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Expr, Field, FunctionKind, coercion};
-use crate::plan::{Frame, FrameBound, Operator, SortKey, Window};
-use crate::sql::{Call, Comparison, Expression, FrameUnit, WindowBound, WindowSpec};
+use crate::plan::{FrameBound, FrameSpec, Operator, SortKey, Window};
+use crate::sql::{Comparison, Expression, FrameUnit, FunctionCall, WindowBound, WindowClause};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
 use crate::types::{DataType, Scalar};
 
@@ -30,7 +30,7 @@ enum OffsetRounding {
 
 impl Binder<'_> {
     /// Refuses a window call that stands in the wrong clause, or has clauses that do not suit it.
-    fn check_window_call(&mut self, call: &Call) -> Result<()> {
+    fn check_window_call(&mut self, call: &FunctionCall) -> Result<()> {
         match self.level().clause {
             Clause::PerRow(clause) => {
                 let error = error!(Invalid, "a window function cannot be used in {clause}");
@@ -60,12 +60,16 @@ impl Binder<'_> {
     }
 
     /// Queues a `Window` operator for the call, and returns a reference to its result.
-    pub(super) fn window_call(&mut self, call: &Call, window: &WindowSpec) -> Result<Expr> {
+    pub(super) fn window_call(
+        &mut self,
+        call: &FunctionCall,
+        window: &WindowClause,
+    ) -> Result<Expr> {
         self.check_window_call(call)?;
         let window = self.complete_window(window)?;
         // A `lag` or `lead` among the arguments borrows this window, without its frame.
         let enclosing =
-            self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
+            self.level().enclosing_window.replace(WindowClause { frame: None, ..window.clone() });
         let args = self.aggregate_arguments(call)?;
         self.level().enclosing_window = None;
         let mut function =
@@ -131,7 +135,7 @@ impl Binder<'_> {
     }
 
     /// Fills in what a window leaves to the one that it names.
-    fn complete_window(&mut self, window: &WindowSpec) -> Result<WindowSpec> {
+    fn complete_window(&mut self, window: &WindowClause) -> Result<WindowClause> {
         let named = &self.level().windows;
         let mut window = window.clone();
         // A chain of more windows than there are must be a cycle.
@@ -144,7 +148,7 @@ impl Binder<'_> {
                 );
             };
             let base = base.clone();
-            window = WindowSpec {
+            window = WindowClause {
                 base: base.base,
                 partition_by: if window.partition_by.is_empty() {
                     base.partition_by
@@ -160,13 +164,13 @@ impl Binder<'_> {
 
     /// The window's frame. By default it is the whole partition or, with ORDER BY, the rows up to
     /// the current one and its peers.
-    fn frame(&mut self, window: &WindowSpec, order_by: &[SortKey]) -> Result<Frame> {
+    fn frame(&mut self, window: &WindowClause, order_by: &[SortKey]) -> Result<FrameSpec> {
         let Some(frame) = &window.frame else {
             let (unit, end) = match order_by {
                 [] => (FrameUnit::Rows, FrameBound::Unbounded),
                 _ => (FrameUnit::Range, FrameBound::CurrentRow),
             };
-            return Ok(Frame { unit, start: FrameBound::Unbounded, end });
+            return Ok(FrameSpec { unit, start: FrameBound::Unbounded, end });
         };
         // In Hive, values that are not numbers or times are either equal or further apart than any
         // offset.
@@ -195,7 +199,7 @@ impl Binder<'_> {
                 WindowBound::Following(amount) => FrameBound::Following(offset(amount)?),
             })
         };
-        Ok(Frame {
+        Ok(FrameSpec {
             unit: frame.unit,
             start: bound(&frame.start, FrameEdge::Start)?,
             end: bound(&frame.end, FrameEdge::End)?,

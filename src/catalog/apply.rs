@@ -91,7 +91,7 @@ impl Catalog {
     }
 
     fn drop_table(&mut self, table: &Table, ledger: &mut Ledger) -> Result<()> {
-        self.require_unneeded(table, "dropped")?;
+        self.require_no_dependent_view(table, "dropped")?;
         if table.materialized().is_some() {
             self.remove(&key::build(table.id))?;
             self.drop_copies(table.id, &[], ledger)?;

@@ -24,6 +24,9 @@
 //! applies the deletion                A' B  C
 //! and copies A' and B to new space, because the compaction freed theirs
 //! ```
+//!
+//! Two merges cannot be undone, and are conflicts: one that also took in rows newer than the
+//! snapshot, such as C, and one in a partition that the transaction renamed before it deleted.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -42,7 +45,7 @@ use crate::types::Scalar;
 
 /// Who wins a clash, where that is not simply the first to commit.
 #[derive(Clone, Debug, Default)]
-pub struct Precedence {
+pub struct ConflictPolicy {
     /// Tables whose partitions the transaction overwrites whoever wrote to them meanwhile.
     pub blind_overwrites: BTreeSet<TableId>,
     /// The transaction is housekeeping, and so does not undo another's compaction.
@@ -55,7 +58,7 @@ pub fn commit(
     writer: &ExtentWriter,
     base: &Catalog,
     changes: &[Change],
-    precedence: &Precedence,
+    policy: &ConflictPolicy,
 ) -> Result<Vec<Arc<Table>>> {
     let mut commit = Commit::begin(writer)?;
     // `newest` stays as it is, for comparison, and `catalog` takes the changes.
@@ -66,12 +69,13 @@ pub fn commit(
     if others_committed {
         base.reader().check_not_overwritten()?;
     }
-    check_conflicts(base, &catalog, changes, precedence)?;
+    check_conflicts(base, &catalog, changes, policy)?;
     if changes.iter().any(Change::adds_data) {
-        commit.spare_reserve();
+        // The reserve of free space is for the commits that make room on a full disk.
+        commit.keep_reserve();
     }
 
-    let restored = if others_committed && !precedence.yields {
+    let restored = if others_committed && !policy.yields {
         undo_compactions(base, &mut catalog, changes, &mut ledger)?
     } else {
         Vec::new()
@@ -91,7 +95,7 @@ pub fn commit(
         copy_restored_runs(&mut catalog, table, indexes, writer, &mut ledger)?;
     }
     if others_committed {
-        catalog.on_concurrent_commits(base, &newest, changes)?;
+        catalog.invalidate_outdated_views(base, &newest, changes)?;
     }
     let stale = catalog.made_stale(&newest, changes)?;
     ledger.settle(&mut commit)?;
@@ -119,7 +123,7 @@ pub fn check_conflicts(
     base: &Catalog,
     newest: &Catalog,
     changes: &[Change],
-    precedence: &Precedence,
+    policy: &ConflictPolicy,
 ) -> Result<()> {
     if base.reader().commit() == newest.reader().commit() {
         return Ok(());
@@ -137,7 +141,7 @@ pub fn check_conflicts(
             | Change::Append { .. } => {}
             // These follow from changes to the view's tables, which are judged on their own.
             Change::DropDerived { .. } | Change::Maintain { .. } => {}
-            Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
+            Change::Overwrite { table, .. } if policy.blind_overwrites.contains(&table.id) => {}
             Change::Overwrite { table, partition } | Change::Rearrange { table, partition } => {
                 check.same_rows(table, &partition.key)?
             }
@@ -241,8 +245,9 @@ fn fate_of_runs(
         return Ok(RunsFate::Intact);
     }
     let Some(mut now) = now.map(Arc::unwrap_or_clone) else { return Ok(RunsFate::Rewritten) };
-    // With no rewrite since, the older runs hold only the snapshot's rows; if they hold as many,
-    // they hold them all.
+    // `rewritten` moves with any change but an append or a merge, and a merged run is as new as its
+    // newest part. So with no rewrite since, the older runs hold only the snapshot's rows; if they
+    // hold as many, they hold them all.
     let (older, appended): (Vec<_>, Vec<_>) =
         now.runs().partition(|(_, added)| *added <= base.reader().commit());
     if now.rewritten != before.rewritten

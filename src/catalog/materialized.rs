@@ -150,7 +150,7 @@ impl Catalog {
     }
 
     /// Fails if a materialized view reads `table`, which is about to be dropped or renamed.
-    pub fn require_unneeded(&self, table: &Table, verb: &str) -> Result<()> {
+    pub fn require_no_dependent_view(&self, table: &Table, verb: &str) -> Result<()> {
         for build in
             self.builds()?.iter().filter(|build| build.tables().any(|base| base == table.id))
         {
@@ -209,7 +209,7 @@ impl Catalog {
     pub(super) fn on_redefinition(&mut self, new: &Table) -> Result<()> {
         let Some(old) = self.table_by_id(new.id)? else { return Ok(()) };
         if old.name != new.name {
-            self.require_unneeded(&old, "renamed")?;
+            self.require_no_dependent_view(&old, "renamed")?;
         }
         if !reads_alike(&old, new) {
             for build in self.builds()? {
@@ -245,7 +245,7 @@ impl Catalog {
     /// Called at commit, if others have committed between the transaction's snapshot `base` and
     /// `newest`. Makes stale the views that `changes` build or maintain from rows that are no
     /// longer current.
-    pub(super) fn on_concurrent_commits(
+    pub(super) fn invalidate_outdated_views(
         &mut self,
         base: &Self,
         newest: &Self,

@@ -27,7 +27,7 @@ mod state;
 mod table;
 
 pub use change::{Change, Sources, WriteAccess, describe};
-pub use commit::{Precedence, check_conflicts, commit, commit_moves};
+pub use commit::{ConflictPolicy, check_conflicts, commit, commit_moves};
 pub use database::{DEFAULT_DATABASE, DatabaseDefinition};
 pub use materialized::Freshness;
 pub use salvage::{Inventory, SalvagedTable};

@@ -21,7 +21,7 @@ use crate::sql::{FileFormat, TableName};
 use crate::storage::Extent;
 use crate::storage::columnar::Run;
 use crate::storage::record::{Stored, decode, decode_extended, encode};
-use crate::storage::tree::Value;
+use crate::storage::tree::TreeValue;
 use crate::types::{DataType, Scalar};
 
 /// More than any table may declare.
@@ -32,11 +32,11 @@ pub trait Record: Sized + Send + Sync + 'static {
     fn to_bytes(&self) -> Result<Vec<u8>>;
     fn from_bytes(bytes: &[u8]) -> Result<Self>;
 
-    fn to_value(self: Arc<Self>) -> Result<Value> {
-        Ok(Value::new(self.to_bytes()?, self))
+    fn to_value(self: Arc<Self>) -> Result<TreeValue> {
+        Ok(TreeValue::new(self.to_bytes()?, self))
     }
 
-    fn from_value(value: Arc<Value>) -> Result<Arc<Self>> {
+    fn from_value(value: Arc<TreeValue>) -> Result<Arc<Self>> {
         value.decoded(Self::from_bytes)
     }
 }

@@ -147,8 +147,8 @@ impl Snapshot {
     }
 
     /// Fails if a materialized view reads `table`, which is about to be dropped or renamed.
-    pub fn require_unneeded(&self, table: &Table, verb: &str) -> Result<()> {
-        self.catalog_of(table).require_unneeded(table, verb)
+    pub fn require_no_dependent_view(&self, table: &Table, verb: &str) -> Result<()> {
+        self.catalog_of(table).require_no_dependent_view(table, verb)
     }
 
     /// Reads the table's runs.

@@ -92,6 +92,7 @@ impl Table {
         }
     }
 
+    /// The join that it stores, if it is a materialized view of a fact table and its dimensions.
     pub fn star(&self) -> Option<&Star> {
         self.materialized()?.star.as_ref()
     }

@@ -10,7 +10,7 @@ use super::{columns, dependents, partitions, rewrite};
 use crate::base::dialect::{DIALECT_KEYS, Dialect, OnLoss};
 use crate::base::error::{Result, error};
 use crate::catalog::{Change, Layout, Table, TableKind};
-use crate::expr::or_emulate;
+use crate::expr::with_emulate_hint;
 use crate::files::absolute_location;
 use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};
 use crate::statement::{StatementContext, name_taken};
@@ -104,7 +104,7 @@ fn altered(
     let mut new = Table::clone(old);
     match action {
         AlterAction::Rename(name) => {
-            snapshot.require_unneeded(old, "renamed")?;
+            snapshot.require_no_dependent_view(old, "renamed")?;
             context.require_database_of(snapshot, name)?;
             new.name = context.qualified(name);
             attempt.lock_definition(&new)?;
@@ -168,7 +168,7 @@ fn check_external_property(context: &StatementContext, table: &Table, value: &st
             Unsupported,
             "{} cannot be made EXTERNAL: its rows are in the database file", table.name
         );
-        return Err(or_emulate(error.with_hint("to keep them in files, use EXPORT TABLE")));
+        return Err(with_emulate_hint(error.with_hint("to keep them in files, use EXPORT TABLE")));
     }
     context.warn(format!(
         "the EXTERNAL property is kept, but does not move the rows of {}",

@@ -109,7 +109,7 @@ pub fn create_table(
         return Err(name_taken(table, &create.name));
     }
     if let Some(old) = &existing {
-        attempt.snapshot().require_unneeded(old, "replaced")?;
+        attempt.snapshot().require_no_dependent_view(old, "replaced")?;
     }
     let id = attempt.new_table_id(create.temporary)?;
     let (table, fill) =
@@ -181,7 +181,7 @@ pub fn drop_table(
             attempt.lock_definition(&table)?;
             attempt
                 .snapshot()
-                .require_unneeded(&table, "dropped")
+                .require_no_dependent_view(&table, "dropped")
                 .map_err(|error| error.at(name.position))?;
             attempt.record(Change::DropTable(table));
         }

@@ -66,7 +66,7 @@ impl Import<'_> {
         let request = &self.context.request;
         let in_schema = |error: Error| error.context(format_args!("{}/schema.sql", self.path));
         let mut views = Vec::new();
-        for sql::Piece { text, .. } in sql::split(schema) {
+        for sql::ScriptStatement { text, .. } in sql::split(schema) {
             // The script comes from outside, so it may only define things.
             match sql::parse(&text, sql::START).map_err(in_schema)?.statement {
                 Statement::CreateView(_) | Statement::CreateMaterializedView(_) => {

@@ -13,7 +13,7 @@ pub fn unlock(
 ) -> Result<()> {
     // The table may have been dropped or renamed since it was locked.
     let name = context.qualified(table);
-    if transactor.snapshot()?.table(&name)?.is_none() && transactor.unlock_gone(&name) {
+    if transactor.snapshot()?.table(&name)?.is_none() && transactor.unlock_dropped(&name) {
         return Ok(());
     }
     let target = lock_target(transactor, context, table, partition)?;

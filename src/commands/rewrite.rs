@@ -111,7 +111,7 @@ pub fn rewrite(
 /// In Hive a change of type leaves the files alone and can be undone. Here it cannot be.
 fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
-    // This cast never fails, so that the guard can say what is wrong.
+    // This cast gives NULL or a cut value for a bad row, so that the guard can say what is wrong.
     let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
     let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
     let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
@@ -131,6 +131,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     // Otherwise, a value is intact if casting it back gives the original.
     let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
+        // The value may differ, or there is no cast back.
         _ => {
             let vanishes =
                 Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
@@ -182,8 +183,11 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
         }
         // Digits after the point were cut off.
         (_, Some(((_, scale), finer))) => Ok(Expr::any([
+            // '1.0000000000000000000000000000000000000001', which is finer than any decimal.
             is_spelt(&format!(r"\.\d{{{scale},}}[1-9][^eE]*$"))?,
+            // '15e-1' as an INT.
             differs_as(finer)?,
+            // '1e-50', which is zero as any decimal.
             Expr::all([is_spelt("[eE]")?, differs_as(DataType::Double)?]),
         ])),
         _ => Ok(Expr::boolean(false)),

@@ -25,12 +25,12 @@ pub struct Execution {
     pub cancel: Cancel,
     /// `None` for a statement that only reads.
     pub write: Option<Arc<dyn WriteAccess>>,
-    pub report: Arc<Report>,
+    pub report: Arc<StatementReport>,
 }
 
 /// What a statement has to say besides its rows. It may be read while the statement runs.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct StatementReport {
     pub warnings: Mutex<Vec<String>>,
     /// The values that were lost under `emulate`.
     pub losses: Losses,
@@ -49,7 +49,7 @@ type SharedRows = HashMap<SharedId, (Result<SourceRef>, Vec<Field>)>;
 
 /// One operator's handle on its statement. Cheap to clone.
 #[derive(Clone)]
-pub struct Context {
+pub struct OperatorContext {
     pub execution: Arc<Execution>,
     pub measurements: Arc<Measurements>,
     /// The rows and columns of the shared subplans whose readers are being started.
@@ -58,7 +58,7 @@ pub struct Context {
     memory: Arc<MemoryBudget>,
 }
 
-impl Context {
+impl OperatorContext {
     pub fn new(execution: Arc<Execution>, measurements: Arc<Measurements>) -> Self {
         let memory = measurements.memory.get_or_init(|| execution.memory.child()).clone();
         Self { execution, measurements, shared: Arc::default(), memory }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::measure::Measurements;
-use super::{Context, Execution, Results, pipeline};
+use super::{Execution, OperatorContext, OrderedReader, pipeline};
 use crate::base::error::Result;
 use crate::plan::{OperatorProfile, PhysicalPlan};
 
 /// Starts the plan. One that writes has done all its work when this returns.
-pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Results> {
+pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OrderedReader> {
     start(plan, execution, Measurements::for_plan(plan))
 }
 
@@ -26,10 +26,10 @@ fn start(
     plan: &PhysicalPlan,
     execution: Arc<Execution>,
     measurements: Arc<Measurements>,
-) -> Result<Results> {
-    let root = Context::new(execution.clone(), measurements);
+) -> Result<OrderedReader> {
+    let root = OperatorContext::new(execution.clone(), measurements);
     let rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
     // Handing rows to the caller is charged to no operator.
-    let reader = Context::new(execution, Arc::default());
-    Ok(Results::new(rows, &reader))
+    let reader = OperatorContext::new(execution, Arc::default());
+    Ok(OrderedReader::new(rows, &reader))
 }

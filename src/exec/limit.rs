@@ -2,12 +2,12 @@
 
 use super::adapters::{cursor_from, source_of};
 use super::source::SourceRef;
-use super::{Context, Results};
+use super::{OperatorContext, OrderedReader};
 use crate::plan::Limit;
 
 /// One part, with the input's rows in their order. No more is read once the limit is reached.
-pub fn start(input: SourceRef, limit: Limit, context: &Context) -> SourceRef {
-    let mut rows = Results::new(input, context);
+pub fn start(input: SourceRef, limit: Limit, context: &OperatorContext) -> SourceRef {
+    let mut rows = OrderedReader::new(input, context);
     let mut to_skip = limit.offset;
     let mut to_take = limit.count.unwrap_or(u64::MAX);
     let cursor = cursor_from(move || {

@@ -35,7 +35,7 @@ mod store;
 mod window;
 mod write;
 
-pub use context::{Context, Execution, Report};
+pub use context::{Execution, OperatorContext, StatementReport};
 pub use execute::{analyze, execute};
-pub use results::Results;
+pub use results::OrderedReader;
 pub use write::{check_layout, check_partition_key, compact, merge_runs};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::Context;
+use super::OperatorContext;
 use super::measure::timed;
 use super::source::Source;
 use crate::base::error::Result;
@@ -15,7 +15,7 @@ use crate::types::Batch;
 /// Reads all of `source`. Each thread feeds the batches it reads, with their part's number, to a
 /// state of its own.
 pub fn drain<S: Send>(
-    context: &Context,
+    context: &OperatorContext,
     source: &dyn Source,
     new_state: impl Fn() -> S,
     consume: impl Fn(&mut S, usize, Batch) -> Result<()> + Sync,
@@ -37,7 +37,7 @@ pub fn drain<S: Send>(
 
 /// Applies `task` to every item, on all threads, and returns the results in the items' order.
 pub fn map_in_parallel<T: Send, R: Send>(
-    context: &Context,
+    context: &OperatorContext,
     items: Vec<T>,
     task: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
@@ -63,7 +63,7 @@ type Task<'a> = dyn Fn(usize, usize, &AtomicBool) -> Result<()> + Sync + 'a;
 
 /// Runs the tasks, lowest first, on the calling thread and on the pool. After a failure no more are
 /// begun, and of several errors the lowest task's is returned.
-fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> {
+fn run_tasks(context: &OperatorContext, tasks: Range<usize>, task: &Task) -> Result<()> {
     let next = AtomicUsize::new(tasks.start);
     let failed = AtomicBool::new(false);
     let errors = Mutex::new(Vec::new());

@@ -15,9 +15,11 @@ use super::adapters::{Chaining, chain, empty_source, source_of_batch};
 use super::fields::positions;
 use super::measure::{Measured, timed};
 use super::shuffle::{Partitioner, Shuffled};
-use super::sort::SortColumn;
+use super::sort::KeyColumn;
 use super::source::{JoinFilters, SourceRef};
-use super::{Context, aggregate, files, join, limit, rowwise, scan, shared, sort, window, write};
+use super::{
+    OperatorContext, aggregate, files, join, limit, rowwise, scan, shared, sort, window, write,
+};
 use crate::base::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{PhysicalOperator, PhysicalPlan};
@@ -26,7 +28,7 @@ use crate::plan::{PhysicalOperator, PhysicalPlan};
 pub fn start_operator(
     plan: &PhysicalPlan,
     filters: &JoinFilters,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let is_output = |column: ColumnId| plan.fields.iter().any(|field| field.id == column);
     let filters = filters.iter().filter(|(column, _)| is_output(*column)).cloned().collect();
@@ -34,7 +36,11 @@ pub fn start_operator(
     Ok(Arc::new(Measured { source, measurements: context.measurements.clone() }))
 }
 
-fn build(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
+fn build(
+    plan: &PhysicalPlan,
+    filters: &JoinFilters,
+    context: &OperatorContext,
+) -> Result<SourceRef> {
     context.check_cancel()?;
     let input =
         |filters: &JoinFilters| start_operator(&plan.inputs[0], filters, &context.for_input(0));
@@ -102,7 +108,7 @@ fn build(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         PhysicalOperator::Sort { keys, limit } => {
             let key_positions = positions(&fields_of(keys), input_fields)?;
             let columns = std::iter::zip(key_positions, keys)
-                .map(|(position, (_, order))| SortColumn { position, order: *order })
+                .map(|(position, (_, order))| KeyColumn { position, order: *order })
                 .collect();
             let unsorted = input(if limit.is_some() { no_filters } else { filters })?;
             let sorted = sort::start(unsorted, plan.inputs[0].types(), columns, *limit, context)?;

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Context;
+use super::OperatorContext;
 use super::parallel::{map_in_parallel, waves};
 use super::source::{Cursor, SourceRef};
 use crate::base::error::{ErrorKind, Result};
@@ -20,9 +20,9 @@ const PARTS_PER_THREAD: usize = 8;
 /// The most that one part reads ahead.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 
-pub struct Results {
+pub struct OrderedReader {
     source: SourceRef,
-    context: Context,
+    context: OperatorContext,
     /// The parts not yet begun, between barriers.
     waves: VecDeque<Range<usize>>,
     /// The parts in progress, in order. Rows are handed out only from the first.
@@ -42,8 +42,8 @@ struct ActivePart {
     ready_bytes: usize,
 }
 
-impl Results {
-    pub fn new(source: SourceRef, context: &Context) -> Self {
+impl OrderedReader {
+    pub fn new(source: SourceRef, context: &OperatorContext) -> Self {
         let waves = waves(&*source).into();
         Self {
             source,
@@ -115,7 +115,7 @@ impl Results {
 }
 
 impl ActivePart {
-    fn read_ahead(&mut self, limit: usize, context: &Context) -> Result<()> {
+    fn read_ahead(&mut self, limit: usize, context: &OperatorContext) -> Result<()> {
         if self.ready.is_empty() {
             self.ready_bytes = 0;
         }
@@ -146,7 +146,7 @@ impl ActivePart {
     }
 }
 
-impl Iterator for Results {
+impl Iterator for OrderedReader {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {

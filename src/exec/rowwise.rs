@@ -2,7 +2,7 @@
 
 use arrow_buffer::NullBuffer;
 
-use super::Context;
+use super::OperatorContext;
 use super::adapters::{cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
 use super::fields::positions;
 use super::source::{Cursor, SourceRef};
@@ -26,7 +26,7 @@ pub fn filter(
     condition: &Expr,
     wanted: &[Field],
     fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let mut predicate = context.predicate(condition, fields)?;
     let kept = positions(wanted, fields)?;
@@ -42,7 +42,7 @@ pub fn project(
     input: SourceRef,
     exprs: &[Expr],
     fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let mut evaluator = context.evaluator(exprs, fields)?;
     Ok(map_within_memory(input, move |batch| {
@@ -90,7 +90,7 @@ pub fn expand(
     input: SourceRef,
     expand: &Expand,
     fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let variants = expand
         .variants
@@ -120,7 +120,7 @@ pub fn generate(
     generate: &Generate,
     carried: &[Field],
     fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let arguments = context.evaluator(&generate.generator.args, fields)?;
     let carried = positions(carried, fields)?;

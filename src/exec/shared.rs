@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::Context;
+use super::OperatorContext;
 use super::adapters::source_from;
 use super::parallel::drain;
 use super::source::{Source, SourceRef};
@@ -31,7 +31,7 @@ struct BatchLocation {
 }
 
 /// Stores all of `input`, in its order, as a source whose parts may be opened any number of times.
-pub fn store(input: &dyn Source, context: &Context) -> Result<SourceRef> {
+pub fn store(input: &dyn Source, context: &OperatorContext) -> Result<SourceRef> {
     let new_share = || ThreadShare { store: RowStore::new(context), parts: Vec::new() };
     let shares = drain(context, input, new_share, |share, part, batch| {
         share.parts.push(part);

@@ -14,7 +14,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Context;
+use super::OperatorContext;
 use super::adapters::{cursor_from, cursor_over, flat_map_cursor, source_from};
 use super::parallel::{drain, map_in_parallel};
 use super::source::{Cursor, Source, SourceRef};
@@ -150,11 +150,11 @@ pub struct ShuffleWriter {
     spilled: Vec<Vec<SpilledBlock>>,
     file: SpillFile,
     reservation: Reservation,
-    context: Context,
+    context: OperatorContext,
 }
 
 impl ShuffleWriter {
-    pub fn new(partitioner: &Partitioner, types: &[DataType], context: &Context) -> Self {
+    pub fn new(partitioner: &Partitioner, types: &[DataType], context: &OperatorContext) -> Self {
         Self {
             partitioner: partitioner.clone(),
             types: types.to_vec(),
@@ -300,7 +300,7 @@ impl Shuffled {
         input: &dyn Source,
         by: &Partitioner,
         types: &[DataType],
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Arc<Self>> {
         let writers = drain(
             context,
@@ -316,7 +316,7 @@ impl Shuffled {
         input: Cursor,
         by: &Partitioner,
         types: &[DataType],
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Arc<Self>> {
         let mut writer = ShuffleWriter::new(by, types, context);
         for batch in input {
@@ -334,7 +334,7 @@ impl Shuffled {
     }
 
     /// Ends a shuffle that has one writer or more, on all threads.
-    pub fn combine(writers: Vec<ShuffleWriter>, context: &Context) -> Result<Arc<Self>> {
+    pub fn combine(writers: Vec<ShuffleWriter>, context: &OperatorContext) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { writers: map_in_parallel(context, writers, ShuffleWriter::end)? }))
     }
 

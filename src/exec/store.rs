@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Context;
+use super::OperatorContext;
 use super::source::Cursor;
 use super::spill::{SpillFile, SpilledBlock};
 use crate::base::error::Result;
@@ -18,7 +18,7 @@ pub struct BatchBuffer {
 }
 
 impl BatchBuffer {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &OperatorContext) -> Self {
         Self { batches: Vec::new(), rows: 0, bytes: 0, reservation: context.reservation() }
     }
 
@@ -72,17 +72,17 @@ pub struct RowStore {
     pub blocks: Vec<StoredBatch>,
     reservation: Reservation,
     file: SpillFile,
-    context: Context,
+    context: OperatorContext,
 }
 
 impl RowStore {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &OperatorContext) -> Self {
         let reservation = context.reservation();
         let file = SpillFile::new(context);
         Self { blocks: Vec::new(), reservation, file, context: context.clone() }
     }
 
-    pub fn collect(batches: Cursor, context: &Context) -> Result<Arc<Self>> {
+    pub fn collect(batches: Cursor, context: &OperatorContext) -> Result<Arc<Self>> {
         let mut store = Self::new(context);
         for batch in batches {
             context.check_cancel()?;

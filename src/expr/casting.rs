@@ -2,7 +2,7 @@
 
 use super::kernels::cast::can_cast;
 use super::kernels::conversion::can_lose;
-use super::{CastKind, Conversion, Expr, Op, or_emulate};
+use super::{CastKind, Conversion, Expr, Op, with_emulate_hint};
 use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
 use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
@@ -32,7 +32,7 @@ pub fn cast(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Res
             Invalid,
             "the field {name} has one place in {} and another in {to}", value.data_type
         );
-        return Err(or_emulate(
+        return Err(with_emulate_hint(
             error.with_hint("give the fields in one order, or CAST to match them by position"),
         ));
     }

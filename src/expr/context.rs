@@ -28,16 +28,16 @@ pub struct CallContext {
 impl CallContext {
     /// Gives the context to a function whose values will depend on it, and records that. A
     /// materialized view has to know of such functions.
-    pub fn consult(&self) -> &Self {
+    pub fn mark_context_dependent(&self) -> &Self {
         self.consulted.store(true, Relaxed);
         self
     }
 
-    pub fn was_consulted(&self) -> bool {
+    pub fn is_context_dependent(&self) -> bool {
         self.consulted.load(Relaxed)
     }
 
-    pub fn forget_consultations(&self) {
+    pub fn reset_context_dependence(&self) {
         self.consulted.store(false, Relaxed);
     }
 }

@@ -28,7 +28,7 @@ impl LossTally {
             return Ok(());
         }
         if on_loss == OnLoss::Fail {
-            return Err(or_emulate(first()));
+            return Err(with_emulate_hint(first()));
         }
         self.count += count as u64;
         self.first.get_or_insert_with(|| first().message().to_owned());
@@ -57,7 +57,7 @@ impl LossTally {
 }
 
 /// Adds to an error's hint the setting under which the statement runs as it does in Hive.
-pub fn or_emulate(error: Error) -> Error {
+pub fn with_emulate_hint(error: Error) -> Error {
     const ADVICE: &str = "SET emulate=hive4 gives Hive's answer";
     let hint = error.hint().map_or(ADVICE.into(), |hint| format!("{hint}; {ADVICE}"));
     error.with_hint(hint)

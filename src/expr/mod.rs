@@ -31,6 +31,6 @@ pub use function::BoundFunction;
 pub use generator::Generator;
 pub use info::{FunctionInfo, FunctionKind};
 pub use kernels::cast::cast;
-pub use losses::{LossTally, Losses, or_emulate};
+pub use losses::{LossTally, Losses, with_emulate_hint};
 pub use registry::{call, call_builtin, canonical_name, function_kind, functions};
 pub use tree::{CastKind, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

@@ -54,7 +54,7 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
     let same_arity = overloads().find(|function| function.parameters.len() == args.len());
     if let Some(function) = same_arity.or(overloads().next()) {
-        context.consult();
+        context.mark_context_dependent();
         return call_user_function(function, args, dialect);
     }
     call_builtin(name, args, context, dialect)

@@ -21,7 +21,7 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
-use super::content::{Batches, Piece};
+use super::content::{Batches, FilePiece};
 use super::faults::RowLocation;
 use super::input::{ENCODING_PROPERTY_HINT, Head, InputFile, TextStream};
 use super::limits::MAX_ROW_BYTES;
@@ -197,7 +197,7 @@ impl BlockReader {
     pub fn into_pieces(
         self,
         parse: impl Fn(TextBlock) -> Result<Batches> + Send + Sync + 'static,
-    ) -> Vec<Piece> {
+    ) -> Vec<FilePiece> {
         let count = (self.layout.estimated_bytes / self.block_bytes as u64) as usize + 1;
         let estimated_rows = self.layout.estimated_rows / count as u64;
         let blocks = Arc::new(Mutex::new(self));
@@ -215,7 +215,7 @@ impl BlockReader {
             let batches = parsed.flat_map(|parsed| {
                 parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
             });
-            Piece { estimated_rows, open: Box::new(|| Ok(Box::new(batches))) }
+            FilePiece { estimated_rows, open: Box::new(|| Ok(Box::new(batches))) }
         };
         (0..count).map(piece).collect()
     }

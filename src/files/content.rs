@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::input::InputFile;
 use super::options::ReadOptions;
 use super::policy::{Event, ExtraColumns, FaultPolicy};
-use super::tally::{FaultPosition, Tally};
+use super::tally::{FaultPosition, FaultTally};
 use super::values::Spelling;
 use crate::base::error::{Error, Result};
 use crate::catalog::TableColumn;
@@ -43,7 +43,7 @@ pub trait Content: Debug + Send + Sync {
     fn estimated_rows(&self) -> u64;
 
     /// In the file's order. The batches have the request's fields, or else its rejects.
-    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece>;
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece>;
 
     /// What is recorded of a field's values, as `data_type`, in one piece or else in the whole
     /// file.
@@ -71,8 +71,8 @@ impl Content for Unreadable {
         1
     }
 
-    fn pieces(self: Arc<Self>, _: Arc<ScanRequest>) -> Vec<Piece> {
-        vec![Piece { estimated_rows: 1, open: Box::new(move || Err(self.0.clone())) }]
+    fn pieces(self: Arc<Self>, _: Arc<ScanRequest>) -> Vec<FilePiece> {
+        vec![FilePiece { estimated_rows: 1, open: Box::new(move || Err(self.0.clone())) }]
     }
 }
 
@@ -88,7 +88,7 @@ pub struct ScanRequest {
     pub spelling: Spelling,
     /// How much text a thread may hold at once.
     pub block_bytes: usize,
-    pub tally: Tally,
+    pub tally: FaultTally,
 }
 
 impl ScanRequest {
@@ -114,7 +114,7 @@ pub fn batches_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'st
 }
 
 /// A unit of parallel work: a row group, a stripe, a block of text.
-pub struct Piece {
+pub struct FilePiece {
     pub estimated_rows: u64,
     pub open: Box<dyn FnOnce() -> Result<Batches> + Send>,
 }

@@ -10,7 +10,9 @@ use crate::base::error::{Result, bail, error};
 use crate::expr::{cast, decimal};
 use crate::types::format::scalar_text;
 use crate::types::parse::{character_count, fit_string};
-use crate::types::{Column, ColumnBuilder, Data, DataType, Lists, Scalar, StructField, Texts};
+use crate::types::{
+    Column, ColumnBuilder, ColumnData, DataType, Lists, Scalar, StructField, Texts,
+};
 
 /// Is told of each row whose value cannot be converted whole, and why.
 type ReportRow<'a> = &'a mut dyn FnMut(usize, Misfit);
@@ -45,7 +47,7 @@ pub fn convert_or_null(
     }
     // A dictionary is converted once for all its rows. If some value does not fit, the rows that
     // have it must be found, which takes the flat form.
-    if let Data::Dictionary { codes, values } = column.data()
+    if let ColumnData::Dictionary { codes, values } = column.data()
         && values.len() <= column.len()
     {
         let mut all_fit = true;
@@ -153,7 +155,7 @@ fn convert_scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Co
 /// Moves exact numbers from one scale to another. One that would lose a digit, or fall outside
 /// `range`, becomes NULL.
 fn rescaled(column: &Column, from: u8, to: u8, range: (i128, i128)) -> Column {
-    let needs_narrowing = matches!(column.data(), Data::Wide(_));
+    let needs_narrowing = matches!(column.data(), ColumnData::Wide(_));
     if from == to && !needs_narrowing && all_within(column, range) {
         return column.clone();
     }
@@ -231,7 +233,7 @@ fn convert_structs(
         }
         None => Ok(Column::all_null(&to.data_type, column.len())),
     });
-    Ok(Column::new(Data::Struct(converted.collect::<Result<_>>()?), None))
+    Ok(Column::new(ColumnData::Struct(converted.collect::<Result<_>>()?), None))
 }
 
 /// Converts arrays or maps. A misfit among the items is reported for the row that holds it.
@@ -262,7 +264,7 @@ fn convert_lists(
     {
         report(row, Misfit::Inexact);
     }
-    Ok(Column::new(Data::List(kept), None))
+    Ok(Column::new(ColumnData::List(kept), None))
 }
 
 /// The narrowest type that holds the values of both. Where nothing else does, that is STRING.

@@ -1,6 +1,6 @@
 //! What each format provides in order to write files.
 //!
-//! Writing has two steps. An [`FileEncoder`] turns rows into a [`EncodedChunk`], on any thread. A
+//! Writing has two steps. A [`FileEncoder`] turns rows into [`EncodedRows`], on any thread. A
 //! [`FileWriter`] then appends the chunks of one file, in order.
 
 use std::any::Any;
@@ -64,7 +64,7 @@ pub trait FileEncoder: Debug + Send + Sync {
     fn create(&self, sink: Sink, spec: FileSpec) -> Result<Box<dyn FileWriter>>;
 
     /// `rows` has the spec's columns, and is not empty.
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk>;
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedRows>;
 
     /// Whether encoding has failed on a timestamp that its unit cannot hold.
     fn met_nanoseconds(&self) -> bool {
@@ -77,18 +77,18 @@ pub const SPARK_FILE_STEM: &str = "part-00000";
 /// One file that is being written.
 pub trait FileWriter: Send + Sync {
     /// The chunk comes from the encoder that made this writer.
-    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()>;
+    fn append(&mut self, chunk: EncodedRows) -> io::Result<()>;
 
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
 /// Some rows, encoded in a form that only their format knows.
-pub struct EncodedChunk {
+pub struct EncodedRows {
     encoded: Box<dyn Any + Send + Sync>,
     pub(super) lost: Option<LostValues>,
 }
 
-impl EncodedChunk {
+impl EncodedRows {
     pub(super) fn new(encoded: impl Any + Send + Sync, lost: Option<LostValues>) -> Self {
         Self { encoded: Box::new(encoded), lost }
     }

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Result, bail};
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 /// How deep lists, maps and structs may nest.
 pub const MAX_DEPTH: usize = 64;
@@ -18,7 +18,7 @@ pub const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 /// Whether every slot of a flat column, even one under a NULL, is from `least` to `greatest`.
 pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
     match column.data() {
-        Data::Int(values) => {
+        ColumnData::Int(values) => {
             let least = least.max(i64::MIN.into()) as i64;
             let greatest = greatest.min(i64::MAX.into()) as i64;
             let values = &values[..];
@@ -29,7 +29,7 @@ pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
                         .fold(true, |all, &value| all & (value >= least) & (value <= greatest))
                 )
         }
-        Data::Wide(values) => values.iter().all(|value| (least..=greatest).contains(value)),
+        ColumnData::Wide(values) => values.iter().all(|value| (least..=greatest).contains(value)),
         _ => true,
     }
 }

@@ -7,7 +7,7 @@ use std::fmt::Debug;
 use std::io::{self, Write};
 
 use super::encoder::{
-    Columns, Compression, EncodedChunk, FileEncoder, FileSpec, FileWriter, LostValues,
+    Columns, Compression, EncodedRows, FileEncoder, FileSpec, FileWriter, LostValues,
     SPARK_FILE_STEM, Sink, cannot_write,
 };
 use crate::base::error::Result;
@@ -96,7 +96,7 @@ impl<S: LineStyle> FileEncoder for LineEncoder<S> {
         Ok(Box::new(LineWriter { sink, compression: spec.compression, lacks_line_end: false }))
     }
 
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk> {
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedRows> {
         let mut bytes = Vec::with_capacity(rows.flat_bytes());
         let lost = self.0.write_rows(&mut bytes, rows, spec.columns);
         let lacks_line_end = self.0.ends_with_empty_row(rows);
@@ -104,7 +104,7 @@ impl<S: LineStyle> FileEncoder for LineEncoder<S> {
             bytes.pop();
         }
         let bytes = compress(bytes, spec.compression)?;
-        Ok(EncodedChunk::new(EncodedLines { bytes, lacks_line_end }, lost))
+        Ok(EncodedRows::new(EncodedLines { bytes, lacks_line_end }, lost))
     }
 }
 
@@ -116,7 +116,7 @@ struct LineWriter {
 }
 
 impl FileWriter for LineWriter {
-    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()> {
+    fn append(&mut self, chunk: EncodedRows) -> io::Result<()> {
         let lines: EncodedLines = chunk.into_encoded();
         if self.lacks_line_end {
             self.sink.write_all(&compress(b"\n".into(), self.compression)?)?;

@@ -41,10 +41,12 @@ mod tally;
 mod values;
 mod write;
 
-pub use content::{Bounds, Piece};
+pub use content::{Bounds, FilePiece};
 pub use convert::convert;
 pub use listing::{absolute_location, holds_data, local_path};
 pub use partitions::{find_partitions, partition_folder};
 pub use set::FileSet;
-pub use tally::Tally;
-pub use write::{Arrangement, FileTarget, Output, Replace, StagedFolder, Unpublished, spark_type};
+pub use tally::FaultTally;
+pub use write::{
+    ExportFiles, FileLayout, FileTarget, Replace, StagedFolder, Unpublished, spark_type,
+};

@@ -1,17 +1,17 @@
 //! Files that are read as one table.
 //!
-//! Each column of the set has an [`ColumnOrigin`] in each file. A scan asks a file only for the
+//! Each column of the set has a [`FileColumnOrigin`] in each file. A scan asks a file only for the
 //! columns that it stores, and adds the others to its batches as constants.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::content::{Bounds, Content, Piece, RequestedField, ScanRequest};
+use super::content::{Bounds, Content, FilePiece, RequestedField, ScanRequest};
 use super::faults::reject_columns;
 use super::input::InputFile;
 use super::options::ReadOptions;
 use super::policy::{ExtraColumns, FaultPolicy};
-use super::tally::Tally;
+use super::tally::FaultTally;
 use super::values::Spelling;
 use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;
@@ -44,7 +44,7 @@ pub(super) struct MemberFile {
     pub input: InputFile,
     pub content: Arc<dyn Content>,
     /// One for each of the set's columns.
-    pub origins: Vec<ColumnOrigin>,
+    pub origins: Vec<FileColumnOrigin>,
     pub spelling: Spelling,
     /// Its first few fields, for messages.
     pub names: String,
@@ -52,7 +52,7 @@ pub(super) struct MemberFile {
 
 /// Where one column's values come from in one file.
 #[derive(Clone, Debug)]
-pub(super) enum ColumnOrigin {
+pub(super) enum FileColumnOrigin {
     Field(usize),
     /// From the file's path.
     Constant(Scalar),
@@ -61,7 +61,7 @@ pub(super) enum ColumnOrigin {
 
 impl MemberFile {
     pub fn lacks(&self, column: usize) -> bool {
-        matches!(self.origins[column], ColumnOrigin::Missing)
+        matches!(self.origins[column], FileColumnOrigin::Missing)
     }
 }
 
@@ -119,11 +119,15 @@ impl FileSet {
                 _ => u64::MAX,
             };
         let counted = match first.origins[column] {
-            ColumnOrigin::Field(_) if data_type.is_integer() || *data_type == DataType::Date => {
+            FileColumnOrigin::Field(_)
+                if data_type.is_integer() || *data_type == DataType::Date =>
+            {
                 None
             }
-            ColumnOrigin::Field(field) => first.content.estimated_distinct(&first.input, field),
-            ColumnOrigin::Constant(_) | ColumnOrigin::Missing => Some(self.members.len() as u64),
+            FileColumnOrigin::Field(field) => first.content.estimated_distinct(&first.input, field),
+            FileColumnOrigin::Constant(_) | FileColumnOrigin::Missing => {
+                Some(self.members.len() as u64)
+            }
         };
         let distinct = counted.unwrap_or(rows).min(range).min(rows).max(1);
         let mean_bytes = if data_type.is_text() || data_type.is_nested() { 32.0 } else { 8.0 };
@@ -138,7 +142,7 @@ impl FileSet {
     }
 
     /// `None` if the set gives rejects, whose columns are not those of the files.
-    fn origin<'a>(&self, member: &'a MemberFile, column: usize) -> Option<&'a ColumnOrigin> {
+    fn origin<'a>(&self, member: &'a MemberFile, column: usize) -> Option<&'a FileColumnOrigin> {
         if self.policy == FaultPolicy::Only { None } else { member.origins.get(column) }
     }
 
@@ -146,11 +150,11 @@ impl FileSet {
     fn bounds(&self, member: &MemberFile, piece: Option<usize>, column: usize) -> Option<Bounds> {
         let rows = member.content.estimated_rows().max(1);
         match self.origin(member, column)? {
-            ColumnOrigin::Field(field) => {
+            FileColumnOrigin::Field(field) => {
                 member.content.bounds(piece, *field, &self.columns[column].data_type)
             }
-            ColumnOrigin::Constant(value) => Some(Bounds::of_constant(value, rows)),
-            ColumnOrigin::Missing => Some(Bounds::of_constant(&Scalar::Null, rows)),
+            FileColumnOrigin::Constant(value) => Some(Bounds::of_constant(value, rows)),
+            FileColumnOrigin::Missing => Some(Bounds::of_constant(&Scalar::Null, rows)),
         }
     }
 
@@ -160,8 +164,8 @@ impl FileSet {
         columns: &[usize],
         pruner: PiecePruner,
         block_bytes: usize,
-        tally: &Tally,
-    ) -> Vec<Piece> {
+        tally: &FaultTally,
+    ) -> Vec<FilePiece> {
         let mut pieces = Vec::new();
         for (number, member) in self.members.iter().enumerate() {
             let may_match = |piece| pruner(&|scanned| self.bounds(member, piece, columns[scanned]));
@@ -206,7 +210,7 @@ impl FileSet {
         let mut fields = Vec::new();
         let mut position_in_batch = vec![0; self.columns.len()];
         for column in to_read {
-            if let ColumnOrigin::Field(field) = member.origins[column] {
+            if let FileColumnOrigin::Field(field) = member.origins[column] {
                 let SetColumn { name, data_type, not_null } = &self.columns[column];
                 position_in_batch[column] = fields.len();
                 fields.push(RequestedField {
@@ -219,11 +223,11 @@ impl FileSet {
         }
         let output = |&column: &usize| match self.origin(member, column) {
             None => ColumnRecipe::Read(column),
-            Some(ColumnOrigin::Field(_)) => ColumnRecipe::Read(position_in_batch[column]),
-            Some(ColumnOrigin::Constant(value)) => {
+            Some(FileColumnOrigin::Field(_)) => ColumnRecipe::Read(position_in_batch[column]),
+            Some(FileColumnOrigin::Constant(value)) => {
                 ColumnRecipe::Repeated(Column::constant(value, &self.columns[column].data_type, 1))
             }
-            Some(ColumnOrigin::Missing) => {
+            Some(FileColumnOrigin::Missing) => {
                 ColumnRecipe::Repeated(Column::all_null(&self.columns[column].data_type, 1))
             }
         };
@@ -239,7 +243,7 @@ enum ColumnRecipe {
     Repeated(Column),
 }
 
-fn with_outputs(piece: Piece, outputs: Arc<[ColumnRecipe]>) -> Piece {
+fn with_outputs(piece: FilePiece, outputs: Arc<[ColumnRecipe]>) -> FilePiece {
     let arrange = move |batch: Result<Batch>| {
         let batch = batch?;
         let column = |output: &ColumnRecipe| match output {
@@ -248,7 +252,7 @@ fn with_outputs(piece: Piece, outputs: Arc<[ColumnRecipe]>) -> Piece {
         };
         Ok(Batch::new(outputs.iter().map(column).collect(), batch.rows))
     };
-    Piece { open: Box::new(|| Ok(Box::new((piece.open)()?.map(arrange)))), ..piece }
+    FilePiece { open: Box::new(|| Ok(Box::new((piece.open)()?.map(arrange)))), ..piece }
 }
 
 impl fmt::Display for FileSet {

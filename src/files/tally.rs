@@ -9,7 +9,7 @@ use super::policy::Event;
 
 /// The events of one scan, counted by all its threads.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(Arc<Mutex<BTreeMap<Event, Counted>>>);
+pub struct FaultTally(Arc<Mutex<BTreeMap<Event, Counted>>>);
 
 /// Orders faults as one thread would meet them, so that a warning does not depend on timing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ struct Counted {
     example: String,
 }
 
-impl Tally {
+impl FaultTally {
     pub fn add(&self, event: Event, count: u64, position: FaultPosition, example: String) {
         let mut events = self.0.lock();
         let counted = events.entry(event).or_insert_with(|| Counted {

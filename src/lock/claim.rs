@@ -7,9 +7,9 @@ use std::time::SystemTime;
 /// Something to lock, as a path: database, table, then `column=value` for each level of partition.
 /// The empty path is the whole file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Object(pub Vec<String>);
+pub struct LockObject(pub Vec<String>);
 
-impl Object {
+impl LockObject {
     /// Whether `other` is this object or lies beneath it.
     pub fn contains(&self, other: &Self) -> bool {
         other.0.starts_with(&self.0)
@@ -22,7 +22,7 @@ impl Object {
 }
 
 /// Hive's spelling: `default@t@one=a/two=b`.
-impl fmt::Display for Object {
+impl fmt::Display for LockObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<String> = self.0.iter().take(2).cloned().chain(self.partition()).collect();
         if parts.is_empty() { f.write_str("the file") } else { f.write_str(&parts.join("@")) }
@@ -32,7 +32,7 @@ impl fmt::Display for Object {
 /// `Shared` and `Exclusive` are Hive's classic pair; the others, and `Exclusive` again, are
 /// `DbTxnManager`'s. Among the modes that one policy uses, a later one is stronger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
+pub enum LockMode {
     Shared,
     SharedRead,
     SharedWrite,
@@ -40,7 +40,7 @@ pub enum Mode {
     Exclusive,
 }
 
-impl Mode {
+impl LockMode {
     /// Whether two connections may hold these modes on one object at once.
     fn coexists_with(self, other: Self) -> bool {
         match (self, other) {
@@ -52,7 +52,7 @@ impl Mode {
     }
 }
 
-impl fmt::Display for Mode {
+impl fmt::Display for LockMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Shared => "SHARED",
@@ -67,14 +67,14 @@ impl fmt::Display for Mode {
 /// A lock that someone wants or has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
-    pub object: Object,
-    pub mode: Mode,
+    pub object: LockObject,
+    pub mode: LockMode,
     /// Whether it also claims all that lies beneath the object. A classic SHARED lock does not.
     pub covers_beneath: bool,
 }
 
 impl Claim {
-    pub fn new(object: Object, mode: Mode) -> Self {
+    pub fn new(object: LockObject, mode: LockMode) -> Self {
         Self { object, mode, covers_beneath: true }
     }
 

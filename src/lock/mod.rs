@@ -10,5 +10,5 @@ mod manager;
 mod model;
 mod table;
 
-pub use claim::{Claim, Holder, Lock, Mode, Object};
+pub use claim::{Claim, Holder, Lock, LockMode, LockObject};
 pub use manager::LockManager;

@@ -12,7 +12,7 @@ use shuttle::thread;
 
 use super::manager::Monitor;
 use super::table::{LockTable, RequestOutcome};
-use super::{Claim, Holder, LockManager, Mode, Object};
+use super::{Claim, Holder, LockManager, LockMode, LockObject};
 use crate::base::cancel::Cancel;
 use crate::base::error::ErrorKind;
 
@@ -47,15 +47,20 @@ fn holder(connection: u64) -> Arc<Holder> {
     })
 }
 
-fn claim(path: &str, mode: Mode) -> Claim {
-    Claim::new(Object(path.split('/').map(String::from).collect()), mode)
+fn claim(path: &str, mode: LockMode) -> Claim {
+    Claim::new(LockObject(path.split('/').map(String::from).collect()), mode)
 }
 
 #[test]
 fn no_schedule_grants_conflicting_locks_or_leaves_a_thread_waiting() {
     const PATHS: [&str; 5] = ["d/t", "d/t/a", "d/t/a/x", "d/t/b", "d/u"];
-    const MODES: [Mode; 5] =
-        [Mode::Shared, Mode::SharedRead, Mode::SharedWrite, Mode::ExclusiveWrite, Mode::Exclusive];
+    const MODES: [LockMode; 5] = [
+        LockMode::Shared,
+        LockMode::SharedRead,
+        LockMode::SharedWrite,
+        LockMode::ExclusiveWrite,
+        LockMode::Exclusive,
+    ];
     fn any_claim() -> Claim {
         let claim = claim(PATHS[thread_rng().gen_range(0..5)], MODES[thread_rng().gen_range(0..5)]);
         Claim { covers_beneath: thread_rng().gen_bool(0.7), ..claim }
@@ -113,7 +118,7 @@ fn in_every_schedule_of_two_crossed_requests_at_most_one_fails() {
                 let take = |path| {
                     manager.acquire(
                         &holder(id),
-                        vec![claim(path, Mode::Exclusive)],
+                        vec![claim(path, LockMode::Exclusive)],
                         FOR_EVER,
                         &Cancel::default(),
                     )
@@ -139,10 +144,10 @@ fn waiters_are_served_in_order_but_a_holder_does_not_queue_behind_its_own_waiter
         RequestOutcome::Granted => None,
         _ => panic!("connection {connection} should be granted {path} or wait"),
     };
-    assert_eq!(request(1, "d/t/a", Mode::Shared), None);
-    let writer = request(2, "d/t", Mode::Exclusive).unwrap();
-    let later_reader = request(3, "d/t/a", Mode::Shared).unwrap();
-    assert_eq!(request(1, "d/t/b", Mode::Shared), None);
+    assert_eq!(request(1, "d/t/a", LockMode::Shared), None);
+    let writer = request(2, "d/t", LockMode::Exclusive).unwrap();
+    let later_reader = request(3, "d/t/a", LockMode::Shared).unwrap();
+    assert_eq!(request(1, "d/t/b", LockMode::Shared), None);
 
     table.release(1);
     assert!(!table.is_waiting(writer) && table.is_waiting(later_reader));

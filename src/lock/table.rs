@@ -4,8 +4,13 @@
 //! 1. No two granted locks of different connections conflict.
 //! 2. A request is granted whole or not at all, and as soon as nothing is in its way.
 //! 3. A request waits behind the earlier ones that it conflicts with, except those that are waiting
-//!    for it.
+//!    for it when it arrives.
 //! 4. Nobody waits in a circle: the request that would close one is refused.
+//!
+//! A connection runs transactions, and a transaction runs statements, each with a query number.
+//! Locks conflict between connections, are not taken twice within a transaction, and are released
+//! by query number, all of a transaction's together. A connection that is waiting asks for nothing
+//! else.
 //!
 //! The exception in 3 avoids a needless deadlock:
 //!
@@ -20,12 +25,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Claim, Holder, Lock, Object};
+use super::{Claim, Holder, Lock, LockObject};
 
 #[derive(Default)]
 pub struct LockTable {
-    granted: BTreeMap<Object, Vec<Lock>>,
-    objects_by_query: BTreeMap<u64, Vec<Object>>,
+    granted: BTreeMap<LockObject, Vec<Lock>>,
+    objects_by_query: BTreeMap<u64, Vec<LockObject>>,
     /// By id, and so in order of arrival.
     waiting: BTreeMap<u64, Waiter>,
     last_id: u64,
@@ -184,21 +189,23 @@ impl LockTable {
             let in_the_way = self.granted_near(&wanted.claim).filter(|lock| conflict(wanted, lock));
             in_the_way.map(move |lock| Blocker { wanted, lock, is_granted: true })
         });
+        // An id that is no longer waiting has been granted or withdrawn.
         let earlier =
             waiter.behind.iter().filter_map(|id| clashes(waiter, self.waiting.get(id)?).next());
         granted.chain(earlier.map(|(wanted, lock)| Blocker { wanted, lock, is_granted: false }))
     }
 
-    /// The locks on the claim's object, on its ancestors and beneath it.
+    /// The locks on the claim's object, on its ancestors and, if the claim covers them, on its
+    /// descendants.
     fn granted_near<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = &'a Lock> {
         let path = &claim.object.0;
         let ancestors =
-            (0..path.len()).filter_map(|len| self.granted.get(&Object(path[..len].to_vec())));
+            (0..path.len()).filter_map(|len| self.granted.get(&LockObject(path[..len].to_vec())));
         // Paths sort so that an object's descendants come right after it.
-        let beneath = self.granted.range(&claim.object..).take_while(|(object, _)| {
+        let at_or_beneath = self.granted.range(&claim.object..).take_while(|(object, _)| {
             **object == claim.object || claim.covers_beneath && claim.object.contains(object)
         });
-        ancestors.chain(beneath.map(|(_, locks)| locks)).flatten()
+        ancestors.chain(at_or_beneath.map(|(_, locks)| locks)).flatten()
     }
 
     /// Whether `connection` cannot go on before `other` does, directly or through others.

@@ -75,7 +75,7 @@ mod terms;
 // The step after them.
 mod physical;
 
-pub use materialized::{StarJoin, View, unused};
+pub use materialized::{OfferedView, StarJoin, unused_view_note};
 pub use physical::plan_physically;
 
 use self::Pass::{Optional, Required, WithViews};
@@ -96,7 +96,7 @@ enum Pass {
     Required(Rewrite),
     Optional(&'static str, Rewrite),
     /// An optional pass that is also given the materialized views that the statement may read.
-    WithViews(&'static str, fn(Plan, &mut PassContext, &[View]) -> Result<Plan>),
+    WithViews(&'static str, fn(Plan, &mut PassContext, &[OfferedView]) -> Result<Plan>),
 }
 
 impl Pass {
@@ -161,7 +161,7 @@ pub fn optimize(
     mut plan: Plan,
     snapshot: &Snapshot,
     settings: &Settings,
-    views: &[View],
+    views: &[OfferedView],
 ) -> Result<(Plan, Vec<String>)> {
     let fields = plan.fields();
     let mut context = PassContext {

@@ -16,5 +16,5 @@ pub use logical::*;
 pub use operators::*;
 pub use physical::*;
 pub use profile::OperatorProfile;
-pub use properties::{Key, Partitioning, PhysicalProperties, Scheme};
+pub use properties::{EqualColumns, Partitioning, PhysicalProperties, Scheme};
 pub use rewrite::Renaming;

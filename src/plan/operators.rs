@@ -140,7 +140,7 @@ pub struct SortKey {
 pub struct Window {
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<SortKey>,
-    pub functions: Vec<(Field, WindowCall, Frame)>,
+    pub functions: Vec<(Field, WindowCall, FrameSpec)>,
     /// Rows whose `rank()` in their partition is above this may be dropped, since a filter above
     /// rejects them.
     pub top: Option<u64>,
@@ -148,7 +148,7 @@ pub struct Window {
 
 /// The rows around the current one that a window function sees.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Frame {
+pub struct FrameSpec {
     pub unit: FrameUnit,
     pub start: FrameBound,
     pub end: FrameBound,

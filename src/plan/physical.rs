@@ -94,7 +94,7 @@ pub enum JoinMethod {
     /// Both inputs are partitioned alike by a shuffle, and joined part by part.
     Shuffle,
     /// One table, shared by all threads. With no keys it is a nested loop.
-    Map { preserves: Demand },
+    Map { preserves: RequiredProperties },
     /// Both inputs are read bucket by bucket. If the probe side has more buckets, and they are
     /// given here, each build bucket is divided as they are, which makes its tables small enough to
     /// stay in cache.
@@ -107,7 +107,7 @@ pub enum JoinMethod {
 
 /// How much of the physical properties is relied on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Demand {
+pub struct RequiredProperties {
     pub partitioning: bool,
     /// The number of leading order keys.
     pub order: usize,
@@ -274,7 +274,8 @@ impl PhysicalPlan {
             }) => {
                 // Only the probe side is read in parts. The build side is one table for all of
                 // them.
-                *preserves = Demand { partitioning: true, order: order.max(preserves.order) };
+                *preserves =
+                    RequiredProperties { partitioning: true, order: order.max(preserves.order) };
                 self.inputs[0].demand(parts, order);
             }
             // These offer no order but the one that they have demanded already.

@@ -11,13 +11,13 @@ use crate::types::{DataType, SortOrder};
 pub struct PhysicalProperties {
     pub partitioning: Option<Partitioning>,
     /// The order within each part. Only partitioned rows have one.
-    pub ordering: Vec<(Key, SortOrder)>,
+    pub ordering: Vec<(EqualColumns, SortOrder)>,
 }
 
 /// Rows that agree on `keys` are in one part.
 #[derive(Clone, Debug)]
 pub struct Partitioning {
-    pub keys: Vec<Key>,
+    pub keys: Vec<EqualColumns>,
     pub scheme: Scheme,
     pub parts: u32,
 }
@@ -35,13 +35,13 @@ pub enum Scheme {
 
 /// Columns that are equal on every row, so that any of them will do.
 #[derive(Clone, Debug)]
-pub struct Key {
+pub struct EqualColumns {
     /// The name of the first, for explanations.
     pub name: std::sync::Arc<str>,
     pub columns: ColumnSet,
 }
 
-impl Key {
+impl EqualColumns {
     pub fn of(field: &Field) -> Self {
         Self { name: field.name.clone(), columns: [field.id].into() }
     }
@@ -58,7 +58,7 @@ impl Key {
 
 impl PhysicalProperties {
     pub fn partitioned(keys: &[Field], scheme: Scheme, parts: u32) -> Self {
-        let keys = keys.iter().map(Key::of).collect();
+        let keys = keys.iter().map(EqualColumns::of).collect();
         Self { partitioning: Some(Partitioning { keys, scheme, parts }), ordering: Vec::new() }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! An operator mentions a column in one of three ways: it introduces it, it reads it in an
 //! expression, or it names it directly, as a `Union` names its branches' columns. The walkers here
-//! are the only code that lists them all.
+//! are the only code that lists them all. The columns that it *declares* are those that it
+//! introduces and those that it passes through by name.
 
 use std::collections::BTreeMap;
 
@@ -156,7 +157,7 @@ impl Operator {
         for field in declared {
             rename(field);
         }
-        // A shared subplan's id is that of a field, so the same renaming covers it.
+        // Shared subplans and columns draw their ids from one counter, so one renaming covers both.
         let rename_id = |id: &mut SharedId| *id = renaming.get(id).map_or(*id, |field| field.id);
         match self {
             Self::With(id) => rename_id(id),
@@ -256,6 +257,7 @@ impl Plan {
                     .map(|field| (field.id, field.fresh_copy())),
             );
             if let Operator::With(id) = node.operator {
+                // This field is no column. It only supplies a new id.
                 renaming.insert(id, Field::new("shared", crate::types::DataType::Null));
             }
         }
@@ -275,12 +277,13 @@ impl Plan {
         outer.into_values().cloned().collect()
     }
 
-    /// Whether any expression in it is volatile.
+    /// Whether it must run exactly as often as written, because of `rand()` or `raise_error`. Ask
+    /// this before copying or moving a plan.
     pub fn is_volatile(&self) -> bool {
         self.nodes().any(|node| node.operator.expressions().any(Expr::is_volatile))
     }
 
-    /// Whether any expression in it is random.
+    /// Whether two runs may give different rows, because of a function such as `rand()`.
     pub fn is_random(&self) -> bool {
         self.nodes().any(|node| node.operator.expressions().any(Expr::is_random))
     }

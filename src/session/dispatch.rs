@@ -10,7 +10,7 @@ use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
 use crate::statement::{Output, PlanCache, StatementContext};
-use crate::transaction::{Attempt, Request, Transactor, Warehouse};
+use crate::transaction::{Attempt, StatementRequest, Transactor, Warehouse};
 use crate::types::{Batch, DataType, Scalar};
 use crate::{commands, views};
 
@@ -260,7 +260,7 @@ impl AsMut<Transactor> for Session {
 }
 
 impl commands::SqlRunner for Session {
-    fn run_sql(&mut self, sql: &str, parent: &Request) -> Result<()> {
+    fn run_sql(&mut self, sql: &str, parent: &StatementRequest) -> Result<()> {
         let control = Control { cancel: parent.cancel.clone(), report: parent.report.clone() };
         self.run_text(sql, &control).map(drop)
     }

@@ -9,10 +9,10 @@ use crate::base::memory::MemoryBudget;
 use crate::base::settings::Settings;
 use crate::catalog::DEFAULT_DATABASE;
 use crate::commands;
-use crate::exec::Report;
+use crate::exec::StatementReport;
 use crate::expr::{Allowance, CallContext, UserFunction};
 use crate::statement::StatementContext;
-use crate::transaction::Request;
+use crate::transaction::StatementRequest;
 use crate::types::parse::nanos_since_1970;
 use crate::types::{DataType, Scalar};
 
@@ -27,7 +27,7 @@ pub struct Rights {
 #[derive(Clone, Default)]
 pub struct Control {
     pub cancel: Cancel,
-    pub report: Arc<Report>,
+    pub report: Arc<StatementReport>,
 }
 
 /// The settings, variables and functions of one connection.
@@ -65,7 +65,7 @@ impl SessionState {
     ) -> StatementContext<'a> {
         let Control { cancel, report } = control.clone();
         StatementContext {
-            request: Request { sql, settings: self.settings.clone(), cancel, report },
+            request: StatementRequest { sql, settings: self.settings.clone(), cancel, report },
             call: CallContext {
                 settings: self.settings.clone(),
                 database: self.database.clone(),

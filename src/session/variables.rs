@@ -44,6 +44,7 @@ impl SessionState {
         Ok(())
     }
 
+    /// For SQL, call [`Self::require_changeable`] first.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match split_namespace(key.trim()) {
             (_, "") => bail!(Invalid, "a setting needs a name"),
@@ -52,6 +53,7 @@ impl SessionState {
                 self.variables.insert(format!("{namespace}:{name}"), value.to_owned());
                 Ok(())
             }
+            // The key keeps its `hiveconf:`, which allows a name of the user's own.
             _ => Arc::make_mut(&mut self.settings).set(
                 &key.trim().to_lowercase(),
                 value,
@@ -117,8 +119,9 @@ impl SessionState {
         let filled = sql::substitute(text, origin, &lookup)?;
         let positions = match &filled {
             Cow::Borrowed(_) => PositionMap::default(),
-            Cow::Owned(filled) => PositionMap::between(text, filled, origin, &|name| {
-                sql::substitute(name, origin, &lookup).ok()
+            // The map fills in each `${name}` again by itself, to learn the length of its value.
+            Cow::Owned(filled) => PositionMap::between(text, filled, origin, &|reference| {
+                sql::substitute(reference, origin, &lookup).ok()
             }),
         };
         Ok((filled, positions))
@@ -130,16 +133,18 @@ impl SessionState {
         let lines = match key {
             Some(key) => match line(key) {
                 Some(line) => vec![line],
+                // Any such name can be set, as in Hive. Another is likely a misspelling of ours.
                 None if key.contains(['.', ':']) => vec![format!("{key} is undefined")],
                 None => return Err(unknown_setting(key)),
             },
             None => {
-                let keys = self
-                    .settings
-                    .keys()
-                    .into_keys()
-                    .chain(self.variables.keys().map(String::as_str));
-                keys.filter_map(line).collect()
+                // A variable may have a setting's name, and must not hide it here.
+                let setting_line = |key: &str| {
+                    self.lookup(Some("hiveconf"), key).map(|value| format!("{key}={value}"))
+                };
+                let settings = self.settings.keys().into_keys().filter_map(setting_line);
+                let variables = self.variables.keys().filter_map(|key| line(key));
+                settings.chain(variables).collect()
             }
         };
         Ok(Output::lines("set", lines))

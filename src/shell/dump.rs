@@ -40,13 +40,18 @@ impl CatalogObject {
     }
 
     /// The definition, in a form that does not depend on the current database for a view's own
-    /// name.
+    /// name. Stored definitions name their database already, unless that is `default`.
     fn qualified_definition(&self) -> String {
-        if self.home.is_some() && self.database == "default" {
+        if self.is_view() && self.database == "default" {
             self.definition.replacen("VIEW ", "VIEW `default`.", 1)
         } else {
             self.definition.clone()
         }
+    }
+
+    /// Whether it is a view, plain or materialized. Either is dumped as its definition alone.
+    fn is_view(&self) -> bool {
+        self.home.is_some()
     }
 
     fn is_temporary(&self) -> bool {
@@ -144,14 +149,19 @@ fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
         leave_out_temporary(shell, &mut objects)?;
         Coverage::Everything
     } else {
-        Coverage::Databases(objects.iter().map(|object| object.database.clone()).collect())
+        // A view is made again from the database that it was first made from.
+        let homes = objects.iter().filter_map(|object| object.home.clone());
+        let databases = objects.iter().map(|object| object.database.clone());
+        Coverage::Databases(databases.chain(homes).collect())
     };
     let empty_partitions = empty_partitions(shell.connection())?;
     // Text that looks like a variable must be reloaded as it is.
-    let has_variables = objects.iter().any(|object| object.definition.contains("${"))
+    let sql =
+        "SELECT count(*) > 0 FROM sys.databases WHERE instr(create_statement, '$' || '{') > 0";
+    let has_variables = shell.connection().query_row(sql, ())?.get(0)?
+        || objects.iter().any(|object| object.definition.contains("${"))
         || empty_partitions.iter().any(|partition| partition.spec.contains("${"));
-    let (views, tables): (Vec<_>, Vec<_>) =
-        objects.into_iter().partition(|object| object.home.is_some());
+    let (views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(CatalogObject::is_view);
     let views = in_loading_order(shell, views)?;
 
     let (connection, console) = shell.connection_and_console();
@@ -319,6 +329,7 @@ fn in_loading_order(shell: &Shell, wanted: Vec<CatalogObject>) -> ShellResult<Or
     let scratch =
         OpenOptions::new().file_access(shell.options.file_access).open_in_memory()?.connect();
     scratch.set("hive.variable.substitute", "false")?;
+    // Each statement has IF NOT EXISTS, so that of `default` does no harm.
     for row in shell.connection().query("SELECT create_statement FROM sys.databases", ())? {
         scratch.execute(&row?.text(0)?, ())?;
     }

@@ -14,7 +14,7 @@ use std::borrow::Cow;
 
 /// A string with backslashes that its author may have meant for a pattern, such as that of `'\d'`.
 #[derive(Clone, Debug, Default)]
-pub struct Escaped {
+pub struct AmbiguousString {
     /// What HiveQL makes of it.
     pub value: String,
     /// The same, but with those backslashes kept.
@@ -29,13 +29,13 @@ pub fn unescape(quoted: &str) -> Cow<'_, str> {
     if quoted.starts_with(['\'', '"']) && !quoted[1..quoted.len() - 1].contains(['\\', '\'', '"']) {
         return quoted[1..quoted.len() - 1].into();
     }
-    let mut string = Escaped::default();
+    let mut string = AmbiguousString::default();
     add_string(&mut string, quoted);
     string.value.into()
 }
 
 /// Appends a string that is still in its quotes, and has its `r` if it is raw.
-pub fn add_string(string: &mut Escaped, written: &str) {
+pub fn add_string(string: &mut AmbiguousString, written: &str) {
     let quoted = written.trim_start_matches(['r', 'R']);
     let quote = if quoted.starts_with('"') { '"' } else { '\'' };
     let is_raw = quoted.len() < written.len();

@@ -25,7 +25,7 @@ mod script;
 mod statement;
 mod tokens;
 
-pub use escapes::Escaped;
+pub use escapes::AmbiguousString;
 pub use file_format::{FileFormat, FileOptions};
 pub use keywords::{keywords, quote_name, quote_string};
 pub use name::{Name, ObjectName, TableName};
@@ -34,5 +34,5 @@ pub use parser::{parse, parse_expression, parse_query, parse_table_name, parse_t
 pub use position::START;
 pub use query::*;
 pub use scanner::{Lexeme, lexemes};
-pub use script::{Piece, Splitter, split, substitute};
+pub use script::{ScriptStatement, Splitter, split, substitute};
 pub use statement::*;

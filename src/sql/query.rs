@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Arithmetic, Comparison, Escaped, FileOptions, Name, ObjectName};
+use super::{AmbiguousString, Arithmetic, Comparison, FileOptions, Name, ObjectName};
 use crate::base::error::Position;
 use crate::types::{DataType, Scalar};
 
@@ -34,9 +34,9 @@ impl Query {
     }
 
     /// `SELECT columns FROM source`, or with no columns `SELECT *`.
-    pub fn reading(source: Source, columns: Vec<Name>, position: Position) -> Self {
+    pub fn reading(source: TableSource, columns: Vec<Name>, position: Position) -> Self {
         let item = |Name { text, position }| SelectItem::Expression {
-            value: Expression { kind: Form::Name(text), position },
+            value: Expression { kind: ExpressionKind::Name(text), position },
             aliases: Vec::new(),
         };
         let items = if columns.is_empty() {
@@ -44,8 +44,10 @@ impl Query {
         } else {
             columns.into_iter().map(item).collect()
         };
-        let from =
-            Some(Box::new(Relation { first: Factor::new(source, position), steps: Vec::new() }));
+        let from = Some(Box::new(FromClause {
+            first: TableFactor::new(source, position),
+            steps: Vec::new(),
+        }));
         Self::new(Body::Select(Box::new(Select { items, from, ..Select::default() })), position)
     }
 }
@@ -94,23 +96,23 @@ pub enum SetKind {
 /// One SELECT, up to but without its ORDER BY and LIMIT.
 #[derive(Clone, Debug, Default)]
 pub struct Select {
-    pub hints: Vec<Hint>,
+    pub hints: Vec<QueryHint>,
     pub distinct: bool,
     pub items: Vec<SelectItem>,
-    pub from: Option<Box<Relation>>,
+    pub from: Option<Box<FromClause>>,
     /// Those that follow the select list, where FROM came first.
     pub lateral_views: Vec<LateralView>,
     /// The WHERE clause.
     pub filter: Option<Expression>,
     pub group_by: Option<GroupBy>,
     pub having: Option<Expression>,
-    pub windows: Vec<(Name, WindowSpec)>,
+    pub windows: Vec<(Name, WindowClause)>,
     pub qualify: Option<Expression>,
 }
 
 /// One hint of a `/*+ ... */` comment.
 #[derive(Clone, Debug)]
-pub struct Hint {
+pub struct QueryHint {
     pub name: Name,
     /// `None` for a hint that skep does not know.
     pub kind: Option<HintKind>,
@@ -184,22 +186,22 @@ pub enum Grouping {
 
 /// A FROM clause: a first item, and what is done to it from left to right.
 #[derive(Clone, Debug)]
-pub struct Relation {
-    pub first: Factor,
-    pub steps: Vec<Step>,
+pub struct FromClause {
+    pub first: TableFactor,
+    pub steps: Vec<FromStep>,
 }
 
 /// What a FROM clause does next to the rows that it has so far.
 #[derive(Clone, Debug)]
-pub enum Step {
-    Join(Box<Join>),
+pub enum FromStep {
+    Join(Box<JoinClause>),
     LateralView(LateralView),
 }
 
 #[derive(Clone, Debug)]
-pub struct Join {
+pub struct JoinClause {
     pub kind: JoinType,
-    pub right: Factor,
+    pub right: TableFactor,
     pub constraint: JoinConstraint,
 }
 
@@ -239,23 +241,23 @@ pub struct LateralView {
 
 /// One item of a FROM clause: `source [TABLESAMPLE (...)] [alias [(columns)]]`.
 #[derive(Clone, Debug)]
-pub struct Factor {
-    pub source: Source,
+pub struct TableFactor {
+    pub source: TableSource,
     pub sample: Option<Sample>,
     pub alias: Option<Name>,
     pub columns: Vec<Name>,
     pub position: Position,
 }
 
-impl Factor {
-    pub fn new(source: Source, position: Position) -> Self {
+impl TableFactor {
+    pub fn new(source: TableSource, position: Position) -> Self {
         Self { source, sample: None, alias: None, columns: Vec::new(), position }
     }
 }
 
-/// Where the rows of a [`Factor`] come from.
+/// Where the rows of a [`TableFactor`] come from.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum TableSource {
     Table(ObjectName),
     File(String),
     /// `read_csv('x', header = true)`, `range(10)`, `explode(a)`
@@ -269,7 +271,7 @@ pub enum Source {
         lateral: bool,
     },
     /// Joins in parentheses.
-    Nested(Box<Relation>),
+    Nested(Box<FromClause>),
     /// Hive's `UNIQUEJOIN [PRESERVE] a (keys), ...`
     UniqueJoin(Vec<UniqueJoinInput>),
 }
@@ -277,7 +279,7 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct UniqueJoinInput {
     pub preserve: bool,
-    pub factor: Factor,
+    pub factor: TableFactor,
     pub keys: Vec<Expression>,
 }
 
@@ -296,14 +298,14 @@ pub enum Sample {
 
 #[derive(Clone, Debug)]
 pub struct Expression {
-    pub kind: Form,
+    pub kind: ExpressionKind,
     /// Of the operator if there is one, otherwise of the first token.
     pub position: Position,
 }
 
 /// The kinds of expression.
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ExpressionKind {
     /// Any further parts of `a.b.c` are `Member`s, since only the binder can tell a table from a
     /// struct.
     Name(String),
@@ -311,7 +313,7 @@ pub enum Form {
     QuotedName(String),
     Member(Box<Expression>, Name),
     Literal(Scalar, DataType),
-    Escaped(Box<Escaped>),
+    Escaped(Box<AmbiguousString>),
     /// A string, though its author may have meant a name.
     DoubleQuoted(String),
     /// `DATE '2025-03-01'`
@@ -347,7 +349,7 @@ pub enum Form {
     /// `collection[index]`
     Subscript(Box<[Expression; 2]>),
     /// Also every operator that is a function underneath, such as LIKE and `||`.
-    Call(Box<Call>),
+    Call(Box<FunctionCall>),
     Subquery(Box<Query>),
     Exists(Box<Query>),
     /// `value comparison ANY (query)`, or `ALL`. `IN` is `= ANY`.
@@ -394,7 +396,7 @@ pub struct Case {
 
 /// A call of a scalar, aggregate, window or table function.
 #[derive(Clone, Debug, Default)]
-pub struct Call {
+pub struct FunctionCall {
     pub name: String,
     pub args: Vec<Expression>,
     pub distinct: bool,
@@ -402,12 +404,12 @@ pub struct Call {
     /// `WITHIN GROUP (ORDER BY ...)`, or `ORDER BY` after the arguments.
     pub order_by: Vec<OrderKey>,
     pub filter: Option<Expression>,
-    pub over: Option<WindowSpec>,
+    pub over: Option<WindowClause>,
     /// It was written as an operator, so no user's function can take its place.
     pub is_operator: bool,
 }
 
-impl Call {
+impl FunctionCall {
     /// Whether it has any clause that only an aggregate or a window function can.
     pub fn has_clauses(&self) -> bool {
         self.distinct
@@ -428,7 +430,7 @@ pub struct OrderKey {
 
 /// What follows OVER.
 #[derive(Clone, Debug, Default)]
-pub struct WindowSpec {
+pub struct WindowClause {
     /// The named window that supplies whatever this one leaves out.
     pub base: Option<Name>,
     pub partition_by: Vec<Expression>,

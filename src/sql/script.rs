@@ -11,7 +11,7 @@ use crate::base::error::{Position, Result, error};
 
 /// One statement of a script, from its first token up to its semicolon, which is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct ScriptStatement {
     pub text: String,
     /// Where in the script the text begins.
     pub origin: Position,
@@ -22,7 +22,7 @@ pub struct Piece {
 #[derive(Clone, Debug)]
 pub struct Splitter {
     /// The statement under way, once it has a token.
-    current: Option<Piece>,
+    current: Option<ScriptStatement>,
     state: ScanState,
     position: Position,
     /// Where the last comment between statements began.
@@ -56,7 +56,7 @@ impl Default for Splitter {
 
 impl Splitter {
     /// Takes one or more whole lines, and returns the statements that they complete.
-    pub fn push(&mut self, lines: &str) -> Vec<Piece> {
+    pub fn push(&mut self, lines: &str) -> Vec<ScriptStatement> {
         let mut complete = Vec::new();
         // A script may begin with a byte order mark.
         let mut rest =
@@ -77,7 +77,7 @@ impl Splitter {
                 self.comment_origin = self.position;
             } else if self.state == ScanState::Code && !first.is_whitespace() {
                 // The first token of a statement. Blanks and comments before it have been dropped.
-                self.current = Some(Piece { text: taken.into(), origin: self.position });
+                self.current = Some(ScriptStatement { text: taken.into(), origin: self.position });
                 self.setting = if after_keyword(rest, "set").is_some() {
                     SetProgress::Key
                 } else {
@@ -120,12 +120,12 @@ impl Splitter {
     }
 
     /// Ends the script, and returns its last statement if that lacks a semicolon.
-    pub fn finish(&mut self) -> Option<Piece> {
+    pub fn finish(&mut self) -> Option<ScriptStatement> {
         let mut last = self.current.take();
         // A comment that never ends may have swallowed statements, so it goes to the parser, which
         // will refuse it.
         if last.is_none() && self.state == ScanState::BlockComment {
-            last = Some(Piece { text: "/*".into(), origin: self.comment_origin });
+            last = Some(ScriptStatement { text: "/*".into(), origin: self.comment_origin });
         }
         *self = Self { position: self.position, ..Self::default() };
         last
@@ -146,7 +146,7 @@ pub(super) fn opens_comment_in_value(before: &str, rest: &str) -> bool {
 }
 
 /// The statements of a whole script.
-pub fn split(script: &str) -> Vec<Piece> {
+pub fn split(script: &str) -> Vec<ScriptStatement> {
     let mut splitter = Splitter::default();
     let mut pieces = splitter.push(script);
     pieces.extend(splitter.finish());

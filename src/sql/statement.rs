@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cte, Expression, FileFormat, FileOptions, Name, ObjectName, Query, Relation};
+use super::{Cte, Expression, FileFormat, FileOptions, FromClause, Name, ObjectName, Query};
 use crate::base::error::Position;
 use crate::types::DataType;
 
@@ -138,7 +138,7 @@ pub enum DataStatement {
     Query(Box<Query>),
     Insert(Box<Insert>),
     Update(Box<Update>),
-    Delete(Box<Delete>),
+    Delete(Box<DeleteStatement>),
     Merge(Box<Merge>),
     CopyFrom { table: ObjectName, columns: Vec<Name>, path: FilePath, options: FileOptions },
     CopyTo { query: Box<Query>, path: FilePath, options: FileOptions },
@@ -151,7 +151,7 @@ impl DataStatement {
         match self {
             Self::Query(_) | Self::CopyTo { .. } => false,
             Self::Insert(insert) => {
-                insert.branches.iter().any(|(to, _)| matches!(to, Destination::Table { .. }))
+                insert.branches.iter().any(|(to, _)| matches!(to, InsertDestination::Table { .. }))
             }
             _ => true,
         }
@@ -169,13 +169,13 @@ pub struct FilePath {
 pub struct Insert {
     pub ctes: Vec<Cte>,
     /// What the branches read in place of a FROM clause of their own.
-    pub from: Option<Box<Relation>>,
-    pub branches: Vec<(Destination, Query)>,
+    pub from: Option<Box<FromClause>>,
+    pub branches: Vec<(InsertDestination, Query)>,
 }
 
 /// Where an INSERT puts its rows.
 #[derive(Clone, Debug)]
-pub enum Destination {
+pub enum InsertDestination {
     Table {
         name: ObjectName,
         overwrite: bool,
@@ -191,7 +191,7 @@ pub enum Destination {
 
 /// The table that an UPDATE, DELETE or MERGE changes.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct ChangedTable {
     pub table: ObjectName,
     pub alias: Option<Name>,
 }
@@ -202,23 +202,23 @@ pub type Assignments = Vec<(Name, Expression)>;
 #[derive(Clone, Debug)]
 pub struct Update {
     pub ctes: Vec<Cte>,
-    pub target: Target,
+    pub target: ChangedTable,
     pub assignments: Assignments,
     pub filter: Option<Expression>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Delete {
+pub struct DeleteStatement {
     pub ctes: Vec<Cte>,
-    pub target: Target,
+    pub target: ChangedTable,
     pub filter: Option<Expression>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Merge {
     pub ctes: Vec<Cte>,
-    pub target: Target,
-    pub source: Relation,
+    pub target: ChangedTable,
+    pub source: FromClause,
     pub on: Expression,
     /// Each `WHEN`, with its `AND` condition.
     pub clauses: Vec<(Option<Expression>, MergeAction)>,

@@ -13,12 +13,12 @@ use crate::expr::CallContext;
 use crate::plan::Values;
 use crate::sql;
 use crate::sql::TableName;
-use crate::transaction::{Request, Transactor};
+use crate::transaction::{StatementRequest, Transactor};
 use crate::types::{DataType, Scalar};
 
 /// One statement's circumstances, which stay as they were when it began.
 pub struct StatementContext<'a> {
-    pub request: Request,
+    pub request: StatementRequest,
     pub call: CallContext,
     pub memory: Arc<MemoryBudget>,
     pub parameters: &'a [(Scalar, DataType)],

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::catalog::{Snapshot, Table};
 use crate::exec;
 use crate::expr::Field;
-use crate::optimizer::{self, View};
+use crate::optimizer::{self, OfferedView};
 use crate::plan::{Operator, PhysicalPlan, Plan};
 use crate::transaction::Attempt;
 
@@ -16,7 +16,7 @@ use crate::transaction::Attempt;
 #[derive(Default)]
 pub struct ViewCandidates {
     /// Those that may stand in for the tables.
-    pub usable: Vec<View>,
+    pub usable: Vec<OfferedView>,
     /// For EXPLAIN, why each of the others may not.
     pub notes: Vec<String>,
 }
@@ -58,7 +58,7 @@ impl ReadyPlan {
         views: ViewFinder,
     ) -> Result<Self> {
         let ready = Self::without_locks(context, attempt.snapshot(), plan, views)?;
-        ready.lock(attempt)?;
+        ready.lock_tables(attempt)?;
         Ok(ready)
     }
 
@@ -92,7 +92,7 @@ impl ReadyPlan {
         })
     }
 
-    pub fn lock(&self, attempt: &Attempt) -> Result<()> {
+    pub fn lock_tables(&self, attempt: &Attempt) -> Result<()> {
         attempt.lock_plan(&self.table_operators, &self.named_tables)
     }
 

@@ -62,6 +62,7 @@ impl PlanInputs {
             && self.memory_limit == other.memory_limit
             && self.database == other.database
             && self.function_names == other.function_names
+            && self.parameters.len() == other.parameters.len()
             && self.parameters.iter().zip(&other.parameters).all(is_identical)
     }
 }
@@ -77,7 +78,8 @@ impl PlanCache {
     ) -> Result<Output> {
         let inputs = PlanInputs::of(context, attempt.snapshot());
         if let Some(plan) = inputs.as_ref().and_then(|inputs| self.plan_for(inputs)) {
-            plan.lock(attempt)?;
+            // Planning takes the locks, so a plan that is used again must take them here.
+            plan.lock_tables(attempt)?;
             return plan.start(attempt);
         }
 
@@ -85,14 +87,17 @@ impl PlanCache {
             let bound = binder.bind_query(query)?;
             Ok((bound, binder.is_repeatable()))
         })?;
-        let can_run_again = is_repeatable && bound.can_run_again();
+        // The binder knows what it made into constants, such as the time. The plan knows what it
+        // holds that may change, such as a list of files or a registered function.
+        let may_be_kept = is_repeatable && bound.can_run_again();
         let plan = Arc::new(ReadyPlan::new(context, attempt, bound, views)?);
 
         // A plan that gave warnings is not cached, since using it again would not repeat them.
+        // The values that `emulate` lost while constants were folded are one such warning.
         let report = &context.request.report;
         let is_silent = report.warnings.lock().is_empty() && report.losses.tally().is_empty();
         *self.0.lock() =
-            inputs.filter(|_| can_run_again && is_silent).map(|inputs| (inputs, plan.clone()));
+            inputs.filter(|_| may_be_kept && is_silent).map(|inputs| (inputs, plan.clone()));
         plan.start(attempt)
     }
 

@@ -109,7 +109,7 @@ impl<'a> Commit<'a> {
 
     /// Makes the commit fail on a full disk rather than use up the file's reserve of free space,
     /// which a later commit needs in order to free anything.
-    pub fn spare_reserve(&mut self) {
+    pub fn keep_reserve(&mut self) {
         self.may_use_reserve = false;
     }
 

@@ -45,7 +45,7 @@ pub struct LogRecord {
     before: Before,
     commit: u64,
     /// What this commit and earlier ones freed is held no longer.
-    released: u64,
+    released_through: u64,
     taken: Ranges,
     freed: Ranges,
 }
@@ -75,7 +75,7 @@ pub struct FreeSpace {
     /// By the commit that freed it.
     held: BTreeMap<u64, RangeSet>,
     /// What this commit and earlier ones freed is held no longer.
-    released: u64,
+    released_through: u64,
     writable: Holes,
     /// The log's records, oldest first.
     log: Vec<Extent>,
@@ -86,6 +86,7 @@ impl FreeSpace {
     pub fn load(device: &dyn Device, root: &Root) -> Result<Self> {
         let records = read_log(device, root)?;
         let mut space = Self::default();
+        // A new file has no log, and everything past its end is free.
         space.unused.insert(root.end..LIMIT);
         for (extent, record) in records.iter().rev() {
             if let Before::Listed { unused, held } = &record.before {
@@ -96,8 +97,8 @@ impl FreeSpace {
                     .collect::<Result<_>>()?;
             }
             // Keep holding only what was freed after the last released commit.
-            space.held = space.held.split_off(&record.released.saturating_add(1));
-            space.released = record.released;
+            space.held = space.held.split_off(&record.released_through.saturating_add(1));
+            space.released_through = record.released_through;
             space.apply(record, *extent)?;
         }
 
@@ -124,7 +125,8 @@ impl FreeSpace {
         space
     }
 
-    /// Takes the lowest room for `len` bytes that is outside `avoided`.
+    /// Takes the lowest room for `len` bytes that is outside `avoided`, the part of the file that
+    /// VACUUM is emptying. No free range crosses its ends, so a room's start tells where it lies.
     pub fn lend(&mut self, len: u64, avoided: &Range<u64>) -> Result<Range<u64>> {
         let is_avoided = self.writable.find(len, 0).is_some_and(|start| avoided.contains(&start));
         let floor = if is_avoided { avoided.end } else { 0 };
@@ -146,11 +148,12 @@ impl FreeSpace {
 
     /// Makes writable whatever only the commits before `oldest_pinned` use.
     pub fn release(&mut self, oldest_pinned: u64, device: &dyn Device) {
+        // What commit N freed is used only by the commits before N, so pinning N does not hold it.
         while let Some(entry) =
             self.held.first_entry().filter(|entry| *entry.key() <= oldest_pinned)
         {
             let (commit, ranges) = entry.remove_entry();
-            self.released = commit;
+            self.released_through = commit;
             for range in ranges.iter() {
                 self.take_back(range, device);
             }
@@ -219,7 +222,7 @@ impl FreeSpace {
         Ok(LogRecord {
             before,
             commit,
-            released: self.released,
+            released_through: self.released_through,
             taken: encode_ranges(taken),
             freed: encode_ranges(&freed),
         })

@@ -9,13 +9,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
-use super::effects::{Effects, RequiredLocks, Writers};
+use super::effects::{Effects, RequiredLocks, TableWriters};
 use super::pending::PendingTransaction;
 use super::policy::{LockPolicy, is_lockable, on_file};
-use super::request::Request;
+use super::request::StatementRequest;
 use crate::base::error::{Result, bail};
 use crate::catalog::{Change, Table, WriteAccess};
-use crate::lock::{Claim, Holder, Mode};
+use crate::lock::{Claim, Holder, LockMode};
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
 
@@ -30,13 +30,13 @@ pub(super) enum Wait {
 /// The part of a statement that its threads share, and that lasts from one attempt to the next.
 pub(super) struct StatementAccess {
     pub connection: ConnectionContext,
-    pub request: Request,
+    pub request: StatementRequest,
     pub policy: LockPolicy,
     holder: Arc<Holder>,
     pub effects: Mutex<Effects>,
     /// `None` once the statement is over. It is held while waiting, so that the statement waits for
     /// one thing at a time.
-    writers: Mutex<Option<Writers>>,
+    writers: Mutex<Option<TableWriters>>,
 }
 
 /// Ends the statement's right to write when dropped, however long its `Execution` is kept.
@@ -61,7 +61,7 @@ impl StatementAccess {
     /// to take belong to the `HeldLocks`, which may outlive it.
     pub fn open(
         connection: &ConnectionContext,
-        request: &Request,
+        request: &StatementRequest,
         within: Option<&PendingTransaction>,
     ) -> Result<(OpenAccess, HeldLocks)> {
         let transaction_id = within.map(|transaction| transaction.id);
@@ -118,14 +118,14 @@ impl StatementAccess {
             let writer = self.connection.take_write_lock(timeout, &self.request.cancel)?;
             // A VACUUM in this process shares the write lock, so it takes a second lock to keep it
             // out.
-            self.acquire(vec![on_file(Mode::SharedWrite)], wait)?;
+            self.acquire(vec![on_file(LockMode::SharedWrite)], wait)?;
             writers.stored = Some(writer.clone());
             Ok(writer)
         })
     }
 
     /// Runs `action` with the writers locked, unless the statement is over.
-    pub fn while_open<T>(&self, action: impl FnOnce(&mut Writers) -> Result<T>) -> Result<T> {
+    pub fn while_open<T>(&self, action: impl FnOnce(&mut TableWriters) -> Result<T>) -> Result<T> {
         let mut writers = self.writers.lock();
         match writers.as_mut() {
             Some(writers) => action(writers),
@@ -150,7 +150,7 @@ impl WriteAccess for StatementAccess {
     }
 
     fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
-        let mode = if exclusive { Mode::ExclusiveWrite } else { Mode::SharedWrite };
+        let mode = if exclusive { LockMode::ExclusiveWrite } else { LockMode::SharedWrite };
         let claims = Vec::from_iter(self.policy.for_first_row(table, key, mode));
         let needs = RequiredLocks { write_lock: is_lockable(table), claims };
         self.obtain(&needs, Wait::UntilTimeout).map(drop)

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::access::{StatementAccess, Wait};
 use super::effects::RequiredLocks;
 use super::policy::{Intent, LockPolicy, is_lockable, is_stored};
-use super::request::Request;
+use super::request::StatementRequest;
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
 use crate::exec::Execution;
@@ -19,7 +19,7 @@ const FIRST_TEMPORARY_ID: u64 = 1 << 63;
 
 /// Where a statement runs, which decides what it does about a lock that is not free.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
+pub(super) enum AttemptScope {
     /// As a transaction of its own. It can start again from a newer snapshot.
     Autocommit,
     /// After `BEGIN`. Its snapshot is fixed, so it waits.
@@ -30,19 +30,23 @@ pub(super) enum Scope {
 pub struct Attempt<'a> {
     access: &'a Arc<StatementAccess>,
     snapshot: Snapshot,
-    scope: Scope,
+    scope: AttemptScope,
     /// Whether it fills a materialized view. The tables read for that do not count as read by the
     /// transaction: the catalog checks them at commit.
     fills_view: bool,
 }
 
 impl<'a> Attempt<'a> {
-    pub(super) fn new(access: &'a Arc<StatementAccess>, snapshot: Snapshot, scope: Scope) -> Self {
+    pub(super) fn new(
+        access: &'a Arc<StatementAccess>,
+        snapshot: Snapshot,
+        scope: AttemptScope,
+    ) -> Self {
         Self { access, snapshot, scope, fills_view: false }
     }
 
     fn may_restart(&self) -> bool {
-        self.scope == Scope::Autocommit
+        self.scope == AttemptScope::Autocommit
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -63,8 +67,8 @@ impl<'a> Attempt<'a> {
             write_lock: operators.clone().any(writes_to_file),
             claims: self.access.policy.for_plan(operators, named),
         };
-        // If this needs no wait the snapshot is as good as new, and the commit catches the rare
-        // race.
+        // Another may have committed between the snapshot and these locks. If that matters, the
+        // commit reports a conflict.
         self.obtain(needs).map(drop)
     }
 
@@ -82,7 +86,7 @@ impl<'a> Attempt<'a> {
             match operator {
                 Operator::Scan(scan) => {
                     effects.read.insert(scan.table.id);
-                    // A view may be standing in for its tables.
+                    // A star view is a stored join, so reading it counts as reading its tables.
                     if let Some(star) = scan.table.star() {
                         effects.read.extend(star.members.iter().map(|member| member.table));
                     }
@@ -93,7 +97,7 @@ impl<'a> Attempt<'a> {
                         effects.read.insert(write.table.id);
                     }
                     if write.overwrite && overwrite_wins && !self.fills_view {
-                        effects.overwritten.insert(write.table.id);
+                        effects.blind_overwrites.insert(write.table.id);
                     }
                 }
                 _ => {}
@@ -109,13 +113,13 @@ impl<'a> Attempt<'a> {
     /// Takes the locks that a DDL statement needs.
     pub fn lock(&self, intent: Intent) -> Result<()> {
         let is_temporary = |name: &TableName| -> Result<bool> {
-            Ok(self.snapshot.table(name)?.is_some_and(|table| !is_lockable(&table)))
+            Ok(self.snapshot.table(name)?.is_some_and(|table| table.is_temporary()))
         };
         match intent {
             Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) if is_temporary(name)? => {
                 return Ok(());
             }
-            Intent::ChangePartitions(table, _) if !is_lockable(table) => return Ok(()),
+            Intent::ChangePartitions(table, _) if table.is_temporary() => return Ok(()),
             _ => {}
         }
         let claims = self.access.policy.for_intent(intent);
@@ -200,7 +204,7 @@ impl<'a> Attempt<'a> {
 
     /// The context in which to execute a plan as part of this attempt.
     pub fn execution(&self) -> Arc<Execution> {
-        let Request { settings, cancel, report, .. } = self.access.request.clone();
+        let StatementRequest { settings, cancel, report, .. } = self.access.request.clone();
         let memory = self.access.connection.warehouse.memory().clone();
         let write: Option<Arc<dyn WriteAccess>> = Some(self.access.clone());
         Arc::new(Execution {

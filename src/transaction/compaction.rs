@@ -9,10 +9,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::connection::ConnectionContext;
-use super::request::Request;
+use super::request::StatementRequest;
 use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{
-    self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess,
+    self, Catalog, Change, ConflictPolicy, Partition, Snapshot, Table, TableId, WriteAccess,
 };
 use crate::exec::{self, Execution};
 use crate::storage::ExtentWriter;
@@ -22,7 +22,7 @@ use crate::types::Scalar;
 /// Merges and rewrites runs, into the store of `writer`.
 pub(super) struct Compactor<'a> {
     pub connection: &'a ConnectionContext,
-    pub request: &'a Request,
+    pub request: &'a StatementRequest,
     pub writer: &'a ExtentWriter,
 }
 
@@ -71,8 +71,8 @@ impl Compactor<'_> {
             return Ok(());
         }
         // If a user's transaction has changed these runs meanwhile, it wins.
-        let precedence = Precedence { yields: true, ..Precedence::default() };
-        catalog::commit(self.writer, base, merges, &precedence).map(drop)
+        let policy = ConflictPolicy { yields: true, ..ConflictPolicy::default() };
+        catalog::commit(self.writer, base, merges, &policy).map(drop)
     }
 
     /// The change that merges some of the group's runs, if the policy says so.

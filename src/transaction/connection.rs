@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::policy::LockPolicy;
-use super::request::Request;
+use super::request::StatementRequest;
 use super::warehouse::Warehouse;
 use crate::base::cancel::Cancel;
 use crate::base::error::{Result, bail};
@@ -38,7 +38,7 @@ impl ConnectionContext {
     }
 
     /// No other process shares the temporary tables, so this never waits.
-    pub fn temporary_writer(&self, request: &Request) -> Result<ExtentWriter> {
+    pub fn temporary_writer(&self, request: &StatementRequest) -> Result<ExtentWriter> {
         self.temporary.writer(request.settings.lock_timeout, &request.cancel)
     }
 }
@@ -62,7 +62,7 @@ impl HeldLocks {
     /// Starts with no locks. A statement outside any `transaction` counts as one of its own.
     pub fn new(
         connection: &ConnectionContext,
-        request: &Request,
+        request: &StatementRequest,
         transaction: Option<u64>,
         origin: LockOrigin,
     ) -> Self {

@@ -7,15 +7,19 @@ use std::sync::Arc;
 
 use super::compaction::Compactor;
 use super::new_file::NewFile;
-use super::{Request, Transactor};
+use super::{StatementRequest, Transactor};
 use crate::base::error::Result;
-use crate::catalog::{self, Catalog, Change, Partition, Precedence, Table, describe};
+use crate::catalog::{self, Catalog, Change, ConflictPolicy, Partition, Table, describe};
 use crate::storage::columnar::Run;
 
 impl Transactor {
     /// Returns the copy, which has no name yet, and the stale materialized views in it that may
     /// hold deleted values. The caller rebuilds those before it publishes the copy.
-    pub fn copy_to(&self, request: &Request, path: &Path) -> Result<(NewFile, Vec<Arc<Table>>)> {
+    pub fn copy_to(
+        &self,
+        request: &StatementRequest,
+        path: &Path,
+    ) -> Result<(NewFile, Vec<Arc<Table>>)> {
         let warehouse = &self.connection.warehouse;
         let copy = NewFile::create(
             path,
@@ -50,7 +54,7 @@ impl Transactor {
             &writer,
             &Catalog::new(writer.store().reader()?),
             &changes,
-            &Precedence::default(),
+            &ConflictPolicy::default(),
         )?;
         Ok((copy, source.views_with_deleted_values()?))
     }

@@ -30,8 +30,8 @@ pub(super) struct Effects {
     pub read: BTreeSet<TableId>,
     /// Tables whose partitions it overwrites regardless of others' writes, provided that it has not
     /// read them.
-    pub overwritten: BTreeSet<TableId>,
-    pub writers: Writers,
+    pub blind_overwrites: BTreeSet<TableId>,
+    pub writers: TableWriters,
     /// What it must wait for before its next attempt.
     pub unmet: RequiredLocks,
 }
@@ -45,7 +45,7 @@ impl Effects {
 /// A writer for each store that has been written to: the database file, and the connection's
 /// temporary tables. Holding `stored` holds the write lock.
 #[derive(Clone, Default)]
-pub(super) struct Writers {
+pub(super) struct TableWriters {
     pub stored: Option<ExtentWriter>,
     pub temporary: Option<ExtentWriter>,
 }

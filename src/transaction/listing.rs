@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::policy::on_file;
 use super::{LockTarget, Transactor};
-use crate::lock::{Lock, Mode};
+use crate::lock::{Lock, LockMode};
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar};
 
@@ -27,7 +27,9 @@ impl Transactor {
         }
         // Every writer has the shared lock on the file, so it is listed only while it is waited
         // for.
-        locks.retain(|lock| lock.claim != on_file(Mode::SharedWrite) || lock.blocked_by.is_some());
+        locks.retain(|lock| {
+            lock.claim != on_file(LockMode::SharedWrite) || lock.blocked_by.is_some()
+        });
         if extended {
             let rows = locks.into_iter().map(extended_lock_row).collect();
             return Listing { columns: EXTENDED_LOCK_COLUMNS, rows };

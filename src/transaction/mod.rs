@@ -46,7 +46,7 @@ pub use attempt::Attempt;
 pub use listing::Listing;
 pub use pending::{HasCommitted, Savepoint};
 pub use policy::{Intent, LockTarget};
-pub use request::Request;
+pub use request::StatementRequest;
 pub use salvage::salvage;
 pub use transactor::{ReadGuard, Transactor, atomically};
 pub use warehouse::{OpenMode, Warehouse};

@@ -18,12 +18,12 @@ use std::time::SystemTime;
 
 use super::compaction::{Compactor, written_partitions};
 use super::connection::{ConnectionContext, HeldLocks};
-use super::effects::{Effects, Writers};
+use super::effects::{Effects, TableWriters};
 use super::policy::is_stored;
-use super::request::Request;
+use super::request::StatementRequest;
 use super::warehouse::{TransactionInfo, Warehouse};
 use crate::base::error::Result;
-use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, Table, TableId};
+use crate::catalog::{self, Catalog, Change, ConflictPolicy, Snapshot, Table, TableId};
 use crate::storage::ExtentWriter;
 
 /// Dropping it rolls it back.
@@ -35,7 +35,7 @@ pub(super) struct PendingTransaction {
     /// The tables that its statements have read.
     read: BTreeSet<TableId>,
     /// The tables that it overwrites regardless of others' writes, unless they are also in `read`.
-    overwritten: BTreeSet<TableId>,
+    blind_overwrites: BTreeSet<TableId>,
     /// The materialized views that its statements have made stale, and warned of.
     stale: BTreeSet<TableId>,
     /// The locks of each statement that took any, in order.
@@ -44,7 +44,7 @@ pub(super) struct PendingTransaction {
     listed_in: Option<ListingGuard>,
 }
 
-/// Whether a transaction has committed. It outlasts the transaction.
+/// Whether a transaction has committed. It outlasts the transaction, and its address identifies it.
 pub type HasCommitted = Arc<AtomicBool>;
 
 /// A transaction's part in one store.
@@ -64,7 +64,7 @@ pub struct Savepoint {
     transaction: u64,
     stored: StoreSavepoint,
     temporary: StoreSavepoint,
-    overwritten: BTreeSet<TableId>,
+    blind_overwrites: BTreeSet<TableId>,
     stale: BTreeSet<TableId>,
     /// How many statements held locks.
     locks: usize,
@@ -104,7 +104,7 @@ impl PendingTransaction {
             stored: StoreChanges::new(Catalog::new(connection.warehouse.store.reader()?)),
             temporary: StoreChanges::new(Catalog::new(connection.temporary.reader()?)),
             read: BTreeSet::new(),
-            overwritten: BTreeSet::new(),
+            blind_overwrites: BTreeSet::new(),
             stale: BTreeSet::new(),
             locks: Vec::new(),
             listed_in: None,
@@ -112,7 +112,7 @@ impl PendingTransaction {
     }
 
     /// Shows the transaction in `SHOW TRANSACTIONS`, with `request` as its last statement.
-    pub fn list(&mut self, connection: &ConnectionContext, request: &Request) {
+    pub fn list(&mut self, connection: &ConnectionContext, request: &StatementRequest) {
         self.listed_in.get_or_insert_with(|| ListingGuard {
             warehouse: connection.warehouse.clone(),
             transaction: self.id,
@@ -137,8 +137,11 @@ impl PendingTransaction {
         self.stored.base.reader().check_not_overwritten()
     }
 
-    pub fn writers(&self) -> Writers {
-        Writers { stored: self.stored.writer.clone(), temporary: self.temporary.writer.clone() }
+    pub fn writers(&self) -> TableWriters {
+        TableWriters {
+            stored: self.stored.writer.clone(),
+            temporary: self.temporary.writer.clone(),
+        }
     }
 
     pub fn savepoint(&self) -> Savepoint {
@@ -146,7 +149,7 @@ impl PendingTransaction {
             transaction: self.id,
             stored: self.stored.savepoint(),
             temporary: self.temporary.savepoint(),
-            overwritten: self.overwritten.clone(),
+            blind_overwrites: self.blind_overwrites.clone(),
             stale: self.stale.clone(),
             locks: self.locks.len(),
         }
@@ -159,7 +162,7 @@ impl PendingTransaction {
         }
         self.stored.return_to(savepoint.stored);
         self.temporary.return_to(savepoint.temporary);
-        self.overwritten = savepoint.overwritten;
+        self.blind_overwrites = savepoint.blind_overwrites;
         self.stale = savepoint.stale;
         self.locks.truncate(savepoint.locks);
     }
@@ -170,7 +173,7 @@ impl PendingTransaction {
         effects: Effects,
         locks: HeldLocks,
         connection: &ConnectionContext,
-        request: &Request,
+        request: &StatementRequest,
     ) -> Result<()> {
         let (stored, temporary) = by_store(&effects.changes);
         // The steps that can fail come first, and work on copies of the catalogs.
@@ -180,7 +183,7 @@ impl PendingTransaction {
         self.read.extend(&effects.read);
         if !stored.is_empty() {
             // A conflict will not go away, so it is reported now and not after more work.
-            self.check_conflicts(&stored, &effects.overwritten, connection)?;
+            self.check_conflicts(&stored, &effects.blind_overwrites, connection)?;
             self.track_stale_views(&stored, &stored_after, request)?;
         }
 
@@ -202,19 +205,19 @@ impl PendingTransaction {
     fn check_conflicts(
         &self,
         changes: &[Change],
-        overwritten: &BTreeSet<TableId>,
+        blind_overwrites: &BTreeSet<TableId>,
         connection: &ConnectionContext,
     ) -> Result<()> {
         let newest = Catalog::new(connection.warehouse.store.reader()?);
-        let precedence = self.precedence(&(&self.overwritten | overwritten));
-        catalog::check_conflicts(&self.stored.base, &newest, changes, &precedence)?;
+        let policy = self.conflict_policy(&(&self.blind_overwrites | blind_overwrites));
+        catalog::check_conflicts(&self.stored.base, &newest, changes, &policy)?;
         Ok(())
     }
 
     /// An overwrite wins over others' writes only if it is blind: the transaction has not read the
     /// table.
-    fn precedence(&self, overwritten: &BTreeSet<TableId>) -> Precedence {
-        Precedence { blind_overwrites: overwritten - &self.read, yields: false }
+    fn conflict_policy(&self, blind_overwrites: &BTreeSet<TableId>) -> ConflictPolicy {
+        ConflictPolicy { blind_overwrites: blind_overwrites - &self.read, yields: false }
     }
 
     /// Warns of the materialized views that a statement's `changes` make stale.
@@ -222,7 +225,7 @@ impl PendingTransaction {
         &mut self,
         changes: &[Change],
         after: &Catalog,
-        request: &Request,
+        request: &StatementRequest,
     ) -> Result<()> {
         let made_stale = after.made_stale(&self.stored.current, changes)?;
         // A view that has been rebuilt is worth a new warning if it goes stale again.
@@ -241,7 +244,7 @@ impl PendingTransaction {
         mut self,
         effects: Effects,
         connection: &ConnectionContext,
-        request: &Request,
+        request: &StatementRequest,
     ) -> Result<()> {
         self.absorb(effects);
         self.commit(connection, request)
@@ -253,17 +256,16 @@ impl PendingTransaction {
         self.stored.absorb(stored, effects.writers.stored);
         self.temporary.absorb(temporary, effects.writers.temporary);
         self.read.extend(effects.read);
-        self.overwritten.extend(effects.overwritten);
+        self.blind_overwrites.extend(effects.blind_overwrites);
     }
 
-    pub fn commit(self, connection: &ConnectionContext, request: &Request) -> Result<()> {
-        let precedence = self.precedence(&self.overwritten);
+    pub fn commit(self, connection: &ConnectionContext, request: &StatementRequest) -> Result<()> {
+        let policy = self.conflict_policy(&self.blind_overwrites);
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
-        let stored = self.stored.commit(&precedence, || {
+        let stored = self.stored.commit(&policy, || {
             connection.take_write_lock(request.settings.lock_timeout, &request.cancel)
         })?;
-        let temporary =
-            self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
+        let temporary = self.temporary.commit(&policy, || connection.temporary_writer(request))?;
         self.has_committed.store(true, Relaxed);
         // The locks are still held, so the next writer of a partition does not undo the
         // compaction's work.
@@ -306,7 +308,7 @@ impl StoreChanges {
         &mut self,
         latest: &[Change],
         connection: &ConnectionContext,
-        request: &Request,
+        request: &StatementRequest,
     ) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let compactor = Compactor { connection, request, writer };
@@ -327,7 +329,7 @@ impl StoreChanges {
     /// Returns what it committed, if anything.
     fn commit(
         self,
-        precedence: &Precedence,
+        policy: &ConflictPolicy,
         new_writer: impl FnOnce() -> Result<ExtentWriter>,
     ) -> Result<Option<Committed>> {
         if self.changes.is_empty() {
@@ -337,12 +339,12 @@ impl StoreChanges {
             Some(writer) => writer,
             None => new_writer()?,
         };
-        let stale = catalog::commit(&writer, &self.base, &self.changes, precedence)?;
+        let stale = catalog::commit(&writer, &self.base, &self.changes, policy)?;
         Ok(Some(Committed { writer, changes: self.changes, stale }))
     }
 }
 
-fn warn_of_stale(view: &Table, request: &Request) {
+fn warn_of_stale(view: &Table, request: &StatementRequest) {
     let name = &view.name;
     request.warn(format!(
         "the materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"

@@ -12,8 +12,8 @@ use crate::base::settings::Settings;
 use crate::base::settings::keys::{
     EXCLUSIVE_WRITE_LOCKS, LOCK_RETRIES, LOCK_RETRY_PAUSE, SUPPORT_CONCURRENCY, TRANSACTION_MANAGER,
 };
-use crate::catalog::{Change, Table, TableKind};
-use crate::lock::{Claim, Mode, Object};
+use crate::catalog::{Change, Table};
+use crate::lock::{Claim, LockMode, LockObject};
 use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::sql::TableName;
 use crate::types::Scalar;
@@ -41,7 +41,7 @@ pub struct LockTarget {
 }
 
 impl LockTarget {
-    pub(super) fn object(&self) -> Object {
+    pub(super) fn object(&self) -> LockObject {
         object(&self.table, &self.partition)
     }
 }
@@ -112,8 +112,8 @@ impl LockPolicy {
     fn for_reading(self, table: &Table) -> Vec<Claim> {
         match self {
             Self::Native => Vec::new(),
-            Self::Dummy => classic(object(table, &[]), Mode::Shared),
-            Self::Db { .. } => vec![Claim::new(object(table, &[]), Mode::SharedRead)],
+            Self::Dummy => classic(object(table, &[]), LockMode::Shared),
+            Self::Db { .. } => vec![Claim::new(object(table, &[]), LockMode::SharedRead)],
         }
     }
 
@@ -125,19 +125,19 @@ impl LockPolicy {
             scan.partitions.iter().map(|partition| object(&scan.table, &partition.key));
         match self {
             // With several partitions, each is locked only once a row of it is to be changed.
-            Self::Native if deletes && scan.partitions.len() == 1 => {
-                partitions.map(|partition| Claim::new(partition, Mode::ExclusiveWrite)).collect()
-            }
+            Self::Native if deletes && scan.partitions.len() == 1 => partitions
+                .map(|partition| Claim::new(partition, LockMode::ExclusiveWrite))
+                .collect(),
             Self::Native => Vec::new(),
             Self::Dummy => {
-                let mode = if deletes { Mode::Exclusive } else { Mode::Shared };
+                let mode = if deletes { LockMode::Exclusive } else { LockMode::Shared };
                 partitions.flat_map(|partition| classic(partition, mode)).chain(table).collect()
             }
             Self::Db { exclusive_writes } => {
                 let mode = match (deletes, exclusive_writes) {
-                    (false, _) => Mode::SharedRead,
-                    (true, false) => Mode::SharedWrite,
-                    (true, true) => Mode::ExclusiveWrite,
+                    (false, _) => LockMode::SharedRead,
+                    (true, false) => LockMode::SharedWrite,
+                    (true, true) => LockMode::ExclusiveWrite,
                 };
                 let partitions = partitions.map(|partition| Claim::new(partition, mode));
                 partitions.chain(table).collect()
@@ -155,20 +155,21 @@ impl LockPolicy {
         let is_static = known.len() == write.partition.len();
         match self {
             Self::Native if is_static => {
-                let mode = if write.overwrite { Mode::ExclusiveWrite } else { Mode::SharedWrite };
+                let mode =
+                    if write.overwrite { LockMode::ExclusiveWrite } else { LockMode::SharedWrite };
                 Vec::from_iter(self.for_first_row(&write.table, &known, mode))
             }
             Self::Native => Vec::new(),
             Self::Dummy => classic(
                 object(&write.table, &known),
-                if is_static { Mode::Exclusive } else { Mode::Shared },
+                if is_static { LockMode::Exclusive } else { LockMode::Shared },
             ),
             Self::Db { exclusive_writes } => {
                 let mode = match (write.overwrite, exclusive_writes) {
-                    (true, true) => Mode::Exclusive,
-                    (true, false) => Mode::ExclusiveWrite,
-                    (false, true) => Mode::SharedRead,
-                    (false, false) => Mode::SharedWrite,
+                    (true, true) => LockMode::Exclusive,
+                    (true, false) => LockMode::ExclusiveWrite,
+                    (false, true) => LockMode::SharedRead,
+                    (false, false) => LockMode::SharedWrite,
                 };
                 // With any dynamic partition value, the whole table is locked.
                 let prefix: &[Scalar] = if is_static { &known } else { &[] };
@@ -178,7 +179,7 @@ impl LockPolicy {
     }
 
     /// The lock to take when a running statement first touches a partition. Hive takes none then.
-    pub fn for_first_row(self, table: &Table, key: &[Scalar], mode: Mode) -> Option<Claim> {
+    pub fn for_first_row(self, table: &Table, key: &[Scalar], mode: LockMode) -> Option<Claim> {
         if self != Self::Native || !is_lockable(table) {
             return None;
         }
@@ -188,22 +189,22 @@ impl LockPolicy {
     pub fn for_intent(self, intent: Intent) -> Vec<Claim> {
         match intent {
             Intent::ChangeDatabase(name) => {
-                vec![Claim::new(Object(vec![name.into()]), Mode::Exclusive)]
+                vec![Claim::new(LockObject(vec![name.into()]), LockMode::Exclusive)]
             }
             Intent::ChangeFileFormat(name) if self == Self::Dummy => {
-                classic(table_object(name), Mode::Shared)
+                classic(table_object(name), LockMode::Shared)
             }
             Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) => {
-                self.claims_on(table_object(name), Mode::Exclusive)
+                self.claims_on(table_object(name), LockMode::Exclusive)
             }
             Intent::ChangePartitions(table, prefix) => {
-                self.claims_on(object(table, prefix), Mode::Exclusive)
+                self.claims_on(object(table, prefix), LockMode::Exclusive)
             }
         }
     }
 
     /// As in Hive, this is one lock, with none on the ancestors.
-    pub fn for_explicit_lock(self, target: &LockTarget, mode: Mode) -> Vec<Claim> {
+    pub fn for_explicit_lock(self, target: &LockTarget, mode: LockMode) -> Vec<Claim> {
         if !is_lockable(&target.table) {
             return Vec::new();
         }
@@ -212,15 +213,15 @@ impl LockPolicy {
     }
 
     /// The claims that lock one object under this policy.
-    fn claims_on(self, object: Object, mode: Mode) -> Vec<Claim> {
+    fn claims_on(self, object: LockObject, mode: LockMode) -> Vec<Claim> {
         if self == Self::Dummy { classic(object, mode) } else { vec![Claim::new(object, mode)] }
     }
 }
 
 /// A lock on the file itself, which covers no table in it. Writers share it, and VACUUM takes it
 /// exclusively to keep them out.
-pub(super) fn on_file(mode: Mode) -> Claim {
-    Claim { object: Object::default(), mode, covers_beneath: false }
+pub(super) fn on_file(mode: LockMode) -> Claim {
+    Claim { object: LockObject::default(), mode, covers_beneath: false }
 }
 
 /// Whether a change is to the database file, and not to a temporary table.
@@ -230,17 +231,17 @@ pub(super) fn is_stored(change: &Change) -> bool {
 
 /// Only its own connection sees a temporary table, so that needs no locks.
 pub(super) fn is_lockable(table: &Table) -> bool {
-    table.kind != TableKind::Temporary
+    !table.is_temporary()
 }
 
 /// A lock in Hive's classic scheme, with SHARED on the table and on each prefix above it.
-fn classic(object: Object, mode: Mode) -> Vec<Claim> {
+fn classic(object: LockObject, mode: LockMode) -> Vec<Claim> {
     let claim = |len: usize| {
-        let mode = if len == object.0.len() { mode } else { Mode::Shared };
+        let mode = if len == object.0.len() { mode } else { LockMode::Shared };
         Claim {
-            object: Object(object.0[..len].to_vec()),
+            object: LockObject(object.0[..len].to_vec()),
             mode,
-            covers_beneath: mode == Mode::Exclusive,
+            covers_beneath: mode == LockMode::Exclusive,
         }
     };
     // A path of two names is the table.
@@ -254,12 +255,12 @@ fn strongest(mut claims: Vec<Claim>) -> Vec<Claim> {
     claims
 }
 
-pub(super) fn table_object(name: &TableName) -> Object {
-    Object(vec![name.database.clone(), name.name.clone()])
+pub(super) fn table_object(name: &TableName) -> LockObject {
+    LockObject(vec![name.database.clone(), name.name.clone()])
 }
 
 /// The partitions of the table whose keys start with `prefix`, or with no prefix the table itself.
-fn object(table: &Table, prefix: &[Scalar]) -> Object {
+fn object(table: &Table, prefix: &[Scalar]) -> LockObject {
     let mut object = table_object(&table.name);
     let levels = table.partition_columns.iter().zip(prefix);
     object.0.extend(

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use crate::base::cancel::Cancel;
 use crate::base::settings::Settings;
-use crate::exec::Report;
+use crate::exec::StatementReport;
 
 /// The statement being run: its text, which `SHOW LOCKS` lists, its settings, and where it reports.
 #[derive(Clone)]
-pub struct Request {
+pub struct StatementRequest {
     pub sql: Arc<str>,
     pub settings: Arc<Settings>,
     pub cancel: Cancel,
-    pub report: Arc<Report>,
+    pub report: Arc<StatementReport>,
 }
 
-impl Request {
+impl StatementRequest {
     pub(super) fn warn(&self, warning: String) {
         self.report.warnings.lock().push(warning);
     }

@@ -10,14 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Request;
+use super::StatementRequest;
 use super::compaction::Compactor;
 use super::new_file::NewFile;
 use super::warehouse::{OpenMode, open_file};
 use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::base::memory::{MemoryBudget, default_limit};
 use crate::catalog::{
-    self, Catalog, Change, Inventory, Partition, Precedence, SalvagedTable, Sources,
+    self, Catalog, Change, ConflictPolicy, Inventory, Partition, SalvagedTable, Sources,
 };
 use crate::catalog::{Table, TableId, TableKind, describe};
 use crate::exec;
@@ -50,7 +50,7 @@ pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageFindings> {
         return Err(unreadable(error));
     }
 
-    let request = Request {
+    let request = StatementRequest {
         sql: "".into(),
         settings: Arc::default(),
         cancel: Default::default(),
@@ -88,7 +88,7 @@ fn fill(
     copy: &NewFile,
     inventory: Inventory,
     source: &ExtentReader,
-    request: &Request,
+    request: &StatementRequest,
 ) -> Result<SalvageFindings> {
     let connection = &copy.transactor.connection;
     let writer = connection.take_write_lock(request.settings.lock_timeout, &request.cancel)?;
@@ -124,7 +124,7 @@ fn fill(
             sources: salvager.sources_of(view, &tables),
         });
     }
-    catalog::commit(&writer, &target, &changes, &Precedence::default())?;
+    catalog::commit(&writer, &target, &changes, &ConflictPolicy::default())?;
     Ok(SalvageFindings { losses: salvager.losses, ..report })
 }
 

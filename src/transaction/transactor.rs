@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::{StatementAccess, Wait};
-use super::attempt::{Attempt, Scope};
+use super::attempt::{Attempt, AttemptScope};
 use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
 use super::pending::{HasCommitted, PendingTransaction, Savepoint};
 use super::policy::{self, LockPolicy, LockTarget};
-use super::request::Request;
+use super::request::StatementRequest;
 use super::warehouse::Warehouse;
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Snapshot, Table};
-use crate::lock::{Mode, Object};
+use crate::lock::{LockMode, LockObject};
 use crate::sql::TableName;
 use crate::storage::Store;
 
@@ -33,7 +33,7 @@ pub struct Transactor {
     /// Between `BEGIN` and its end.
     open: Option<PendingTransaction>,
     /// The locks that `LOCK TABLE` took, each with the object that it named.
-    explicit_locks: Vec<(Object, HeldLocks)>,
+    explicit_locks: Vec<(LockObject, HeldLocks)>,
 }
 
 /// Holds the locks of a query until its rows are dropped.
@@ -57,7 +57,7 @@ impl Transactor {
     }
 
     /// Takes the transaction's snapshot.
-    pub fn begin(&mut self, request: &Request) -> Result<()> {
+    pub fn begin(&mut self, request: &StatementRequest) -> Result<()> {
         if self.in_transaction() {
             bail!(Invalid, "a transaction is already open");
         }
@@ -69,7 +69,7 @@ impl Transactor {
     }
 
     /// The transaction is over afterwards, even if this fails.
-    pub fn commit(&mut self, request: &Request) -> Result<()> {
+    pub fn commit(&mut self, request: &StatementRequest) -> Result<()> {
         let Some(transaction) = self.open.take() else {
             bail!(Invalid, "there is no transaction to commit")
         };
@@ -86,7 +86,7 @@ impl Transactor {
 
     /// The flag that the open transaction sets when it commits. Its address identifies the
     /// transaction.
-    pub fn current(&self) -> Option<HasCommitted> {
+    pub fn commit_flag(&self) -> Option<HasCommitted> {
         self.open.as_ref().map(|transaction| transaction.has_committed.clone())
     }
 
@@ -119,7 +119,7 @@ impl Transactor {
     /// [`Attempt`].
     pub fn run<T>(
         &mut self,
-        request: &Request,
+        request: &StatementRequest,
         mut body: impl FnMut(&Attempt) -> Result<T>,
     ) -> Result<(T, ReadGuard)> {
         let mut output = None;
@@ -147,14 +147,14 @@ impl Transactor {
     fn run_within(
         &mut self,
         transaction: PendingTransaction,
-        request: &Request,
+        request: &StatementRequest,
         body: Body,
     ) -> Result<()> {
         let transaction = self.open.insert(transaction);
         transaction.list(&self.connection, request);
         transaction.check_not_overwritten()?;
         let (access, locks) = StatementAccess::open(&self.connection, request, Some(transaction))?;
-        let outcome = body(&Attempt::new(&access, transaction.snapshot(), Scope::Explicit))
+        let outcome = body(&Attempt::new(&access, transaction.snapshot(), AttemptScope::Explicit))
             .and_then(|()| {
                 transaction.add(access.take_effects(), locks, &self.connection, request)
             });
@@ -169,7 +169,7 @@ impl Transactor {
 
     /// Runs a statement as a transaction of its own, and again after each conflict. Returns its
     /// locks if it only reads, since its rows are computed later.
-    fn run_alone(&self, request: &Request, body: Body) -> Result<Option<HeldLocks>> {
+    fn run_alone(&self, request: &StatementRequest, body: Body) -> Result<Option<HeldLocks>> {
         let (access, locks) = StatementAccess::open(&self.connection, request, None)?;
         let report = &request.report;
         // What a failed attempt adds to the report is taken back, down to these values.
@@ -180,7 +180,8 @@ impl Transactor {
         loop {
             attempts += 1;
             let transaction = PendingTransaction::begin(&self.connection, UNLISTED)?;
-            let outcome = body(&Attempt::new(&access, transaction.snapshot(), Scope::Autocommit));
+            let outcome =
+                body(&Attempt::new(&access, transaction.snapshot(), AttemptScope::Autocommit));
             let outcome = outcome.and_then(|()| {
                 let effects = access.take_effects();
                 let only_reads = effects.only_reads();
@@ -207,13 +208,13 @@ impl Transactor {
     /// transaction.
     pub fn lock_table(
         &mut self,
-        request: &Request,
+        request: &StatementRequest,
         target: &LockTarget,
         exclusive: bool,
     ) -> Result<()> {
         let policy = LockPolicy::of(&request.settings)?;
         let locks = HeldLocks::new(&self.connection, request, None, LockOrigin::Explicit);
-        let mode = if exclusive { Mode::Exclusive } else { Mode::Shared };
+        let mode = if exclusive { LockMode::Exclusive } else { LockMode::Shared };
         let claims = policy.for_explicit_lock(target, mode);
         self.connection.warehouse.locks.acquire(
             &locks.holder,
@@ -238,7 +239,7 @@ impl Transactor {
 
     /// Releases the explicit locks on a table that was dropped or renamed, and says whether there
     /// were any.
-    pub fn unlock_gone(&mut self, name: &TableName) -> bool {
+    pub fn unlock_dropped(&mut self, name: &TableName) -> bool {
         let table = policy::table_object(name);
         let held = self.explicit_locks.len();
         self.explicit_locks.retain(|(locked, _)| !locked.0.starts_with(&table.0));
@@ -256,7 +257,7 @@ impl AsMut<Self> for Transactor {
 /// of their own.
 pub fn atomically<Owner: AsMut<Transactor>, T>(
     owner: &mut Owner,
-    request: &Request,
+    request: &StatementRequest,
     work: impl FnOnce(&mut Owner) -> Result<T>,
 ) -> Result<T> {
     if let Some(savepoint) = owner.as_mut().savepoint() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Batch, Column, Data, DataType, Scalar, SortOrder, StructField};
+use super::{Batch, Column, ColumnData, DataType, Scalar, SortOrder, StructField};
 
 /// Prints the seed, which the test harness shows if the test fails.
 pub fn seeded(seed: u64) -> Rng {
@@ -115,7 +115,7 @@ pub fn column(rng: &mut Rng, data_type: &DataType, values: &[Scalar]) -> Column 
             Column::dictionary(codes.into(), &Arc::new(Column::from_scalars(data_type, entries)))
         }
         None if data_type.may_be_wide() && rng.bool() => {
-            Column::new(Data::Wide(flat.wides()), flat.nulls().cloned())
+            Column::new(ColumnData::Wide(flat.wides()), flat.nulls().cloned())
         }
         None => flat,
     }

@@ -6,7 +6,7 @@
 
 use super::parse::character_count;
 use super::simd::simd;
-use super::{Column, Data, DataType};
+use super::{Column, ColumnData, DataType};
 
 const SPARK_SEED: u32 = 42;
 const HIVE_SEED: u32 = 104_729;
@@ -38,18 +38,18 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
     // Every row is hashed, so that the loops have no branch. NULL rows get their seeds back after.
     let seeds = column.nulls().map(|nulls| (nulls, hashes.to_vec()));
     match (column.data(), data_type) {
-        (Data::Bool(values), _) => {
+        (ColumnData::Bool(values), _) => {
             update(hashes, values.iter(), |value, seed| spark_int(value.into(), seed))
         }
         // Adding 0.0 turns -0.0 into 0.0.
-        (Data::Float(values), DataType::Float) => {
+        (ColumnData::Float(values), DataType::Float) => {
             update(hashes, values.iter(), |value, seed| spark_int(float_bits(value + 0.0), seed));
         }
-        (Data::Float(values), _) => {
+        (ColumnData::Float(values), _) => {
             update(hashes, values.iter(), |value, seed| spark_long(double_bits(value + 0.0), seed));
         }
         // Spark hashes a CHAR with its padding, which a column does not hold.
-        (Data::Text(values), DataType::Char(length)) => {
+        (ColumnData::Text(values), DataType::Char(length)) => {
             update(hashes, values.iter(), |value, seed| {
                 let characters = character_count(value);
                 let mut padded = value.to_vec();
@@ -57,8 +57,8 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
                 spark_bytes(&padded, seed)
             })
         }
-        (Data::Text(values), _) => update(hashes, values.iter(), spark_bytes),
-        (Data::List(lists), _) => {
+        (ColumnData::Text(values), _) => update(hashes, values.iter(), spark_bytes),
+        (ColumnData::List(lists), _) => {
             let item_type = data_type.list_item().expect("a list column has a list type");
             for (row, hash) in hashes.iter_mut().enumerate() {
                 for item in lists.range(row) {
@@ -66,7 +66,7 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
                 }
             }
         }
-        (Data::Struct(values), DataType::Struct(fields)) => {
+        (ColumnData::Struct(values), DataType::Struct(fields)) => {
             for (values, field) in values.iter().zip(fields.iter()) {
                 spark_add(hashes, values, &field.data_type);
             }
@@ -87,7 +87,7 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
         }
         // The type is narrow but the column is `Wide`: a join has equated a wider column with the
         // bucket key, and it is hashed as the key would be.
-        (Data::Wide(values), DataType::BigInt | DataType::Decimal { .. }) => {
+        (ColumnData::Wide(values), DataType::BigInt | DataType::Decimal { .. }) => {
             update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed));
         }
         (_, DataType::BigInt | DataType::Decimal { .. }) => {
@@ -163,14 +163,14 @@ fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> V
     let column = column.flatten();
     let rows = column.len();
     let mut hashes: Vec<u32> = match (column.data(), data_type) {
-        (Data::Bool(values), _) => values.iter().map(u32::from).collect(),
-        (Data::Float(values), _) => {
+        (ColumnData::Bool(values), _) => values.iter().map(u32::from).collect(),
+        (ColumnData::Float(values), _) => {
             values.iter().map(|&value| hive_float(value, data_type, version)).collect()
         }
-        (Data::Text(values), _) if version == HiveVersion::V2 => {
+        (ColumnData::Text(values), _) if version == HiveVersion::V2 => {
             values.iter().map(hive_murmur).collect()
         }
-        (Data::Text(values), _) => {
+        (ColumnData::Text(values), _) => {
             // Hive starts from 0 for a STRING, and from 1 for the other types of text.
             let start = u32::from(*data_type != DataType::String);
             values
@@ -178,7 +178,7 @@ fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> V
                 .map(|value| value.iter().fold(start, |hash, &byte| times_31(hash, signed(byte))))
                 .collect()
         }
-        (Data::List(lists), DataType::Map(key_type, value_type)) => {
+        (ColumnData::List(lists), DataType::Map(key_type, value_type)) => {
             let entries = lists.items.fields();
             let keys = hive_column(&entries[0], key_type, version);
             let values = hive_column(&entries[1], value_type, version);
@@ -187,11 +187,11 @@ fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> V
             };
             (0..rows).map(hash_row).collect()
         }
-        (Data::List(lists), DataType::Array(item_type)) => {
+        (ColumnData::List(lists), DataType::Array(item_type)) => {
             let items = hive_column(&lists.items, item_type, version);
             (0..rows).map(|row| items[lists.range(row)].iter().copied().fold(0, times_31)).collect()
         }
-        (Data::Struct(values), DataType::Struct(fields)) => {
+        (ColumnData::Struct(values), DataType::Struct(fields)) => {
             let types: Vec<_> = fields.iter().map(|field| field.data_type.clone()).collect();
             hive_hash(values, &types, rows, version).into_iter().map(|hash| hash as u32).collect()
         }

@@ -5,7 +5,8 @@ use arrow_buffer::{BooleanBufferBuilder, NullBufferBuilder};
 
 use super::column::wrong_form;
 use super::{
-    Column, Data, DataType, Lists, Scalar, TextsBuilder, View, compare_floats, gather_bits,
+    Column, ColumnData, DataType, Lists, Scalar, StringView, TextsBuilder, compare_floats,
+    gather_bits,
 };
 
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct ColumnBuilder {
     nulls: NullBufferBuilder,
 }
 
-/// The growing counterpart of each flat form of [`Data`].
+/// The growing counterpart of each flat form of [`ColumnData`].
 #[derive(Debug)]
 enum BuilderData {
     Bool(BooleanBufferBuilder),
@@ -112,23 +113,23 @@ impl ColumnBuilder {
     /// Adds every row of `column`.
     pub fn append(&mut self, column: &Column) {
         let column = column.flatten();
-        if matches!(column.data(), Data::Wide(_)) {
+        if matches!(column.data(), ColumnData::Wide(_)) {
             self.widen();
         }
         append_nulls(&mut self.nulls, &column);
         match (&mut self.values, column.data()) {
-            (BuilderData::Bool(values), Data::Bool(more)) => values.append_buffer(more),
-            (BuilderData::Int(values), Data::Int(more)) => values.extend_from_slice(more),
+            (BuilderData::Bool(values), ColumnData::Bool(more)) => values.append_buffer(more),
+            (BuilderData::Int(values), ColumnData::Int(more)) => values.extend_from_slice(more),
             (BuilderData::Wide(values), _) => values.extend_from_slice(&column.wides()),
-            (BuilderData::Float(values), Data::Float(more)) => values.extend_from_slice(more),
-            (BuilderData::Text(values), Data::Text(more)) => {
+            (BuilderData::Float(values), ColumnData::Float(more)) => values.extend_from_slice(more),
+            (BuilderData::Text(values), ColumnData::Text(more)) => {
                 for (row, view) in more.views().iter().enumerate() {
                     // The string under a NULL is arbitrary, and is not worth copying.
-                    let copied = if column.is_null(row) { View::default() } else { *view };
+                    let copied = if column.is_null(row) { StringView::default() } else { *view };
                     values.push_view(copied, || view.bytes(more.buffers()));
                 }
             }
-            (BuilderData::List { offsets, items }, Data::List(more)) => {
+            (BuilderData::List { offsets, items }, ColumnData::List(more)) => {
                 // Copy only the items that these rows use, and renumber them to follow those here.
                 let first = more.offsets[0];
                 let last = more.offsets[column.len()];
@@ -136,7 +137,7 @@ impl ColumnBuilder {
                 offsets.extend(more.offsets[1..].iter().map(|offset| offset - first + base));
                 items.append(&more.items.slice(first as usize, (last - first) as usize));
             }
-            (BuilderData::Struct(fields), Data::Struct(more)) => {
+            (BuilderData::Struct(fields), ColumnData::Struct(more)) => {
                 for (field, more) in fields.iter_mut().zip(more.iter()) {
                     field.append(more);
                 }
@@ -150,11 +151,11 @@ impl ColumnBuilder {
         // Numbers are copied straight in. Any other form is gathered into a column first.
         let positions = rows.iter().map(|&row| row as usize);
         match (&mut self.values, column.data()) {
-            (BuilderData::Int(values), Data::Int(more)) => {
+            (BuilderData::Int(values), ColumnData::Int(more)) => {
                 let more = &more[..];
                 values.extend(positions.map(|row| more[row]));
             }
-            (BuilderData::Float(values), Data::Float(more)) => {
+            (BuilderData::Float(values), ColumnData::Float(more)) => {
                 let more = &more[..];
                 values.extend(positions.map(|row| more[row]));
             }
@@ -174,10 +175,10 @@ impl ColumnBuilder {
         let has_nulls = self.nulls.as_slice().is_some() || column.nulls().is_some();
         // Integers and strings without NULLs are the usual keys, and have loops of their own.
         match (&self.values, column.data(), has_nulls) {
-            (BuilderData::Int(values), Data::Int(others), false) => {
+            (BuilderData::Int(values), ColumnData::Int(others), false) => {
                 pairs.for_each(|(other, (equal, row))| *equal &= values[row] == others[other]);
             }
-            (BuilderData::Text(values), Data::Text(others), false) => {
+            (BuilderData::Text(values), ColumnData::Text(others), false) => {
                 pairs.for_each(|(other, (equal, row))| {
                     let view = others.views()[other];
                     *equal &= if view.is_inline() {
@@ -200,28 +201,30 @@ impl ColumnBuilder {
         }
         let (column, other) = column.locate(other);
         match (&self.values, column.data()) {
-            (BuilderData::Bool(values), Data::Bool(others)) => {
+            (BuilderData::Bool(values), ColumnData::Bool(others)) => {
                 values.get_bit(row) == others.value(other)
             }
-            (BuilderData::Int(values), Data::Int(others)) => values[row] == others[other],
-            (BuilderData::Int(values), Data::Wide(others)) => {
+            (BuilderData::Int(values), ColumnData::Int(others)) => values[row] == others[other],
+            (BuilderData::Int(values), ColumnData::Wide(others)) => {
                 i128::from(values[row]) == others[other]
             }
-            (BuilderData::Wide(values), Data::Int(others)) => {
+            (BuilderData::Wide(values), ColumnData::Int(others)) => {
                 values[row] == i128::from(others[other])
             }
-            (BuilderData::Wide(values), Data::Wide(others)) => values[row] == others[other],
-            (BuilderData::Float(values), Data::Float(others)) => {
+            (BuilderData::Wide(values), ColumnData::Wide(others)) => values[row] == others[other],
+            (BuilderData::Float(values), ColumnData::Float(others)) => {
                 compare_floats(values[row], others[other]).is_eq()
             }
-            (BuilderData::Text(values), Data::Text(others)) => values.get(row) == others.get(other),
-            (BuilderData::List { offsets, items }, Data::List(others)) => {
+            (BuilderData::Text(values), ColumnData::Text(others)) => {
+                values.get(row) == others.get(other)
+            }
+            (BuilderData::List { offsets, items }, ColumnData::List(others)) => {
                 let own = offsets[row] as usize..offsets[row + 1] as usize;
                 let other = others.range(other);
                 own.len() == other.len()
                     && own.zip(other).all(|(own, other)| items.equal_at(own, &others.items, other))
             }
-            (BuilderData::Struct(fields), Data::Struct(others)) => fields
+            (BuilderData::Struct(fields), ColumnData::Struct(others)) => fields
                 .iter()
                 .zip(others.iter())
                 .all(|(field, column)| field.equal_at(row, column, other)),
@@ -245,16 +248,16 @@ impl ColumnBuilder {
 
     pub fn finish(mut self) -> Column {
         let data = match self.values {
-            BuilderData::Bool(mut values) => Data::Bool(values.finish()),
-            BuilderData::Int(values) => Data::Int(values.into()),
-            BuilderData::Wide(values) => Data::Wide(values.into()),
-            BuilderData::Float(values) => Data::Float(values.into()),
-            BuilderData::Text(values) => Data::Text(values.finish()),
+            BuilderData::Bool(mut values) => ColumnData::Bool(values.finish()),
+            BuilderData::Int(values) => ColumnData::Int(values.into()),
+            BuilderData::Wide(values) => ColumnData::Wide(values.into()),
+            BuilderData::Float(values) => ColumnData::Float(values.into()),
+            BuilderData::Text(values) => ColumnData::Text(values.finish()),
             BuilderData::List { offsets, items } => {
-                Data::List(Lists { offsets: offsets.into(), items: items.finish().into() })
+                ColumnData::List(Lists { offsets: offsets.into(), items: items.finish().into() })
             }
             BuilderData::Struct(fields) => {
-                Data::Struct(fields.into_iter().map(Self::finish).collect())
+                ColumnData::Struct(fields.into_iter().map(Self::finish).collect())
             }
         };
         Column::new(data, self.nulls.finish())

@@ -17,13 +17,13 @@ use super::{Scalar, Texts, gather_bits};
 
 #[derive(Clone, Debug)]
 pub struct Column {
-    data: Data,
+    data: ColumnData,
     nulls: Option<NullBuffer>,
 }
 
 /// The values of a column, in one of the seven flat forms, or as a constant or a dictionary.
 #[derive(Clone, Debug)]
-pub enum Data {
+pub enum ColumnData {
     Bool(BooleanBuffer),
     Int(ScalarBuffer<i64>),
     Wide(ScalarBuffer<i128>),
@@ -60,7 +60,7 @@ impl Lists {
 }
 
 impl Column {
-    pub fn new(data: Data, nulls: Option<NullBuffer>) -> Self {
+    pub fn new(data: ColumnData, nulls: Option<NullBuffer>) -> Self {
         // Dropping a bitmap without NULLs lets kernels choose their fast path by
         // `nulls().is_none()`.
         let column = Self { data, nulls: nulls.filter(|nulls| nulls.null_count() > 0) };
@@ -73,7 +73,7 @@ impl Column {
         if values.iter().all(|&value| i128::from(value as i64) == value) {
             return values.iter().map(|&value| value as i64).collect::<Vec<_>>().into();
         }
-        Self::new(Data::Wide(values.into()), None)
+        Self::new(ColumnData::Wide(values.into()), None)
     }
 
     /// `values[codes[i]]` for each row, without copying the values. `values` may have any form, and
@@ -86,7 +86,7 @@ impl Column {
         let nulls = values.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), &codes)));
         let values =
             if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
-        Self::new(Data::Dictionary { codes, values }, nulls)
+        Self::new(ColumnData::Dictionary { codes, values }, nulls)
     }
 
     /// `rows` copies of one row.
@@ -94,26 +94,26 @@ impl Column {
         let (values, index) = self.locate(row);
         let value = Arc::new(values.slice(index, 1).with_nulls(None));
         Self::new(
-            Data::Constant { value, rows },
+            ColumnData::Constant { value, rows },
             self.is_null(row).then(|| NullBuffer::new_null(rows)),
         )
     }
 
     pub fn len(&self) -> usize {
         match &self.data {
-            Data::Bool(values) => values.len(),
-            Data::Int(values) => values.len(),
-            Data::Wide(values) => values.len(),
-            Data::Float(values) => values.len(),
-            Data::Text(values) => values.len(),
-            Data::List(lists) => lists.offsets.len() - 1,
-            Data::Struct(fields) => fields[0].len(),
-            Data::Constant { rows, .. } => *rows,
-            Data::Dictionary { codes, .. } => codes.len(),
+            ColumnData::Bool(values) => values.len(),
+            ColumnData::Int(values) => values.len(),
+            ColumnData::Wide(values) => values.len(),
+            ColumnData::Float(values) => values.len(),
+            ColumnData::Text(values) => values.len(),
+            ColumnData::List(lists) => lists.offsets.len() - 1,
+            ColumnData::Struct(fields) => fields[0].len(),
+            ColumnData::Constant { rows, .. } => *rows,
+            ColumnData::Dictionary { codes, .. } => codes.len(),
         }
     }
 
-    pub fn data(&self) -> &Data {
+    pub fn data(&self) -> &ColumnData {
         &self.data
     }
 
@@ -144,14 +144,14 @@ impl Column {
     /// Whether the form is neither constant nor dictionary. The children of a flat column may be
     /// either.
     pub fn is_flat(&self) -> bool {
-        !matches!(self.data, Data::Constant { .. } | Data::Dictionary { .. })
+        !matches!(self.data, ColumnData::Constant { .. } | ColumnData::Dictionary { .. })
     }
 
     /// The same rows in a flat form. It is cheap if the column is flat already.
     pub fn flatten(&self) -> Self {
         let flat = match &self.data {
-            Data::Constant { value, rows } => value.gather(&vec![0; *rows]),
-            Data::Dictionary { codes, values } => values.gather(codes),
+            ColumnData::Constant { value, rows } => value.gather(&vec![0; *rows]),
+            ColumnData::Dictionary { codes, values } => values.gather(codes),
             _ => return self.clone(),
         };
         Self { data: flat.data, nulls: self.nulls.clone() }
@@ -161,8 +161,8 @@ impl Column {
     #[inline]
     pub fn locate(&self, row: usize) -> (&Column, usize) {
         match &self.data {
-            Data::Constant { value, .. } => (value, 0),
-            Data::Dictionary { codes, values } => (values, codes[row] as usize),
+            ColumnData::Constant { value, .. } => (value, 0),
+            ColumnData::Dictionary { codes, values } => (values, codes[row] as usize),
             _ => (self, row),
         }
     }
@@ -173,40 +173,42 @@ impl Column {
             return Scalar::Null;
         }
         match &self.data {
-            Data::Bool(values) => Scalar::Bool(values.value(row)),
-            Data::Int(values) => Scalar::Int(values[row].into()),
-            Data::Wide(values) => Scalar::Int(values[row]),
-            Data::Float(values) => Scalar::Float(values[row]),
-            Data::Text(values) => Scalar::text(values.get(row)),
-            Data::List(lists) => {
+            ColumnData::Bool(values) => Scalar::Bool(values.value(row)),
+            ColumnData::Int(values) => Scalar::Int(values[row].into()),
+            ColumnData::Wide(values) => Scalar::Int(values[row]),
+            ColumnData::Float(values) => Scalar::Float(values[row]),
+            ColumnData::Text(values) => Scalar::text(values.get(row)),
+            ColumnData::List(lists) => {
                 Scalar::List(lists.range(row).map(|item| lists.items.scalar(item)).collect())
             }
-            Data::Struct(fields) => {
+            ColumnData::Struct(fields) => {
                 Scalar::Struct(fields.iter().map(|field| field.scalar(row)).collect())
             }
-            Data::Constant { value, .. } => value.scalar(0),
-            Data::Dictionary { codes, values } => values.scalar(codes[row] as usize),
+            ColumnData::Constant { value, .. } => value.scalar(0),
+            ColumnData::Dictionary { codes, values } => values.scalar(codes[row] as usize),
         }
     }
 
     /// `len` rows from `offset` on, without copying.
     pub fn slice(&self, offset: usize, len: usize) -> Self {
         let data = match &self.data {
-            Data::Bool(values) => Data::Bool(values.slice(offset, len)),
-            Data::Int(values) => Data::Int(values.slice(offset, len)),
-            Data::Wide(values) => Data::Wide(values.slice(offset, len)),
-            Data::Float(values) => Data::Float(values.slice(offset, len)),
-            Data::Text(values) => Data::Text(values.slice(offset, len)),
-            Data::List(lists) => Data::List(Lists {
+            ColumnData::Bool(values) => ColumnData::Bool(values.slice(offset, len)),
+            ColumnData::Int(values) => ColumnData::Int(values.slice(offset, len)),
+            ColumnData::Wide(values) => ColumnData::Wide(values.slice(offset, len)),
+            ColumnData::Float(values) => ColumnData::Float(values.slice(offset, len)),
+            ColumnData::Text(values) => ColumnData::Text(values.slice(offset, len)),
+            ColumnData::List(lists) => ColumnData::List(Lists {
                 offsets: lists.offsets.slice(offset, len + 1),
                 items: lists.items.clone(),
             }),
-            Data::Struct(fields) => {
-                Data::Struct(fields.iter().map(|field| field.slice(offset, len)).collect())
+            ColumnData::Struct(fields) => {
+                ColumnData::Struct(fields.iter().map(|field| field.slice(offset, len)).collect())
             }
-            Data::Constant { value, .. } => Data::Constant { value: value.clone(), rows: len },
-            Data::Dictionary { codes, values } => {
-                Data::Dictionary { codes: codes.slice(offset, len), values: values.clone() }
+            ColumnData::Constant { value, .. } => {
+                ColumnData::Constant { value: value.clone(), rows: len }
+            }
+            ColumnData::Dictionary { codes, values } => {
+                ColumnData::Dictionary { codes: codes.slice(offset, len), values: values.clone() }
             }
         };
         Self::new(data, self.nulls().map(|nulls| nulls.slice(offset, len)))
@@ -215,23 +217,23 @@ impl Column {
     /// The given rows, in the given order. The form is kept, and the bytes of strings are shared.
     pub fn gather(&self, rows: &[u32]) -> Self {
         let data = match self.data() {
-            Data::Bool(values) => Data::Bool(gather_bits(values, rows)),
-            Data::Int(values) => Data::Int(gather_values(values, rows)),
-            Data::Wide(values) => Data::Wide(gather_values(values, rows)),
-            Data::Float(values) => Data::Float(gather_values(values, rows)),
-            Data::Text(values) => Data::Text(Texts::from_raw(
+            ColumnData::Bool(values) => ColumnData::Bool(gather_bits(values, rows)),
+            ColumnData::Int(values) => ColumnData::Int(gather_values(values, rows)),
+            ColumnData::Wide(values) => ColumnData::Wide(gather_values(values, rows)),
+            ColumnData::Float(values) => ColumnData::Float(gather_values(values, rows)),
+            ColumnData::Text(values) => ColumnData::Text(Texts::from_raw(
                 gather_values(values.raw_views(), rows),
                 values.buffers().clone(),
             )),
-            Data::List(lists) => Data::List(gather_lists(lists, rows)),
-            Data::Struct(fields) => {
-                Data::Struct(fields.iter().map(|field| field.gather(rows)).collect())
+            ColumnData::List(lists) => ColumnData::List(gather_lists(lists, rows)),
+            ColumnData::Struct(fields) => {
+                ColumnData::Struct(fields.iter().map(|field| field.gather(rows)).collect())
             }
-            Data::Constant { value, .. } => {
-                Data::Constant { value: value.clone(), rows: rows.len() }
+            ColumnData::Constant { value, .. } => {
+                ColumnData::Constant { value: value.clone(), rows: rows.len() }
             }
-            Data::Dictionary { codes, values } => {
-                Data::Dictionary { codes: gather_values(codes, rows), values: values.clone() }
+            ColumnData::Dictionary { codes, values } => {
+                ColumnData::Dictionary { codes: gather_values(codes, rows), values: values.clone() }
             }
         };
         Self::new(data, self.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), rows))))
@@ -241,19 +243,19 @@ impl Column {
     pub fn flat_bytes(&self) -> usize {
         let rows = self.len();
         let values = match &self.data {
-            Data::Bool(_) => rows.div_ceil(8),
-            Data::Int(_) | Data::Float(_) => 8 * rows,
-            Data::Wide(_) => 16 * rows,
+            ColumnData::Bool(_) => rows.div_ceil(8),
+            ColumnData::Int(_) | ColumnData::Float(_) => 8 * rows,
+            ColumnData::Wide(_) => 16 * rows,
             // A view for each row, and the strings that are too long to be inline.
-            Data::Text(values) => 16 * rows + values.outside_bytes(),
-            Data::List(lists) => {
+            ColumnData::Text(values) => 16 * rows + values.outside_bytes(),
+            ColumnData::List(lists) => {
                 let start = lists.offsets[0] as usize;
                 let end = lists.offsets[rows] as usize;
                 4 * rows + lists.items.slice(start, end - start).flat_bytes()
             }
-            Data::Struct(fields) => fields.iter().map(Column::flat_bytes).sum(),
-            Data::Constant { value, .. } => rows * value.flat_bytes(),
-            Data::Dictionary { .. } => return self.flatten().flat_bytes(),
+            ColumnData::Struct(fields) => fields.iter().map(Column::flat_bytes).sum(),
+            ColumnData::Constant { value, .. } => rows * value.flat_bytes(),
+            ColumnData::Dictionary { .. } => return self.flatten().flat_bytes(),
         };
         values + self.nulls().map_or(0, |_| rows.div_ceil(8))
     }
@@ -263,7 +265,7 @@ impl Column {
 impl Column {
     pub fn bools(&self) -> BooleanBuffer {
         match self.flatten().data {
-            Data::Bool(values) => values,
+            ColumnData::Bool(values) => values,
             other => wrong_form("Bool", &other),
         }
     }
@@ -276,7 +278,7 @@ impl Column {
     /// For types that are [always `Int`](super::DataType::is_always_int).
     pub fn ints(&self) -> ScalarBuffer<i64> {
         match self.flatten().data {
-            Data::Int(values) => values,
+            ColumnData::Int(values) => values,
             other => wrong_form("Int", &other),
         }
     }
@@ -284,29 +286,29 @@ impl Column {
     /// For `Int` and `Wide` columns alike.
     pub fn wides(&self) -> ScalarBuffer<i128> {
         match self.flatten().data {
-            Data::Int(values) => values.iter().map(|&value| i128::from(value)).collect(),
-            Data::Wide(values) => values,
+            ColumnData::Int(values) => values.iter().map(|&value| i128::from(value)).collect(),
+            ColumnData::Wide(values) => values,
             other => wrong_form("Wide", &other),
         }
     }
 
     pub fn floats(&self) -> ScalarBuffer<f64> {
         match self.flatten().data {
-            Data::Float(values) => values,
+            ColumnData::Float(values) => values,
             other => wrong_form("Float", &other),
         }
     }
 
     pub fn texts(&self) -> Texts {
         match self.flatten().data {
-            Data::Text(values) => values,
+            ColumnData::Text(values) => values,
             other => wrong_form("Text", &other),
         }
     }
 
     pub fn lists(&self) -> Lists {
         match self.flatten().data {
-            Data::List(lists) => lists,
+            ColumnData::List(lists) => lists,
             other => wrong_form("List", &other),
         }
     }
@@ -314,7 +316,7 @@ impl Column {
     /// A struct's fields. They do not carry the struct's own NULLs.
     pub fn fields(&self) -> Arc<[Column]> {
         match self.flatten().data {
-            Data::Struct(fields) => fields,
+            ColumnData::Struct(fields) => fields,
             other => wrong_form("Struct", &other),
         }
     }
@@ -338,7 +340,7 @@ fn gather_lists(lists: &Lists, rows: &[u32]) -> Lists {
 /// Panics for a column whose form does not suit its type, which is a fault in skep.
 #[cold]
 #[track_caller]
-pub(super) fn wrong_form(expected: &str, found: &Data) -> ! {
+pub(super) fn wrong_form(expected: &str, found: &ColumnData) -> ! {
     panic!(
         "expected a column of form {expected}, found {:?}",
         Column::new(found.clone(), None).slice(0, 0).data
@@ -347,24 +349,24 @@ pub(super) fn wrong_form(expected: &str, found: &Data) -> ! {
 
 impl From<BooleanBuffer> for Column {
     fn from(values: BooleanBuffer) -> Self {
-        Self::new(Data::Bool(values), None)
+        Self::new(ColumnData::Bool(values), None)
     }
 }
 
 impl From<Vec<i64>> for Column {
     fn from(values: Vec<i64>) -> Self {
-        Self::new(Data::Int(values.into()), None)
+        Self::new(ColumnData::Int(values.into()), None)
     }
 }
 
 impl From<Vec<f64>> for Column {
     fn from(values: Vec<f64>) -> Self {
-        Self::new(Data::Float(values.into()), None)
+        Self::new(ColumnData::Float(values.into()), None)
     }
 }
 
 impl From<Texts> for Column {
     fn from(values: Texts) -> Self {
-        Self::new(Data::Text(values), None)
+        Self::new(ColumnData::Text(values), None)
     }
 }

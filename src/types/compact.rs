@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, Data, Lists, TextsBuilder, View};
+use super::{Column, ColumnData, Lists, StringView, TextsBuilder};
 
 /// A dictionary of up to this many values is kept, since grouping and filtering are faster on its
 /// codes.
@@ -16,7 +16,7 @@ impl Column {
     /// The same values, keeping alive little more than [`held_bytes`](Self::held_bytes).
     pub fn compacted(self) -> Self {
         let data = match self.data() {
-            Data::Text(texts) => {
+            ColumnData::Text(texts) => {
                 let shared: usize =
                     texts.buffers().iter().map(|buffer| buffer.len().max(buffer.capacity())).sum();
                 // Copying is not worth it while the buffers are within a quarter of what is used.
@@ -26,27 +26,28 @@ impl Column {
                 let mut copies = TextsBuilder::with_capacity(texts.len());
                 copies.reserve_bytes(texts.outside_bytes());
                 for (row, view) in texts.views().iter().enumerate() {
-                    let view = if self.is_null(row) { View::default() } else { *view };
+                    let view = if self.is_null(row) { StringView::default() } else { *view };
                     copies.push_view(view, || texts.get(row));
                 }
-                Data::Text(copies.finish())
+                ColumnData::Text(copies.finish())
             }
-            Data::List(lists) => {
+            ColumnData::List(lists) => {
                 // A slice of the items would still share their buffers, so gather them.
                 let first = lists.offsets[0];
                 let last = lists.offsets[self.len()];
-                Data::List(Lists {
+                ColumnData::List(Lists {
                     offsets: lists.offsets.iter().map(|offset| offset - first).collect(),
                     items: Arc::new(lists.items.gather(&Vec::from_iter(first..last)).compacted()),
                 })
             }
-            Data::Struct(fields) => {
-                Data::Struct(fields.iter().cloned().map(Self::compacted).collect())
+            ColumnData::Struct(fields) => {
+                ColumnData::Struct(fields.iter().cloned().map(Self::compacted).collect())
             }
-            Data::Constant { value, rows } => {
-                Data::Constant { value: Arc::new(value.gather(&[0]).compacted()), rows: *rows }
-            }
-            Data::Dictionary { .. } if self.small_dictionary().is_none() => {
+            ColumnData::Constant { value, rows } => ColumnData::Constant {
+                value: Arc::new(value.gather(&[0]).compacted()),
+                rows: *rows,
+            },
+            ColumnData::Dictionary { .. } if self.small_dictionary().is_none() => {
                 return self.flatten().compacted();
             }
             _ => return self,
@@ -56,7 +57,7 @@ impl Column {
 
     /// The column's dictionary, if it has one that is cheap to keep.
     pub fn small_dictionary(&self) -> Option<&Arc<Column>> {
-        let Data::Dictionary { values, .. } = self.data() else { return None };
+        let ColumnData::Dictionary { values, .. } = self.data() else { return None };
         (values.len() <= SMALL_DICTIONARY).then_some(values)
     }
 
@@ -64,8 +65,8 @@ impl Column {
     /// column that shares it.
     pub fn held_bytes(&self) -> usize {
         let value_bytes = match self.data() {
-            Data::Constant { value, .. } => value.flat_bytes(),
-            Data::Dictionary { codes, values } => 4 * codes.len() + values.flat_bytes(),
+            ColumnData::Constant { value, .. } => value.flat_bytes(),
+            ColumnData::Dictionary { codes, values } => 4 * codes.len() + values.flat_bytes(),
             _ => self.flat_bytes(),
         };
         size_of::<Self>() + value_bytes

@@ -6,7 +6,7 @@ use arrow_buffer::NullBufferBuilder;
 use hashbrown::HashMap;
 
 use super::builder::append_nulls;
-use super::{Column, ColumnBuilder, Data, DataType, Texts, View};
+use super::{Column, ColumnBuilder, ColumnData, DataType, StringView, Texts};
 
 impl Column {
     /// One flat column that holds copies of all of `parts`.
@@ -30,7 +30,7 @@ impl Column {
     ) -> Self {
         let data = match splice_dictionaries(data_type, parts.clone()) {
             Some(dictionary) => dictionary,
-            None if data_type.is_text() => Data::Text(splice_texts(parts.clone())),
+            None if data_type.is_text() => ColumnData::Text(splice_texts(parts.clone())),
             None => return Self::concat(data_type, parts),
         };
         let mut nulls = NullBufferBuilder::new(0);
@@ -52,9 +52,9 @@ struct DictionaryPart<'a> {
 fn splice_dictionaries<'a>(
     data_type: &DataType,
     parts: impl Iterator<Item = &'a Column>,
-) -> Option<Data> {
+) -> Option<ColumnData> {
     let parts = parts.map(|part| match part.data() {
-        Data::Dictionary { codes, values } => Some(DictionaryPart { codes, values }),
+        ColumnData::Dictionary { codes, values } => Some(DictionaryPart { codes, values }),
         _ => None,
     });
     let parts: Vec<_> = parts.collect::<Option<_>>()?;
@@ -66,7 +66,7 @@ fn splice_dictionaries<'a>(
         for part in run {
             codes.extend_from_slice(part.codes);
         }
-        return Some(Data::Dictionary { codes: codes.into(), values: run[0].values.clone() });
+        return Some(ColumnData::Dictionary { codes: codes.into(), values: run[0].values.clone() });
     }
 
     // Merging hashes every value, which pays only if there are far fewer values than rows.
@@ -92,7 +92,7 @@ fn splice_dictionaries<'a>(
         }
     }
     let values = Arc::new(Texts::from_iter(distinct).into());
-    Some(Data::Dictionary { codes: codes.into(), values })
+    Some(ColumnData::Dictionary { codes: codes.into(), values })
 }
 
 /// Copies the views and shares the bytes.
@@ -103,7 +103,7 @@ fn splice_texts<'a>(parts: impl Iterator<Item = &'a Column>) -> Texts {
     // Neighbouring parts that share their buffers add them only once.
     for run in parts.chunk_by(|a, b| Arc::ptr_eq(a.buffers(), b.buffers())) {
         // Adding this to a view raises its buffer number past the buffers of earlier runs.
-        let buffer_shift = View(0).moved_to(buffers.len() as u32, 0).0;
+        let buffer_shift = StringView(0).moved_to(buffers.len() as u32, 0).0;
         for texts in run {
             views.extend(
                 texts

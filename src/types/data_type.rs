@@ -211,3 +211,16 @@ impl SortOrder {
         Self { descending, nulls_first: descending }
     }
 }
+
+/// Whether a floating-point value is a FLOAT or a DOUBLE. In memory both are `f64`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FloatWidth {
+    Single,
+    Double,
+}
+
+impl FloatWidth {
+    pub fn of(data_type: &DataType) -> Self {
+        if *data_type == DataType::Float { Self::Single } else { Self::Double }
+    }
+}

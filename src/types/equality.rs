@@ -3,7 +3,7 @@
 use arrow_buffer::BooleanBuffer;
 
 use super::simd::simd;
-use super::{Column, Data, float_order};
+use super::{Column, ColumnData, float_order};
 
 /// For each row, whether it is the same in `left` as in `right`.
 pub fn equal_rows(left: &[Column], right: &[Column], rows: usize) -> BooleanBuffer {
@@ -17,19 +17,19 @@ fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
     let right = right.flatten();
     // Compare every slot first, whether or not it is NULL.
     let equal = match (left.data(), right.data()) {
-        (Data::Bool(a), Data::Bool(b)) => !&(a ^ b),
-        (Data::Int(a), Data::Int(b)) => equal_ints(a, b),
-        (Data::Int(_) | Data::Wide(_), _) => {
+        (ColumnData::Bool(a), ColumnData::Bool(b)) => !&(a ^ b),
+        (ColumnData::Int(a), ColumnData::Int(b)) => equal_ints(a, b),
+        (ColumnData::Int(_) | ColumnData::Wide(_), _) => {
             let (a, b) = (left.wides(), right.wides());
             BooleanBuffer::collect_bool(rows, |row| a[row] == b[row])
         }
-        (Data::Float(a), Data::Float(b)) => {
+        (ColumnData::Float(a), ColumnData::Float(b)) => {
             BooleanBuffer::collect_bool(rows, |row| float_order(a[row]) == float_order(b[row]))
         }
-        (Data::Text(a), Data::Text(b)) => {
+        (ColumnData::Text(a), ColumnData::Text(b)) => {
             BooleanBuffer::collect_bool(rows, |row| a.equal_at(row, b, row))
         }
-        (Data::Struct(a), Data::Struct(b)) => equal_rows(a, b, rows),
+        (ColumnData::Struct(a), ColumnData::Struct(b)) => equal_rows(a, b, rows),
         _ => BooleanBuffer::collect_bool(rows, |row| left.scalar(row) == right.scalar(row)),
     };
     // Then correct for NULLs. A set bit in these buffers is a row that is not NULL.

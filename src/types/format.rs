@@ -8,7 +8,7 @@ use std::io::Write;
 use super::parse::{
     NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp,
 };
-use super::{Column, Data, DataType, Scalar, json};
+use super::{Column, ColumnData, DataType, Scalar, json};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 
 /// What a NULL or empty partition value is called.
@@ -21,9 +21,9 @@ pub fn write_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &D
     }
     let (values, index) = column.locate(row);
     match values.data() {
-        Data::Int(values) => write_number(out, values[index].into(), data_type),
-        Data::Wide(values) => write_number(out, values[index], data_type),
-        Data::Text(values) => write_text(out, values.get(index), data_type),
+        ColumnData::Int(values) => write_number(out, values[index].into(), data_type),
+        ColumnData::Wide(values) => write_number(out, values[index], data_type),
+        ColumnData::Text(values) => write_text(out, values.get(index), data_type),
         _ => write_scalar(out, &values.scalar(index), data_type),
     }
 }
@@ -200,11 +200,11 @@ pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
 pub fn plain_text(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
     let (values, index) = column.locate(row);
     match values.data() {
-        Data::Text(texts) if *data_type == DataType::Binary => {
+        ColumnData::Text(texts) if *data_type == DataType::Binary => {
             out.extend_from_slice(b"\\x");
             write_hex(out, texts.get(index), false);
         }
-        Data::Text(texts) => out.extend_from_slice(texts.get(index)),
+        ColumnData::Text(texts) => out.extend_from_slice(texts.get(index)),
         _ => write_value(out, values, index, data_type),
     }
 }
@@ -237,29 +237,29 @@ pub fn write_json_with(
     };
     let (values, index) = column.locate(row);
     match (values.data(), data_type) {
-        (Data::List(lists), DataType::Array(element)) => {
+        (ColumnData::List(lists), DataType::Array(element)) => {
             json::write_array(out, lists.range(index), |out, item| {
                 write_json_with(out, &lists.items, item, element, spell);
             })
         }
         // A map is a list of structs, each with a key and a value.
-        (Data::List(lists), DataType::Map(key, value)) => json::write_object(
+        (ColumnData::List(lists), DataType::Map(key, value)) => json::write_object(
             out,
             lists.range(index).map(|entry| lists.items.locate(entry)),
             |out, (entries, entry)| write_as_string(out, &entries.fields()[0], entry, key),
             |out, (entries, entry)| write_json_with(out, &entries.fields()[1], entry, value, spell),
         ),
-        (Data::Struct(parts), DataType::Struct(fields)) => json::write_object(
+        (ColumnData::Struct(parts), DataType::Struct(fields)) => json::write_object(
             out,
             fields.iter().zip(parts.iter()),
             |out, (field, _)| json::write_string(out, field.name.as_bytes()),
             |out, (field, part)| write_json_with(out, part, index, &field.data_type, spell),
         ),
-        (Data::Text(texts), _) if data_type.is_string() => {
+        (ColumnData::Text(texts), _) if data_type.is_string() => {
             json::write_string(out, texts.get(index))
         }
         // JSON has no NaN or infinity.
-        (Data::Float(floats), _) if !floats[index].is_finite() => {
+        (ColumnData::Float(floats), _) if !floats[index].is_finite() => {
             write_as_string(out, values, index, data_type)
         }
         _ if data_type.is_numeric() || *data_type == DataType::Boolean => {

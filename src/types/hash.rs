@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use foldhash::quality::FixedState;
 
 use super::simd::simd;
-use super::{Column, Data, Texts, View, float_order};
+use super::{Column, ColumnData, StringView, Texts, float_order};
 
 const NULL_HASH: u64 = 0x5851_f42d_4c95_7f2d;
 
@@ -58,7 +58,7 @@ impl Seed {
     }
 
     #[inline(always)]
-    fn text(self, view: &View, texts: &Texts) -> u64 {
+    fn text(self, view: &StringView, texts: &Texts) -> u64 {
         // An inline view holds the whole string, so hash its two halves as integers.
         if view.is_inline() {
             hash_int((view.head() ^ self.int((view.0 >> 64) as i64)) as i64)
@@ -70,12 +70,16 @@ impl Seed {
     /// The hash of each value of `column`.
     pub fn column(self, column: &Column) -> Vec<u64> {
         let mut hashes: Vec<u64> = match column.data() {
-            Data::Bool(values) => values.iter().map(|value| self.int(value.into())).collect(),
-            Data::Int(values) => map_to_hashes(values, move |value| self.int(value)),
-            Data::Wide(values) => values.iter().map(|&value| self.wide(value)).collect(),
-            Data::Float(values) => map_to_hashes(values, move |value| self.int(float_order(value))),
-            Data::Text(texts) => texts.views().iter().map(|view| self.text(view, texts)).collect(),
-            Data::List(lists) => {
+            ColumnData::Bool(values) => values.iter().map(|value| self.int(value.into())).collect(),
+            ColumnData::Int(values) => map_to_hashes(values, move |value| self.int(value)),
+            ColumnData::Wide(values) => values.iter().map(|&value| self.wide(value)).collect(),
+            ColumnData::Float(values) => {
+                map_to_hashes(values, move |value| self.int(float_order(value)))
+            }
+            ColumnData::Text(texts) => {
+                texts.views().iter().map(|view| self.text(view, texts)).collect()
+            }
+            ColumnData::List(lists) => {
                 let first = lists.offsets[0] as usize;
                 let end = lists.offsets[column.len()] as usize;
                 let items = self.column(&lists.items.slice(first, end - first));
@@ -87,18 +91,18 @@ impl Seed {
                 (0..column.len()).map(hash_row).collect()
             }
             // Mix once more, or a struct of one NULL field would have the hash of NULL itself.
-            Data::Struct(fields) => self
+            ColumnData::Struct(fields) => self
                 .rows(fields, column.len())
                 .into_iter()
                 .map(|hash| self.int(hash as i64))
                 .collect(),
-            Data::Constant { value, rows } => vec![self.column(value)[0]; *rows],
+            ColumnData::Constant { value, rows } => vec![self.column(value)[0]; *rows],
             // Hash each value of a dictionary once, unless it has more values than rows.
-            Data::Dictionary { codes, values } if values.len() <= codes.len() => {
+            ColumnData::Dictionary { codes, values } if values.len() <= codes.len() => {
                 let by_code = self.column(values);
                 codes.iter().map(|&code| by_code[code as usize]).collect()
             }
-            Data::Dictionary { .. } => return self.column(&column.flatten()),
+            ColumnData::Dictionary { .. } => return self.column(&column.flatten()),
         };
         if let Some(nulls) = column.nulls() {
             (!nulls.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::hash::hash_column;
-use super::{Column, Data, Lists};
+use super::{Column, ColumnData, Lists};
 
 impl Lists {
     /// Of a map's equal keys, the first keeps its place and takes the last value, as in Java and in
@@ -42,7 +42,7 @@ impl Lists {
             offsets.push(key_entries.len() as u32);
         }
         let merged = [keys.gather(&key_entries), fields[1].gather(&value_entries)];
-        let items = Column::new(Data::Struct(merged.into()), None);
+        let items = Column::new(ColumnData::Struct(merged.into()), None);
         Self { offsets: offsets.into(), items: items.into() }
     }
 }

@@ -20,7 +20,9 @@ use std::cmp::Ordering;
 use arrow_buffer::{Buffer, ScalarBuffer};
 
 use super::column::wrong_form;
-use super::{Column, Data, SortOrder, Texts, TextsBuilder, View, compare_floats, float_order};
+use super::{
+    Column, ColumnData, SortOrder, StringView, Texts, TextsBuilder, compare_floats, float_order,
+};
 
 /// Compares rows of one batch's keys with rows of another's. Making one resolves the forms and
 /// copies no values.
@@ -41,15 +43,16 @@ impl RowComparator {
         let pair = |(left, right): (&Column, &Column)| {
             let has_nulls = left.nulls().is_some() || right.nulls().is_some();
             match (left.data(), right.data()) {
-                (Data::Int(left), Data::Int(right)) if !has_nulls => {
+                (ColumnData::Int(left), ColumnData::Int(right)) if !has_nulls => {
                     KeyPair::Ints(left.clone(), right.clone())
                 }
-                (Data::Text(left), Data::Text(right)) if !has_nulls => {
+                (ColumnData::Text(left), ColumnData::Text(right)) if !has_nulls => {
                     KeyPair::Texts(left.clone(), right.clone())
                 }
                 _ => KeyPair::Other(left.clone(), right.clone()),
             }
         };
+        debug_assert!(left.len() == right.len() && left.len() == orders.len());
         Self { keys: left.iter().zip(right).map(pair).zip(orders.iter().copied()).collect() }
     }
 
@@ -104,14 +107,14 @@ pub fn compare_values(
     // Nested values are compared ascending with NULL least. The direction is applied last.
     let inner = SortOrder::stored(false);
     let ascending = match (left.data(), right.data()) {
-        (Data::Int(a), Data::Int(b)) => a[i].cmp(&b[j]),
-        (Data::Text(a), Data::Text(b)) => compare_texts(a, i, b, j),
-        (Data::Float(a), Data::Float(b)) => compare_floats(a[i], b[j]),
-        (Data::Bool(a), Data::Bool(b)) => a.value(i).cmp(&b.value(j)),
-        (Data::Wide(a), Data::Wide(b)) => a[i].cmp(&b[j]),
-        (Data::Wide(a), Data::Int(b)) => a[i].cmp(&b[j].into()),
-        (Data::Int(a), Data::Wide(b)) => i128::from(a[i]).cmp(&b[j]),
-        (Data::List(a), Data::List(b)) => {
+        (ColumnData::Int(a), ColumnData::Int(b)) => a[i].cmp(&b[j]),
+        (ColumnData::Text(a), ColumnData::Text(b)) => compare_texts(a, i, b, j),
+        (ColumnData::Float(a), ColumnData::Float(b)) => compare_floats(a[i], b[j]),
+        (ColumnData::Bool(a), ColumnData::Bool(b)) => a.value(i).cmp(&b.value(j)),
+        (ColumnData::Wide(a), ColumnData::Wide(b)) => a[i].cmp(&b[j]),
+        (ColumnData::Wide(a), ColumnData::Int(b)) => a[i].cmp(&b[j].into()),
+        (ColumnData::Int(a), ColumnData::Wide(b)) => i128::from(a[i]).cmp(&b[j]),
+        (ColumnData::List(a), ColumnData::List(b)) => {
             // The first items that differ decide. If none do, the shorter list is less.
             let mut items = a
                 .range(i)
@@ -119,7 +122,7 @@ pub fn compare_values(
                 .map(|(i, j)| compare_values(&a.items, i, &b.items, j, inner));
             items.find(|item| item.is_ne()).unwrap_or(a.range(i).len().cmp(&b.range(j).len()))
         }
-        (Data::Struct(a), Data::Struct(b)) => {
+        (ColumnData::Struct(a), ColumnData::Struct(b)) => {
             let mut fields = a.iter().zip(b.iter()).map(|(a, b)| compare_values(a, i, b, j, inner));
             fields.find(|field| field.is_ne()).unwrap_or(Ordering::Equal)
         }
@@ -133,7 +136,9 @@ pub fn compare_values(
 pub fn compare_texts(left: &Texts, left_row: usize, right: &Texts, right_row: usize) -> Ordering {
     let (a, b) = (&left.views()[left_row], &right.views()[right_row]);
     if a.is_inline() && b.is_inline() {
-        // Reversed, the bytes are the high bits and the length is the low ones.
+        // A view is a length of four bytes, and then the text, padded with zeros. Swapping the
+        // bytes makes earlier text outrank later, and rotating moves the length last, to break
+        // ties.
         return a.0.swap_bytes().rotate_left(32).cmp(&b.0.swap_bytes().rotate_left(32));
     }
     text_prefix(*a)
@@ -143,20 +148,21 @@ pub fn compare_texts(left: &Texts, left_row: usize, right: &Texts, right_row: us
 
 /// The first four bytes, padded with zeros, as a number that orders as they do.
 #[inline(always)]
-pub fn text_prefix(view: View) -> u32 {
+pub fn text_prefix(view: StringView) -> u32 {
     ((view.0 >> 32) as u32).swap_bytes()
 }
 
 /// The eight bytes from `offset`, padded with zeros, as a number that orders as they do.
 #[inline(always)]
-pub fn text_word(view: &View, buffers: &[Buffer], offset: usize) -> u64 {
+pub fn text_word(view: &StringView, buffers: &[Buffer], offset: usize) -> u64 {
     if offset >= view.len() {
         return 0;
     }
     if view.is_inline() {
         return ((view.0 >> (32 + 8 * offset)) as u64).swap_bytes();
     }
-    // Near its end, the string's last eight bytes are read and shifted.
+    // Near its end, the string's last eight bytes are read and shifted. It has more than twelve,
+    // since it is not inline.
     let bytes = view.bytes(buffers);
     let start = offset.min(bytes.len() - 8);
     u64::from_be_bytes(bytes[start..start + 8].try_into().expect("eight bytes"))
@@ -179,7 +185,8 @@ pub fn encode_rows(keys: &[(&Column, SortOrder)], rows: usize) -> Texts {
     for row in 0..rows {
         encoded.push_with(|key| {
             for (column, order) in keys {
-                // A first byte places NULL, and is not inverted with the rest.
+                // A first byte is 0 for whichever sorts first, NULL or a value. It is not inverted
+                // with the rest.
                 key.push(u8::from(column.is_null(row) != order.nulls_first));
                 let start = key.len();
                 encode_value(column, row, key);
@@ -206,11 +213,11 @@ fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
     key.push(VALUE);
     let (column, row) = column.locate(row);
     match column.data() {
-        Data::Bool(values) => key.push(values.value(row).into()),
-        Data::Int(values) => encode_integer(values[row].into(), key),
-        Data::Wide(values) => encode_integer(values[row], key),
-        Data::Float(values) => encode_integer(float_order(values[row]).into(), key),
-        Data::Text(values) => {
+        ColumnData::Bool(values) => key.push(values.value(row).into()),
+        ColumnData::Int(values) => encode_integer(values[row].into(), key),
+        ColumnData::Wide(values) => encode_integer(values[row], key),
+        ColumnData::Float(values) => encode_integer(float_order(values[row]).into(), key),
+        ColumnData::Text(values) => {
             // Zero bytes are escaped, so that the end of a string is less than any byte.
             for (index, piece) in values.get(row).split(|&byte| byte == 0).enumerate() {
                 key.extend_from_slice(if index == 0 { &[] } else { &[0, 255] });
@@ -218,13 +225,13 @@ fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
             }
             key.extend([0, 0]);
         }
-        Data::List(lists) => {
+        ColumnData::List(lists) => {
             for item in lists.range(row) {
                 encode_value(&lists.items, item, key);
             }
             key.push(END_OF_LIST);
         }
-        Data::Struct(fields) => {
+        ColumnData::Struct(fields) => {
             for field in fields.iter() {
                 encode_value(field, row, key);
             }

@@ -14,16 +14,16 @@ use bytemuck::{Pod, Zeroable};
 /// One string, or its first bytes and where the rest is. The length is in the lowest 32 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct View(pub u128);
+pub struct StringView(pub u128);
 
 // SAFETY: a view is a transparent wrapper of an integer, for which every bit pattern is valid.
 #[allow(unsafe_code)]
-unsafe impl Zeroable for View {}
+unsafe impl Zeroable for StringView {}
 // SAFETY: as above.
 #[allow(unsafe_code)]
-unsafe impl Pod for View {}
+unsafe impl Pod for StringView {}
 
-impl View {
+impl StringView {
     pub const MAX_INLINE: usize = 12;
 
     /// The view of `buffer[offset..offset + len]`, where `buffer` is the column's buffer number
@@ -106,7 +106,7 @@ pub struct Texts {
 }
 
 impl Texts {
-    pub fn new(views: Vec<View>, buffers: impl Into<Arc<[Buffer]>>) -> Self {
+    pub fn new(views: Vec<StringView>, buffers: impl Into<Arc<[Buffer]>>) -> Self {
         Self::from_raw(
             views.into_iter().map(|view| view.0).collect::<Vec<_>>().into(),
             buffers.into(),
@@ -122,7 +122,7 @@ impl Texts {
     }
 
     #[inline(always)]
-    pub fn views(&self) -> &[View] {
+    pub fn views(&self) -> &[StringView] {
         bytemuck::cast_slice(&self.views)
     }
 
@@ -156,7 +156,7 @@ impl Texts {
     }
 
     /// Other views into the same buffers.
-    pub fn with_views(&self, views: Vec<View>) -> Self {
+    pub fn with_views(&self, views: Vec<StringView>) -> Self {
         Self::new(views, self.buffers.clone())
     }
 
@@ -182,7 +182,7 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
 /// the number that it will have once it is closed, which is `closed.len()`.
 #[derive(Debug, Default)]
 pub struct TextsBuilder {
-    views: Vec<View>,
+    views: Vec<StringView>,
     closed: Vec<Buffer>,
     /// The capacity of the closed buffers together.
     closed_bytes: usize,
@@ -213,12 +213,12 @@ impl TextsBuilder {
 
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
-        self.push_view(View::of(bytes, 0, 0, bytes.len()), || bytes);
+        self.push_view(StringView::of(bytes, 0, 0, bytes.len()), || bytes);
     }
 
     /// Adds the string that `view` stands for; `bytes` is called only if it is not inline.
     #[inline(always)]
-    pub fn push_view<'a>(&mut self, view: View, bytes: impl FnOnce() -> &'a [u8]) {
+    pub fn push_view<'a>(&mut self, view: StringView, bytes: impl FnOnce() -> &'a [u8]) {
         if view.is_inline() {
             return self.views.push(view);
         }
@@ -238,7 +238,8 @@ impl TextsBuilder {
         }
         let start = self.open.len();
         let result = write(&mut self.open);
-        let view = View::of(&self.open, self.closed.len() as u32, start, self.open.len() - start);
+        let view =
+            StringView::of(&self.open, self.closed.len() as u32, start, self.open.len() - start);
         // A short string is now all in its view, so the buffer need not keep it.
         if view.is_inline() {
             self.open.truncate(start);
@@ -248,7 +249,7 @@ impl TextsBuilder {
     }
 
     #[inline(always)]
-    pub fn view(&self, row: usize) -> View {
+    pub fn view(&self, row: usize) -> StringView {
         self.views[row]
     }
 
@@ -264,7 +265,7 @@ impl TextsBuilder {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of::<View>() * self.views.capacity() + self.closed_bytes + self.open.capacity()
+        size_of::<StringView>() * self.views.capacity() + self.closed_bytes + self.open.capacity()
     }
 
     fn close_buffer(&mut self) {

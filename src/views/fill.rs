@@ -1,5 +1,8 @@
 //! Writes the rows of a star view, for all of its facts or for some, and finds its uneven members.
 //!
+//! A *member* is one of the view's tables: number 0 is the fact table, and the rest are dimensions.
+//! A member is *uneven* if joining it has dropped or repeated a fact.
+//!
 //! In the indexed layout a dimension's values are stored once, in a *copy* of that dimension, and a
 //! row of the view holds a *link*: the number of its row in the copy, from 1, or 0 for none.
 //!
@@ -67,6 +70,7 @@ fn extend_copy(
         filters: Vec::new(),
     };
     let fields: Vec<_> = added.iter().map(Field::fresh_copy).collect();
+    // The old rows are the first branch, and so keep their numbers, which the links hold.
     let union = Operator::Union(Union { fields: fields.clone(), branches: vec![held, added] });
     let write = Write {
         table: copy.clone(),
@@ -121,7 +125,7 @@ impl StarFiller<'_> {
 
     /// Follows an append of `rows` to the dimension table that `members` read, by extending their
     /// copies. Returns false, and does nothing, if a new row joins with a fact, since that would
-    /// change rows that the view has already.
+    /// change rows that the view has already. So `self.facts` must be all the facts.
     pub fn add_to_dimension(&self, members: &[usize], rows: &[Arc<Partition>]) -> Result<bool> {
         let added = |member: usize| Scan { partitions: rows.to_vec(), ..self.base_rows(member) };
         for &member in members {
@@ -145,7 +149,7 @@ impl StarFiller<'_> {
         self.star.join(self.star.path_to(member), &|member| scan_of(self.base_rows(member)))
     }
 
-    fn stored(&self) -> Result<&Star> {
+    fn catalog_star(&self) -> Result<&Star> {
         self.view.star().ok_or_else(|| error!(Internal, "{} is not a star", self.view.name))
     }
 
@@ -157,15 +161,15 @@ impl StarFiller<'_> {
 
     /// The plan that joins the facts and writes the view's rows.
     fn plan(&self, kind: FillKind) -> Result<Plan> {
-        let stored = self.stored()?;
+        let catalog_star = self.catalog_star()?;
         let star = self.star;
         // The value of each of the view's columns, by its id. First come the declared ones.
-        let declared = stored.declared_columns(self.view).map(|column| column.id);
+        let declared = catalog_star.declared_columns(self.view).map(|column| column.id);
         let mut values: Vec<(u32, Expr)> = declared.zip(star.outputs.iter().cloned()).collect();
         // Then the fact table's partition columns.
         for (field, column) in &star.members[0].scan.columns {
             if let ScanColumn::Partition(place) = column {
-                let in_view = stored
+                let in_view = catalog_star
                     .fact_partition
                     .get(*place)
                     .map(|&place| self.view.partition_columns[place].id);
@@ -174,7 +178,7 @@ impl StarFiller<'_> {
         }
         // Then the links, which a left join leaves NULL where there is no row.
         let mut inputs = Vec::new();
-        for (number, member) in stored.members.iter().enumerate() {
+        for (number, member) in catalog_star.members.iter().enumerate() {
             let (rows, link) = self.linked_rows(self.attempt.snapshot(), number)?;
             let or_zero =
                 Expr::new(Op::Coalesce, vec![link.expr(), whole_number(0)], DataType::BigInt);
@@ -204,7 +208,7 @@ impl StarFiller<'_> {
     }
 
     /// A member's rows, from its copy if it has one, and the column that is its link: a row's
-    /// number from 1, or just 1.
+    /// number from 1. Without a copy the link is 1, and only records that a row matched.
     fn linked_rows(&self, snapshot: &Snapshot, member: usize) -> Result<(Plan, Field)> {
         let link = Field::new("link", DataType::BigInt);
         let Some((copy, partition)) = snapshot.dimension(self.view, member)? else {
@@ -303,14 +307,14 @@ fn whole_number(number: i64) -> Expr {
 fn write(
     rows: Plan,
     table: &Arc<Table>,
-    stored: Vec<Expr>,
-    partition: Vec<Expr>,
+    column_values: Vec<Expr>,
+    partition_values: Vec<Expr>,
     kind: FillKind,
 ) -> Plan {
     let named = table
         .all_columns()
         .map(|column| Field::new(column.name.as_str(), column.data_type.clone()));
-    let computed: Vec<_> = named.zip(stored.into_iter().chain(partition)).collect();
+    let computed: Vec<_> = named.zip(column_values.into_iter().chain(partition_values)).collect();
     let mut columns: Vec<_> = computed.iter().map(|(field, _)| field.clone()).collect();
     let partition = columns
         .drain(table.columns.len().min(computed.len())..)

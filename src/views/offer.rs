@@ -7,7 +7,7 @@ use super::rebind::star_of;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::settings::keys::VIEW_REWRITING;
 use crate::catalog::{Freshness, Snapshot, Table};
-use crate::optimizer::{View, unused};
+use crate::optimizer::{OfferedView, unused_view_note};
 use crate::plan::{Operator, Plan};
 use crate::statement::{StatementContext, ViewCandidates};
 
@@ -36,7 +36,7 @@ pub fn offer(
             continue;
         }
         if let Some(reason) = reason_to_skip(context, snapshot, &table)? {
-            candidates.notes.push(unused(&table, &reason));
+            candidates.notes.push(unused_view_note(&table, &reason));
             continue;
         }
         match open(context, snapshot, &table) {
@@ -44,11 +44,11 @@ pub fn offer(
             Ok(None) => {
                 let reason =
                     "this connection's settings or functions change the meaning of its query";
-                candidates.notes.push(unused(&table, reason));
+                candidates.notes.push(unused_view_note(&table, reason));
             }
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
             // The query can do without the view.
-            Err(error) => candidates.notes.push(unused(&table, error.message())),
+            Err(error) => candidates.notes.push(unused_view_note(&table, error.message())),
         }
     }
     Ok(candidates)
@@ -77,9 +77,9 @@ fn open(
     context: &StatementContext,
     snapshot: &Snapshot,
     table: &Arc<Table>,
-) -> Result<Option<View>> {
+) -> Result<Option<OfferedView>> {
     let Some(star) = star_of(context, snapshot, table)? else { return Ok(None) };
     let partitions = snapshot.partitions(table)?;
     let uneven = snapshot.uneven(table)?;
-    Ok(Some(View { table: table.clone(), partitions, star, uneven }))
+    Ok(Some(OfferedView { table: table.clone(), partitions, star, uneven }))
 }

@@ -50,7 +50,8 @@ pub fn failure(connection: &Connection, sql: &str) -> Error {
     }
 }
 
-/// For a test that changes its process. Unless this is that process, it runs the test in a new one and returns false.
+/// For a test that changes its process. Unless this is that process, it runs the test in a new one
+/// and returns false.
 #[track_caller]
 pub fn is_in_own_process() -> bool {
     const IN_CHILD: &str = "SKEP_TEST_IS_ALONE";

@@ -1,7 +1,8 @@
 //! Runs the SQL examples in the README and the manual.
 //!
-//! A page's `sql` blocks run in order, on one database, in an empty folder. A `text` block that directly follows one
-//! is its output, with any run of blanks standing for a TAB. A block marked `sql ignore` is not run.
+//! A page's `sql` blocks run in order, on one database, in an empty folder. A `text` block that
+//! directly follows one is its output, with any run of blanks standing for a TAB. A block marked
+//! `sql ignore` is not run.
 
 use std::path::{Path, PathBuf};
 

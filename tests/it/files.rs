@@ -18,7 +18,8 @@ use tempfile::TempDir;
 
 use crate::common;
 
-/// A database in memory and an empty folder. In SQL, `@` stands for the folder and a slash; messages leave it out.
+/// A database in memory and an empty folder. In SQL, `@` stands for the folder and a slash;
+/// messages leave it out.
 struct Desk {
     folder: TempDir,
     connection: Connection,

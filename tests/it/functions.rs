@@ -1,4 +1,5 @@
-//! Built-in functions: that each has a test, and some over many rows, against another way to the same answer.
+//! Built-in functions: that each has a test, and some over many rows, against another way to the
+//! same answer.
 
 use std::collections::HashSet;
 

@@ -37,7 +37,8 @@ const CONDITIONS: [Condition; 6] = [
 
 type Spelling = fn(i64) -> String;
 
-/// A key type, and how to spell key number `n` in it: dense, spread out, sparse, wide, inline and long.
+/// A key type, and how to spell key number `n` in it: dense, spread out, sparse, wide, inline and
+/// long.
 const KEY_TYPES: [(&str, Spelling); 7] = [
     ("INT", |n| format!("{}", n - 3)),
     ("BIGINT", |n| format!("{}", n * 100)),
@@ -281,7 +282,8 @@ fn a_small_built_input_lets_a_join_by_parts_skip_streamed_rows() {
             "4 25",
             "rows unread",
         );
-        // Here the streamed rows are all needed, and a merge passes over most of the other side by searching.
+        // Here the streamed rows are all needed, and a merge passes over most of the other side by
+        // searching.
         for hint in ["few", "big"] {
             let from = "FROM big FULL JOIN few ON big.k = few.k";
             let sql =

@@ -1,8 +1,8 @@
-//! Holds the source tree to docs/architecture.md: a folder imports only from those listed after it there, and the
-//! files within a folder do not import each other in a circle.
+//! Holds the source tree to docs/architecture.md: a folder imports only from those listed after it
+//! there, and the files within a folder do not import each other in a circle.
 //!
-//! An import counts against the file that defines the name, so a `pub use` hides no cycle and makes none. Unit tests
-//! may import anything.
+//! An import counts against the file that defines the name, so a `pub use` hides no cycle and makes
+//! none. Unit tests may import anything.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -111,7 +111,8 @@ fn faults(tree: &Tree, layers: &[String]) -> Vec<String> {
     faults
 }
 
-/// What is wrong with an import by the top folder `from`, of something defined in the module `home`.
+/// What is wrong with an import by the top folder `from`, of something defined in the module
+/// `home`.
 fn layer_fault(
     from: &str,
     import: &[String],
@@ -184,7 +185,8 @@ struct Module {
 impl Tree {
     fn read(folder: &Path) -> Self {
         let mut tree = Self(BTreeMap::new());
-        // The program's modules are treated as the library's, and the library's root replaces the program's.
+        // The program's modules are treated as the library's, and the library's root replaces the
+        // program's.
         tree.read_module(&folder.join("main.rs"), Vec::new());
         tree.read_module(&folder.join("lib.rs"), Vec::new());
         tree
@@ -208,7 +210,8 @@ impl Tree {
         self.0.insert(path, module);
     }
 
-    /// The module that defines what `path` names, and its name there unless it is that module itself.
+    /// The module that defines what `path` names, and its name there unless it is that module
+    /// itself.
     fn definition(&self, path: &[String]) -> (ItemPath, Option<String>) {
         let length =
             (0..=path.len()).rfind(|&length| self.0.contains_key(&path[..length])).unwrap();
@@ -254,7 +257,8 @@ fn is_test(attributes: &[syn::Attribute]) -> bool {
 }
 
 impl Module {
-    /// A written path as one from the root, unless it leads outside the crate or names something of this module's.
+    /// A written path as one from the root, unless it leads outside the crate or names something of
+    /// this module's.
     fn absolute(&self, written: &[String]) -> Option<ItemPath> {
         let (first, rest) = written.split_first()?;
         let ups = written.iter().take_while(|segment| *segment == "super").count();

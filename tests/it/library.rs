@@ -426,3 +426,25 @@ fn rows_that_a_dropped_appender_cannot_write_fail_the_commit() {
     assert!(transaction.commit().unwrap_err().message().contains("its last rows are lost"));
     assert_eq!(rows(&connection, "DESCRIBE t").len(), 1);
 }
+
+#[test]
+fn an_appender_dropped_in_an_aborted_transaction_reports_its_earlier_rows() {
+    let database = Database::open_in_memory().unwrap();
+    let (connection, other) = (database.connect(), database.connect());
+    run(&connection, "CREATE TABLE k AS SELECT 1 AS a; CREATE TABLE t (a INT)");
+    let mut appender = connection.appender("t").unwrap();
+    appender.append_row([0]).unwrap();
+    let transaction = connection.transaction().unwrap();
+    run(&other, "UPDATE k SET a = 2");
+    assert_eq!(failure(&transaction, "UPDATE k SET a = 3").kind(), ErrorKind::Conflict);
+    drop(appender);
+    drop(transaction);
+    assert!(failure(&connection, "SELECT 1").message().contains("its last rows are lost"));
+}
+
+#[test]
+fn a_variable_does_not_hide_a_setting_from_the_list() {
+    let listed = rows(&memory("SET threads=1; SET hivevar:threads=99"), "SET");
+    let about_threads: Vec<_> = listed.iter().filter(|line| line.contains("threads=")).collect();
+    assert_eq!(about_threads, ["threads=1", "hivevar:threads=99"]);
+}

@@ -1,6 +1,7 @@
 //! The limits of `docs/limits.md`: below one, cost follows size; past it, there is a quick refusal.
 //!
-//! Each test runs on a 2 MiB thread, in a process of its own that is killed past a cap on memory or processor time.
+//! Each test runs on a 2 MiB thread, in a process of its own that is killed past a cap on memory or
+//! processor time.
 
 use std::time::Duration;
 
@@ -39,7 +40,8 @@ fn cost_of(work: impl FnOnce()) -> Duration {
     now() - start
 }
 
-/// A tenth of the size must cost at least a thirtieth as much. If cost grew with the square, it would be a hundredth.
+/// A tenth of the size must cost at least a thirtieth as much. If cost grew with the square, it
+/// would be a hundredth.
 #[track_caller]
 fn assert_proportional(size: usize, work: impl Fn(usize)) {
     let (small, large) = (cost_of(|| work(size / 10)), cost_of(|| work(size)));

@@ -1,4 +1,5 @@
-//! The optimizer's rewrites: deeply correlated queries against a reference, and queries that are large in one direction.
+//! The optimizer's rewrites: deeply correlated queries against a reference, and queries that are
+//! large in one direction.
 
 mod generator;
 

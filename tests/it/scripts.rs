@@ -1,4 +1,5 @@
-//! Replays every script under `tests/sql`, under each of the settings that must never change an answer.
+//! Replays every script under `tests/sql`, under each of the settings that must never change an
+//! answer.
 
 use std::process::Command;
 
@@ -34,7 +35,8 @@ replays! {
     without_the_optimizer: ["--set", "skep.optimizer.disabled=all"],
 }
 
-/// The scripts that need state which a reopening would lose. Every other one must be reopened to its end.
+/// The scripts that need state which a reopening would lose. Every other one must be reopened to
+/// its end.
 const REOPENED_IN_PART: &[&str] = &[
     "tests/sql/files/round_trips.slt",
     "tests/sql/statements/objects.slt",

@@ -459,6 +459,20 @@ fn a_dump_keeps_views_that_were_made_from_a_dropped_database() {
 }
 
 #[test]
+fn a_dump_of_one_view_creates_the_database_that_it_was_made_from() {
+    let setup = "CREATE DATABASE a; CREATE DATABASE b; USE b; CREATE VIEW a.v AS SELECT 1;";
+    let dump = quiet(run(&[], &format!("{setup}\n.dump a.v")));
+    assert_eq!(quiet(run(&[], &format!("{dump}SELECT * FROM a.v"))), "1\n");
+}
+
+#[test]
+fn a_dump_keeps_what_looks_like_a_variable_in_a_databases_comment() {
+    let setup = "SET hive.variable.substitute=false; CREATE DATABASE a COMMENT '${threads}';";
+    let dump = quiet(run(&[], &format!("{setup}\n.dump")));
+    assert_eq!(quiet(run(&[], &format!("{dump}.dump"))), dump);
+}
+
+#[test]
 fn output_replaces_neither_a_database_nor_a_redirected_stream() {
     let folder = folder_with(&[("log", "old\n")]);
     quiet(shell(folder.path(), &["d.skep"], "CREATE TABLE t AS SELECT 1 AS n"));

@@ -1,4 +1,5 @@
-//! Parsing and binding: scripts, parameters and damaged statements. The dialect itself is tested in `tests/sql`.
+//! Parsing and binding: scripts, parameters and damaged statements. The dialect itself is tested in
+//! `tests/sql`.
 
 use skep::{ErrorKind, Params, Script, quote_name, quote_string};
 

@@ -27,7 +27,8 @@ impl Terminal {
     fn start(environment: &[(&str, &str)]) -> Self {
         let mut size = libc::winsize { ws_row: 50, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
         let (mut ours, mut theirs) = (0, 0);
-        // SAFETY: the pointers are valid for the call, which on success gives two descriptors that nothing else owns.
+        // SAFETY: the pointers are valid for the call, which on success gives two descriptors that
+        // nothing else owns.
         let (ours, theirs) = unsafe {
             assert_eq!(
                 libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size),
@@ -48,7 +49,8 @@ impl Terminal {
             .stdin(theirs.try_clone().unwrap())
             .stdout(theirs.try_clone().unwrap())
             .stderr(theirs);
-        // SAFETY: both calls are safe between fork and exec. They make the terminal the child's own, so that Ctrl-C reaches it.
+        // SAFETY: both calls are safe between fork and exec. They make the terminal the child's
+        // own, so that Ctrl-C reaches it.
         unsafe {
             command.pre_exec(|| {
                 libc::setsid();

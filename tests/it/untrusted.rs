@@ -1,4 +1,5 @@
-//! SQL that is not trusted: without file access it reaches no file and no more of the machine, and read-only never writes.
+//! SQL that is not trusted: without file access it reaches no file and no more of the machine, and
+//! read-only never writes.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use tempfile::TempDir;
 
 use crate::common::{failure, rows, run};
 
-/// A database whose owner has pointed some of its objects at files. In SQL, `${d}` is the folder of those files.
+/// A database whose owner has pointed some of its objects at files. In SQL, `${d}` is the folder of
+/// those files.
 struct Premises(TempDir);
 
 impl Premises {

@@ -1,5 +1,6 @@
-//! Stores values of every type in columns of every other, in each way that there is to write. The value must read back
-//! equal, but for rounding to the column's scale or width, or else the statement must fail and change nothing.
+//! Stores values of every type in columns of every other, in each way that there is to write. The
+//! value must read back equal, but for rounding to the column's scale or width, or else the
+//! statement must fail and change nothing.
 //!
 //! Equality is judged here, from the text of the two values, with none of skep's conversions.
 
@@ -94,8 +95,8 @@ const SHAPES: [[&str; 3]; 4] = [
 
 #[derive(Clone, Copy, Debug)]
 enum Way {
-    /// Statements that leave the value in the row of `target` whose `k` is 1. They may read `source`, and `{value}`,
-    /// `{type}` and `{folder}` are filled in.
+    /// Statements that leave the value in the row of `target` whose `k` is 1. They may read
+    /// `source`, and `{value}`, `{type}` and `{folder}` are filled in.
     Sql(&'static str),
     Parameter,
     Appender,
@@ -235,7 +236,8 @@ impl Case {
     fn is_equal(&self, before: &str, after: Option<&str>) -> bool {
         let is_way = |words: &str| matches!(self.way, Way::Sql(sql) if sql.contains(words));
         let Some(after) = after else {
-            // A partition's key cannot be empty, and an empty field of text is how NULL is often written.
+            // A partition's key cannot be empty, and an empty field of text is how NULL is often
+            // written.
             return before.is_empty()
                 && (is_way("PARTITIONED") || (is_way("LOAD DATA") && !is_text(self.to)));
         };

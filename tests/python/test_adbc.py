@@ -161,3 +161,13 @@ def test_a_uri_names_a_file(tmp_path: Path) -> None:
     assert (tmp_path / "a.skep").exists()
     with pytest.raises(dbapi.Error, match="not a plain file"):
         connect(uri=f"file:{tmp_path}/a.skep?mode=ro")
+
+
+def test_asking_for_the_schema_leaves_the_parameters_bound(connection):
+    with connection.cursor() as cursor:
+        statement = cursor.adbc_statement
+        statement.set_sql_query("SELECT ? + 1 AS n")
+        statement.bind_stream(pa.table({"p": [41]}).__arrow_c_stream__())
+        statement.execute_schema()
+        stream, _ = statement.execute_query()
+        assert pa.RecordBatchReader.from_stream(stream).read_all().to_pydict() == {"n": [42]}

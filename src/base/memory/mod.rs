@@ -20,13 +20,13 @@ pub struct MemoryBudget {
     /// A budget with a parent measures one operator's use; the limit that counts is the parent's.
     parent: Option<Arc<MemoryBudget>>,
     #[cfg(test)]
-    faults: Faults,
+    faults: InjectedFaults,
 }
 
 /// What a test can make fail for all the statements of a database.
 #[cfg(test)]
 #[derive(Debug, Default)]
-pub struct Faults {
+pub struct InjectedFaults {
     pub reservations: crate::base::tripwire::Tripwire,
     pub spill_writes: crate::base::tripwire::Tripwire,
 }
@@ -65,7 +65,7 @@ impl MemoryBudget {
     }
 
     #[cfg(test)]
-    pub fn faults(&self) -> &Faults {
+    pub fn faults(&self) -> &InjectedFaults {
         &self.root().faults
     }
 

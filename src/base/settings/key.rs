@@ -4,12 +4,12 @@ use std::fmt;
 
 /// A dotted key whose value is a `T`. It prints as its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Key<T> {
+pub struct SettingKey<T> {
     pub name: &'static str,
     pub default: T,
 }
 
-impl<T> fmt::Display for Key<T> {
+impl<T> fmt::Display for SettingKey<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }

@@ -5,7 +5,7 @@
 //! [`Settings::value`](super::Settings::value). A key whose type is an `Option` has no default:
 //! while it is unset, skep decides for itself, for instance by cost.
 
-use super::key::{Declaration, Key, SettingValue};
+use super::key::{Declaration, SettingKey, SettingValue};
 
 /// Makes a constant for each key, and lists them all in `DECLARATIONS`.
 macro_rules! keys {
@@ -16,7 +16,7 @@ macro_rules! keys {
     )+) => {
         $(
             #[doc = $purpose]
-            pub const $constant: Key<$type> = Key { name: $name, default: $default };
+            pub const $constant: SettingKey<$type> = SettingKey { name: $name, default: $default };
         )+
 
         pub(super) const DECLARATIONS: &[Declaration] = &[$(

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use self::key::Key;
+pub use self::key::SettingKey;
 use self::key::{SettingValue, parse_flag, parse_size, split_unit};
 use self::keys::DECLARATIONS;
 use crate::base::error::{Error, Result, error};
@@ -21,7 +21,7 @@ const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 /// skep's own settings, with what each does.
 pub const OWN_SETTINGS: [(&str, &str); 7] = [
     ("emulate", "off, or hive4 for Hive's answers even where they lose values"),
-    ("force_spill", "Whatever can spill to disk does, however little it holds"),
+    ("force_spill", "Makes every operator that can spill to disk do so, for testing"),
     ("join_strategy", "auto, or the strategy to use wherever it is legal"),
     ("lock_timeout", "How long a statement waits for a lock"),
     ("memory_limit", "The memory that all statements on the database share"),
@@ -110,7 +110,7 @@ impl Default for Settings {
 
 impl Settings {
     /// What a dotted key is set to, or else its default.
-    pub fn value<'a, T: SettingValue<'a>>(&'a self, key: Key<T>) -> T {
+    pub fn value<'a, T: SettingValue<'a>>(&'a self, key: SettingKey<T>) -> T {
         self.text(key.name).and_then(T::parse).unwrap_or(key.default)
     }
 

@@ -11,7 +11,7 @@
 use std::sync::Arc;
 
 use crate::types::simd::simd;
-use crate::types::{Batch, Column, Data, int_bounds};
+use crate::types::{Batch, Column, ColumnData, int_bounds};
 
 /// An array this small is always worth making.
 const SMALL_CODES: usize = 1 << 13;
@@ -116,11 +116,13 @@ impl KeyDomain {
     fn of(column: &Column) -> Option<Self> {
         let ints = |(least, greatest)| Self::Ints { least, greatest };
         match column.data() {
-            Data::Dictionary { values, .. } | Data::Constant { value: values, .. } => {
+            ColumnData::Dictionary { values, .. } | ColumnData::Constant { value: values, .. } => {
                 Some(Self::Dictionary(values.clone()))
             }
-            Data::Int(values) => Some(ints(int_bounds(values, column.nulls()).unwrap_or((0, 0)))),
-            Data::Bool(_) => Some(ints((0, 1))),
+            ColumnData::Int(values) => {
+                Some(ints(int_bounds(values, column.nulls()).unwrap_or((0, 0))))
+            }
+            ColumnData::Bool(_) => Some(ints((0, 1))),
             _ => None,
         }
     }
@@ -167,7 +169,7 @@ impl KeyDomain {
         let with_null: Vec<_> =
             null_rows.iter().map(|&row| shifted(numbers[row], radix - 1)).collect();
         match (self, column.data()) {
-            (_, Data::Dictionary { codes, .. }) => {
+            (_, ColumnData::Dictionary { codes, .. }) => {
                 simd!(
                     numbers
                         .iter_mut()
@@ -175,12 +177,12 @@ impl KeyDomain {
                         .for_each(|(number, &code)| *number = shifted(*number, code))
                 );
             }
-            (&Self::Ints { least, .. }, Data::Int(values)) => {
+            (&Self::Ints { least, .. }, ColumnData::Int(values)) => {
                 simd!(for (number, value) in numbers.iter_mut().zip(values.iter()) {
                     *number = shifted(*number, value.wrapping_sub(least) as u32);
                 })
             }
-            (_, Data::Bool(values)) => {
+            (_, ColumnData::Bool(values)) => {
                 for (number, value) in numbers.iter_mut().zip(values) {
                     *number = shifted(*number, value.into());
                 }

@@ -7,7 +7,7 @@
 use super::codes::{CodeCache, KeyOrder};
 use crate::types::hash::{hash_int, hash_rows};
 use crate::types::simd::prefetch;
-use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, equal_rows, set_positions};
+use crate::types::{Batch, Column, ColumnBuilder, ColumnData, DataType, equal_rows, set_positions};
 
 const PREFETCH_ROWS: usize = 16;
 
@@ -134,7 +134,7 @@ impl GroupHashTable {
     /// Numbers the keys without hashing, if they are integers that go on ascending strictly. The
     /// first may repeat the last key of the batch before.
     fn assign_ascending(&mut self, key: &Column) -> Option<Vec<u32>> {
-        let Data::Int(values) = key.data() else { return None };
+        let ColumnData::Int(values) = key.data() else { return None };
         if !self.hash_is_key || !self.slots.is_empty() {
             return None;
         }

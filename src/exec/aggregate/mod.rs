@@ -14,7 +14,7 @@ mod streaming;
 use std::sync::Arc;
 
 use self::spec::{Accumulators, AggregateSpec, Stage};
-use super::Context;
+use super::OperatorContext;
 use super::adapters::{map_parts, source_of_batch};
 use super::parallel::drain;
 use super::rowwise;
@@ -29,7 +29,7 @@ pub fn start(
     aggregate: &Aggregate,
     required: RequiredInput,
     input: SourceRef,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let spec = AggregateSpec::new(aggregate, context);
     let raw = rowwise::project(input, &spec.raw, &plan.inputs[0].fields, context)?;

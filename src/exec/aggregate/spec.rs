@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::cursor_from;
 use crate::exec::fields::{null_unless, position_or_add};
 use crate::exec::source::Cursor;
@@ -35,7 +35,7 @@ pub struct AggregateSpec {
     pub raw_types: Vec<DataType>,
     pub partial_types: Vec<DataType>,
     calls: Vec<CallColumns>,
-    pub context: Context,
+    pub context: OperatorContext,
 }
 
 /// An aggregate, and where its columns are.
@@ -47,7 +47,7 @@ struct CallColumns {
 }
 
 impl AggregateSpec {
-    pub fn new(aggregate: &Aggregate, context: &Context) -> Arc<Self> {
+    pub fn new(aggregate: &Aggregate, context: &OperatorContext) -> Arc<Self> {
         let mut raw: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let mut partial_types: Vec<_> = raw.iter().map(|key| key.data_type.clone()).collect();
         let mut position = |expr: Expr| position_or_add(&expr, &mut raw);

@@ -12,10 +12,10 @@ use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::adapters::map_batches;
 use crate::exec::parallel::map_in_parallel;
-use crate::exec::sort::{self, SortColumn};
+use crate::exec::sort::{self, KeyColumn};
 use crate::exec::source::SourceRef;
-use crate::exec::{Context, Results};
-use crate::files::{Arrangement, FileTarget, Output};
+use crate::exec::{OperatorContext, OrderedReader};
+use crate::files::{ExportFiles, FileLayout, FileTarget};
 use crate::plan::Export;
 use crate::types::bucket::bucket_numbers;
 use crate::types::sort_key::encode_rows;
@@ -24,10 +24,10 @@ use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
 const ASCENDING: SortOrder = SortOrder::stored(false);
 
 /// `input` has exactly `export.columns`.
-pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
+pub fn run_export(export: &Export, input: SourceRef, context: &OperatorContext) -> Result<()> {
     let target = &export.target;
-    let Arrangement { partition_by, buckets, sorted_by } = &export.target.arrangement;
-    let output = Output::new(target.clone(), &context.execution.cancel)?;
+    let FileLayout { partition_by, buckets, sorted_by } = &export.target.arrangement;
+    let output = ExportFiles::new(target.clone(), &context.execution.cancel)?;
     let bucket_position = buckets.as_ref().map(|_| target.columns.len());
     // These columns decide which file a row goes to.
     let keys: Vec<_> = partition_by.iter().copied().chain(bucket_position).collect();
@@ -38,13 +38,13 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
         (0..target.columns.len()).filter(|position| !partition_by.contains(position)).collect();
 
     let order = if is_grouped { FileOrder::OneAtATime } else { FileOrder::Interleaved };
-    let mut writer = ExportWriter::new(output, order, context);
+    let mut writer = ChunkWriter::new(output, order, context);
     if keys.is_empty() {
         // Even no rows make a file.
         writer.file_for(&[], |output| output.file_name(&[], None))?;
     }
     let mut rows_written = 0;
-    for batch in Results::new(input, context) {
+    for batch in OrderedReader::new(input, context) {
         let batch = batch?;
         let values = batch.project(&stored);
         for (key, rows) in rows_by_key(&batch, &keys) {
@@ -69,7 +69,7 @@ fn sorted(
     mut input: SourceRef,
     target: &FileTarget,
     keys: &[usize],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let mut types: Vec<_> = target.columns.iter().map(|(_, data_type)| data_type.clone()).collect();
     if let Some((hashed, count)) = target.arrangement.buckets.clone() {
@@ -89,7 +89,7 @@ fn sorted(
     let order = keys
         .iter()
         .chain(&target.arrangement.sorted_by)
-        .map(|&position| SortColumn { position, order: ASCENDING });
+        .map(|&position| KeyColumn { position, order: ASCENDING });
     sort::start(input, types, order.collect(), None, context)
 }
 
@@ -122,8 +122,8 @@ enum FileOrder {
 }
 
 /// Gathers rows into chunks, and writes them to their files, which are known by number.
-struct ExportWriter<'a> {
-    output: Output,
+struct ChunkWriter<'a> {
+    output: ExportFiles,
     types: Vec<DataType>,
     order: FileOrder,
     by_key: HashMap<Vec<u8>, usize>,
@@ -136,13 +136,13 @@ struct ExportWriter<'a> {
     queue: Vec<(usize, Option<Batch>)>,
     queued_bytes: usize,
     reservation: Reservation,
-    context: &'a Context,
+    context: &'a OperatorContext,
 }
 
-impl<'a> ExportWriter<'a> {
+impl<'a> ChunkWriter<'a> {
     const MAX_CHUNK_BYTES: usize = 128 << 20;
 
-    fn new(output: Output, order: FileOrder, context: &'a Context) -> Self {
+    fn new(output: ExportFiles, order: FileOrder, context: &'a OperatorContext) -> Self {
         Self {
             types: output.types(),
             output,
@@ -159,7 +159,11 @@ impl<'a> ExportWriter<'a> {
     }
 
     /// The number of the file for a key. It is created if it is new.
-    fn file_for(&mut self, key: &[u8], name: impl FnOnce(&Output) -> PathBuf) -> Result<usize> {
+    fn file_for(
+        &mut self,
+        key: &[u8],
+        name: impl FnOnce(&ExportFiles) -> PathBuf,
+    ) -> Result<usize> {
         if let Some(&file) = self.by_key.get(key) {
             return Ok(file);
         }

@@ -7,15 +7,15 @@ use arrow_buffer::BooleanBuffer;
 
 use super::prune::{may_be_true, may_pass};
 use crate::base::error::{Result, error};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, source_of};
 use crate::exec::source::{Cursor, SourceRef};
 use crate::expr::{ColumnId, Expr, Field, Predicate};
-use crate::files::{Bounds, Piece, Tally};
+use crate::files::{Bounds, FaultTally, FilePiece};
 use crate::plan::FileScan;
 use crate::types::filter::{ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
-use crate::types::{Batch, Column, Data, set_positions};
+use crate::types::{Batch, Column, ColumnData, set_positions};
 
 /// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of
 /// joins above.
@@ -23,7 +23,7 @@ pub fn start_scan(
     scan: &FileScan,
     output: &[Field],
     join_filters: &[(ColumnId, ColumnFilter)],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let (fields, columns): (Vec<_>, Vec<_>) = scan.columns.iter().cloned().unzip();
     let position = |id: ColumnId| fields.iter().position(|field| field.id == id);
@@ -36,7 +36,7 @@ pub fn start_scan(
                 bounds(*index).is_none_or(|bounds| may_pass(filter, &bounds))
             })
     };
-    let tally = Tally::default();
+    let tally = FaultTally::default();
     let block_bytes = (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20);
     let pieces = scan.files.scan(&columns, &pruner, block_bytes, &tally);
 
@@ -67,7 +67,7 @@ pub fn start_scan(
 }
 
 /// One file may be scanned several times in a statement.
-fn warn_once(context: &Context, warning: String) {
+fn warn_once(context: &OperatorContext, warning: String) {
     if !context.execution.report.warnings.lock().contains(&warning) {
         context.warn(warning);
     }
@@ -82,12 +82,12 @@ struct FileScanner {
     block_bytes: usize,
     /// The pieces that have not been read to their end.
     unfinished: AtomicUsize,
-    tally: Tally,
-    context: Context,
+    tally: FaultTally,
+    context: OperatorContext,
 }
 
 impl FileScanner {
-    fn read(self: Arc<Self>, piece: Piece) -> Result<Cursor> {
+    fn read(self: Arc<Self>, piece: FilePiece) -> Result<Cursor> {
         let mut reservation = self.context.reservation();
         reservation.resize(self.block_bytes);
         let mut batches = (piece.open)()?;
@@ -141,7 +141,9 @@ impl FileScanner {
         // Codes pay for strings. For numbers, they were only a way to decode nothing that the
         // filters drop.
         let decoded = |column: Column| match column.data() {
-            Data::Dictionary { values, .. } if !matches!(values.data(), Data::Text(_)) => {
+            ColumnData::Dictionary { values, .. }
+                if !matches!(values.data(), ColumnData::Text(_)) =>
+            {
                 column.flatten()
             }
             _ => column,
@@ -166,7 +168,7 @@ impl Drop for FileScanner {
 /// The rows whose value may be among the keys. `None` if the filter cannot tell for this column.
 fn among_keys(column: &Column, filter: &KeyFilter) -> Option<BooleanBuffer> {
     let members = match (&filter.members, column.data()) {
-        (KeyMembers::Bitmap(bitmap), Data::Int(keys)) => {
+        (KeyMembers::Bitmap(bitmap), ColumnData::Int(keys)) => {
             let keys = &keys[..];
             BooleanBuffer::collect_bool(keys.len(), |row| bitmap.contains(keys[row]))
         }

@@ -20,7 +20,7 @@ use super::pairs::RowPicker;
 use super::spec::JoinSpec;
 use crate::exec::adapters::cursor_from;
 use crate::exec::source::Cursor;
-use crate::types::{BATCH_ROWS, Batch, Column, Data};
+use crate::types::{BATCH_ROWS, Batch, Column, ColumnData};
 
 /// The link that ends a chain, or that marks an empty slot of an index.
 pub const NO_ROW: u32 = 0;
@@ -80,7 +80,7 @@ impl BuildTable {
             _ if self.rows == 1 => column.repeat(0, picker.rows.len()),
             // The strings of a shared table stay in memory anyway, so they are passed on as a
             // dictionary whose codes are row numbers.
-            Data::Text(_) if self.scope == TableScope::Shared => {
+            ColumnData::Text(_) if self.scope == TableScope::Shared => {
                 Column::dictionary(picker.rows.to_vec().into(), column)
             }
             _ => picker.pick(column),

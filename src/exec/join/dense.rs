@@ -19,7 +19,7 @@ use arrow_buffer::NullBuffer;
 
 use super::build_table::{NO_ROW, TableScope};
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::parallel::map_in_parallel;
 use crate::types::filter::KeyBitmap;
 use crate::types::int_bounds;
@@ -41,7 +41,7 @@ pub struct DenseKeys<'a> {
     pub least: i64,
     pub greatest: i64,
     threads: usize,
-    context: &'a Context,
+    context: &'a OperatorContext,
 }
 
 /// The rows, linked into one chain for each key.
@@ -58,7 +58,7 @@ impl<'a> DenseKeys<'a> {
         values: &'a [i64],
         valid: Option<&'a NullBuffer>,
         scope: TableScope,
-        context: &'a Context,
+        context: &'a OperatorContext,
     ) -> Result<Self> {
         let threads = match scope {
             TableScope::Shared => (values.len() / ROWS_PER_THREAD).clamp(1, context.threads()),

@@ -13,7 +13,7 @@ use super::dense::DenseKeys;
 use super::spec::JoinSpec;
 use super::table::JoinTable;
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::with_opened_parts;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::{Cursor, JoinFilters, Source, SourceRef};
@@ -21,7 +21,7 @@ use crate::exec::store::BatchBuffer;
 use crate::plan::{JoinKey, PhysicalJoin, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
-use crate::types::{BATCH_ROWS, Column, Data, Scalar};
+use crate::types::{BATCH_ROWS, Column, ColumnData, Scalar};
 
 /// A build side is worth reading ahead if it has at most this share of the probe side's rows.
 const READ_AHEAD_SHARE: f64 = 0.125;
@@ -119,7 +119,7 @@ fn read_prefixes(
     build: &dyn Source,
     columns: &[usize],
     max_rows: usize,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<Vec<PartPrefix>> {
     let parts = build.parts();
     let max_part_rows = max_rows / parts;
@@ -156,7 +156,7 @@ fn key_filter(
 ) -> Result<Option<KeyFilter>> {
     let rows = values.len() - values.null_count();
     let is_selective = (rows as f64) < SELECTIVE_SHARE * key.probe_distinct;
-    let Data::Int(ints) = values.data() else {
+    let ColumnData::Int(ints) = values.data() else {
         if !is_selective || key.build.data_type.is_nested() {
             return Ok(None);
         }
@@ -191,7 +191,7 @@ fn key_filter(
 
 /// Each of a few threads fills a filter from its share of the keys, and the filters are then
 /// united.
-fn bloom_filter(values: &Column, context: &Context) -> Result<KeyMembers> {
+fn bloom_filter(values: &Column, context: &OperatorContext) -> Result<KeyMembers> {
     const MAX_FILTERS: usize = 8;
     const ROWS_PER_FILTER: usize = 1 << 15;
     let rows = values.len();

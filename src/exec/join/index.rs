@@ -29,7 +29,7 @@ use crate::base::error::Result;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::hash_rows;
 use crate::types::simd::{fill, simd};
-use crate::types::{Batch, Column, Data, equal_rows};
+use crate::types::{Batch, Column, ColumnData, equal_rows};
 
 pub enum KeyIndex {
     /// The join has no keys: all build rows are one chain, which every probe row is tried against.
@@ -147,7 +147,7 @@ impl KeyIndex {
 /// The key's values, if it is one integer column in which no NULL can match.
 fn only_int_key<'a>(keys: &'a [Column], matchable: &Option<NullBuffer>) -> Option<&'a [i64]> {
     match keys {
-        [key] if let Data::Int(values) = key.data() => {
+        [key] if let ColumnData::Int(values) = key.data() => {
             (key.nulls().is_none() || matchable.is_some()).then_some(values)
         }
         _ => None,
@@ -157,7 +157,7 @@ fn only_int_key<'a>(keys: &'a [Column], matchable: &Option<NullBuffer>) -> Optio
 /// The column as `Int`. A value too wide for that becomes NULL, since it matches no `Int` either.
 fn narrow_to_int(key: &Column) -> Column {
     let key = key.flatten();
-    let Data::Wide(values) = key.data() else { return key };
+    let ColumnData::Wide(values) = key.data() else { return key };
     let fits = BooleanBuffer::collect_bool(values.len(), |row| i64::try_from(values[row]).is_ok());
     let narrow = Column::from(values.iter().map(|&value| value as i64).collect::<Vec<_>>());
     narrow.with_nulls(key.nulls().cloned()).with_more_nulls(Some(&fits.into()))

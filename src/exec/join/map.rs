@@ -12,14 +12,14 @@ use super::spec::{JoinSpec, SideSpec};
 use super::table::{JoinTable, table_bytes};
 use super::{blocks, filters, part};
 use crate::base::error::{Result, error};
-use crate::exec::Results;
+use crate::exec::OrderedReader;
 use crate::exec::adapters::{Chaining, chain, empty_parts, map_parts, source_of};
 use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
-use crate::exec::sort::{SortColumn, Sorter};
+use crate::exec::sort::{KeyColumn, Sorter};
 use crate::exec::source::{Cursor, JoinFilters, SourceRef};
 use crate::exec::store::BatchBuffer;
-use crate::plan::{Demand, PhysicalJoin, PhysicalProperties};
+use crate::plan::{PhysicalJoin, PhysicalProperties, RequiredProperties};
 use crate::types::Batch;
 
 /// The parts of the shuffle that build rows overflow into.
@@ -30,7 +30,7 @@ pub fn start(
     spec: Arc<JoinSpec>,
     join: &PhysicalJoin,
     properties: &PhysicalProperties,
-    required: Demand,
+    required: RequiredProperties,
     build: SourceRef,
     start_probe: &mut dyn FnMut(JoinFilters) -> Result<SourceRef>,
 ) -> Result<SourceRef> {
@@ -125,7 +125,7 @@ fn join_overflowed(
     let context = spec.context.clone();
     if spec.build.keys.is_empty() {
         context.note("the built rows outgrew memory, and were joined a block at a time".into());
-        let probe: Cursor = Box::new(Results::new(probe, &context));
+        let probe: Cursor = Box::new(OrderedReader::new(probe, &context));
         return Ok(source_of(vec![probe], move |probe| blocks::join(&spec, probe, build.read(0))));
     }
     context.note("the built rows outgrew memory: switched to a shuffle join".into());
@@ -141,7 +141,7 @@ fn join_overflowed(
 fn restore_properties(
     joined: SourceRef,
     properties: &PhysicalProperties,
-    required: Demand,
+    required: RequiredProperties,
     spec: &JoinSpec,
 ) -> Result<SourceRef> {
     let partitioning = match &properties.partitioning {
@@ -162,7 +162,7 @@ fn restore_properties(
         let position = key
             .position_in(fields)
             .ok_or_else(|| error!(Internal, "a join's output lacks its order"))?;
-        sort_keys.push(SortColumn { position, order: *order });
+        sort_keys.push(KeyColumn { position, order: *order });
     }
     Ok(map_parts(parts, move |part| {
         Sorter::new(types.clone(), sort_keys.clone(), &context).sort(part)

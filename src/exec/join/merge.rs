@@ -35,7 +35,7 @@ use crate::exec::sort::partition_point;
 use crate::exec::source::Cursor;
 use crate::exec::store::RowStore;
 use crate::types::sort_key::RowComparator;
-use crate::types::{Batch, Column, Data, SortOrder, equal_rows, set_positions};
+use crate::types::{Batch, Column, ColumnData, SortOrder, equal_rows, set_positions};
 
 /// One side of a merge is sparse if the other has this many times its rows.
 const SPARSE_RATIO: usize = 16;
@@ -106,7 +106,8 @@ impl MergeJoin {
                 continue;
             }
 
-            // Once the probe side has ended, build rows matter only if they are preserved.
+            // Once the probe side has ended, build rows matter only if the join outputs them for
+            // having a match or for having none.
             if !self.spec.build.is_preserved() && self.probe.peek()?.is_none() {
                 return Ok(None);
             }
@@ -126,7 +127,8 @@ impl MergeJoin {
         Ok(Some(self.spec.preserved_probe_rows(&batch, BooleanBuffer::new_unset(batch.rows))))
     }
 
-    /// Makes the next window from the build rows that start with `batch`.
+    /// Makes the next window from the build rows that start with `batch`. If they are one key that
+    /// outgrows memory, it makes no window, and leaves that key's join in `pending_output`.
     fn move_window(&mut self, mut batch: Batch) -> Result<()> {
         let last_key = self.build.key_at(&batch, batch.rows - 1);
         let next_batch = self.build.peek()?.cloned();
@@ -176,8 +178,9 @@ fn chain_neighbours(keys: &[Column], rows: usize) -> Option<Vec<u32>> {
     }
     let mut chains = vec![NO_ROW; rows];
     for row in set_positions(&repeats) {
-        // The next row is `row + 1`, and a link is a row's number plus one.
-        chains[row as usize] = row + 2;
+        let next_row = row + 1;
+        // A link is a row's number plus one, since zero is `NO_ROW`.
+        chains[row as usize] = next_row + 1;
     }
     Some(chains)
 }
@@ -219,7 +222,7 @@ impl BuildWindow {
 /// The values, if the key is one integer column without NULLs.
 fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
     match keys {
-        [key] if let (Data::Int(values), None) = (key.data(), key.nulls()) => Some(values),
+        [key] if let (ColumnData::Int(values), None) = (key.data(), key.nulls()) => Some(values),
         _ => None,
     }
 }
@@ -252,6 +255,7 @@ fn merge_ints(
         }
         let key = probe[row] ^ flip;
         let build_key = build[build_row] ^ flip;
+        // The last row counts as its own successor, so its match stays for the next batch.
         let next_key = probe[(row + 1).min(probe.len() - 1)] ^ flip;
         pairs.probe[count] = row as u32;
         pairs.build[count] = build_row as u32;
@@ -279,6 +283,7 @@ impl SortedInput {
         if self.unread.is_empty() {
             self.unread.extend(self.rows.next().transpose()?);
         }
+        debug_assert!(self.unread.iter().all(|batch| batch.rows > 0), "no batch is empty");
         Ok(self.unread.front())
     }
 

@@ -49,7 +49,7 @@ use std::sync::Arc;
 use self::spec::JoinSpec;
 use super::adapters::empty_parts;
 use super::source::{JoinFilters, SourceRef, StartInput};
-use super::{Context, Results};
+use super::{OperatorContext, OrderedReader};
 use crate::base::error::{ErrorKind, Result};
 use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan};
 
@@ -63,7 +63,7 @@ pub fn start(
     join: &PhysicalJoin,
     filters: &JoinFilters,
     start_input: &StartInput,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let spec = JoinSpec::new(plan, join, context)?;
     let filters = filters::across_keys(filters, join);
@@ -92,7 +92,7 @@ pub fn start(
     // be output. It cannot be if it needs a match and the other input is empty.
     let is_empty = |input: usize| {
         let rows = start_input(input, &plan.inputs[input], &filters);
-        rows.is_ok_and(|rows| Results::new(rows, context).next().is_none())
+        rows.is_ok_and(|rows| OrderedReader::new(rows, context).next().is_none())
     };
     let outputs_nothing = (!spec.build.outputs_unmatched() && !probe_failed && is_empty(PROBE))
         || (!spec.probe.outputs_unmatched() && !build_failed && is_empty(BUILD));

@@ -21,7 +21,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::pairs::RowPicker;
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::fields::positions;
 use crate::exec::shuffle::Partitioner;
 use crate::expr::{Expr, Field, Predicate};
@@ -39,7 +39,7 @@ pub struct JoinSpec {
     pub residual: Option<Residual>,
     pub output: Vec<JoinColumn>,
     pub output_fields: Vec<Field>,
-    pub context: Context,
+    pub context: OperatorContext,
 }
 
 /// One input of a join.
@@ -69,7 +69,11 @@ pub enum JoinColumn {
 }
 
 impl JoinSpec {
-    pub fn new(plan: &PhysicalPlan, join: &PhysicalJoin, context: &Context) -> Result<Arc<Self>> {
+    pub fn new(
+        plan: &PhysicalPlan,
+        join: &PhysicalJoin,
+        context: &OperatorContext,
+    ) -> Result<Arc<Self>> {
         let probe = &plan.inputs[0];
         let build = &plan.inputs[1];
         let locate = |field: &Field| {

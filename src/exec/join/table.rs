@@ -12,13 +12,13 @@ use super::pairs::RowPairs;
 use super::spec::JoinSpec;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, source_from};
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::{Cursor, SourceRef};
 use crate::exec::store::BatchBuffer;
 use crate::types::filter::KeyBitmap;
-use crate::types::{Batch, Column, Data};
+use crate::types::{Batch, Column, ColumnData};
 
 /// Rows and slots are numbered in 32 bits, and a hash table has two slots for each row.
 const MAX_ROWS: usize = 1 << 30;
@@ -171,11 +171,11 @@ fn concat(spec: &JoinSpec, batches: Vec<Batch>, scope: TableScope) -> Result<Bat
 }
 
 fn is_plain_integers(column: &Column) -> bool {
-    matches!(column.data(), Data::Int(_)) && column.nulls().is_none()
+    matches!(column.data(), ColumnData::Int(_)) && column.nulls().is_none()
 }
 
 /// Copies the pieces into one column, each as a task with its own slice of the result.
-fn copy_integers(pieces: &[Column], rows: usize, context: &Context) -> Result<Column> {
+fn copy_integers(pieces: &[Column], rows: usize, context: &OperatorContext) -> Result<Column> {
     let mut all = vec![0; rows];
     let mut rest = &mut all[..];
     let tasks =

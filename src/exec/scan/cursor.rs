@@ -13,9 +13,9 @@ use super::segments::{ColumnSource, Segment};
 use super::steps::AdaptiveTests;
 use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
-use crate::exec::sort::{self, SortColumn, Sorter};
+use crate::exec::sort::{self, KeyColumn, Sorter};
 use crate::exec::source::Cursor;
-use crate::storage::columnar::Rows;
+use crate::storage::columnar::SelectedRows;
 use crate::types::{BATCH_ROWS, Batch};
 
 /// Where merging would need smaller batches than this to fit in memory, the rows are sorted
@@ -55,7 +55,7 @@ impl SegmentReader {
     pub fn read_merged(
         self: &Arc<Self>,
         streams: Vec<Vec<Segment>>,
-        keys: &[SortColumn],
+        keys: &[KeyColumn],
     ) -> Result<Cursor> {
         if keys.is_empty() || streams.len() <= 1 {
             return Ok(self.read_in_turn(streams.concat()));
@@ -139,8 +139,8 @@ impl SegmentScan {
             let window = self.take_window(window_rows);
             let mut passed = self.steps.run(&mut self.group, window)?;
             if let Some(deleted) = &self.deleted {
-                passed =
-                    Rows::List(&passed).keep_where(|row| deleted[row / 64] >> (row % 64) & 1 == 0);
+                passed = SelectedRows::List(&passed)
+                    .keep_where(|row| deleted[row / 64] >> (row % 64) & 1 == 0);
             }
             if self.passed.is_empty() {
                 self.passed = passed;
@@ -154,13 +154,13 @@ impl SegmentScan {
         // A batch may be somewhat over its size, rather than leave a few rows behind.
         let count =
             if self.passed.len() > batch_rows * 3 / 2 { batch_rows } else { self.passed.len() };
-        let batch = self.group.batch(&scanner.output, Rows::of(&self.passed[..count]));
+        let batch = self.group.batch(&scanner.output, SelectedRows::of(&self.passed[..count]));
         self.passed.drain(..count);
         batch.map(Some)
     }
 
-    fn take_window(&mut self, rows: usize) -> Rows<'static> {
-        let window = Rows::span(self.untested.start, rows.min(self.untested.len()));
+    fn take_window(&mut self, rows: usize) -> SelectedRows<'static> {
+        let window = SelectedRows::span(self.untested.start, rows.min(self.untested.len()));
         self.untested.start += window.len();
         window
     }

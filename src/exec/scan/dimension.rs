@@ -10,10 +10,10 @@ use std::sync::Arc;
 use crate::base::error::{Result, bail, error};
 use crate::base::memory::Reservation;
 use crate::catalog::{Partition, Table};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::storage::ExtentReader;
-use crate::storage::columnar::{Rows, RunColumn, RunIndex};
-use crate::types::{Column, Data, DataType, View};
+use crate::storage::columnar::{RunColumn, RunIndex, SelectedRows};
+use crate::types::{Column, ColumnData, DataType, StringView};
 
 /// Picking one value costs about as much as decoding this many in a row.
 const PICK_COST: usize = 8;
@@ -52,7 +52,7 @@ impl DimensionLookup {
         column: u32,
         data_type: &DataType,
         limit_bytes: usize,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Option<Self>> {
         let Some(run) = partition.runs.first() else { return Ok(None) };
         let reader = context.execution.snapshot.reader(copy);
@@ -86,7 +86,7 @@ impl DimensionLookup {
         let values = match &self.whole {
             Some(whole) => {
                 let rows: Vec<_> = rows.map(|row| row as u32).collect();
-                if matches!(whole.data(), Data::Text(_)) {
+                if matches!(whole.data(), ColumnData::Text(_)) {
                     // Strings are passed on as codes, which later operators can use.
                     Column::dictionary(rows.into(), whole)
                 } else {
@@ -137,7 +137,7 @@ impl DimensionLookup {
             self.chunks.iter().map(|slot| slot.decoded.as_ref().map(|(column, _)| column));
         // Strings that do not share one dictionary take a view each.
         let rows = self.stored.summary_of_run().rows as usize;
-        let bytes = self.reservation.bytes() + size_of::<View>() * rows;
+        let bytes = self.reservation.bytes() + size_of::<StringView>() * rows;
         if let Some(chunks) = decoded.collect::<Option<Vec<_>>>()
             && bytes <= self.limit_bytes.min(u32::MAX as usize)
             && self.reservation.try_resize(bytes)
@@ -169,7 +169,11 @@ impl DimensionLookup {
         ascending.dedup();
         let places: Vec<_> =
             rows.iter().map(|row| ascending.partition_point(|other| other < row) as u32).collect();
-        Ok(self.stored.chunk(group, &self.reader)?.decode(Rows::of(&ascending))?.gather(&places))
+        Ok(self
+            .stored
+            .chunk(group, &self.reader)?
+            .decode(SelectedRows::of(&ascending))?
+            .gather(&places))
     }
 
     /// Decodes a chunk into the cache, unless there is no room even without the others.

@@ -7,14 +7,14 @@ use super::scanner::Scanner;
 use super::segments::{ColumnSource, ScannedRun, Segment};
 use crate::base::error::{Error, Result};
 use crate::expr::cast;
-use crate::storage::columnar::{Chunk, Filter, Rows, Verdict};
+use crate::storage::columnar::{ColumnChunk, FilterVerdict, ScanFilter, SelectedRows};
 use crate::types::{Batch, Column};
 
 pub struct RowGroup {
     scanner: Arc<Scanner>,
     run: Arc<ScannedRun>,
     number: usize,
-    chunks: Vec<Option<Chunk>>,
+    chunks: Vec<Option<ColumnChunk>>,
 }
 
 impl RowGroup {
@@ -33,12 +33,12 @@ impl RowGroup {
     }
 
     /// What the group's bounds say of a filter on one column.
-    pub fn judge(&self, column: usize, filter: &Filter) -> Verdict {
+    pub fn judge(&self, column: usize, filter: &ScanFilter) -> FilterVerdict {
         self.run.sources[column].judge(filter, Some(self.number))
     }
 
     /// The column's chunk, if its values are stored just as the plan sees them.
-    pub fn encoded(&mut self, column: usize) -> Result<Option<&Chunk>> {
+    pub fn encoded(&mut self, column: usize) -> Result<Option<&ColumnChunk>> {
         self.open(column)?;
         Ok(self.chunks[column]
             .as_ref()
@@ -57,7 +57,7 @@ impl RowGroup {
     }
 
     /// Decodes some rows of a column, in the type that the plan expects.
-    pub fn column(&mut self, column: usize, rows: Rows) -> Result<Column> {
+    pub fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column> {
         self.open(column)?;
         let decode = || {
             let chunk =
@@ -82,7 +82,7 @@ impl RowGroup {
         }
     }
 
-    pub fn batch(&mut self, columns: &[usize], rows: Rows) -> Result<Batch> {
+    pub fn batch(&mut self, columns: &[usize], rows: SelectedRows) -> Result<Batch> {
         Ok(Batch::new(
             columns.iter().map(|&column| self.column(column, rows)).collect::<Result<_>>()?,
             rows.len(),

@@ -14,7 +14,7 @@ use super::scanner::ExtraFilters;
 use super::stored::start_stored;
 use crate::base::error::{Result, error};
 use crate::catalog::{Partition, Table};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, map_parts};
 use crate::exec::fields::positions;
 use crate::exec::parallel::drain;
@@ -38,7 +38,7 @@ pub fn start(
     parts: ScanParts,
     output: &[Field],
     join_filters: &[(ColumnId, ColumnFilter)],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let (mut own, dimensions) = divide(scan, context)?;
     let own_columns: ColumnSet = own.columns.iter().map(|(field, _)| field.id).collect();
@@ -102,7 +102,7 @@ pub fn start(
 
 /// The scan of what the view's own rows hold, links included, and the dimensions that hold the
 /// rest.
-fn divide(scan: &Scan, context: &Context) -> Result<(Scan, Vec<Dimension>)> {
+fn divide(scan: &Scan, context: &OperatorContext) -> Result<(Scan, Vec<Dimension>)> {
     let mut own = Scan { columns: Vec::new(), filters: Vec::new(), ..scan.clone() };
     let mut by_member = BTreeMap::<usize, Vec<_>>::new();
     for (field, column) in scan.columns.iter().cloned() {
@@ -143,7 +143,7 @@ impl Dimension {
         &self,
         terms: Vec<Expr>,
         join_filters: &[(ColumnId, ColumnFilter)],
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<ColumnFilter> {
         let fields: Vec<_> = self.columns.iter().map(|(field, _)| field.clone()).collect();
         // A link of 0 stands for a row of NULLs.
@@ -222,7 +222,7 @@ struct LinkPlan {
     output: Vec<ValueSource>,
     predicate: Option<Predicate>,
     idle: Mutex<Vec<LinkResolver>>,
-    context: Context,
+    context: OperatorContext,
 }
 
 /// Turns links into values, on one thread.
@@ -238,7 +238,7 @@ impl LinkPlan {
         dimensions: Vec<Dimension>,
         wanted: [&[Field]; 2],
         predicate: Option<Predicate>,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Arc<Self>> {
         let mut lookups = Vec::new();
         let mut source = |field: &Field| {

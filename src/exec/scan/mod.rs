@@ -17,7 +17,7 @@ mod stored;
 
 use self::scanner::{ExtraFilters, Filters};
 use self::stored::start_stored;
-use super::Context;
+use super::OperatorContext;
 use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::expr::Field;
@@ -30,7 +30,7 @@ pub fn start(
     parts: ScanParts,
     output: &[Field],
     join_filters: &Filters,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     if scan.columns.iter().any(|(_, column)| matches!(column, ScanColumn::Linked { .. })) {
         return indexed::start(scan, parts, output, join_filters, context);

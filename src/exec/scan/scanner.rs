@@ -3,13 +3,13 @@
 use super::conditions::Conditions;
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::catalog::{Partition, Table};
-use crate::exec::Context;
-use crate::exec::sort::SortColumn;
+use crate::exec::OperatorContext;
+use crate::exec::sort::KeyColumn;
 use crate::expr::Predicate;
 use crate::expr::{ColumnId, Field};
 use crate::plan::{Scan, ScanColumn};
 use crate::storage::ExtentReader;
-use crate::storage::columnar::Filter;
+use crate::storage::columnar::ScanFilter;
 use crate::types::SortOrder;
 use crate::types::filter::ColumnFilter;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub struct Scanner {
     pub columns: Vec<(Field, ScanColumn)>,
     pub output: Vec<usize>,
     pub tests: Vec<ScanTest>,
-    pub context: Context,
+    pub context: OperatorContext,
 }
 
 pub type Filters = [(ColumnId, ColumnFilter)];
@@ -41,7 +41,7 @@ pub struct ExtraFilters<'a> {
 pub enum ScanTest {
     Filter {
         column: usize,
-        filter: Arc<Filter>,
+        filter: Arc<ScanFilter>,
         role: FilterRole,
     },
     /// `columns` are the predicate's input, and `nodes` is its size.
@@ -67,7 +67,7 @@ impl Scanner {
         scan: &Scan,
         output: &[Field],
         extra: ExtraFilters,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Self> {
         let places: BTreeMap<_, _> =
             scan.columns.iter().enumerate().map(|(place, (field, _))| (field.id, place)).collect();
@@ -85,7 +85,7 @@ impl Scanner {
             for (id, filter) in filters {
                 let column = place(*id)?;
                 let filter =
-                    Arc::new(Filter::new(filter.clone(), &scan.columns[column].0.data_type));
+                    Arc::new(ScanFilter::new(filter.clone(), &scan.columns[column].0.data_type));
                 tests.push(ScanTest::Filter { column, filter, role });
             }
         }
@@ -121,7 +121,7 @@ impl Scanner {
         &mut self,
         partition: &Partition,
         count: usize,
-    ) -> Result<Vec<SortColumn>> {
+    ) -> Result<Vec<KeyColumn>> {
         let mut keys = Vec::new();
         for key in partition.layout.sorted_by.iter().take(count) {
             let column = self
@@ -137,7 +137,7 @@ impl Scanner {
                     self.output.len() - 1
                 }
             };
-            keys.push(SortColumn { position, order: SortOrder::stored(key.descending) });
+            keys.push(KeyColumn { position, order: SortOrder::stored(key.descending) });
         }
         Ok(keys)
     }

@@ -10,7 +10,9 @@ use crate::base::error::{Result, bail};
 use crate::catalog::{Bucketing, Partition};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
-use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict};
+use crate::storage::columnar::{
+    Deletes, FilterVerdict, Run, RunColumn, RunIndex, ScanFilter, SelectedRows,
+};
 use crate::types::bucket::bucket_numbers;
 use crate::types::filter::ColumnFilter;
 use crate::types::{Column, Scalar};
@@ -41,16 +43,16 @@ pub enum ColumnSource {
 
 impl ColumnSource {
     /// What the bounds say of the filter, for one row group or, with `None`, for the whole run.
-    pub fn judge(&self, filter: &Filter, group: Option<usize>) -> Verdict {
+    pub fn judge(&self, filter: &ScanFilter, group: Option<usize>) -> FilterVerdict {
         match self {
             Self::Stored(column) => {
                 filter.judge(&group.map_or(column.summary_of_run(), |group| column.summary(group)))
             }
-            Self::Constant(value) if filter.select(value, Rows::span(0, 1)).is_empty() => {
-                Verdict::NoRow
+            Self::Constant(value) if filter.select(value, SelectedRows::span(0, 1)).is_empty() => {
+                FilterVerdict::NoRow
             }
-            Self::Constant(_) => Verdict::EveryRow,
-            Self::Retyped(_) | Self::RowId(_) => Verdict::SomeRows,
+            Self::Constant(_) => FilterVerdict::EveryRow,
+            Self::Retyped(_) | Self::RowId(_) => FilterVerdict::SomeRows,
         }
     }
 }
@@ -179,7 +181,7 @@ impl Scanner {
         groups.filter(|&group| !self.rules_out(&run.sources, Some(group))).map(segment).collect()
     }
 
-    fn filters(&self) -> impl Iterator<Item = (usize, &Filter)> {
+    fn filters(&self) -> impl Iterator<Item = (usize, &ScanFilter)> {
         self.tests.iter().filter_map(|test| match test {
             ScanTest::Filter { column, filter, .. } => Some((*column, &**filter)),
             ScanTest::Predicate { .. } => None,
@@ -189,7 +191,7 @@ impl Scanner {
     /// Whether some filter can pass no row of the group or, with `None`, of the run.
     fn rules_out(&self, sources: &[ColumnSource], group: Option<usize>) -> bool {
         self.filters()
-            .any(|(column, filter)| sources[column].judge(filter, group) == Verdict::NoRow)
+            .any(|(column, filter)| sources[column].judge(filter, group) == FilterVerdict::NoRow)
     }
 
     /// The buckets that can have a passing row, if the filters list the values of every bucket
@@ -228,7 +230,7 @@ impl Scanner {
 }
 
 /// All the values that the filter accepts, if it names them.
-fn listed(filter: &Filter) -> Option<&[Scalar]> {
+fn listed(filter: &ScanFilter) -> Option<&[Scalar]> {
     match filter.source() {
         ColumnFilter::IsNull => Some(&[Scalar::Null]),
         ColumnFilter::OneOf(values) => Some(values),

@@ -10,7 +10,7 @@ use super::group::RowGroup;
 use super::scanner::{FilterRole, ScanTest};
 use crate::base::error::Result;
 use crate::expr::Predicate;
-use crate::storage::columnar::{ChunkFilter, Filter, Rows, Verdict};
+use crate::storage::columnar::{ChunkFilter, FilterVerdict, ScanFilter, SelectedRows};
 
 /// A join's filter is judged after this many rows.
 const TRIAL_ROWS: f32 = 8192.0;
@@ -44,7 +44,7 @@ struct AdaptiveTest {
 }
 
 enum TestRunner {
-    Filter { column: usize, filter: Arc<Filter>, encoded: ChunkFilter },
+    Filter { column: usize, filter: Arc<ScanFilter>, encoded: ChunkFilter },
     Predicate { columns: Vec<usize>, predicate: Predicate, nodes: u32 },
 }
 
@@ -93,7 +93,7 @@ impl AdaptiveTests {
             step.prepared = false;
             step.resting = step.resting.saturating_sub(1);
             let settled = matches!(&step.runner, TestRunner::Filter { column, filter, .. }
-                if group.judge(*column, filter) == Verdict::EveryRow);
+                if group.judge(*column, filter) == FilterVerdict::EveryRow);
             if !settled && step.resting == 0 {
                 self.order.push(number);
             }
@@ -112,10 +112,10 @@ impl AdaptiveTests {
     }
 
     /// The rows that pass every test.
-    pub fn run(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
+    pub fn run(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
         let mut passed: Option<Vec<u32>> = None;
         for &number in &self.order {
-            let rows = passed.as_deref().map_or(rows, Rows::of);
+            let rows = passed.as_deref().map_or(rows, SelectedRows::of);
             if rows.len() > 0 {
                 passed = Some(self.steps[number].run(group, rows)?);
             }
@@ -139,7 +139,7 @@ impl AdaptiveTest {
         self.rows_out / self.rows_in
     }
 
-    fn run(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
+    fn run(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
         if !self.prepared {
             self.prepared = true;
             self.cost = self.runner.prepare(group)?;
@@ -184,7 +184,7 @@ impl TestRunner {
         }
     }
 
-    fn select(&mut self, group: &mut RowGroup, rows: Rows) -> Result<Vec<u32>> {
+    fn select(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
         match self {
             Self::Filter { column, filter, encoded } => match group.encoded(*column)? {
                 Some(chunk) => {

@@ -4,7 +4,7 @@ use super::cursor::SegmentReader;
 use super::scanner::{ExtraFilters, Scanner};
 use super::segments::{Segment, Stream};
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{map_batches, source_of};
 use crate::exec::source::SourceRef;
 use crate::expr::Field;
@@ -24,7 +24,7 @@ pub fn start_stored(
     parts: ScanParts,
     output: &[Field],
     filters: ExtraFilters,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let scanner = Scanner::new(scan, output, filters, context)?;
     let streams = scanner.streams(scan, parts).map_err(|error| scanner.with_location(error))?;

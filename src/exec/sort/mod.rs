@@ -42,11 +42,11 @@ use merge::KWayMerge;
 pub use runs::SortedRuns;
 pub use sorter::Sorter;
 use spec::SortSpec;
-pub use spec::{SortColumn, concat_pieces, partition_point};
+pub use spec::{KeyColumn, concat_pieces, partition_point};
 pub use top::SortLimit;
 use top::TopN;
 
-use super::Context;
+use super::OperatorContext;
 use super::adapters::{cursor_from, empty_source};
 use super::parallel::drain;
 use super::source::{Cursor, SourceRef};
@@ -57,7 +57,7 @@ use crate::types::{BATCH_ROWS, Batch, DataType};
 
 /// Merges cursors that are each in order. Stretches that do not interleave pass through without a
 /// copy.
-pub fn merge(mut inputs: Vec<Cursor>, types: Vec<DataType>, keys: Vec<SortColumn>) -> Cursor {
+pub fn merge(mut inputs: Vec<Cursor>, types: Vec<DataType>, keys: Vec<KeyColumn>) -> Cursor {
     if inputs.len() == 1 {
         return inputs.remove(0);
     }
@@ -72,9 +72,9 @@ pub fn merge(mut inputs: Vec<Cursor>, types: Vec<DataType>, keys: Vec<SortColumn
 pub fn start(
     input: SourceRef,
     types: Vec<DataType>,
-    keys: Vec<SortColumn>,
+    keys: Vec<KeyColumn>,
     limit: Option<u64>,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let sort_limit = match limit {
         Some(0) => return Ok(empty_source()),
@@ -88,9 +88,9 @@ pub fn start(
 pub fn sort_all(
     input: &SourceRef,
     types: Vec<DataType>,
-    keys: Vec<SortColumn>,
+    keys: Vec<KeyColumn>,
     sort_limit: SortLimit,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SortedRuns> {
     let spec = SortSpec::new(types, keys);
     let new_worker = || SortWorker {

@@ -17,7 +17,7 @@ use std::cmp::Ordering;
 use super::radix;
 use crate::types::simd::{prefetch, simd};
 use crate::types::sort_key::{self, compare_texts, text_word};
-use crate::types::{Column, Data, SortOrder, Texts, View, float_order};
+use crate::types::{Column, ColumnData, SortOrder, StringView, Texts, float_order};
 
 /// So few rows are compared rather than packed.
 const FEW_ROWS: usize = 12;
@@ -92,7 +92,7 @@ fn add_levels(column: &Column, order: SortOrder, levels: &mut Vec<KeyLevel>) {
     };
     let text = |mut texts: Texts| {
         if !null_rows.is_empty() {
-            let mut views: Vec<View> = texts.views().to_vec();
+            let mut views: Vec<StringView> = texts.views().to_vec();
             for &row in null_rows.iter() {
                 views[row] = views[valid_row];
             }
@@ -101,31 +101,31 @@ fn add_levels(column: &Column, order: SortOrder, levels: &mut Vec<KeyLevel>) {
         KeyLevel::Text { texts, flip }
     };
     match column.data() {
-        Data::Constant { .. } => {}
+        ColumnData::Constant { .. } => {}
         // A small dictionary is sorted once, and each row then stands for its rank.
-        Data::Dictionary { codes, values } if values.len() <= codes.len() / 2 => {
+        ColumnData::Dictionary { codes, values } if values.len() <= codes.len() / 2 => {
             let ranks = ranks(values, order);
             levels.push(words(codes.iter().map(|&code| ranks[code as usize]).collect()));
         }
         _ => match column.flatten().data() {
-            Data::Bool(values) => {
+            ColumnData::Bool(values) => {
                 levels.push(words(values.iter().map(|value| u64::from(value) ^ flip).collect()))
             }
-            Data::Int(values) => {
+            ColumnData::Int(values) => {
                 levels.push(words(values.iter().map(|&value| value as u64 ^ SIGN ^ flip).collect()))
             }
-            Data::Float(values) => {
+            ColumnData::Float(values) => {
                 levels.push(words(
                     values.iter().map(|&value| float_order(value) as u64 ^ SIGN ^ flip).collect(),
                 ));
             }
-            Data::Wide(values) => {
+            ColumnData::Wide(values) => {
                 levels.push(words(
                     values.iter().map(|&value| (value >> 64) as u64 ^ SIGN ^ flip).collect(),
                 ));
                 levels.push(words(values.iter().map(|&value| value as u64 ^ flip).collect()));
             }
-            Data::Text(texts) => levels.push(text(texts.clone())),
+            ColumnData::Text(texts) => levels.push(text(texts.clone())),
             _ => levels.push(text(sort_key::encode(column))),
         },
     }

@@ -18,7 +18,7 @@ use super::merge::KWayMerge;
 use super::spec::{SortSpec, partition_point};
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, source_of};
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::{Cursor, SourceRef};
@@ -62,7 +62,7 @@ impl SortedRun {
         row_bytes: usize,
         file: &SpillFile,
         spec: &SortSpec,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Self> {
         let block_rows = (block_bytes(context) / row_bytes.max(1)).max(1);
         let mut blocks = Vec::new();
@@ -132,7 +132,7 @@ impl SortedRun {
 }
 
 /// The size of a spilled block.
-fn block_bytes(context: &Context) -> usize {
+fn block_bytes(context: &OperatorContext) -> usize {
     (context.memory_per_thread() / (BLOCKS_HELD_PER_RUN * FAN_IN)).clamp(8 << 10, 256 << 10)
 }
 
@@ -176,7 +176,7 @@ pub struct SortedRuns {
     pub(super) runs: Vec<SortedRun>,
     pub(super) spec: SortSpec,
     pub(super) reservations: Vec<Reservation>,
-    pub(super) context: Context,
+    pub(super) context: OperatorContext,
 }
 
 /// What the parts of one sort share.
@@ -184,7 +184,7 @@ struct RangeReader {
     spec: SortSpec,
     splitters: Splitters,
     row_bytes: usize,
-    context: Context,
+    context: OperatorContext,
     _reservations: Vec<Reservation>,
 }
 

@@ -6,10 +6,10 @@
 //! them there, and later runs follow.
 
 use super::runs::{SortedRun, SortedRuns};
-use super::spec::{SortColumn, SortSpec, with_strings_in_order};
+use super::spec::{KeyColumn, SortSpec, with_strings_in_order};
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::Cursor;
 use crate::exec::spill::SpillFile;
@@ -40,15 +40,15 @@ pub struct Sorter {
     /// Set by the first spill.
     file: Option<SpillFile>,
     reservation: Reservation,
-    pub(super) context: Context,
+    pub(super) context: OperatorContext,
 }
 
 impl Sorter {
-    pub fn new(types: Vec<DataType>, keys: Vec<SortColumn>, context: &Context) -> Self {
+    pub fn new(types: Vec<DataType>, keys: Vec<KeyColumn>, context: &OperatorContext) -> Self {
         Self::with_spec(SortSpec::new(types, keys), context)
     }
 
-    pub(super) fn with_spec(spec: SortSpec, context: &Context) -> Self {
+    pub(super) fn with_spec(spec: SortSpec, context: &OperatorContext) -> Self {
         Self {
             spec,
             buffer: Vec::new(),
@@ -120,7 +120,7 @@ impl Sorter {
     }
 
     /// Finishes the sorters in parallel, as the runs of one sort. There must be at least one.
-    pub fn finish_all(sorters: Vec<Sorter>, context: &Context) -> Result<SortedRuns> {
+    pub fn finish_all(sorters: Vec<Sorter>, context: &OperatorContext) -> Result<SortedRuns> {
         // If one has spilled, all do: merging from disk needs the memory that their runs would
         // hold.
         let any_spilled = sorters.iter().any(Sorter::has_spilled);

@@ -7,11 +7,11 @@ use arrow_buffer::Buffer;
 
 use super::order::sorted_order;
 use crate::types::sort_key::compare_values;
-use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, SortOrder, Texts};
+use crate::types::{Batch, Column, ColumnBuilder, ColumnData, DataType, SortOrder, Texts};
 
 /// A column of a batch to sort by.
 #[derive(Clone, Copy, Debug)]
-pub struct SortColumn {
+pub struct KeyColumn {
     pub position: usize,
     pub order: SortOrder,
 }
@@ -19,14 +19,14 @@ pub struct SortColumn {
 #[derive(Clone)]
 pub struct SortSpec {
     pub types: Arc<[DataType]>,
-    pub keys: Arc<[SortColumn]>,
+    pub keys: Arc<[KeyColumn]>,
 }
 
 /// A row of a batch.
 pub type BatchRow<'a> = (&'a Batch, usize);
 
 impl SortSpec {
-    pub fn new(types: Vec<DataType>, keys: Vec<SortColumn>) -> Self {
+    pub fn new(types: Vec<DataType>, keys: Vec<KeyColumn>) -> Self {
         Self { types: types.into(), keys: keys.into() }
     }
 
@@ -38,7 +38,7 @@ impl SortSpec {
             types,
             keys: keys
                 .enumerate()
-                .map(|(position, key)| SortColumn { position, order: key.order })
+                .map(|(position, key)| KeyColumn { position, order: key.order })
                 .collect(),
         }
     }
@@ -121,10 +121,13 @@ impl SortSpec {
 fn compact(column: &Column, data_type: &DataType) -> (Column, usize) {
     let rows = column.len();
     let bytes = match column.data() {
-        Data::Int(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
-        Data::Float(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
-        Data::Dictionary { codes, values } if 8 * values.len() <= rows && data_type.is_text() => {
-            let data = Data::Dictionary { codes: codes.to_vec().into(), values: values.clone() };
+        ColumnData::Int(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
+        ColumnData::Float(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
+        ColumnData::Dictionary { codes, values }
+            if 8 * values.len() <= rows && data_type.is_text() =>
+        {
+            let data =
+                ColumnData::Dictionary { codes: codes.to_vec().into(), values: values.clone() };
             return (Column::new(data, column.nulls().cloned()), 4 * rows + values.flat_bytes());
         }
         _ if data_type.is_text() => {
@@ -179,7 +182,7 @@ fn lay_out(texts: &Texts) -> Option<Texts> {
 /// them in sequence.
 pub fn with_strings_in_order(mut batch: Batch) -> Batch {
     for column in &mut batch.columns {
-        if let Data::Text(texts) = column.data()
+        if let ColumnData::Text(texts) = column.data()
             && texts.buffers().len() > 1
             && let Some(texts) = lay_out(texts)
         {

@@ -17,7 +17,7 @@ type Rows = Vec<Vec<Scalar>>;
 struct SortCase {
     rng: Rng,
     types: Vec<DataType>,
-    keys: Vec<SortColumn>,
+    keys: Vec<KeyColumn>,
     rows: Rows,
 }
 
@@ -26,7 +26,7 @@ impl SortCase {
         let mut rng = arbitrary::seeded(seed);
         let mut types: Vec<_> =
             (0..rng.usize(1..4)).map(|_| rng.choice(arbitrary::data_types()).unwrap()).collect();
-        let key = |position| SortColumn { position, order: arbitrary::sort_order(&mut rng) };
+        let key = |position| KeyColumn { position, order: arbitrary::sort_order(&mut rng) };
         let keys = (0..types.len()).rev().map(key).collect();
         let mut rows = arbitrary::rows(&mut rng, &types, rows);
         types.push(DataType::BigInt);
@@ -36,7 +36,7 @@ impl SortCase {
 
     fn compare(&self, a: &[Scalar], b: &[Scalar]) -> Ordering {
         let by_key =
-            |key: &SortColumn| arbitrary::compare(&a[key.position], &b[key.position], key.order);
+            |key: &KeyColumn| arbitrary::compare(&a[key.position], &b[key.position], key.order);
         self.keys.iter().map(by_key).find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     }
 
@@ -54,7 +54,7 @@ impl SortCase {
         source_of(self.rows.clone().chunks(1500).map(|part| self.cursor(part)).collect(), Ok)
     }
 
-    fn runs(&mut self, context: &Context) -> SortedRuns {
+    fn runs(&mut self, context: &OperatorContext) -> SortedRuns {
         let mut sorter = Sorter::new(self.types.clone(), self.keys.clone(), context);
         self.cursor(&self.rows.clone()).for_each(|batch| sorter.push(batch.unwrap()).unwrap());
         sorter.finish().unwrap()
@@ -101,7 +101,7 @@ fn parts_are_consecutive_and_keep_equal_first_keys_together() {
         let rng = &mut arbitrary::seeded(seed);
         let context = context(memory_limit, |settings| settings.threads = 2);
         let mut pairs: Vec<_> = (0..rows).map(|_| (rng.i64(0..500), rng.i64(..))).collect();
-        let keys = [0, 1].map(|position| SortColumn { position, order: SortOrder::stored(false) });
+        let keys = [0, 1].map(|position| KeyColumn { position, order: SortOrder::stored(false) });
         let mut sorter = Sorter::new(vec![DataType::BigInt; 2], keys.into(), &context);
         let (firsts, seconds): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
         sorter.push(Batch::new(vec![firsts.into(), seconds.into()], rows)).unwrap();

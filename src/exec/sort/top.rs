@@ -17,7 +17,7 @@ use super::spec::SortSpec;
 use crate::types::hash::hash_rows;
 use crate::types::simd::simd;
 use crate::types::sort_key::{RowComparator, text_prefix};
-use crate::types::{Batch, Column, Data, SortOrder, float_order, set_positions};
+use crate::types::{Batch, Column, ColumnData, SortOrder, float_order, set_positions};
 
 /// The candidates are sorted and cut back when they have doubled, and are at least this many.
 const MIN_CANDIDATES: usize = 1024;
@@ -215,11 +215,13 @@ fn may_precede(column: &Column, bound: &Column, order: SortOrder) -> Vec<u32> {
     let values = match (column.flatten().data(), bound.data()) {
         _ if bound.is_null(0) && order.nulls_first => BooleanBuffer::new_unset(rows),
         _ if bound.is_null(0) => BooleanBuffer::new_set(rows),
-        (Data::Int(values), Data::Int(bound)) => at_most(values, bound[0], |value| value ^ flip),
-        (Data::Float(values), Data::Float(bound)) => {
+        (ColumnData::Int(values), ColumnData::Int(bound)) => {
+            at_most(values, bound[0], |value| value ^ flip)
+        }
+        (ColumnData::Float(values), ColumnData::Float(bound)) => {
             at_most(values, bound[0], |value| float_order(value) ^ flip)
         }
-        (Data::Text(values), Data::Text(bound)) => {
+        (ColumnData::Text(values), ColumnData::Text(bound)) => {
             at_most(values.views(), bound.views()[0], |view| i64::from(text_prefix(view)) ^ flip)
         }
         _ => BooleanBuffer::new_set(rows),

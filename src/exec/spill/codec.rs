@@ -15,7 +15,7 @@ use bytemuck::Pod;
 
 use crate::base::error::{Result, error};
 use crate::types::simd::{prefetch, simd};
-use crate::types::{Batch, Column, Data, Lists, Texts, View};
+use crate::types::{Batch, Column, ColumnData, Lists, StringView, Texts};
 
 mod form {
     pub const BOOL: u8 = 0;
@@ -76,7 +76,8 @@ impl BlockWriter<'_> {
     fn column(&mut self, column: &Column) {
         let rows = column.len();
         // A dictionary with more than half as many values as there are rows saves too little.
-        if matches!(column.data(), Data::Dictionary { values, .. } if 2 * values.len() > rows) {
+        if matches!(column.data(), ColumnData::Dictionary { values, .. } if 2 * values.len() > rows)
+        {
             return self.column(&column.flatten());
         }
         self.bytes.push(column.nulls().is_some().into());
@@ -85,16 +86,18 @@ impl BlockWriter<'_> {
         }
         let flat_bytes_before = self.flat_bytes;
         match column.data() {
-            Data::Bool(values) => self.form(form::BOOL, 0).bits(values),
-            Data::Int(values) => self.form(form::INT, 8 * rows).integers(values),
-            Data::Wide(values) => {
+            ColumnData::Bool(values) => self.form(form::BOOL, 0).bits(values),
+            ColumnData::Int(values) => self.form(form::INT, 8 * rows).integers(values),
+            ColumnData::Wide(values) => {
                 self.form(form::WIDE, 16 * rows).bytes.extend_from_slice(values.inner())
             }
-            Data::Float(values) => {
+            ColumnData::Float(values) => {
                 self.form(form::FLOAT, 8 * rows).bytes.extend_from_slice(values.inner())
             }
-            Data::Text(values) => self.form(form::TEXT, 16 * rows).texts(values, column.nulls()),
-            Data::List(lists) => {
+            ColumnData::Text(values) => {
+                self.form(form::TEXT, 16 * rows).texts(values, column.nulls())
+            }
+            ColumnData::List(lists) => {
                 let lengths: Vec<_> =
                     lists.offsets.windows(2).map(|pair| i64::from(pair[1] - pair[0])).collect();
                 self.form(form::LIST, 4 * rows).integers(&lengths);
@@ -102,13 +105,13 @@ impl BlockWriter<'_> {
                 let last = lists.offsets[rows] as usize;
                 self.column(&lists.items.slice(first, last - first));
             }
-            Data::Struct(fields) => self.form(form::STRUCT, 0).columns(fields),
-            Data::Constant { value, .. } => {
+            ColumnData::Struct(fields) => self.form(form::STRUCT, 0).columns(fields),
+            ColumnData::Constant { value, .. } => {
                 self.form(form::CONSTANT, 0).column(value);
                 // The value has been counted once, but flattened it is in every row.
                 self.flat_bytes += (self.flat_bytes - flat_bytes_before) * rows.saturating_sub(1);
             }
-            Data::Dictionary { codes, values } => {
+            ColumnData::Dictionary { codes, values } => {
                 self.form(form::DICTIONARY, 0).number(values.len());
                 self.column(values);
                 self.integers(&codes.iter().map(|&code| code.into()).collect::<Vec<_>>());
@@ -175,12 +178,13 @@ impl BlockWriter<'_> {
         self.number(total);
         self.flat_bytes += total;
         // An inline string is copied with its padding, which the next string overwrites.
-        self.bytes.resize(start + total + View::MAX_INLINE, 0);
+        self.bytes.resize(start + total + StringView::MAX_INLINE, 0);
         let bytes = &mut self.bytes[..];
         let mut end = start;
         for (row, (view, &length)) in views.iter().zip(&lengths).enumerate() {
-            if length as usize <= View::MAX_INLINE {
-                bytes[end..end + View::MAX_INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
+            if length as usize <= StringView::MAX_INLINE {
+                bytes[end..end + StringView::MAX_INLINE]
+                    .copy_from_slice(&bytemuck::bytes_of(view)[4..]);
             } else {
                 if let Some((buffer, offset)) =
                     views.get(row + 16).filter(|next| !next.is_inline()).map(|next| next.location())
@@ -214,12 +218,12 @@ impl BlockWriter<'_> {
 }
 
 pub fn decode(bytes: &[u8], rows: usize) -> Result<Batch> {
-    Ok(Batch::new(BlockReader(bytes).columns(rows)?, rows))
+    Ok(Batch::new(SpillDecoder(bytes).columns(rows)?, rows))
 }
 
-struct BlockReader<'a>(&'a [u8]);
+struct SpillDecoder<'a>(&'a [u8]);
 
-impl<'a> BlockReader<'a> {
+impl<'a> SpillDecoder<'a> {
     fn take(&mut self, bytes: usize) -> &'a [u8] {
         let (taken, rest) = self.0.split_at(bytes);
         self.0 = rest;
@@ -244,25 +248,25 @@ impl<'a> BlockReader<'a> {
     fn column(&mut self, rows: usize) -> Result<Column> {
         let nulls = (self.value::<u8>() == 1).then(|| NullBuffer::new(self.bits(rows)));
         let data = match self.value() {
-            form::BOOL => Data::Bool(self.bits(rows)),
-            form::INT => Data::Int(self.integers(rows).into()),
-            form::WIDE => Data::Wide(self.values(rows).into()),
-            form::FLOAT => Data::Float(self.values(rows).into()),
-            form::TEXT => Data::Text(self.texts(rows)?),
+            form::BOOL => ColumnData::Bool(self.bits(rows)),
+            form::INT => ColumnData::Int(self.integers(rows).into()),
+            form::WIDE => ColumnData::Wide(self.values(rows).into()),
+            form::FLOAT => ColumnData::Float(self.values(rows).into()),
+            form::TEXT => ColumnData::Text(self.texts(rows)?),
             form::LIST => {
                 let mut offsets = vec![0];
                 for length in self.integers(rows) {
                     offsets.push(offsets[offsets.len() - 1] + length as u32);
                 }
                 let items = Arc::new(self.column(offsets[rows] as usize)?);
-                Data::List(Lists { offsets: offsets.into(), items })
+                ColumnData::List(Lists { offsets: offsets.into(), items })
             }
-            form::STRUCT => Data::Struct(self.columns(rows)?.into()),
-            form::CONSTANT => Data::Constant { value: Arc::new(self.column(1)?), rows },
+            form::STRUCT => ColumnData::Struct(self.columns(rows)?.into()),
+            form::CONSTANT => ColumnData::Constant { value: Arc::new(self.column(1)?), rows },
             form::DICTIONARY => {
                 let distinct = self.value();
                 let values = Arc::new(self.column(distinct)?);
-                Data::Dictionary {
+                ColumnData::Dictionary {
                     codes: self.integers(rows).iter().map(|&code| code as u32).collect(),
                     values,
                 }
@@ -317,7 +321,13 @@ impl<'a> BlockReader<'a> {
                 buffers.push(text.slice(total - rest.len()));
             }
             offset += length as usize;
-            View::of(rest, buffers.len() as u32 - 1, offset - length as usize, length as usize).0
+            StringView::of(
+                rest,
+                buffers.len() as u32 - 1,
+                offset - length as usize,
+                length as usize,
+            )
+            .0
         });
         Ok(Texts::from_raw(views.collect::<Vec<_>>().into(), buffers.into()))
     }

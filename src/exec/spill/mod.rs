@@ -19,7 +19,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::Context;
+use super::OperatorContext;
 use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::types::Batch;
 
@@ -32,7 +32,7 @@ const EXTENT_BYTES: usize = 4 << 20;
 pub struct SpillFile(Arc<SpillWriter>);
 
 struct SpillWriter {
-    context: Context,
+    context: OperatorContext,
     encoder: codec::BatchEncoder,
     space: Mutex<SpillSpace>,
 }
@@ -75,7 +75,7 @@ pub struct SpilledBlock {
 
 impl SpillFile {
     /// The file itself is made on the first write.
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &OperatorContext) -> Self {
         Self(Arc::new(SpillWriter {
             context: context.clone(),
             encoder: codec::BatchEncoder::default(),

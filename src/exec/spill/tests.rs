@@ -10,7 +10,7 @@ use crate::transaction::{Transactor, Warehouse};
 use crate::types::{Column, Texts, arbitrary};
 
 /// For running an operator outside any database.
-pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> Context {
+pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> OperatorContext {
     let mut settings = Settings::default();
     adjust(&mut settings);
     let execution = Execution {
@@ -21,7 +21,7 @@ pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> Conte
         write: None,
         report: Arc::default(),
     };
-    Context::new(execution.into(), Arc::default())
+    OperatorContext::new(execution.into(), Arc::default())
 }
 
 fn new_file() -> SpillFile {

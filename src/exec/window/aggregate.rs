@@ -27,7 +27,7 @@ use super::function::{WindowEvaluator, reserve};
 use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::Result;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};
 use crate::types::{BATCH_ROWS, Batch, Column};
 
@@ -42,7 +42,7 @@ pub struct FrameAggregate {
     block_tree: Option<Vec<Column>>,
     /// The last frame of the block before, and its result.
     last: Option<(Range<usize>, Column)>,
-    context: Context,
+    context: OperatorContext,
 }
 
 /// A piece of one frame: some rows of a block, or some whole blocks.
@@ -63,7 +63,7 @@ impl FrameAggregate {
         aggregate: AggregateCall,
         call: &CallSpec,
         stretch: &Stretch,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Self> {
         let can_link = aggregate.accumulator().link(&[]);
         let duplicates = Duplicates::find(call, stretch, context)?;

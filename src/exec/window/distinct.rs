@@ -11,8 +11,8 @@ use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
-use crate::exec::sort::{SortColumn, Sorter};
+use crate::exec::OperatorContext;
+use crate::exec::sort::{KeyColumn, Sorter};
 use crate::expr::aggregate::{AggregateFunction, WindowFunction};
 use crate::plan::FrameBound;
 use crate::types::{Batch, DataType, SortOrder};
@@ -28,7 +28,7 @@ pub enum Duplicates {
 }
 
 impl Duplicates {
-    pub fn find(call: &CallSpec, stretch: &Stretch, context: &Context) -> Result<Self> {
+    pub fn find(call: &CallSpec, stretch: &Stretch, context: &OperatorContext) -> Result<Self> {
         if !call.call.distinct
             && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet)
         {
@@ -88,13 +88,13 @@ impl Duplicates {
 fn for_each_repeat(
     call: &CallSpec,
     stretch: &Stretch,
-    context: &Context,
+    context: &OperatorContext,
     mut visit: impl FnMut(usize, usize),
 ) -> Result<()> {
     let count = call.args.len();
     let types =
         call.args.iter().map(|&arg| stretch.spec.types[arg].clone()).chain([DataType::BigInt]);
-    let keys = (0..count).map(|position| SortColumn { position, order: SortOrder::stored(false) });
+    let keys = (0..count).map(|position| KeyColumn { position, order: SortOrder::stored(false) });
     let mut sorter = Sorter::new(types.collect(), keys.collect(), context);
     for block in 0..stretch.blocks() {
         context.check_cancel()?;

@@ -7,21 +7,21 @@ use std::ops::Range;
 
 use super::stretch::Stretch;
 use crate::base::error::Result;
-use crate::plan::{Frame, FrameBound};
+use crate::plan::{FrameBound, FrameSpec};
 use crate::sql::FrameUnit;
-use crate::types::{Column, Data, DataType, Scalar, SortOrder, float_order};
+use crate::types::{Column, ColumnData, DataType, Scalar, SortOrder, float_order};
 
 /// The frames of one stretch, block after block.
 pub struct Frames {
-    frame: Frame,
-    start: FrameEdge,
-    end: FrameEdge,
+    frame: FrameSpec,
+    start: EdgeCursor,
+    end: EdgeCursor,
 }
 
 impl Frames {
-    pub fn new(frame: &Frame) -> Self {
-        let start = FrameEdge::new(Side::Start);
-        let end = FrameEdge::new(Side::End);
+    pub fn new(frame: &FrameSpec) -> Self {
+        let start = EdgeCursor::new(FrameEnd::Start);
+        let end = EdgeCursor::new(FrameEnd::End);
         Self { frame: frame.clone(), start, end }
     }
 
@@ -50,16 +50,16 @@ impl PartitionBounds {
         self.starts.iter().zip(&self.ends).map(|(&start, &end)| start..end)
     }
 
-    fn on(&self, side: Side) -> Vec<usize> {
+    fn on(&self, side: FrameEnd) -> Vec<usize> {
         match side {
-            Side::Start => self.starts.clone(),
-            Side::End => self.ends.clone(),
+            FrameEnd::Start => self.starts.clone(),
+            FrameEnd::End => self.ends.clone(),
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
+enum FrameEnd {
     /// The frame's first row.
     Start,
     /// The row after its last.
@@ -77,8 +77,8 @@ const NO_OFFSET: Offset<'static> = Offset { distance: &Scalar::Int(0), following
 
 /// One edge of the frames. The fields after `side` serve a RANGE bound with an offset, which is
 /// found by walking through the stretch once.
-struct FrameEdge {
-    side: Side,
+struct EdgeCursor {
+    side: FrameEnd,
     /// Where the walk has come to.
     row: usize,
     /// The rows of the block that was last looked into, and the [`ordinals`] of their keys.
@@ -86,8 +86,8 @@ struct FrameEdge {
     ordinals: Vec<i128>,
 }
 
-impl FrameEdge {
-    fn new(side: Side) -> Self {
+impl EdgeCursor {
+    fn new(side: FrameEnd) -> Self {
         Self { side, row: 0, loaded: 0..0, ordinals: Vec::new() }
     }
 
@@ -106,8 +106,8 @@ impl FrameEdge {
             // Under RANGE, the current row stands for all its peers.
             FrameBound::CurrentRow if unit == FrameUnit::Range => {
                 return Ok(match self.side {
-                    Side::Start => stretch.peers.starts(rows),
-                    Side::End => stretch.peers.ends(rows),
+                    FrameEnd::Start => stretch.peers.starts(rows),
+                    FrameEnd::End => stretch.peers.ends(rows),
                 });
             }
             FrameBound::CurrentRow => NO_OFFSET,
@@ -120,7 +120,7 @@ impl FrameEdge {
         let distance = offset.distance.as_int().unwrap_or(0);
         let distance = distance.clamp(0, stretch.rows() as i128) as isize;
         let signed_distance = if offset.following { distance } else { -distance };
-        let shift = signed_distance + isize::from(self.side == Side::End);
+        let shift = signed_distance + isize::from(self.side == FrameEnd::End);
         let shifted = |(row, partition): (usize, Range<usize>)| {
             row.saturating_add_signed(shift).max(partition.start).min(partition.end)
         };
@@ -143,7 +143,7 @@ impl FrameEdge {
             let keys = &stretch.read(block)?.columns[key.position];
             Ok(ordinals(keys, &stretch.spec.types[key.position], key.order, offset))
         };
-        let stops_at_equal = self.side == Side::Start;
+        let stops_at_equal = self.side == FrameEnd::Start;
         let targets = ordinals_of(block, offset)?;
         let mut edges = Vec::with_capacity(targets.len());
         for (target, partition) in targets.into_iter().zip(partitions.ranges()) {
@@ -177,7 +177,7 @@ fn ordinals(
     let adds = following != order.descending;
     let sign = if order.descending { -1 } else { 1 };
     let mut ordinals: Vec<_> = match keys.flatten().data() {
-        Data::Float(values) => {
+        ColumnData::Float(values) => {
             let distance =
                 offset.as_float().or(offset.as_int().map(|offset| offset as f64)).unwrap_or(0.0);
             let distance = if adds { distance } else { -distance };
@@ -190,7 +190,7 @@ fn ordinals(
             };
             values.iter().map(|&value| sign * i128::from(float_order(moved(value)))).collect()
         }
-        Data::Bool(values) => values.iter().map(|value| sign * i128::from(value)).collect(),
+        ColumnData::Bool(values) => values.iter().map(|value| sign * i128::from(value)).collect(),
         _ => {
             let distance = offset.as_int().unwrap_or(0) * if adds { 1 } else { -1 };
             // The two extremes are kept free for NULL.

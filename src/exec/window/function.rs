@@ -3,7 +3,7 @@
 use super::stretch::Stretch;
 use crate::base::error::{Result, error};
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::types::Column;
 
 /// One function over one stretch.
@@ -19,7 +19,7 @@ pub fn reserve(
     reservation: &mut Reservation,
     bytes: usize,
     function: &str,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<()> {
     if bytes <= context.memory_per_thread() {
         reservation.resize(bytes);

@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use crate::types::simd::simd;
 use crate::types::sort_key::compare_values;
-use crate::types::{Column, Data, SortOrder, float_order};
+use crate::types::{Column, ColumnData, SortOrder, float_order};
 
 pub struct Marks {
     bits: BooleanBuffer,
@@ -84,10 +84,10 @@ impl Marks {
 pub fn changes(column: &Column) -> BooleanBuffer {
     let pairs = column.len() - 1;
     let values = match column.flatten().data() {
-        Data::Int(values) => differences(values, |value| value),
-        Data::Wide(values) => differences(values, |value| value),
-        Data::Float(values) => differences(values, float_order),
-        Data::Text(texts) => {
+        ColumnData::Int(values) => differences(values, |value| value),
+        ColumnData::Wide(values) => differences(values, |value| value),
+        ColumnData::Float(values) => differences(values, float_order),
+        ColumnData::Text(texts) => {
             BooleanBuffer::collect_bool(pairs, |row| !texts.equal_at(row, texts, row + 1))
         }
         _ => BooleanBuffer::collect_bool(pairs, |row| differs(column, row, column, row + 1)),

@@ -39,15 +39,15 @@ use stretch::{Stretch, Stretches};
 
 use super::adapters::{cursor_from, map_batches, map_parts, source_of};
 use super::fields::{null_unless, position_or_add};
-use super::sort::{self, SortColumn, SortLimit, Sorter};
+use super::sort::{self, KeyColumn, SortLimit, Sorter};
 use super::source::{Cursor, SourceRef};
-use super::{Context, Results};
+use super::{OperatorContext, OrderedReader};
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{FrameBound, RequiredInput, Window};
 use crate::sql::FrameUnit;
-use crate::types::{Column, Data, DataType, Scalar, SortOrder};
+use crate::types::{Column, ColumnData, DataType, Scalar, SortOrder};
 
 /// A collection that is a frame's result is stored once for all its rows, until a later operator
 /// copies it to each. Batches are cut so that they stay within this size even then.
@@ -59,7 +59,7 @@ pub fn start(
     required: RequiredInput,
     input: SourceRef,
     input_fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     // The working columns are the input's, then any other keys, then any other arguments.
     let mut columns: Vec<_> = input_fields.iter().map(Field::expr).collect();
@@ -70,7 +70,7 @@ pub fn start(
     let mut order_keys = Vec::new();
     for key in &window.order_by {
         let position = position_or_add(&key.expr, &mut columns);
-        order_keys.push(SortColumn { position, order: key.order });
+        order_keys.push(KeyColumn { position, order: key.order });
     }
     let sorted_columns = columns.len();
     let mut calls = Vec::new();
@@ -141,7 +141,7 @@ fn append_columns(
     input: SourceRef,
     exprs: &[Expr],
     fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     if exprs.is_empty() {
         return Ok(input);
@@ -160,12 +160,12 @@ fn sort_partitions(
     required: RequiredInput,
     spec: &WindowSpec,
     types: Vec<DataType>,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<SourceRef> {
     let partition_keys = spec
         .partition_keys
         .iter()
-        .map(|&position| SortColumn { position, order: SortOrder::stored(false) });
+        .map(|&position| KeyColumn { position, order: SortOrder::stored(false) });
     let keys: Vec<_> = partition_keys.chain(spec.order_keys.iter().copied()).collect();
     let context = context.clone();
     match required {
@@ -185,7 +185,9 @@ fn sort_partitions(
             } else {
                 sort::sort_all(&input, types, keys, spec.sort_limit, &context)?.into_source(0)?
             };
-            Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
+            Ok(source_of(vec![sorted], move |sorted| {
+                Ok(Box::new(OrderedReader::new(sorted, &context)))
+            }))
         }
         RequiredInput::Any => sort::sort_all(&input, types, keys, spec.sort_limit, &context)?
             .into_source(spec.partition_keys.len()),
@@ -193,7 +195,7 @@ fn sort_partitions(
 }
 
 /// Computes the functions for one part, a block at a time.
-fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
+fn evaluate(mut stretches: Stretches, context: OperatorContext) -> Cursor {
     let mut current = None::<Stretch>;
     let mut functions = Vec::new();
     let mut block = 0;
@@ -232,13 +234,14 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
 
 /// Roughly, the size of the largest collection that the column holds once for many rows.
 fn largest_shared_bytes(column: &Column) -> usize {
-    let (Data::Constant { value: values, .. } | Data::Dictionary { values, .. }) = column.data()
+    let (ColumnData::Constant { value: values, .. } | ColumnData::Dictionary { values, .. }) =
+        column.data()
     else {
         return 0;
     };
     let largest = match values.data() {
-        Data::List(lists) => (0..values.len()).map(|row| 16 * lists.range(row).len()).max(),
-        Data::Text(texts) => texts.views().iter().map(|view| view.len()).max(),
+        ColumnData::List(lists) => (0..values.len()).map(|row| 16 * lists.range(row).len()).max(),
+        ColumnData::Text(texts) => texts.views().iter().map(|view| view.len()).max(),
         _ => None,
     };
     largest.unwrap_or(0)
@@ -248,7 +251,7 @@ fn largest_shared_bytes(column: &Column) -> usize {
 fn new_function(
     call: &CallSpec,
     stretch: &Stretch,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<Box<dyn WindowEvaluator>> {
     let number = |index: usize| {
         call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize

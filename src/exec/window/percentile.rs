@@ -10,7 +10,7 @@ use super::spec::CallSpec;
 use super::stretch::Stretch;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::expr::aggregate::Percentiles;
 use crate::types::{Column, float_order};
 
@@ -35,7 +35,7 @@ impl MovingPercentile {
         results: Percentiles,
         call: &CallSpec,
         stretch: &Stretch,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<Self> {
         let mut reservation = context.reservation();
         reserve(

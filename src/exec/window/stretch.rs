@@ -15,7 +15,7 @@ use super::marks::{Marks, changes, differs};
 use super::spec::WindowSpec;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::sort::concat_pieces;
 use crate::exec::source::Cursor;
 use crate::exec::spill::SpillFile;
@@ -119,7 +119,7 @@ impl Stretch {
 pub struct Stretches {
     input: Option<Cursor>,
     spec: Arc<WindowSpec>,
-    context: Context,
+    context: OperatorContext,
     file: SpillFile,
     /// The batch that holds the last row read.
     previous: Option<Batch>,
@@ -145,7 +145,7 @@ struct MarkedBatch {
 }
 
 impl OpenStretch {
-    fn new(context: &Context) -> Self {
+    fn new(context: &OperatorContext) -> Self {
         let partitions = BooleanBufferBuilder::new(0);
         let peers = BooleanBufferBuilder::new(0);
         Self {
@@ -174,7 +174,7 @@ impl OpenStretch {
 }
 
 impl Stretches {
-    pub fn new(input: Cursor, spec: Arc<WindowSpec>, context: &Context) -> Self {
+    pub fn new(input: Cursor, spec: Arc<WindowSpec>, context: &OperatorContext) -> Self {
         let file = SpillFile::new(context);
         let open = OpenStretch::new(context);
         Self { input: Some(input), spec, context: context.clone(), file, previous: None, open }

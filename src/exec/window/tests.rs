@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::*;
 use crate::exec::spill::tests::context;
 use crate::expr::aggregate::Groups;
-use crate::plan::Frame;
+use crate::plan::FrameSpec;
 use crate::plan::SortKey;
 use crate::types::arbitrary;
 
@@ -16,14 +16,14 @@ const KEY: usize = 1;
 const NUMBER: usize = 2;
 const TEXT: usize = 3;
 
-fn random_frame(rng: &mut Rng, widest: i64) -> Frame {
+fn random_frame(rng: &mut Rng, widest: i64) -> FrameSpec {
     let mut bound = || match rng.u8(..5) {
         0 | 1 => FrameBound::Unbounded,
         2 => FrameBound::CurrentRow,
         3 => FrameBound::Preceding((rng.i64(0..widest) >> rng.u8(..8)).into()),
         _ => FrameBound::Following((rng.i64(0..widest) >> rng.u8(..8)).into()),
     };
-    Frame {
+    FrameSpec {
         start: bound(),
         end: bound(),
         unit: if rng.bool() { FrameUnit::Rows } else { FrameUnit::Range },
@@ -73,7 +73,7 @@ fn calls(fields: &[Field], collecting: bool) -> Vec<WindowCall> {
 /// The result for row `at` of a sorted partition.
 fn expected(
     call: &WindowCall,
-    frame: &Frame,
+    frame: &FrameSpec,
     order: SortOrder,
     rows: &[Vec<Scalar>],
     at: usize,
@@ -169,7 +169,7 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     let required = if rng.bool() { RequiredInput::Any } else { RequiredInput::Partitioned };
     let context = context(1 << 30, |settings| settings.force_spill = seed % 2 == 1);
     let output = start(&window, required, source_of(vec![input], Ok), &fields, &context).unwrap();
-    let output: Vec<_> = Results::new(output, &context)
+    let output: Vec<_> = OrderedReader::new(output, &context)
         .flat_map(|batch| arbitrary::rows_of(&batch.unwrap()))
         .collect();
 

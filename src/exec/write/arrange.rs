@@ -15,9 +15,9 @@ use super::partitions::{KnownTargets, TargetPartition, TargetPartitions};
 use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::{Layout, Table};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::parallel::drain;
-use crate::exec::sort::{SortColumn, Sorter};
+use crate::exec::sort::{KeyColumn, Sorter};
 use crate::storage::columnar::Run;
 use crate::types::bucket::bucket_numbers;
 use crate::types::{Batch, Column, DataType, SortOrder};
@@ -76,7 +76,7 @@ impl SlotCoding {
 pub fn sort_and_store(
     input: &WriteInput,
     targets: &TargetPartitions,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<BTreeMap<usize, Run>> {
     let workers = drain(context, &*input.source, ArrangeWorker::default, |worker, part, batch| {
         worker.push(input, targets, part, &batch, context)
@@ -109,7 +109,7 @@ impl ArrangeWorker {
         targets: &TargetPartitions,
         part: usize,
         batch: &Batch,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<()> {
         let stored = input.columns.checked(batch)?;
         let found =
@@ -143,10 +143,10 @@ impl ArrangeWorker {
 }
 
 impl LayoutSorter {
-    fn new(input: &WriteInput, layout: Layout, context: &Context) -> Result<Self> {
+    fn new(input: &WriteInput, layout: Layout, context: &OperatorContext) -> Result<Self> {
         let table = input.table;
         let mut keys =
-            vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
+            vec![KeyColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
         keys.extend(sort_columns(table, &layout)?);
         let types = table
             .columns

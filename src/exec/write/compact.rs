@@ -11,7 +11,7 @@ use super::groups::BucketSlot;
 use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition, Table};
-use crate::exec::{Context, Execution, scan};
+use crate::exec::{Execution, OperatorContext, scan};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::columnar::{GROUP_ROWS, Run};
@@ -64,7 +64,7 @@ pub fn merge_runs(
     partition: &Partition,
     execution: &Arc<Execution>,
 ) -> Result<Option<Run>> {
-    let context = Context::new(execution.clone(), Arc::default());
+    let context = OperatorContext::new(execution.clone(), Arc::default());
     let fields: Vec<_> = table
         .columns
         .iter()

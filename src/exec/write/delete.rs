@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::input::input_position;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Change, Partition, Table};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::parallel::drain;
 use crate::exec::source::SourceRef;
 use crate::expr::Field;
@@ -29,7 +29,7 @@ pub fn run_delete(
     delete: &Delete,
     input: SourceRef,
     input_fields: &[Field],
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<()> {
     let table = &delete.table;
     let snapshot = &context.execution.snapshot;
@@ -92,7 +92,7 @@ impl RunDeletions<'_> {
         ids: &'a [i64],
         table: &Table,
         reader: &ExtentReader,
-        context: &Context,
+        context: &OperatorContext,
     ) -> Result<&'a [i64]> {
         let index = RunIndex::of(self.run, reader)?;
         let group = index.group_of(ids[0] as u64 - self.first_id);

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Result, error};
 use crate::catalog::{Layout, Table};
-use crate::exec::sort::SortColumn;
+use crate::exec::sort::KeyColumn;
 use crate::types::{DataType, SortOrder};
 
 /// The places of a layout's bucket columns among the table's stored ones, and their types.
@@ -14,8 +14,8 @@ pub fn bucket_columns(table: &Table, layout: &Layout) -> Result<(Vec<usize>, Vec
     .collect()
 }
 
-pub fn sort_columns(table: &Table, layout: &Layout) -> Result<Vec<SortColumn>> {
-    let column = |id, order| Ok(SortColumn { position: position_of(table, id)?, order });
+pub fn sort_columns(table: &Table, layout: &Layout) -> Result<Vec<KeyColumn>> {
+    let column = |id, order| Ok(KeyColumn { position: position_of(table, id)?, order });
     layout
         .sorted_by
         .iter()

@@ -27,7 +27,7 @@ pub use delete::run_delete;
 pub use input::check_partition_key;
 pub use verify::check_layout;
 
-use super::Context;
+use super::OperatorContext;
 use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition};
@@ -43,7 +43,7 @@ pub fn run_write(
     write: &Write,
     source: SourceRef,
     from: &PhysicalPlan,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<()> {
     let position = |field| input_position(&from.fields, field);
     let dynamic = write.partition.iter().filter_map(|value| match value {
@@ -88,7 +88,7 @@ fn record_changes(
     write: &Write,
     found: FoundPartitions,
     mut runs: BTreeMap<usize, Run>,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<()> {
     for (key, target) in found.partitions {
         let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();

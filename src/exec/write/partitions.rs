@@ -14,16 +14,16 @@ use crate::base::settings::keys::{
     DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS,
 };
 use crate::catalog::{Layout, as_partition_value};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::plan::{PartitionValue, Write};
 use crate::types::hash::hash_rows;
-use crate::types::{Column, Data, Scalar};
+use crate::types::{Column, ColumnData, Scalar};
 
 /// The partitions that the write has met so far. All threads share it.
 pub struct TargetPartitions<'a> {
     write: &'a Write,
     found: Mutex<FoundPartitions>,
-    context: &'a Context,
+    context: &'a OperatorContext,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub struct TargetPartition {
 }
 
 impl<'a> TargetPartitions<'a> {
-    pub fn new(write: &'a Write, context: &'a Context) -> Result<Self> {
+    pub fn new(write: &'a Write, context: &'a OperatorContext) -> Result<Self> {
         let is_dynamic = |value: &PartitionValue| matches!(value, PartitionValue::Dynamic(_));
         let settings = context.settings();
         // A materialized view has no way to name static partitions.
@@ -181,8 +181,8 @@ fn holds(column: &Column, row: usize, value: &Scalar) -> bool {
     let (values, index) = column.locate(row);
     match (values.data(), value) {
         _ if column.is_null(row) => value.is_null(),
-        (Data::Text(texts), _) => value.as_bytes() == Some(texts.get(index)),
-        (Data::Int(ints), _) => value.as_int() == Some(ints[index].into()),
+        (ColumnData::Text(texts), _) => value.as_bytes() == Some(texts.get(index)),
+        (ColumnData::Int(ints), _) => value.as_int() == Some(ints[index].into()),
         _ => values.scalar(index) == *value,
     }
 }

@@ -13,7 +13,7 @@ use super::layout::{bucket_columns, sort_columns};
 use super::store::RunStore;
 use crate::base::error::Result;
 use crate::catalog::Layout;
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::adapters::{map_batches, map_parts};
 use crate::exec::shuffle::{Partitioner, Shuffled};
 use crate::exec::sort::Sorter;
@@ -30,7 +30,7 @@ const MAX_BUCKETS: u32 = 4096;
 const MAX_SORTED_BUCKET_BYTES: usize = 12 << 20;
 
 /// Whether scattering is likely to be quicker than one sort of all the rows.
-pub fn suits(input: &WriteInput, layout: &Layout, context: &Context) -> bool {
+pub fn suits(input: &WriteInput, layout: &Layout, context: &OperatorContext) -> bool {
     let Some(buckets) = layout.bucketing.as_ref().map(|bucketing| bucketing.count) else {
         return false;
     };
@@ -45,7 +45,7 @@ pub fn suits(input: &WriteInput, layout: &Layout, context: &Context) -> bool {
 pub fn scatter_and_store(
     input: &WriteInput,
     layout: &Layout,
-    context: &Context,
+    context: &OperatorContext,
 ) -> Result<BTreeMap<usize, Run>> {
     let types: Vec<_> = input.table.columns.iter().map(|column| column.data_type.clone()).collect();
     let (keys, key_types) = bucket_columns(input.table, layout)?;

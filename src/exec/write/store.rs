@@ -14,7 +14,7 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::catalog::{Layout, Table};
-use crate::exec::Context;
+use crate::exec::OperatorContext;
 use crate::exec::parallel::{map_in_parallel, waves};
 use crate::exec::source::Source;
 use crate::storage::ExtentWriter;
@@ -40,7 +40,7 @@ pub struct RunStore<'a> {
     open: Mutex<BTreeMap<usize, UnfinishedRun>>,
     finished: Mutex<BTreeMap<usize, Run>>,
     small_parts: Mutex<SmallParts>,
-    context: &'a Context,
+    context: &'a OperatorContext,
 }
 
 /// Which threads encode the columns of a group.
@@ -72,7 +72,7 @@ impl<'a> RunStore<'a> {
         table: &'a Table,
         layout: &'a Layout,
         expected_rows: &'a [u64],
-        context: &'a Context,
+        context: &'a OperatorContext,
     ) -> Result<Self> {
         let group_bytes = (context.memory_per_thread() / 3).clamp(MIN_GROUP_BYTES, MAX_GROUP_BYTES);
         let cutter = GroupCutter::new(group_bytes);

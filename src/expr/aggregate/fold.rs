@@ -9,7 +9,7 @@ use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
 use crate::base::error::Result;
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FoldOperation {
@@ -66,8 +66,8 @@ impl Fold {
 
     fn fold_narrow(&mut self, groups: Groups, column: &Column) {
         let values = match column.data() {
-            Data::Bool(values) => values.iter().map(i64::from).collect(),
-            Data::Float(values) => {
+            ColumnData::Bool(values) => values.iter().map(i64::from).collect(),
+            ColumnData::Float(values) => {
                 // Every NaN becomes the positive one, which orders above all numbers.
                 let ordered = |value: f64| {
                     flip_negative(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64)
@@ -136,7 +136,7 @@ impl Accumulator for Fold {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let column = args[0].flatten();
-        if self.wide.is_some() || matches!(column.data(), Data::Wide(_)) {
+        if self.wide.is_some() || matches!(column.data(), ColumnData::Wide(_)) {
             self.fold_wide(groups, &column);
         } else {
             self.fold_narrow(groups, &column);
@@ -181,12 +181,12 @@ impl Accumulator for Fold {
         let values = replace_nulls(self.narrow[groups].to_vec().into(), nulls.as_ref(), 0);
         let data = match self.data_type {
             DataType::Null | DataType::Boolean => {
-                Data::Bool(BooleanBuffer::collect_bool(values.len(), |at| values[at] != 0))
+                ColumnData::Bool(BooleanBuffer::collect_bool(values.len(), |at| values[at] != 0))
             }
-            DataType::Float | DataType::Double => Data::Float(
+            DataType::Float | DataType::Double => ColumnData::Float(
                 values.iter().map(|&key| f64::from_bits(flip_negative(key) as u64)).collect(),
             ),
-            _ => Data::Int(values),
+            _ => ColumnData::Int(values),
         };
         Ok(Column::new(data, nulls))
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType, Lists, StructField};
+use crate::types::{Column, ColumnData, DataType, Lists, StructField};
 
 /// The group that each row of a batch belongs to.
 #[derive(Clone, Copy, Debug)]
@@ -207,7 +207,7 @@ pub(super) fn link<T: Copy>(states: &mut [T], links: &[(u32, u32)], combine: imp
 /// A column of lists, each of which ends at its entry in `ends`.
 pub(super) fn lists(ends: impl IntoIterator<Item = usize>, items: Column) -> Column {
     let offsets = [0].into_iter().chain(ends).map(|end| end as u32).collect();
-    Column::new(Data::List(Lists { offsets, items: items.into() }), None)
+    Column::new(ColumnData::List(Lists { offsets, items: items.into() }), None)
 }
 
 pub(super) fn array_of(element: DataType) -> DataType {

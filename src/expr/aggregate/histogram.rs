@@ -17,7 +17,7 @@ use super::groups::{array_of, capacity_bytes, grow, lists, struct_of};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::base::error::Result;
 use crate::types::hash::hash_int;
-use crate::types::{Column, Data, DataType, Scalar, float_order};
+use crate::types::{Column, ColumnData, DataType, Scalar, float_order};
 
 const DEFAULT_APPROXIMATE_BINS: usize = 10_000;
 
@@ -334,7 +334,7 @@ impl Accumulator for Histograms {
             ends.push(values.len());
             has_rows.push(!bins.is_empty());
         }
-        let bins = Column::new(Data::Struct([values.into(), counts.into()].into()), None);
+        let bins = Column::new(ColumnData::Struct([values.into(), counts.into()].into()), None);
         Ok(vec![lists(ends, bins).with_nulls(Some(has_rows.into()))])
     }
 

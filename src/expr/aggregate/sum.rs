@@ -26,7 +26,7 @@ use crate::expr::decimal::{
 };
 use crate::expr::{LossTally, Losses};
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 /// A sum of decimals with this many digits or fewer fits 128 bits, however many rows there are.
 const DIGITS_THAT_NEVER_CARRY: u8 = 19;
@@ -74,7 +74,7 @@ impl Totals {
                 let values = replace_nulls(column.floats(), column.nulls(), 0.0);
                 groups.fold(sums, &values, 0.0, |a, b| a + b, |sum, value| *sum += value);
             }
-            (_, Data::Int(values)) => {
+            (_, ColumnData::Int(values)) => {
                 self.add_ints(groups, &replace_nulls(values.clone(), column.nulls(), 0))
             }
             _ => self.add_wides(groups, &column.wides(), column.nulls()),
@@ -86,6 +86,7 @@ impl Totals {
         let magnitude = simd!(values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))));
         let batch_bound = (magnitude as u128 + 1) * values.len() as u128;
         self.widen_for(batch_bound);
+        // `fold` takes two additions: one among the batch's values, and one into a group's sum.
         match (&mut self.sums, groups) {
             (Sums::I64(sums), _) => {
                 groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| {
@@ -169,7 +170,8 @@ impl Totals {
         if self.has_carries { vec![sum, DataType::BigInt] } else { vec![sum] }
     }
 
-    /// A partial result: the low 128 bits of each sum, and then its carry if there may be one.
+    /// A partial result: each sum as `low + carry * 2^128`, with no carries if there can be none.
+    /// `low` is signed, so 2^127 has a `low` of -2^127 and a `carry` of 1.
     fn state(&self, groups: Range<usize>) -> Vec<Column> {
         match &self.sums {
             Sums::I256(sums) if self.has_carries => {
@@ -244,13 +246,13 @@ impl ResultType {
         }
     }
 
-    /// Exact values as results. A decimal that does not fit is lost, and a BIGINT is always an
-    /// error.
+    /// Exact values as results. A decimal that overflows is an error or NULL, as `on_loss` says. A
+    /// BIGINT that overflows is always an error.
     fn fit(&self, values: Column) -> Result<Column> {
         let Self { name, data_type, .. } = self;
         match (data_type, values.data()) {
             // Any 64-bit value fits 19 digits.
-            (DataType::Decimal { precision: 19.., .. }, Data::Int(_)) => Ok(values),
+            (DataType::Decimal { precision: 19.., .. }, ColumnData::Int(_)) => Ok(values),
             (DataType::Decimal { precision, .. }, _) => {
                 let wides = values.wides();
                 let fits = |value: i128| fits_precision(value, *precision);
@@ -271,7 +273,7 @@ impl ResultType {
                 Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
             }
             // A column is wide only if some value needs more than 64 bits.
-            (_, Data::Wide(_)) => {
+            (_, ColumnData::Wide(_)) => {
                 Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
                     .with_hint("cast the argument to decimal(38,0) or double"))
             }

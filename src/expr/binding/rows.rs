@@ -17,7 +17,7 @@ use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;
 use crate::expr::{Allowance, Expr, LossTally};
 use crate::types::{
-    Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View,
+    Batch, Column, ColumnBuilder, ColumnData, DataType, Lists, Scalar, StringView, TextsBuilder,
 };
 
 /// The arguments of one row.
@@ -50,7 +50,7 @@ impl<'a> ArgRow<'a> {
 
     /// The flat data that holds an argument's value, and the value's index in it.
     #[inline]
-    fn locate(self, arg: usize) -> (&'a Data, usize) {
+    fn locate(self, arg: usize) -> (&'a ColumnData, usize) {
         let (values, index) = self.args[arg].locate(self.index);
         (values.data(), index)
     }
@@ -59,8 +59,8 @@ impl<'a> ArgRow<'a> {
     #[inline]
     pub fn wide(self, arg: usize) -> i128 {
         match self.locate(arg) {
-            (Data::Int(values), index) => values[index].into(),
-            (Data::Wide(values), index) => values[index],
+            (ColumnData::Int(values), index) => values[index].into(),
+            (ColumnData::Wide(values), index) => values[index],
             _ => unreachable!("the argument was cast to an exact type"),
         }
     }
@@ -76,7 +76,7 @@ impl<'a> ArgRow<'a> {
 
     #[inline]
     pub fn float(self, arg: usize) -> f64 {
-        let (Data::Float(values), index) = self.locate(arg) else {
+        let (ColumnData::Float(values), index) = self.locate(arg) else {
             unreachable!("the argument was cast to a double")
         };
         values[index]
@@ -84,7 +84,7 @@ impl<'a> ArgRow<'a> {
 
     #[inline]
     pub fn bytes(self, arg: usize) -> &'a [u8] {
-        let (Data::Text(values), index) = self.locate(arg) else {
+        let (ColumnData::Text(values), index) = self.locate(arg) else {
             unreachable!("the argument was cast to a string")
         };
         values.get(index)
@@ -303,12 +303,12 @@ impl ScalarCall<'_> {
 
 fn bool_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<bool>) -> Column {
     let (values, nulls) = rows.each(compute);
-    Column::new(Data::Bool(values.into()), nulls)
+    Column::new(ColumnData::Bool(values.into()), nulls)
 }
 
 fn int_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<i64>) -> Column {
     let (values, nulls) = rows.each(compute);
-    Column::new(Data::Int(values.into()), nulls)
+    Column::new(ColumnData::Int(values.into()), nulls)
 }
 
 fn wide_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<i128>) -> Column {
@@ -318,7 +318,7 @@ fn wide_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<i128>) -> Colu
 
 fn float_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<f64>) -> Column {
     let (values, nulls) = rows.each(compute);
-    Column::new(Data::Float(values.into()), nulls)
+    Column::new(ColumnData::Float(values.into()), nulls)
 }
 
 fn text_column(rows: &RowLoop, write: &WriteText) -> Column {
@@ -331,22 +331,22 @@ fn text_column(rows: &RowLoop, write: &WriteText) -> Column {
         texts.push(if written.is_some() { &text } else { &[] });
         Added { has_value: written.is_some(), total_bytes: texts.memory_bytes() }
     });
-    Column::new(Data::Text(texts.finish()), nulls)
+    Column::new(ColumnData::Text(texts.finish()), nulls)
 }
 
 fn part_column(rows: &RowLoop, pick: &PickPart) -> Column {
-    let (Data::Text(source), _) = rows.row(0).locate(0) else {
+    let (ColumnData::Text(source), _) = rows.row(0).locate(0) else {
         unreachable!("the argument was cast to a string")
     };
-    let (views, nulls) = rows.each::<View>(&|row| {
+    let (views, nulls) = rows.each::<StringView>(&|row| {
         let part = pick(row)?;
         let (_, index) = row.locate(0);
         let view = &source.views()[index];
         // The part's address tells where it starts. An empty part has none, and needs none.
         let start = view.bytes(source.buffers()).element_offset(part.first().unwrap_or(&0));
-        Some(start.map_or(View::default(), |start| part_of(view, source, start, part.len())))
+        Some(start.map_or(StringView::default(), |start| part_of(view, source, start, part.len())))
     });
-    Column::new(Data::Text(source.with_views(views)), nulls)
+    Column::new(ColumnData::Text(source.with_views(views)), nulls)
 }
 
 fn array_column(rows: &RowLoop, add: &AddTexts) -> Column {
@@ -358,7 +358,7 @@ fn array_column(rows: &RowLoop, add: &AddTexts) -> Column {
         Added { has_value: added.is_some(), total_bytes: items.memory_bytes() }
     });
     Column::new(
-        Data::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }),
+        ColumnData::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }),
         nulls,
     )
 }

@@ -17,7 +17,7 @@ use crate::base::error::{Result, bail, error};
 use crate::expr::binding::ScalarCall;
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::kernels::number_text::place;
-use crate::expr::{Expr, or_emulate};
+use crate::expr::{Expr, with_emulate_hint};
 use crate::sql::Comparison;
 use crate::types::DataType;
 use crate::types::format::literal;
@@ -63,7 +63,7 @@ pub fn as_number(
                     Some(source) => error.context(source),
                     None => error,
                 };
-                return row.fail(or_emulate(
+                return row.fail(with_emulate_hint(
                     error.with_hint("compare two strings, or use TRY_CAST to make it NULL"),
                 ));
             };

@@ -12,7 +12,7 @@ use crate::expr::function::any_null;
 use crate::expr::kernels::lanes;
 use crate::sql::Arithmetic;
 use crate::types::parse::{DATE_RANGE, NANOS_PER_DAY, TIMESTAMP_RANGE, split_timestamp};
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 /// In nanoseconds, which is the unit of a timestamp and of a day-time interval.
 pub const DAY: i128 = NANOS_PER_DAY as i128;
@@ -147,9 +147,9 @@ pub fn add_days(call: ScalarCall, sign: i64) -> Result<Expr> {
             });
             let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
             // A row in which an argument is NULL loses nothing, whatever lies in its slot.
-            let outside = Column::new(Data::Bool(!&in_range), any_null(&args.columns));
+            let outside = Column::new(ColumnData::Bool(!&in_range), any_null(&args.columns));
             tally.lose(on_loss, outside.trues().count_set_bits(), outside_calendar)?;
-            Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
+            Ok(Column::new(ColumnData::Int(dates.into()), Some(in_range.into())))
         },
     )
 }

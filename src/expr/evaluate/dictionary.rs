@@ -15,7 +15,7 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use crate::expr::kernels::lanes;
-use crate::types::{Column, Data};
+use crate::types::{Column, ColumnData};
 
 /// The results are outside the memory budget, and past this size they no longer stay in cache.
 pub const MAX_ENTRIES: usize = 1 << 18;
@@ -76,8 +76,8 @@ impl EntryResults {
         }
         // A bitmap is smaller than the codes, and is what a filter wants.
         let data = match self.values.data() {
-            Data::Bool(bits) => Data::Bool(lanes::look_up_bits(bits, codes)),
-            _ => Data::Dictionary { codes: codes.clone(), values: self.values.clone() },
+            ColumnData::Bool(bits) => ColumnData::Bool(lanes::look_up_bits(bits, codes)),
+            _ => ColumnData::Dictionary { codes: codes.clone(), values: self.values.clone() },
         };
         let valid = self.valid.as_ref().map(|valid| lanes::look_up_bits(valid, codes).into());
         Column::new(data, valid).with_more_nulls(nulls)

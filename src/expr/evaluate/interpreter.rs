@@ -17,7 +17,7 @@ use crate::expr::LossTally;
 use crate::expr::kernels::lanes::null_rows;
 use crate::expr::kernels::merge::{Branch, merge};
 use crate::expr::kernels::{arithmetic, compare, conversion};
-use crate::types::{Batch, Column, Data, set_positions};
+use crate::types::{Batch, Column, ColumnData, set_positions};
 
 /// The state of an evaluator while it works on one batch.
 pub struct Interpreter<'a> {
@@ -184,7 +184,7 @@ impl Interpreter<'_> {
         // A row that no term decided is TRUE for AND and FALSE for OR, unless some term was NULL.
         let nulls = NullBuffer::new(!&(&undecided & &saw_null));
         let values = if is_or { !&undecided } else { undecided };
-        Ok(Column::new(Data::Bool(values), Some(nulls)))
+        Ok(Column::new(ColumnData::Bool(values), Some(nulls)))
     }
 
     /// The `wanted` rows for which a condition is true. NULL is as good as FALSE here, so it ends
@@ -267,7 +267,7 @@ impl Interpreter<'_> {
         let node = &self.program.nodes[id];
         let Reads::One(input) = node.reads else { return None };
         let OperationKind::Input(position) = self.program.nodes[input].kind else { return None };
-        let Data::Dictionary { values, .. } = selection.whole_input(position).data() else {
+        let ColumnData::Dictionary { values, .. } = selection.whole_input(position).data() else {
             return None;
         };
         // `column IS NULL` reads only the bitmap, so the entries would not make it cheaper.
@@ -286,7 +286,7 @@ impl Interpreter<'_> {
         }
         let CacheState::Ready(results) = &self.dictionaries[id].state else { return None };
         let column = selection.input(input, position);
-        let Data::Dictionary { codes, .. } = column.data() else { return None };
+        let ColumnData::Dictionary { codes, .. } = column.data() else { return None };
         Some(results.look_up(codes, column.nulls()))
     }
 
@@ -313,15 +313,15 @@ impl Interpreter<'_> {
 /// Whether a column has the same value in every row, or NULL in every row, by its form alone.
 fn is_uniform(column: &Column) -> bool {
     let null_count = column.null_count();
-    matches!(column.data(), Data::Constant { .. })
+    matches!(column.data(), ColumnData::Constant { .. })
         && (null_count == 0 || null_count == column.len())
 }
 
 /// A constant column at another length, sharing its value.
 fn resized(constant: &Column, rows: usize) -> Column {
     match constant.data() {
-        Data::Constant { value, .. } if constant.nulls().is_none() => {
-            Column::new(Data::Constant { value: value.clone(), rows }, None)
+        ColumnData::Constant { value, .. } if constant.nulls().is_none() => {
+            Column::new(ColumnData::Constant { value: value.clone(), rows }, None)
         }
         _ => constant.repeat(0, rows),
     }

@@ -13,7 +13,7 @@ use crate::base::error::ErrorKind;
 use crate::base::settings::Emulation;
 use crate::expr::{CallContext, CastKind, Expr, Field, call, coercion};
 use crate::sql::{Arithmetic, Comparison};
-use crate::types::{Batch, Column, Data, DataType, Scalar};
+use crate::types::{Batch, Column, ColumnData, DataType, Scalar};
 
 const WORDS: [&str; 10] = [
     "",
@@ -237,7 +237,7 @@ fn decimals_give_the_same_answers_in_64_bits_as_in_128() {
         });
         let exprs = [&results[..], &[fields[0].expr().cast(&types[2])]].concat();
         let values = [(); 2].map(|()| random.i64(..) >> random.u32(..64));
-        let wide = |value: i64| Column::new(Data::Wide(vec![i128::from(value)].into()), None);
+        let wide = |value: i64| Column::new(ColumnData::Wide(vec![i128::from(value)].into()), None);
         let [narrow, wide] =
             [values.map(|value| vec![value].into()), values.map(wide)].map(|columns| {
                 let results = Evaluator::new(&exprs, &fields)

@@ -23,7 +23,7 @@ use crate::expr::LossTally;
 use crate::expr::decimal::{self, fits_precision, long_power_of_ten, power_of_ten};
 use crate::sql::Arithmetic;
 use crate::types::format::scalar_text;
-use crate::types::{Column, Data, DataType, Scalar};
+use crate::types::{Column, ColumnData, DataType, Scalar};
 
 /// Computes `args[0] op args[1]`. `on_loss` says what becomes of a decimal that overflows.
 pub fn apply(
@@ -85,7 +85,7 @@ fn on_floats(op: Arithmetic, left: &Column, right: &Column, result: &DataType) -
         Lanes::Each(divisors) => Some(lanes::test(&divisors, |divisor| divisor != 0.0).into()),
         Lanes::Same(divisor) => (divisor == 0.0).then(|| NullBuffer::new_null(rows)),
     };
-    Column::new(Data::Float(values.into()), nulls)
+    Column::new(ColumnData::Float(values.into()), nulls)
 }
 
 /// Rounds each value to a FLOAT's precision. A FLOAT is held in 64 bits, as a DOUBLE is.
@@ -164,7 +164,7 @@ fn on_integers(
         let all_fit = bits <= greatest.count_ones()
             || values.iter().fold(0, |seen, &value| seen | magnitude(value)) <= greatest as u64;
         if all_fit {
-            return Ok(Column::new(Data::Int(values.into()), nulls));
+            return Ok(Column::new(ColumnData::Int(values.into()), nulls));
         }
     }
 
@@ -187,7 +187,7 @@ fn on_integers(
         value
     });
     match failed {
-        None => Ok(Column::new(Data::Int(values.into()), nulls)),
+        None => Ok(Column::new(ColumnData::Int(values.into()), nulls)),
         Some((a, 0)) if op == Arithmetic::IntegerDivide => {
             Err(error!(Data, "division by zero: {a} DIV 0"))
         }
@@ -223,7 +223,7 @@ impl DecimalOperation {
             return (quotients.with_more_nulls(nulls.as_ref()), overflows);
         }
         if let Some(values) = self.in_64_bits(left, right) {
-            return (Column::new(Data::Int(values.into()), nulls), overflows);
+            return (Column::new(ColumnData::Int(values.into()), nulls), overflows);
         }
         let rows = left.len();
         let left = lanes::wides(left);
@@ -278,7 +278,7 @@ impl DecimalOperation {
             Lanes::Each(divisors) => Some((!&equal_to(&divisors, 0)).into()),
             Lanes::Same(divisor) => (divisor == 0).then(|| NullBuffer::new_null(rows)),
         };
-        self.all_fit(&quotients).then(|| Column::new(Data::Int(quotients.into()), nulls))
+        self.all_fit(&quotients).then(|| Column::new(ColumnData::Int(quotients.into()), nulls))
     }
 
     /// Whether the result's precision holds all the values.

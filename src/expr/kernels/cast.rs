@@ -12,7 +12,7 @@ use super::lanes::{self, Lanes, each_valid};
 use crate::base::error::{Result, bail};
 use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE};
-use crate::types::{Column, Data, DataType, Lists, Texts, TextsBuilder, View, format};
+use crate::types::{Column, ColumnData, DataType, Lists, StringView, Texts, TextsBuilder, format};
 
 /// Whether Hive allows the cast.
 pub fn can_cast(from: &DataType, to: &DataType) -> bool {
@@ -63,8 +63,8 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
         {
             return Ok(Column::all_null(to, rows));
         }
-        Data::Constant { value, .. } => cast(value, from, to)?.repeat(0, rows),
-        Data::Dictionary { codes, values } if values.len() < rows => {
+        ColumnData::Constant { value, .. } => cast(value, from, to)?.repeat(0, rows),
+        ColumnData::Dictionary { codes, values } if values.len() < rows => {
             Column::dictionary(codes.clone(), &Arc::new(cast(values, from, to)?))
         }
         _ => cast_flat(&column.flatten(), from, to)?,
@@ -84,10 +84,13 @@ pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Resul
         let field = |index: usize| {
             cast_to_compare(&fields[index], &from[index].data_type, &to[index].data_type)
         };
-        Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?)
+        ColumnData::Struct((0..fields.len()).map(field).collect::<Result<_>>()?)
     } else if let Some((from, to)) = from.list_item().zip(to.list_item()) {
         let lists = own_items(&column.lists());
-        Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists })
+        ColumnData::List(Lists {
+            items: cast_to_compare(&lists.items, &from, &to)?.into(),
+            ..lists
+        })
     } else {
         return cast_clamping(column, from, to);
     };
@@ -126,32 +129,35 @@ pub fn without_length_limit(string: &DataType) -> DataType {
 fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(match (column.data(), from, to) {
         (_, _, to) if to.is_text() => to_text(column, from, to).into(),
-        (Data::List(lists), ..) => {
+        (ColumnData::List(lists), ..) => {
             let merges_keys = keys_may_collide(from, to);
             let (from, to) =
                 from.list_item().zip(to.list_item()).expect("only a list converts to a list");
             let lists = own_items(lists);
             let lists = Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists };
             Column::new(
-                Data::List(if merges_keys { lists.with_equal_keys_merged() } else { lists }),
+                ColumnData::List(if merges_keys { lists.with_equal_keys_merged() } else { lists }),
                 None,
             )
         }
-        (Data::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
+        (ColumnData::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
             let field =
                 |index: usize| cast(&fields[index], &from[index].data_type, &to[index].data_type);
-            Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
+            Column::new(
+                ColumnData::Struct((0..fields.len()).map(field).collect::<Result<_>>()?),
+                None,
+            )
         }
-        (Data::Text(texts), ..) => from_text(texts, column.nulls(), to),
-        (Data::Bool(bits), ..) => {
+        (ColumnData::Text(texts), ..) => from_text(texts, column.nulls(), to),
+        (ColumnData::Bool(bits), ..) => {
             cast(&bits.iter().map(i64::from).collect::<Vec<_>>().into(), &DataType::TinyInt, to)?
         }
-        (Data::Float(values), ..) => from_floats(values, column.nulls(), from, to),
+        (ColumnData::Float(values), ..) => from_floats(values, column.nulls(), from, to),
         (_, DataType::Date, _) => dates_to_timestamps(&column.ints()),
-        (Data::Int(nanos), _, DataType::Date) => {
+        (ColumnData::Int(nanos), _, DataType::Date) => {
             lanes::map(nanos, |nanos| nanos.div_euclid(NANOS_PER_DAY)).into()
         }
-        (Data::Wide(nanos), _, DataType::Date) => {
+        (ColumnData::Wide(nanos), _, DataType::Date) => {
             nanos.iter().map(|&nanos| parse::split_timestamp(nanos).0).collect::<Vec<_>>().into()
         }
         _ => from_exact(column, from, to),
@@ -182,7 +188,7 @@ fn dates_to_timestamps(days: &[i64]) -> Column {
 }
 
 fn int_column((values, nulls): (Vec<i64>, Option<NullBuffer>)) -> Column {
-    Column::new(Data::Int(values.into()), nulls)
+    Column::new(ColumnData::Int(values.into()), nulls)
 }
 
 fn wide_column((values, nulls): (Vec<i128>, Option<NullBuffer>)) -> Column {
@@ -258,9 +264,9 @@ fn exact_to_doubles(column: &Column, scale: u8) -> Vec<f64> {
         |values: &[i64]| values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53;
     let divisor = power_of_ten(scale) as f64;
     match column.data() {
-        Data::Int(values) if scale == 0 => lanes::map(values, |value| value as f64),
+        ColumnData::Int(values) if scale == 0 => lanes::map(values, |value| value as f64),
         // A quotient of two exact doubles is rounded correctly.
-        Data::Int(values) if scale <= 18 && fit_mantissa(values) => {
+        ColumnData::Int(values) if scale <= 18 && fit_mantissa(values) => {
             lanes::map(values, move |value| value as f64 / divisor)
         }
         _ => column.wides().iter().map(|&value| decimal::to_double(value, scale)).collect(),
@@ -270,7 +276,7 @@ fn exact_to_doubles(column: &Column, scale: u8) -> Vec<f64> {
 /// The values at another scale, by a vectorized loop. `None` unless all fit 64 bits, before and
 /// after.
 fn rescale_in_64_bits(column: &Column, from_scale: u8, to_scale: u8) -> Option<Column> {
-    let Data::Int(values) = column.data() else { return None };
+    let ColumnData::Int(values) = column.data() else { return None };
     let values = Lanes::Each(values.clone());
     let rescaled = if to_scale >= from_scale {
         let Lanes::Each(scaled) = scale_up(values, to_scale - from_scale)? else { return None };
@@ -279,7 +285,7 @@ fn rescale_in_64_bits(column: &Column, from_scale: u8, to_scale: u8) -> Option<C
         let unit = Lanes::Same(power_of_ten(from_scale - to_scale).try_into().ok()?);
         divide_rounded(&values, &unit, column.len())?.into()
     };
-    Some(Column::new(Data::Int(rescaled), None))
+    Some(Column::new(ColumnData::Int(rescaled), None))
 }
 
 fn from_floats(
@@ -361,7 +367,7 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
                     | b"-Infinity") => parse(text),
                     _ => None,
                 });
-            Column::new(Data::Float(values.into()), nulls)
+            Column::new(ColumnData::Float(values.into()), nulls)
         }
         DataType::Decimal { precision, scale } => {
             wides(&|text| parse::parse_decimal(text, precision, scale))
@@ -409,11 +415,13 @@ pub fn text_to_timestamp(mut text: &[u8]) -> Option<i128> {
 
 fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
     let texts = match column.data() {
-        Data::Text(texts) if *from != DataType::Binary => texts.clone(),
-        Data::Text(bytes) => {
+        ColumnData::Text(texts) if *from != DataType::Binary => texts.clone(),
+        ColumnData::Text(bytes) => {
             bytes.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect()
         }
-        Data::Bool(bits) => bits.iter().map(|bit| if bit { "TRUE" } else { "FALSE" }).collect(),
+        ColumnData::Bool(bits) => {
+            bits.iter().map(|bit| if bit { "TRUE" } else { "FALSE" }).collect()
+        }
         _ => {
             let mut texts = TextsBuilder::with_capacity(column.len());
             for row in 0..column.len() {
@@ -426,7 +434,7 @@ fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
         return texts;
     }
     // Cutting a string to its type's length changes only its view.
-    let fit = |view: &View| {
+    let fit = |view: &StringView| {
         let length = parse::fit_string(view.bytes(texts.buffers()), to).len();
         if length == view.len() { *view } else { part_of(view, &texts, 0, length) }
     };
@@ -435,12 +443,14 @@ fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
 
 /// The view of `len` bytes from `start` of a string in `texts`, without copying.
 #[inline(always)]
-pub fn part_of(view: &View, texts: &Texts, start: usize, len: usize) -> View {
+pub fn part_of(view: &StringView, texts: &Texts, start: usize, len: usize) -> StringView {
     if view.is_inline() {
         // An inline view is its length in 32 bits and then its bytes, so the part is a shift and a
         // mask.
-        return View((view.0 >> 32 >> (8 * start) & ((1 << (8 * len)) - 1)) << 32 | len as u128);
+        return StringView(
+            (view.0 >> 32 >> (8 * start) & ((1 << (8 * len)) - 1)) << 32 | len as u128,
+        );
     }
     let (index, offset) = view.location();
-    View::of(&texts.buffers()[index], index as u32, offset + start, len)
+    StringView::of(&texts.buffers()[index], index as u32, offset + start, len)
 }

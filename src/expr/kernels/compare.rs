@@ -7,7 +7,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 
 use super::lanes::{self, Lanes};
 use crate::sql::Comparison;
-use crate::types::{Column, Data, Texts, View, float_order};
+use crate::types::{Column, ColumnData, StringView, Texts, float_order};
 
 /// Compares two columns of one type, row by row.
 pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
@@ -29,7 +29,7 @@ pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column 
             let both_null = !&(left_valid.inner() | right_valid.inner());
             (&equal | &both_null).into()
         }
-        nulls => Column::new(Data::Bool(bits), nulls),
+        nulls => Column::new(ColumnData::Bool(bits), nulls),
     }
 }
 
@@ -37,15 +37,15 @@ pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column 
 fn test(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer {
     let rows = left.len();
     match (lanes::form(left), lanes::form(right)) {
-        (Data::Bool(_), _) if wanted.is_eq() => !&(&left.bools() ^ &right.bools()),
-        (Data::Bool(_), _) => &!&left.bools() & &right.bools(),
-        (Data::Int(_), Data::Int(_)) | (Data::Float(_), _) => {
+        (ColumnData::Bool(_), _) if wanted.is_eq() => !&(&left.bools() ^ &right.bools()),
+        (ColumnData::Bool(_), _) => &!&left.bools() & &right.bools(),
+        (ColumnData::Int(_), ColumnData::Int(_)) | (ColumnData::Float(_), _) => {
             test_ints(wanted, &ordered(left), &ordered(right), rows)
         }
-        (Data::Int(_) | Data::Wide(_), _) => {
+        (ColumnData::Int(_) | ColumnData::Wide(_), _) => {
             test_rows(wanted, &lanes::wides(left), &lanes::wides(right), rows)
         }
-        (Data::Text(_), _) => test_texts(wanted, left, right),
+        (ColumnData::Text(_), _) => test_texts(wanted, left, right),
         _ => BooleanBuffer::collect_bool(rows, |row| {
             left.scalar(row).cmp(&right.scalar(row)) == wanted
         }),
@@ -97,8 +97,8 @@ fn test_rows<T: ArrowNativeType + Ord>(
 fn test_texts(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer {
     // If there is a constant, it goes on the right.
     let (values, constant, wanted) = match (left.data(), right.data()) {
-        (_, Data::Constant { value, .. }) => (left.texts(), value.texts(), wanted),
-        (Data::Constant { value, .. }, _) => (right.texts(), value.texts(), wanted.reverse()),
+        (_, ColumnData::Constant { value, .. }) => (left.texts(), value.texts(), wanted),
+        (ColumnData::Constant { value, .. }, _) => (right.texts(), value.texts(), wanted.reverse()),
         _ => {
             let left = left.texts();
             let right = right.texts();
@@ -123,7 +123,7 @@ fn test_texts(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer 
 /// The rows that equal `constant`. A view's first half holds the length and the first four bytes,
 /// and its second half the rest of an inline string.
 pub fn equal_to_text(values: &Texts, constant: &[u8]) -> BooleanBuffer {
-    let wanted = View::of(constant, 0, 0, constant.len());
+    let wanted = StringView::of(constant, 0, 0, constant.len());
     let head = wanted.head();
     let tail = (wanted.0 >> 64) as u64;
     let halves: &[[u64; 2]] = bytemuck::cast_slice(values.views());
@@ -144,7 +144,7 @@ pub fn confirm(candidates: &BooleanBuffer, mut holds: impl FnMut(usize) -> bool)
 /// The first four bytes, which are in the views, usually settle the order.
 #[inline(always)]
 fn order_at(left: &Texts, left_row: usize, right: &Texts, right_row: usize) -> Ordering {
-    let prefix = |view: View| ((view.head() >> 32) as u32).swap_bytes();
+    let prefix = |view: StringView| ((view.head() >> 32) as u32).swap_bytes();
     let by_prefix = prefix(left.views()[left_row]).cmp(&prefix(right.views()[right_row]));
     by_prefix.then_with(|| left.get(left_row).cmp(right.get(right_row)))
 }

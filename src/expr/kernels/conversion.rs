@@ -25,7 +25,7 @@ use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::tree::{CastKind, Conversion};
 use crate::types::format::{literal, scalar_text};
 use crate::types::parse::{self, NANOS_PER_DAY};
-use crate::types::{Column, Data, DataType, Lists, Scalar, Texts};
+use crate::types::{Column, ColumnData, DataType, Lists, Scalar, Texts};
 
 /// Whether the cast may lose some value of type `from`.
 pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
@@ -137,7 +137,7 @@ fn convert_any(
     }
     let rows = column.len();
     let converted = match column.data() {
-        Data::Constant { value, .. } => {
+        ColumnData::Constant { value, .. } => {
             let one = convert_any(value, from, to, conversion)?;
             Converted {
                 values: one.values.repeat(0, rows),
@@ -145,7 +145,7 @@ fn convert_any(
             }
         }
         // An entry that no row uses loses nothing.
-        Data::Dictionary { codes, values } if values.len() < rows => {
+        ColumnData::Dictionary { codes, values } if values.len() < rows => {
             let entries = convert_any(values, from, to, conversion)?;
             let lost = entries.lost.map(|lost| lanes::look_up_bits(&lost, codes));
             Converted { values: Column::dictionary(codes.clone(), &Arc::new(entries.values)), lost }
@@ -170,8 +170,8 @@ fn convert_flat(
     let kind = &conversion.kind;
     let (values, lost) = match (column.data(), from, to) {
         _ if to.is_string() => to_string(column, from, to)?,
-        (Data::List(lists), ..) => return convert_lists(lists, from, to, conversion),
-        (Data::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
+        (ColumnData::List(lists), ..) => return convert_lists(lists, from, to, conversion),
+        (ColumnData::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
             let mut lost = BooleanBuffer::new_unset(column.len());
             let mut converted = Vec::new();
             for ((field, from), to) in fields.iter().zip(from.iter()).zip(to.iter()) {
@@ -181,9 +181,9 @@ fn convert_flat(
                 }
                 converted.push(field.values);
             }
-            (Column::new(Data::Struct(converted.into()), None), lost)
+            (Column::new(ColumnData::Struct(converted.into()), None), lost)
         }
-        (Data::Text(texts), ..) => {
+        (ColumnData::Text(texts), ..) => {
             // The dialects that count losses imitate Hive, and so read text as it does.
             let values = match conversion.on_loss {
                 OnLoss::Fail => read_text(column, texts, to)?,
@@ -223,13 +223,13 @@ fn convert_lists(
             || (conversion.kind.is_implicit() && after.range(row).len() < before.range(row).len())
     };
     let lost = BooleanBuffer::collect_bool(before.offsets.len() - 1, is_lost);
-    Ok(Converted { values: Column::new(Data::List(after), None), lost: Some(lost) })
+    Ok(Converted { values: Column::new(ColumnData::List(after), None), lost: Some(lost) })
 }
 
 /// The strings, and the rows that were too long or were not UTF-8.
 fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column, BooleanBuffer)> {
     let whole = cast(column, from, &DataType::String)?;
-    let Data::Text(texts) = whole.data() else {
+    let ColumnData::Text(texts) = whole.data() else {
         return Err(error!(Internal, "a flat column did not become text"));
     };
     // A CHAR's padding is no part of its value.
@@ -258,7 +258,7 @@ fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
         let whole = i64::try_from(place(texts.get(row), 0)?.toward_zero()).ok()?;
         (least..=greatest).contains(&whole).then_some(whole)
     });
-    Ok(Column::new(Data::Int(values.into()), nulls))
+    Ok(Column::new(ColumnData::Int(values.into()), nulls))
 }
 
 /// The boolean that a word such as `yes` or `f` spells, if it spells one.

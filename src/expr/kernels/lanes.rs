@@ -6,7 +6,7 @@
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 
 use crate::types::simd::{fill, simd};
-use crate::types::{Column, Data};
+use crate::types::{Column, ColumnData};
 
 /// An operand: a value for each row, or the same one for all.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub enum Lanes<T: ArrowNativeType> {
 impl<T: ArrowNativeType> Lanes<T> {
     fn of(column: &Column, values: fn(&Column) -> ScalarBuffer<T>) -> Self {
         match column.data() {
-            Data::Constant { value, .. } => Self::Same(values(value)[0]),
+            ColumnData::Constant { value, .. } => Self::Same(values(value)[0]),
             _ => Self::Each(values(column)),
         }
     }
@@ -33,16 +33,18 @@ impl<T: ArrowNativeType> Lanes<T> {
 }
 
 /// The flat form that holds a column's values.
-pub fn form(column: &Column) -> &Data {
+pub fn form(column: &Column) -> &ColumnData {
     match column.data() {
-        Data::Constant { value: values, .. } | Data::Dictionary { values, .. } => values.data(),
+        ColumnData::Constant { value: values, .. } | ColumnData::Dictionary { values, .. } => {
+            values.data()
+        }
         flat => flat,
     }
 }
 
 /// `None` unless the form is `Int`.
 pub fn ints(column: &Column) -> Option<Lanes<i64>> {
-    matches!(form(column), Data::Int(_)).then(|| Lanes::of(column, Column::ints))
+    matches!(form(column), ColumnData::Int(_)).then(|| Lanes::of(column, Column::ints))
 }
 
 pub fn wides(column: &Column) -> Lanes<i128> {

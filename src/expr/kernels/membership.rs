@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use super::compare::{equal_to, equal_to_text, ordered};
 use super::lanes::{self, Lanes};
 use crate::types::filter::KeyBitmap;
-use crate::types::{Column, Data, Scalar, View, float_order};
+use crate::types::{Column, ColumnData, Scalar, StringView, float_order};
 
 /// Up to this many members, a vectorized pass for each beats a look-up for each row.
 const MAX_COMPARED_MEMBERS: usize = 8;
@@ -50,9 +50,11 @@ impl ValueSet {
             Some(Scalar::Text(_)) => {
                 let texts = members.iter().filter_map(Scalar::as_bytes);
                 let (inline, long): (Vec<_>, Vec<_>) =
-                    texts.partition(|text| text.len() <= View::MAX_INLINE);
-                let inline =
-                    inline.into_iter().map(|text| View::of(text, 0, 0, text.len()).0).collect();
+                    texts.partition(|text| text.len() <= StringView::MAX_INLINE);
+                let inline = inline
+                    .into_iter()
+                    .map(|text| StringView::of(text, 0, 0, text.len()).0)
+                    .collect();
                 MemberIndex::Texts { inline, long: long.into_iter().map(Arc::from).collect() }
             }
             _ => MemberIndex::None,
@@ -64,7 +66,7 @@ impl ValueSet {
         let found = self.find(&column.flatten());
         // With a NULL in the list, a value that is not found gives NULL and not FALSE.
         let nulls = self.has_null.then(|| NullBuffer::new(found.clone()));
-        Column::new(Data::Bool(found), nulls).with_more_nulls(column.nulls())
+        Column::new(ColumnData::Bool(found), nulls).with_more_nulls(column.nulls())
     }
 
     fn find(&self, column: &Column) -> BooleanBuffer {
@@ -72,8 +74,8 @@ impl ValueSet {
         let union = |tests: &mut dyn Iterator<Item = BooleanBuffer>| {
             tests.reduce(|a, b| &a | &b).unwrap_or_else(|| BooleanBuffer::new_unset(rows))
         };
-        let numbers =
-            matches!(column.data(), Data::Int(_) | Data::Float(_)).then(|| ordered(column));
+        let numbers = matches!(column.data(), ColumnData::Int(_) | ColumnData::Float(_))
+            .then(|| ordered(column));
         match (&self.index, column.data(), &numbers) {
             (MemberIndex::FewInts(keys), _, Some(Lanes::Each(values))) => {
                 union(&mut keys.iter().map(|&key| equal_to(values, key)))
@@ -84,14 +86,14 @@ impl ValueSet {
             (MemberIndex::Ints(keys), _, Some(Lanes::Each(values))) => {
                 BooleanBuffer::collect_bool(rows, |row| keys.contains(&values[row]))
             }
-            (MemberIndex::FewTexts, Data::Text(values), _) => union(
+            (MemberIndex::FewTexts, ColumnData::Text(values), _) => union(
                 &mut self
                     .members
                     .iter()
                     .filter_map(Scalar::as_bytes)
                     .map(|text| equal_to_text(values, text)),
             ),
-            (MemberIndex::Texts { inline, long }, Data::Text(values), _) => {
+            (MemberIndex::Texts { inline, long }, ColumnData::Text(values), _) => {
                 BooleanBuffer::collect_bool(rows, |row| {
                     let view = values.views()[row];
                     if view.is_inline() {

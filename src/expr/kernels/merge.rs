@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 
 use super::lanes::{self, Lanes, spread_bits};
-use crate::types::{Column, ColumnBuilder, Data, DataType, set_positions};
+use crate::types::{Column, ColumnBuilder, ColumnData, DataType, set_positions};
 
 /// The values that one branch gives for its rows.
 pub struct Branch {
@@ -28,7 +28,7 @@ impl Branch {
     }
 
     fn is_constant(&self) -> bool {
-        matches!(self.values.data(), Data::Constant { .. })
+        matches!(self.values.data(), ColumnData::Constant { .. })
     }
 }
 
@@ -37,13 +37,14 @@ pub fn merge(mut branches: Vec<Branch>, data_type: &DataType) -> Column {
     if branches.len() == 1 {
         return branches.remove(0).values;
     }
-    let all_int = branches.iter().all(|branch| matches!(lanes::form(&branch.values), Data::Int(_)));
+    let all_int =
+        branches.iter().all(|branch| matches!(lanes::form(&branch.values), ColumnData::Int(_)));
     let values = match lanes::form(&branches[0].values) {
-        Data::Bool(_) => merge_bits(&branches, |values| Some(values.bools())).into(),
-        Data::Int(_) if all_int => {
+        ColumnData::Bool(_) => merge_bits(&branches, |values| Some(values.bools())).into(),
+        ColumnData::Int(_) if all_int => {
             merge_numbers(&branches, |values| lanes::ints(values).expect("checked above")).into()
         }
-        Data::Float(_) => merge_numbers(&branches, lanes::floats).into(),
+        ColumnData::Float(_) => merge_numbers(&branches, lanes::floats).into(),
         _ => merge_by_copying(&branches, data_type),
     };
     let has_nulls = branches.iter().any(|branch| branch.values.nulls().is_some());

@@ -11,7 +11,7 @@ use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Text};
 use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::coercion::{common_type, unify_args};
-use crate::types::{Column, Data, DataType, Lists, Scalar};
+use crate::types::{Column, ColumnData, DataType, Lists, Scalar};
 
 /// The longest array that `sequence` makes.
 const MAX_SEQUENCE: i128 = 1 << 24;
@@ -180,7 +180,10 @@ fn remove(call: ScalarCall) -> Result<Expr> {
             offsets.push(kept.len() as u32);
         }
         Ok(Column::new(
-            Data::List(Lists { offsets: offsets.into(), items: lists.items.gather(&kept).into() }),
+            ColumnData::List(Lists {
+                offsets: offsets.into(),
+                items: lists.items.gather(&kept).into(),
+            }),
             None,
         ))
     })

@@ -11,7 +11,7 @@ use crate::expr::binding::Parameter::{Any, Integer, Text, Timestamp};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::casting::convert;
 use crate::expr::coercion::temporal::in_calendar;
-use crate::expr::{CastKind, Expr, Op, calendar, or_emulate};
+use crate::expr::{CastKind, Expr, Op, calendar, with_emulate_hint};
 use crate::types::parse::{self, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 use crate::types::{DataType, Scalar};
 
@@ -144,7 +144,7 @@ fn in_range(time: i128) -> Option<i128> {
 
 /// When the statement began, or the time that the settings fix, as a literal.
 fn now(call: &ScalarCall) -> Result<Expr> {
-    let time = match call.context.consult().settings.value(FIXED_TIME) {
+    let time = match call.context.mark_context_dependent().settings.value(FIXED_TIME) {
         "" => Zone::of_session(call.context)?
             .local_time(call.context.now - call.context.now % 1_000_000),
         text => parse::parse_timestamp(text.as_bytes())
@@ -208,7 +208,7 @@ fn checked_pattern(text: &str) -> Result<Option<TimePattern>> {
     check_time_pattern(text)?;
     let invalid = || {
         let error = error!(Invalid, "'{text}' is not a valid date pattern");
-        or_emulate(error.with_hint(
+        with_emulate_hint(error.with_hint(
             "use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes",
         ))
     };

@@ -16,7 +16,7 @@ use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::unify;
 use crate::expr::kernels::cast::own_items;
 use crate::expr::kernels::merge::interleave;
-use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
+use crate::types::{Column, ColumnData, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["array", "list_value"], "array(a, ...)", "An array of the arguments.", array),
@@ -184,7 +184,7 @@ fn in_pairs(call: ScalarCall) -> Result<ScalarCall> {
 
 fn lists_of_length(items: Column, length: usize, rows: usize) -> Column {
     let offsets = (0..=rows).map(|row| (row * length) as u32).collect();
-    Column::new(Data::List(Lists { offsets, items: items.into() }), None)
+    Column::new(ColumnData::List(Lists { offsets, items: items.into() }), None)
 }
 
 fn map(call: ScalarCall) -> Result<Expr> {
@@ -213,7 +213,8 @@ fn map(call: ScalarCall) -> Result<Expr> {
                 args.rows,
             )
         };
-        let entries = Column::new(Data::Struct([half(0, &key), half(1, &value)].into()), None);
+        let entries =
+            Column::new(ColumnData::Struct([half(0, &key), half(1, &value)].into()), None);
         Ok(lists_of_length(entries, args.columns.len() / 2, args.rows))
     })
 }
@@ -233,7 +234,7 @@ fn structure(call: ScalarCall, names: Vec<String>, step: usize) -> Result<Expr> 
     let result = DataType::Struct(fields.collect());
     call.seeing_nulls().columns(result, move |args| {
         Ok(Column::new(
-            Data::Struct(args.columns.iter().skip(step - 1).step_by(step).cloned().collect()),
+            ColumnData::Struct(args.columns.iter().skip(step - 1).step_by(step).cloned().collect()),
             None,
         ))
     })
@@ -243,7 +244,7 @@ fn structure(call: ScalarCall, names: Vec<String>, step: usize) -> Result<Expr> 
 fn field_of_items(column: &Column, field: usize) -> Column {
     let lists = own_items(&column.lists());
     let items = lists.items.fields()[field].clone().with_more_nulls(lists.items.nulls());
-    Column::new(Data::List(Lists { offsets: lists.offsets, items: items.into() }), None)
+    Column::new(ColumnData::List(Lists { offsets: lists.offsets, items: items.into() }), None)
 }
 
 fn entry_field(call: ScalarCall, field: usize) -> Result<Expr> {
@@ -275,7 +276,7 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
             call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
                 let indexes = args.columns[1].ints();
                 // A constant or a dictionary is not expanded for the sake of one item in each row.
-                let Data::List(lists) = args.columns[0].locate(0).0.data() else {
+                let ColumnData::List(lists) = args.columns[0].locate(0).0.data() else {
                     bail!(Internal, "an array is not a list")
                 };
                 let item = |row: usize| {

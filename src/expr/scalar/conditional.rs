@@ -88,7 +88,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["current_database", "current_schema"],
         "current_database()",
         "The database in use.",
-        |call| Ok(text(&call.takes(&[])?.context.consult().database)),
+        |call| Ok(text(&call.takes(&[])?.context.mark_context_dependent().database)),
     ),
     function(
         &["current_user", "logged_in_user"],
@@ -121,7 +121,13 @@ fn assert_true(call: ScalarCall) -> Result<Expr> {
 }
 
 fn current_user(call: ScalarCall) -> Result<Expr> {
-    let named = call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
+    let named = call
+        .takes(&[])?
+        .context
+        .mark_context_dependent()
+        .settings
+        .value(USER_NAME)
+        .map(String::from);
     Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
 }
 

@@ -72,7 +72,8 @@ pub fn cast_with_format(
             let mut call = ScalarCall::new("cast_format", vec![value, template], context, dialect)
                 .takes(&[Text; 2])?;
             let template = PreparedArg::new(&mut call, 1, TimeTemplate::for_reading)?;
-            let this_year = civil_from_days(split_timestamp(context.consult().now).0).0;
+            let this_year =
+                civil_from_days(split_timestamp(context.mark_context_dependent().now).0).0;
             call.wides(DataType::Timestamp, move |row| {
                 template.with(row, |template| template.read(row.bytes(0), this_year))
             })?

@@ -1,6 +1,6 @@
 //! Numbers as text for people: Java's `DecimalFormat` and `write_formatted`.
 
-use super::rounding::{FloatWidth, RoundingMode, shortest_digits};
+use super::rounding::{RoundingMode, shortest_digits};
 use super::{Builtin, function};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
@@ -8,7 +8,7 @@ use crate::expr::binding::Parameter::{Any, Integer, Number, Text};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::decimal::precision_and_scale;
 use crate::types::format::scalar_text;
-use crate::types::{DataType, Scalar};
+use crate::types::{DataType, FloatWidth, Scalar};
 
 /// Java shows no more digits of a fraction than this.
 const MAX_FRACTION: usize = 340;

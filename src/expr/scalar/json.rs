@@ -18,7 +18,7 @@ use crate::expr::kernels::number_text::place;
 use crate::sql::parse_type;
 use crate::types::format::{write_double, write_json_with, write_value};
 use crate::types::parse::{character_count, parse_scalar};
-use crate::types::{Column, Data, DataType, Scalar};
+use crate::types::{Column, ColumnData, DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -32,8 +32,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         "json_field(json, key)",
         "The value of one key of an object, whatever is in its name.",
         |call| {
-            lossy_if_emulating(call.takes(&[Text; 2])?)
-                .strings(|row, out| Json::checked(row.text(0))?.field(row.text(1))?.write(row, out))
+            lossy_if_emulating(call.takes(&[Text; 2])?).strings(|row, out| {
+                JsonText::checked(row.text(0))?.field(row.text(1))?.write(row, out)
+            })
         },
     ),
     function(
@@ -42,12 +43,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The number of elements; NULL unless it is an array.",
         |call| {
             call.takes(&[Text])?.ints(DataType::Int, |row| {
-                Some(Json::checked(row.text(0))?.children('[')?.count() as i64)
+                Some(JsonText::checked(row.text(0))?.children('[')?.count() as i64)
             })
         },
     ),
     function(&["json_valid"], "json_valid(s)", "Whether a string is JSON.", |call| {
-        call.takes(&[Text])?.bools(|row| Some(Json::checked(row.text(0)).is_some()))
+        call.takes(&[Text])?.bools(|row| Some(JsonText::checked(row.text(0)).is_some()))
     }),
     function(
         &["json_read", "from_json"],
@@ -62,14 +63,17 @@ fn get_json_object(call: ScalarCall) -> Result<Expr> {
     let mut call = lossy_if_emulating(call.takes(&[Text; 2])?);
     let path = PreparedArg::new(&mut call, 1, |path| Ok(parse_path(path)))?;
     call.strings(move |row, out| {
-        path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out))
+        path.with(row, |path| {
+            follow(JsonText::checked(row.text(0))?, path.as_ref()?)?.write(row, out)
+        })
     })
 }
 
 fn json_read(call: ScalarCall) -> Result<Expr> {
     let call = call.takes(&[Text; 2])?;
     let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
-    call.lossy().scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
+    call.lossy()
+        .scalars(result.clone(), move |row| JsonText::checked(row.text(0))?.read(row, &result))
 }
 
 fn to_json(call: ScalarCall) -> Result<Expr> {
@@ -112,22 +116,22 @@ fn is_too_large(text: &str, value: Option<&Scalar>, data_type: &DataType) -> boo
 
 /// The text of one valid JSON value, with no space around it.
 #[derive(Clone, Copy)]
-struct Json<'a>(&'a str);
+struct JsonText<'a>(&'a str);
 
-impl<'a> Json<'a> {
+impl<'a> JsonText<'a> {
     fn checked(text: &'a str) -> Option<Self> {
         serde_json::from_str::<&RawValue>(text).ok().map(|value| Self(value.get()))
     }
 
     /// An array's elements, or an object's keys and values alternately. `None` unless the value
     /// opens with `bracket`.
-    fn children(self, bracket: char) -> Option<impl Iterator<Item = Json<'a>>> {
+    fn children(self, bracket: char) -> Option<impl Iterator<Item = JsonText<'a>>> {
         let mut rest = self.0.strip_prefix(bracket)?;
         Some(std::iter::from_fn(move || {
             rest = rest.trim_start_matches([' ', '\t', '\n', '\r', ',', ':']);
             let (child, after) = rest.split_at(value_length(rest.as_bytes()));
             rest = after;
-            (!child.is_empty()).then_some(Json(child))
+            (!child.is_empty()).then_some(JsonText(child))
         }))
     }
 
@@ -303,12 +307,12 @@ fn parse_path(path: &str) -> Option<Vec<PathStep>> {
 
 /// Where a path has led: to one value, or to several that act as an array.
 enum PathMatch<'a> {
-    One(Json<'a>),
-    Several(Vec<Json<'a>>),
+    One(JsonText<'a>),
+    Several(Vec<JsonText<'a>>),
 }
 
 impl<'a> PathMatch<'a> {
-    fn elements(self) -> Vec<Json<'a>> {
+    fn elements(self) -> Vec<JsonText<'a>> {
         match self {
             Self::One(json) => json.children('[').into_iter().flatten().collect(),
             Self::Several(values) => values,
@@ -334,7 +338,7 @@ impl<'a> PathMatch<'a> {
 
 /// What a path leads to, by Hive's rules. In `[{"a": 1}, {"a": [2, 3]}]`, `$.a` is `[1,2,3]`, and
 /// `$[1].a[0]` is `2`.
-fn follow<'a>(document: Json<'a>, path: &[PathStep]) -> Option<PathMatch<'a>> {
+fn follow<'a>(document: JsonText<'a>, path: &[PathStep]) -> Option<PathMatch<'a>> {
     let mut found = PathMatch::One(document);
     for step in path {
         found = match step {
@@ -353,7 +357,8 @@ fn follow_key<'a>(found: PathMatch<'a>, key: &str) -> Option<PathMatch<'a>> {
     }
     // A key applies to each element of an array, and the arrays that it finds are joined.
     let values = found.elements().into_iter().filter_map(|element| element.field(key));
-    let flattened = |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
+    let flattened =
+        |value: JsonText<'a>| value.children('[').map_or(vec![value], Iterator::collect);
     Some(PathMatch::Several(values.filter(|value| value.0 != "null").flat_map(flattened).collect()))
 }
 
@@ -378,7 +383,7 @@ fn follow_subscripts<'a>(found: PathMatch<'a>, indexes: &[Option<usize>]) -> Opt
 fn write_base64_or_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
     let (values, index) = column.locate(row);
     match (values.data(), data_type) {
-        (Data::Text(texts), DataType::Binary) => {
+        (ColumnData::Text(texts), DataType::Binary) => {
             out.extend(STANDARD.encode(texts.get(index)).bytes())
         }
         _ => write_value(out, column, row, data_type),

@@ -12,7 +12,7 @@ use crate::expr::coercion::{self, unify_args};
 use crate::expr::kernels::{cast, lanes};
 use crate::expr::{Expr, decimal};
 use crate::sql::Arithmetic;
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["abs"], "abs(x)", "The absolute value.", |call| {
@@ -214,10 +214,10 @@ fn change_sign(
     let call = if least.is_some() { call.fallible() } else { call };
     call.columns(result.clone(), move |args| {
         let column = args.columns[0].flatten();
-        let Data::Int(values) = column.data() else {
+        let ColumnData::Int(values) = column.data() else {
             return Ok(match column.data() {
                 // Only the slot under a NULL can hold `i128::MIN`, which would overflow.
-                Data::Wide(values) => Column::from_wides(
+                ColumnData::Wide(values) => Column::from_wides(
                     values.iter().map(|&v| of_exact(v.max(-i128::MAX))).collect(),
                 ),
                 _ => map_floats(&column, of_float),
@@ -228,7 +228,7 @@ fn change_sign(
         let if_positive = of_exact(1) as i64;
         let without_opposite = least.unwrap_or(i64::MIN);
         let overflows = Column::new(
-            Data::Bool(lanes::test(values, move |v| v == without_opposite)),
+            ColumnData::Bool(lanes::test(values, move |v| v == without_opposite)),
             column.nulls().cloned(),
         );
         match overflows.trues().count_set_bits() {

@@ -1,7 +1,7 @@
 //! Refuses patterns that are valid, but very likely not what their author meant.
 
 use crate::base::error::{Error, Result, error};
-use crate::expr::or_emulate;
+use crate::expr::with_emulate_hint;
 
 /// What each `%` field of strftime is in a Java pattern.
 const STRFTIME_FIELDS: [(char, &str); 20] = [
@@ -43,7 +43,7 @@ const MONTH: DateField = DateField { letters: "MM", meaning: "the month" };
 
 /// The error for text with two likely meanings. The hint shows how to write each.
 fn two_meanings(problem: String, hint: String) -> Error {
-    or_emulate(error!(Invalid, "{problem}").with_hint(hint))
+    with_emulate_hint(error!(Invalid, "{problem}").with_hint(hint))
 }
 
 /// Refuses a Java date pattern that seems to follow another convention, such as strftime's `%Y` or

@@ -9,7 +9,7 @@ use crate::expr::casting::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::lanes;
 use crate::expr::{CastKind, Expr};
-use crate::types::DataType;
+use crate::types::{DataType, FloatWidth};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -59,13 +59,6 @@ pub enum RoundingMode {
     Down,
     Floor,
     Ceiling,
-}
-
-/// Whether a number is a FLOAT or a DOUBLE, which decides the digits that it prints as.
-#[derive(Clone, Copy, PartialEq)]
-pub enum FloatWidth {
-    Single,
-    Double,
 }
 
 impl RoundingMode {
@@ -160,7 +153,7 @@ fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
     if let DataType::Decimal { precision, scale } = given {
         return round_decimal(call, mode, precision, scale);
     }
-    let width = if given == DataType::Float { FloatWidth::Single } else { FloatWidth::Double };
+    let width = FloatWidth::of(&given);
     call.floats(given, move |row| {
         Some(mode.round_float(row.with(0)?.float(0), digits_argument(row), width))
     })

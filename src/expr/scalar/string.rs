@@ -13,7 +13,7 @@ use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
 use crate::expr::{Allowance, Expr};
 use crate::types::parse::{character_count, character_offset, fit_string};
-use crate::types::{Batch, Column, Data, DataType, Scalar, Texts, TextsBuilder, View};
+use crate::types::{Batch, Column, ColumnData, DataType, Scalar, StringView, Texts, TextsBuilder};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -368,7 +368,7 @@ fn count(row: ArgRow, arg: usize) -> usize {
 
 /// An inline view's length is below 128, so one mask tests all its bytes.
 #[inline(always)]
-fn is_ascii(view: &View, texts: &Texts) -> bool {
+fn is_ascii(view: &StringView, texts: &Texts) -> bool {
     if view.is_inline() {
         view.0 & u128::from_le_bytes([0x80; 16]) == 0
     } else {
@@ -377,7 +377,7 @@ fn is_ascii(view: &View, texts: &Texts) -> bool {
 }
 
 fn lengths(texts: &Texts, unit: LengthUnit) -> Column {
-    let length = |view: &View| {
+    let length = |view: &StringView| {
         if unit == LengthUnit::Bytes || is_ascii(view, texts) {
             view.len()
         } else {
@@ -411,7 +411,7 @@ fn substring(call: ScalarCall) -> Result<Expr> {
         };
         let starts = number(1);
         let lengths = number(2);
-        let part = |(row, view): (usize, &View)| {
+        let part = |(row, view): (usize, &StringView)| {
             let start = starts.get(row);
             let length = lengths.get(row);
             let mut bytes = span(view.len(), start, length);
@@ -481,7 +481,7 @@ fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
     // Each source has a mask for the row number. A constant's is 0, so that every row finds its one
     // value at position 0.
     let source = |column: &Column| match column.data() {
-        Data::Constant { value, .. } => (value.texts(), 0),
+        ColumnData::Constant { value, .. } => (value.texts(), 0),
         _ => (column.texts(), usize::MAX),
     };
     let sources: Vec<_> = args.columns.iter().map(source).collect();

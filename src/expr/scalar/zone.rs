@@ -43,7 +43,7 @@ impl Zone {
     }
 
     pub fn of_session(context: &CallContext) -> Result<Self> {
-        match context.consult().settings.value(TIME_ZONE) {
+        match context.mark_context_dependent().settings.value(TIME_ZONE) {
             None | Some("") => Ok(Self::Fixed(0)),
             Some(name) if name.eq_ignore_ascii_case("local") => Ok(Self::of_system()),
             Some(name) => Self::parse(name).map_err(|error| error.context(TIME_ZONE.name)),

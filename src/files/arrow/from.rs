@@ -12,7 +12,7 @@ use arrow_schema::{DataType as ArrowType, IntervalUnit, Schema, TimeUnit};
 
 use crate::base::error::{Result, bail, error};
 use crate::files::limits::{MAX_DEPTH, NANOS_PER_DAY, check_range};
-use crate::types::{Batch, Column, Data, DataType, Lists, StructField, Texts, View};
+use crate::types::{Batch, Column, ColumnData, DataType, Lists, StringView, StructField, Texts};
 
 /// The SQL type that holds every value of an Arrow type. A timestamp with a zone becomes its time
 /// in UTC.
@@ -120,7 +120,9 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
         ArrowType::Int8 => ints::<Int8Type>(array, i64::from),
         ArrowType::Int16 => ints::<Int16Type>(array, i64::from),
         ArrowType::Int32 => ints::<Int32Type>(array, i64::from),
-        ArrowType::Int64 => flat(Data::Int(array.as_primitive::<Int64Type>().values().clone())),
+        ArrowType::Int64 => {
+            flat(ColumnData::Int(array.as_primitive::<Int64Type>().values().clone()))
+        }
         ArrowType::UInt8 => ints::<UInt8Type>(array, i64::from),
         ArrowType::UInt16 => ints::<UInt16Type>(array, i64::from),
         ArrowType::UInt32 => ints::<UInt32Type>(array, i64::from),
@@ -128,11 +130,11 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
         ArrowType::Float16 => mapped::<Float16Type, _>(array, f64::from).into(),
         ArrowType::Float32 => mapped::<Float32Type, _>(array, f64::from).into(),
         ArrowType::Float64 => {
-            flat(Data::Float(array.as_primitive::<Float64Type>().values().clone()))
+            flat(ColumnData::Float(array.as_primitive::<Float64Type>().values().clone()))
         }
         ArrowType::Decimal32(..) => ints::<Decimal32Type>(array, i64::from),
         ArrowType::Decimal64(..) => {
-            flat(Data::Int(array.as_primitive::<Decimal64Type>().values().clone()))
+            flat(ColumnData::Int(array.as_primitive::<Decimal64Type>().values().clone()))
         }
         ArrowType::Decimal128(..) => wides::<Decimal128Type>(array, |value| value),
         ArrowType::Decimal256(..) => {
@@ -189,14 +191,14 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
                 (0..=array.len() as i64).map(|row| row * i64::from(*size)).collect();
             lists(&offsets, array.as_fixed_size_list().values())?
         }
-        ArrowType::Map(..) => flat(Data::List(
+        ArrowType::Map(..) => flat(ColumnData::List(
             lists(array.as_map().offsets(), array.as_map().entries())?
                 .lists()
                 .with_equal_keys_merged(),
         )),
         ArrowType::Struct(_) => {
             let fields = array.as_struct().columns().iter().map(|field| from_array(field));
-            flat(Data::Struct(fields.collect::<Result<_>>()?))
+            flat(ColumnData::Struct(fields.collect::<Result<_>>()?))
         }
         ArrowType::Dictionary(..) => match array.as_any_dictionary() {
             dictionary if dictionary.values().is_empty() => {
@@ -253,7 +255,7 @@ fn contiguous<T: ByteArrayType>(array: &GenericByteArray<T>) -> Column {
         return ranges.map(|range| &bytes[range]).collect::<Texts>().into();
     }
     Texts::new(
-        ranges.map(|range| View::of(bytes, 0, range.start, range.len())).collect(),
+        ranges.map(|range| StringView::of(bytes, 0, range.start, range.len())).collect(),
         [bytes.clone()],
     )
     .into()
@@ -282,7 +284,10 @@ fn lists<T: OffsetSizeTrait>(offsets: &[T], items: &dyn Array) -> Result<Column>
     }
     let offsets = offsets.iter().map(|offset| (offset.as_usize() - first) as u32).collect();
     Ok(Column::new(
-        Data::List(Lists { offsets, items: from_array(&items.slice(first, last - first))?.into() }),
+        ColumnData::List(Lists {
+            offsets,
+            items: from_array(&items.slice(first, last - first))?.into(),
+        }),
         None,
     ))
 }
@@ -297,7 +302,7 @@ fn list_views<T: OffsetSizeTrait>(array: &dyn Array) -> Result<Column> {
         offsets.push(items.len() as u32);
     }
     let items = Arc::new(from_array(array.values())?.gather(&items));
-    Ok(Column::new(Data::List(Lists { offsets: offsets.into(), items }), None))
+    Ok(Column::new(ColumnData::List(Lists { offsets: offsets.into(), items }), None))
 }
 
 /// A run-end encoded array is a dictionary whose codes are the numbers of the runs.

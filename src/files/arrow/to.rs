@@ -14,11 +14,11 @@ use arrow_schema::{
 };
 
 use crate::base::error::{Error, Result, bail, error};
-use crate::types::{Batch, Column, DataType, StructField, View};
+use crate::types::{Batch, Column, DataType, StringView, StructField};
 
 /// The choices that Arrow leaves open. The default suits the most consumers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Style {
+pub struct ArrowStyle {
     /// Strings are `Utf8View`, which costs no copy, rather than `Utf8`, which everything reads.
     pub string_views: bool,
     /// Times count nanoseconds, and so end in 2262, rather than microseconds. A value that the unit
@@ -26,7 +26,7 @@ pub struct Style {
     pub nanoseconds: bool,
 }
 
-impl Style {
+impl ArrowStyle {
     pub fn data_type(self, data_type: &DataType) -> ArrowType {
         let unit = if self.nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         match data_type {
@@ -68,7 +68,7 @@ impl Style {
         Arc::new(Schema::new(fields))
     }
 
-    /// `schema` comes from [`Style::schema`] for the same `types`.
+    /// `schema` comes from [`ArrowStyle::schema`] for the same `types`.
     pub fn record_batch(
         self,
         batch: &Batch,
@@ -250,7 +250,7 @@ fn views<T: ByteViewType>(column: &Column) -> Result<ArrayRef> {
 fn contiguous<T: ByteArrayType<Offset = i32>>(column: &Column) -> Result<ArrayRef> {
     let texts = column.texts();
     let views = live_views(column, texts.raw_views());
-    let views: &[View] = bytemuck::cast_slice(&views);
+    let views: &[StringView] = bytemuck::cast_slice(&views);
     let total: usize = views.iter().map(|view| view.len()).sum();
     if total > i32::MAX as usize {
         bail!(Limit, "one batch has more than the 2 GB of text that an Arrow array holds");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::files::content::{Batches, Piece, ScanRequest};
+use crate::files::content::{Batches, FilePiece, ScanRequest};
 
 /// Reads the group with some index. It is also told how many rows precede that group, for messages.
 pub type ReadGroup<F> = fn(&F, usize, u64, Arc<ScanRequest>) -> Result<Batches>;
@@ -14,14 +14,14 @@ pub fn pieces_by_group<F: Send + Sync + 'static>(
     row_counts: impl Iterator<Item = u64>,
     request: &Arc<ScanRequest>,
     read: ReadGroup<F>,
-) -> Vec<Piece> {
+) -> Vec<FilePiece> {
     let mut pieces = Vec::new();
     let mut rows_before = 0;
     for (index, rows) in row_counts.enumerate() {
         let file = file.clone();
         let request = request.clone();
         let open = Box::new(move || read(&file, index, rows_before, request));
-        pieces.push(Piece { estimated_rows: rows, open });
+        pieces.push(FilePiece { estimated_rows: rows, open });
         rows_before += rows;
     }
     pieces

@@ -9,7 +9,7 @@ use crate::files::input::InputFile;
 use crate::files::listing::{ListedFile, list, partition_value};
 use crate::files::names::{listed, shown};
 use crate::files::options::ReadOptions;
-use crate::files::set::{ColumnOrigin, FileSet, MemberFile};
+use crate::files::set::{FileColumnOrigin, FileSet, MemberFile};
 use crate::files::values::{Misfit, Spelling};
 use crate::sql::FileOptions;
 use crate::types::{DataType, Scalar};
@@ -84,7 +84,7 @@ impl FileSet {
         &mut self,
         input: InputFile,
         opened: OpenedFile,
-        origins: Vec<ColumnOrigin>,
+        origins: Vec<FileColumnOrigin>,
     ) {
         let OpenedFile { fields, spelling, warnings, content, .. } = opened;
         self.warnings.extend(warnings);

@@ -17,7 +17,7 @@ use crate::files::limits::MAX_COLUMNS;
 use crate::files::listing::{ListedFile, partition_value};
 use crate::files::names::{NameIndex, loose, match_by_position, shown};
 use crate::files::options::ReadOptions;
-use crate::files::set::{ColumnOrigin, FileSet, SetColumn};
+use crate::files::set::{FileColumnOrigin, FileSet, SetColumn};
 use crate::files::values::{Evidence, Spelling};
 use crate::files::{detect, formats};
 use crate::sql::FileOptions;
@@ -159,17 +159,17 @@ impl SetBuilder<'_> {
         let mut origins = Vec::with_capacity(self.set.columns.len());
         for column in &self.set.columns {
             let value = path_value(&file.listed, &column.name, &column.data_type)?;
-            origins.push(value.map_or(ColumnOrigin::Missing, ColumnOrigin::Constant));
+            origins.push(value.map_or(FileColumnOrigin::Missing, FileColumnOrigin::Constant));
         }
         for (field, &column) in file.columns.iter().enumerate() {
             // As in Hive and Spark, a folder's value outranks the file's.
-            if matches!(origins[column], ColumnOrigin::Missing) {
-                origins[column] = ColumnOrigin::Field(field);
+            if matches!(origins[column], FileColumnOrigin::Missing) {
+                origins[column] = FileColumnOrigin::Field(field);
             }
             self.check_digits_are_kept(&file, field, column)?;
         }
         if let Some(column) = filename_column {
-            origins[column] = ColumnOrigin::Constant((*file.listed.input.name).into());
+            origins[column] = FileColumnOrigin::Constant((*file.listed.input.name).into());
         }
         self.set.add_member(file.listed.input, file.opened, origins);
         Ok(())

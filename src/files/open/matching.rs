@@ -13,7 +13,7 @@ use crate::files::listing::ListedFile;
 use crate::files::names::{FieldMatch, NameIndex, listed, match_by_position, match_fields, shown};
 use crate::files::options::ReadOptions;
 use crate::files::policy::{ExtraColumns, FaultPolicy};
-use crate::files::set::{ColumnOrigin, FileSet, SetColumn};
+use crate::files::set::{FileColumnOrigin, FileSet, SetColumn};
 use crate::files::values::Misfit;
 use crate::types::Scalar;
 
@@ -88,10 +88,10 @@ pub fn open_with_columns(
 
         let constants = file.constants.into_iter();
         let mut origins: Vec<_> = constants
-            .map(|value| value.map_or(ColumnOrigin::Missing, ColumnOrigin::Constant))
+            .map(|value| value.map_or(FileColumnOrigin::Missing, FileColumnOrigin::Constant))
             .collect();
         for (column, field) in stored.into_iter().zip(fields) {
-            origins[column] = field.map_or(ColumnOrigin::Missing, ColumnOrigin::Field);
+            origins[column] = field.map_or(FileColumnOrigin::Missing, FileColumnOrigin::Field);
         }
         set.add_member(file.input, opened, origins);
     }

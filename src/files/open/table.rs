@@ -17,7 +17,7 @@ use crate::files::options::ReadOptions;
 use crate::files::partitions::partition_folder;
 use crate::files::policy::FaultPolicy;
 use crate::files::properties::{is_true, property};
-use crate::files::set::{ColumnOrigin, FileSet, MemberFile};
+use crate::files::set::{FileColumnOrigin, FileSet, MemberFile};
 use crate::files::values::Spelling;
 use crate::sql::FileOptions;
 use crate::types::Scalar;
@@ -145,7 +145,7 @@ impl FileSet {
             "create the folder, or name the right one with ALTER TABLE ... SET LOCATION"
         };
         let origin = |(field, value): (usize, Option<Scalar>)| {
-            value.map_or(ColumnOrigin::Field(field), ColumnOrigin::Constant)
+            value.map_or(FileColumnOrigin::Field(field), FileColumnOrigin::Constant)
         };
         self.members.push(MemberFile {
             input: folder.input,

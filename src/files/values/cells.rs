@@ -14,7 +14,7 @@ use super::numbers::{
 use super::{DecimalMark, Escapes, Misfit, Span, Spelling, declared, read_value};
 
 use crate::types::parse::{parse_bool, parse_double, parse_float, parse_timestamp};
-use crate::types::{Column, ColumnBuilder, DataType, Scalar, Texts, View};
+use crate::types::{Column, ColumnBuilder, DataType, Scalar, StringView, Texts};
 
 /// How text becomes values, in the whole of a file.
 #[derive(Clone, Debug, Default)]
@@ -247,7 +247,7 @@ impl TextCells<'_> {
                 && !((is_padded || rules.trims) && text.trim_ascii().len() < text.len())
                 && (!rules.checks_each_string || is_utf8(text));
             if is_verbatim {
-                return View::of(block, 0, range.start, range.len());
+                return StringView::of(block, 0, range.start, range.len());
             }
             let value = if rules.is_null(block, span) {
                 Scalar::Null
@@ -256,10 +256,10 @@ impl TextCells<'_> {
             };
             let Some(text) = value.as_bytes() else {
                 nulls.push(row);
-                return View::default();
+                return StringView::default();
             };
             changed.extend_from_slice(text);
-            View::of(&changed, 1, changed.len() - text.len(), text.len())
+            StringView::of(&changed, 1, changed.len() - text.len(), text.len())
         };
         let views = spans.iter().enumerate().map(view).collect();
         with_nulls_at(Texts::new(views, [self.block.clone(), changed.into()]).into(), &nulls)

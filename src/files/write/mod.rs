@@ -11,7 +11,7 @@ mod replace;
 mod staging;
 mod target;
 
-pub use output::Output;
+pub use output::ExportFiles;
 pub use replace::Replace;
 pub use staging::{StagedFolder, Unpublished};
-pub use target::{Arrangement, FileTarget, spark_type};
+pub use target::{FileLayout, FileTarget, spark_type};

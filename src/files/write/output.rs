@@ -13,7 +13,7 @@ use super::target::{FileTarget, TargetKind};
 use crate::base::cancel::Cancel;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
-use crate::files::encoder::{EncodedChunk, FileSpec, FileWriter, LostValues, cannot_write};
+use crate::files::encoder::{EncodedRows, FileSpec, FileWriter, LostValues, cannot_write};
 use crate::files::names::shown;
 use crate::types::format::{DEFAULT_PARTITION, partition_name};
 use crate::types::{Batch, DataType, Scalar};
@@ -22,7 +22,7 @@ use crate::types::{Batch, DataType, Scalar};
 const MAX_FILES: usize = 1_000_000;
 
 /// Its files are known by the numbers that [`Self::create`] gives.
-pub struct Output {
+pub struct ExportFiles {
     target: Arc<FileTarget>,
     /// The columns that are in the files.
     columns: Vec<(String, DataType)>,
@@ -32,7 +32,7 @@ pub struct Output {
     lost: Option<LostValues>,
 }
 
-impl Output {
+impl ExportFiles {
     pub fn new(target: Arc<FileTarget>, cancel: &Cancel) -> Result<Self> {
         let staging = match target.kind {
             TargetKind::File => {
@@ -141,11 +141,11 @@ impl Output {
     }
 
     /// `rows` has the columns that are in the files, and is not empty.
-    pub fn encode(&self, rows: &Batch) -> Result<EncodedChunk> {
+    pub fn encode(&self, rows: &Batch) -> Result<EncodedRows> {
         self.target.encoder.encode(rows, self.spec())
     }
 
-    pub fn append(&mut self, file: usize, mut chunk: EncodedChunk) -> Result<()> {
+    pub fn append(&mut self, file: usize, mut chunk: EncodedRows) -> Result<()> {
         if let Some(lost) = chunk.lost.take() {
             self.lose(lost)?;
         }

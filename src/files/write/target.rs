@@ -27,12 +27,12 @@ pub struct FileTarget {
     /// For values that the files cannot keep.
     pub(super) on_loss: OnLoss,
     pub columns: Vec<(String, DataType)>,
-    pub arrangement: Arrangement,
+    pub arrangement: FileLayout,
 }
 
 /// How rows are divided among files and ordered in them. Columns are given by position.
 #[derive(Debug, Default)]
-pub struct Arrangement {
+pub struct FileLayout {
     /// These name the folders, and are not in the files.
     pub partition_by: Vec<usize>,
     /// The columns to hash, as the types that Spark will see, and the number of buckets.
@@ -158,7 +158,7 @@ impl FileTarget {
         let position = |id: &u32| table.columns.iter().position(|column| column.id == *id);
         let hashed = |at: usize| (at, spark_type(&table.columns[at].data_type));
         let bucketing = table.layout.bucketing.as_ref();
-        let arrangement = Arrangement {
+        let arrangement = FileLayout {
             partition_by: (table.columns.len()..target.columns.len()).collect(),
             buckets: bucketing
                 .map(|by| (by.columns.iter().filter_map(position).map(hashed).collect(), by.count)),
@@ -192,7 +192,7 @@ impl FileTarget {
             encoder,
             on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
-            arrangement: Arrangement::default(),
+            arrangement: FileLayout::default(),
         })
     }
 

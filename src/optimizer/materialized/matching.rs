@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 
 use super::joins::{FlatJoins, JoinLeaf};
 use super::premises::{Equivalences, Premises};
-use super::star::{StarJoin, StarMember};
-use super::view::View;
+use super::star::{StarJoin, StarTable};
+use super::view::OfferedView;
 use crate::expr::{ColumnSet, Expr};
 use crate::optimizer::terms::reads_any;
 use crate::plan::{Renaming, Scan};
@@ -52,7 +52,7 @@ struct QueryFacts<'q> {
 impl ViewMatch {
     /// The fact table pairs with `fact_leaf`. The members in `excluded` are left without a partner.
     pub fn new(
-        view: &View,
+        view: &OfferedView,
         joins: &FlatJoins,
         fact_leaf: usize,
         excluded: &BTreeSet<usize>,
@@ -72,7 +72,10 @@ impl ViewMatch {
             // A member can pair only if the query sees the members that its condition reads just as
             // the view does.
             let can_pair = !excluded.contains(&number)
-                && view.star.needs(number).all(|needed| found.is_paired_unguarded(needed));
+                && view
+                    .star
+                    .members_read_by_condition(number)
+                    .all(|needed| found.is_paired_unguarded(needed));
             let partner = if can_pair { found.find_partner(&query, view, number) } else { None };
             let member = &view.star.members[number];
             match &partner {
@@ -106,7 +109,7 @@ impl ViewMatch {
     fn find_partner(
         &self,
         query: &QueryFacts,
-        view: &View,
+        view: &OfferedView,
         number: usize,
     ) -> Option<(Partner, Renaming)> {
         let member = &self.star.members[number];
@@ -142,7 +145,7 @@ impl ViewMatch {
     /// can pair.
     fn guard(
         &self,
-        view: &View,
+        view: &OfferedView,
         number: usize,
         condition: &[Expr],
         leaf: &JoinLeaf,
@@ -166,7 +169,7 @@ impl ViewMatch {
 }
 
 /// From the member's columns to the scan's, if they are of one table.
-fn renaming(member: &StarMember, scan: &Scan) -> Option<Renaming> {
+fn renaming(member: &StarTable, scan: &Scan) -> Option<Renaming> {
     let pairs = member.scan.columns.iter().filter_map(|(own, column)| {
         scan.columns
             .iter()

@@ -26,7 +26,7 @@ mod view;
 use std::collections::BTreeSet;
 
 pub use star::StarJoin;
-pub use view::View;
+pub use view::OfferedView;
 
 use self::joins::{FlatJoins, is_flattened};
 use self::matching::ViewMatch;
@@ -42,7 +42,7 @@ use crate::plan::{JoinKind, Operator, Plan};
 /// Reads views in place of joins, where that costs less. This is safe because only fresh views are
 /// offered, a match shows that the view has every row that the query needs and as many times, and
 /// the query's other terms are still applied.
-pub fn read_views(plan: Plan, context: &mut PassContext, views: &[View]) -> Result<Plan> {
+pub fn read_views(plan: Plan, context: &mut PassContext, views: &[OfferedView]) -> Result<Plan> {
     if views.is_empty() {
         return Ok(plan);
     }
@@ -53,12 +53,12 @@ pub fn read_views(plan: Plan, context: &mut PassContext, views: &[View]) -> Resu
             needed.extend(scan.columns.iter().map(|(_, source)| source.id));
         }
     }
-    visit(plan, Position::Top, &mut needed, context, views)
+    visit(plan, PlanPosition::Top, &mut needed, context, views)
 }
 
 /// Where an operator stands in a tree of joins.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Position {
+enum PlanPosition {
     Top,
     /// Within a tree that has been tried as a whole.
     Inside,
@@ -66,7 +66,7 @@ enum Position {
 
 /// A plan that reads a view, and competes with the plan as written.
 struct Alternative<'v> {
-    view: &'v View,
+    view: &'v OfferedView,
     plan: Plan,
     cost: f64,
     /// Whether the view replaces more than one table.
@@ -77,14 +77,14 @@ struct Alternative<'v> {
 /// operators above read.
 fn visit(
     mut plan: Plan,
-    position: Position,
+    position: PlanPosition,
     needed: &mut ColumnSet,
     context: &mut PassContext,
-    views: &[View],
+    views: &[OfferedView],
 ) -> Result<Plan> {
     let is_tree = is_flattened(&plan.operator) || matches!(plan.operator, Operator::Scan(_));
     let is_aggregate = matches!(plan.operator, Operator::Aggregate(_));
-    if is_aggregate || (is_tree && position == Position::Top) {
+    if is_aggregate || (is_tree && position == PlanPosition::Top) {
         // One view may leave joins that another holds.
         while let Some(cheaper) = cheapest_with_a_view(&plan, needed, context, views)? {
             plan = cheaper;
@@ -94,11 +94,11 @@ fn visit(
     // The right input of anything but an inner join is a leaf, and so the top of another tree.
     let is_non_inner =
         matches!(&plan.operator, Operator::Join(join) if join.kind != JoinKind::Inner);
-    let first = if is_tree || is_aggregate { Position::Inside } else { Position::Top };
-    let second = if is_tree && !is_non_inner { Position::Inside } else { Position::Top };
+    let first = if is_tree || is_aggregate { PlanPosition::Inside } else { PlanPosition::Top };
+    let second = if is_tree && !is_non_inner { PlanPosition::Inside } else { PlanPosition::Top };
     let mut positions = [first, second].into_iter();
     plan.try_map_inputs(&mut |input| {
-        let position = positions.next().unwrap_or(Position::Top);
+        let position = positions.next().unwrap_or(PlanPosition::Top);
         visit(input, position, needed, context, views)
     })
 }
@@ -109,7 +109,7 @@ fn cheapest_with_a_view(
     plan: &Plan,
     needed: &ColumnSet,
     context: &mut PassContext,
-    views: &[View],
+    views: &[OfferedView],
 ) -> Result<Option<Plan>> {
     // `wanted` is what the tree has to output.
     let (tree, aggregate, wanted) = match &plan.operator {
@@ -215,7 +215,7 @@ fn over_columns(aggregate: &Operator) -> (Operator, Vec<(Field, Expr)>) {
 /// The plan with the view in it, and whether that has fewer joins. The error is the reason why the
 /// view cannot be used.
 fn rewritten(
-    view: &View,
+    view: &OfferedView,
     joins: &FlatJoins,
     fact_leaf: usize,
     wanted: &[(Field, Expr)],
@@ -256,11 +256,11 @@ fn cost(plan: Plan, context: &mut PassContext) -> Result<f64> {
     Ok(context.estimator.measure(&plan).1)
 }
 
-fn note_unused(context: &mut PassContext, view: &View, reason: &str) {
-    context.note(unused(&view.table, reason));
+fn note_unused(context: &mut PassContext, view: &OfferedView, reason: &str) {
+    context.note(unused_view_note(&view.table, reason));
 }
 
 /// What EXPLAIN says of a view that a query could not use.
-pub fn unused(view: &Table, reason: &str) -> String {
+pub fn unused_view_note(view: &Table, reason: &str) -> String {
     format!("the materialized view {} is not used: {reason}", view.name)
 }

@@ -19,7 +19,7 @@ use crate::sql::Comparison;
 #[derive(Clone)]
 pub struct StarJoin {
     /// The fact table first.
-    pub members: Vec<StarMember>,
+    pub members: Vec<StarTable>,
     /// Tested after the last join.
     pub filters: Vec<Expr>,
     /// One for each of the view's declared columns.
@@ -27,7 +27,7 @@ pub struct StarJoin {
 }
 
 #[derive(Clone)]
-pub struct StarMember {
+pub struct StarTable {
     /// Its place among the tables of the FROM clause.
     pub place: usize,
     /// Every column, and no filter.
@@ -38,7 +38,7 @@ pub struct StarMember {
     pub condition: Vec<Expr>,
 }
 
-impl StarMember {
+impl StarTable {
     pub fn column(&self, field: &Field) -> Option<ScanColumn> {
         self.scan.columns.iter().find(|(own, _)| own == field).map(|(_, column)| *column)
     }
@@ -110,7 +110,7 @@ impl StarJoin {
                 .non_inner_join
                 .as_ref()
                 .map_or_else(Vec::new, |join| simplified(&join.condition));
-            members.push(StarMember {
+            members.push(StarTable {
                 place,
                 scan,
                 is_optional: leaf.non_inner_join.is_some(),
@@ -149,7 +149,8 @@ impl StarJoin {
         }
         // It is a star only if each condition reads no later member, and the fact table is not
         // optional.
-        let looks_back = |member: usize| self.needs(member).all(|needed| needed < member);
+        let looks_back =
+            |member: usize| self.members_read_by_condition(member).all(|needed| needed < member);
         (!self.members.first()?.is_optional && (0..self.members.len()).all(looks_back))
             .then_some(self)
     }
@@ -198,7 +199,7 @@ impl StarJoin {
     }
 
     /// The other members that a member's condition reads.
-    pub fn needs(&self, member: usize) -> impl Iterator<Item = usize> {
+    pub fn members_read_by_condition(&self, member: usize) -> impl Iterator<Item = usize> {
         let read = self.members[member].condition.iter().flat_map(|term| self.read_by(term));
         read.filter(move |&other| other != member)
     }
@@ -271,7 +272,7 @@ impl StarJoin {
         // A member needs only earlier ones, so one pass backwards finds them all.
         for number in (1..=member).rev() {
             if path.contains(&number) {
-                path.extend(self.needs(number));
+                path.extend(self.members_read_by_condition(number));
             }
         }
         path.into_iter().filter(|&number| number != 0 && number != member).collect()

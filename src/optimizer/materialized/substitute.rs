@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::joins::FlatJoins;
 use super::matching::ViewMatch;
 use super::premises::{Equivalences, Premises};
-use super::view::View;
+use super::view::OfferedView;
 use crate::base::cold_sort::ColdSort;
 use crate::catalog::TableColumn;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field};
@@ -17,7 +17,7 @@ use crate::types::DataType;
 /// A plan that scans the view, joins the query's other tables to it, and outputs `wanted`, which
 /// are expressions of the leaves. The error is a column that the view lacks.
 pub fn substitute(
-    view: &View,
+    view: &OfferedView,
     found: &ViewMatch,
     joins: &FlatJoins,
     wanted: &[(Field, Expr)],
@@ -87,7 +87,7 @@ fn remaining_terms(
 
 /// Restates the query's expressions in the view's columns.
 struct ViewReader<'a> {
-    view: &'a View,
+    view: &'a OfferedView,
     equivalences: &'a Equivalences,
     /// The columns of the query that the view has to supply.
     replaced: ColumnSet,
@@ -101,7 +101,7 @@ struct ViewReader<'a> {
 
 impl<'a> ViewReader<'a> {
     fn new(
-        view: &'a View,
+        view: &'a OfferedView,
         found: &ViewMatch,
         joins: &FlatJoins,
         equivalences: &'a Equivalences,

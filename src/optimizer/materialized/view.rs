@@ -7,7 +7,7 @@ use super::star::StarJoin;
 use crate::catalog::{Partition, Star, Table};
 
 /// A fresh view that a query may be rewritten to read.
-pub struct View {
+pub struct OfferedView {
     /// It has a [`Star`], whose members are those of `star`.
     pub table: Arc<Table>,
     pub partitions: Vec<Arc<Partition>>,
@@ -16,7 +16,7 @@ pub struct View {
     pub uneven: BTreeSet<usize>,
 }
 
-impl View {
+impl OfferedView {
     /// What the catalog records of the view's star.
     pub(super) fn stored(&self) -> &Star {
         self.table.star().expect("only a star is offered for rewriting")

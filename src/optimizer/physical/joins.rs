@@ -11,8 +11,8 @@ use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;
 use crate::optimizer::terms::{ids, null_unless};
 use crate::plan::{
-    Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator,
-    PhysicalProperties, PreservedRows, Scheme,
+    Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalProperties,
+    PreservedRows, RequiredProperties, Scheme,
 };
 use crate::sql::Comparison;
 
@@ -62,7 +62,7 @@ impl Planner<'_> {
         // Arrange the inputs for the strategy. All but a merge use every key.
         let mut used_keys: Vec<_> = (0..equalities.len()).collect();
         let method = match strategy {
-            Strategy::Map => JoinMethod::Map { preserves: Demand::default() },
+            Strategy::Map => JoinMethod::Map { preserves: RequiredProperties::default() },
             Strategy::Skew(hot_keys) => {
                 JoinMethod::Skew { hot_keys, parts: self.parts_to_build(&candidate, build_side) }
             }

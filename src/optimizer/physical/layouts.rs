@@ -5,7 +5,7 @@
 
 use super::candidate::{JoinCandidate, Side};
 use super::scans::common_layout;
-use crate::plan::{Key, Partitioning, Scheme};
+use crate::plan::{EqualColumns, Partitioning, Scheme};
 use crate::types::SortOrder;
 
 /// A merge on some of the keys pairs up all rows that agree on those, so it is chosen only if they
@@ -55,7 +55,7 @@ impl JoinCandidate {
     }
 
     /// The place of the join key that equates these two.
-    fn key_joining(&self, left: &Key, right: &Key) -> Option<usize> {
+    fn key_joining(&self, left: &EqualColumns, right: &EqualColumns) -> Option<usize> {
         self.keys(Side::Left)
             .iter()
             .zip(self.keys(Side::Right))

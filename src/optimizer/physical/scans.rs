@@ -2,7 +2,9 @@
 
 use crate::catalog::{Layout, Partition};
 use crate::expr::Field;
-use crate::plan::{Key, PhysicalOperator, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme};
+use crate::plan::{
+    EqualColumns, PhysicalOperator, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme,
+};
 use crate::types::{Scalar, SortOrder};
 
 pub fn plan_scan(scan: Scan) -> (PhysicalOperator, PhysicalProperties) {
@@ -41,7 +43,7 @@ pub fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
         bucketing.columns.iter().map(|&id| field_of(scan, id).cloned()).collect::<Option<_>>()?;
     let types = keys.iter().map(|key| key.data_type.clone()).collect();
     let order = layout.sorted_by.iter().map_while(|by| {
-        Some((Key::of(field_of(scan, by.column)?), SortOrder::stored(by.descending)))
+        Some((EqualColumns::of(field_of(scan, by.column)?), SortOrder::stored(by.descending)))
     });
     Some(PhysicalProperties {
         ordering: order.collect(),

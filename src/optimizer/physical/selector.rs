@@ -23,7 +23,7 @@ use crate::base::settings::keys::{
     SKEW_JOIN_KEY_ROWS, SMALL_TABLE_SIZE, SORT_MERGE_BIG_TABLE_POLICY, SORT_MERGE_JOIN,
     SORT_MERGE_UNCONDITIONAL,
 };
-use crate::base::settings::{JoinStrategy, Key};
+use crate::base::settings::{JoinStrategy, SettingKey};
 use crate::plan::{HotKeys, JoinKind, Scheme};
 use crate::sql::HintKind;
 use crate::types::Scalar;
@@ -209,7 +209,8 @@ impl Planner<'_> {
     fn try_merge(&self, join: &JoinCandidate) -> Result<MergeKeys, String> {
         // The first of these keys that is set decides. The last can ask for a merge, but cannot
         // forbid one.
-        let setting = |key: Key<Option<bool>>| self.settings.value(key).map(|is_on| (key, is_on));
+        let setting =
+            |key: SettingKey<Option<bool>>| self.settings.value(key).map(|is_on| (key, is_on));
         let decided = setting(SORT_MERGE_JOIN)
             .or(setting(BUCKET_MAP_JOIN_SORTED_MERGE))
             .or(setting(SORT_MERGE_UNCONDITIONAL).filter(|&(_, is_on)| is_on));

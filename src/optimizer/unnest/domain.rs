@@ -35,8 +35,8 @@ use crate::optimizer::shared::{inline, reads};
 use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed_through, reads_any};
 use crate::plan::{
-    Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId, Union,
-    Window,
+    Aggregate, FrameBound, FrameSpec, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId,
+    Union, Window,
 };
 use crate::sql::{Comparison, FrameUnit};
 use crate::types::DataType;
@@ -47,8 +47,9 @@ pub(super) struct Decorrelator<'o> {
     /// The outer columns that the subquery reads.
     pub correlated: ColumnSet,
     /// Whether the plan may be computed for values outside the domain, as substitution does. It may
-    /// not if that could fail, or if it must be computed for each outer row.
-    pub may_substitute: bool,
+    /// not if it could fail on a value that no outer row has, as `1 / x` can, or if it must be
+    /// computed for each outer row.
+    pub may_compute_extra_values: bool,
 }
 
 /// A rewritten plan, and the column that stands for each outer column that it depends on.
@@ -62,6 +63,7 @@ pub(super) struct Decorrelated {
 struct Binding {
     outer: Field,
     column: Field,
+    /// False if a filter has rejected NULLs, so that `=` is enough.
     is_nullable: bool,
 }
 
@@ -129,6 +131,7 @@ impl Decorrelator<'_> {
     /// Rewrites the plan to read bound columns in place of the correlated ones.
     pub fn bind(&mut self, mut plan: Plan) -> Result<Decorrelated> {
         match &plan.operator {
+            // No leaf reads a column: even VALUES holds only constants.
             _ if plan.inputs.is_empty() => Ok(Decorrelated::uncorrelated(plan)),
             Operator::Filter(condition) => {
                 let input = self.bind(plan.inputs.remove(0))?;
@@ -167,7 +170,11 @@ impl Decorrelator<'_> {
 
     /// The distinct values of these outer columns.
     fn domain(&mut self, fields: &[Field]) -> Decorrelated {
-        let extra = if self.may_substitute { ExtraValues::Allowed } else { ExtraValues::Forbidden };
+        let extra = if self.may_compute_extra_values {
+            ExtraValues::Allowed
+        } else {
+            ExtraValues::Forbidden
+        };
         let (reader, columns) = self.outer.reader(fields, extra);
         let distinct = Aggregate {
             keys: columns.iter().map(passed_through).collect(),
@@ -257,7 +264,7 @@ impl Decorrelator<'_> {
 
     /// Applies `terms` to the input, once the outer columns that they read are bound.
     fn filter(&mut self, mut input: Decorrelated, mut terms: Vec<Expr>) -> Decorrelated {
-        if self.may_substitute {
+        if self.may_compute_extra_values {
             for term in &mut terms {
                 input = self.substitute(input, term);
             }
@@ -347,7 +354,9 @@ impl Decorrelator<'_> {
         })
     }
 
-    /// A subquery inside this one finds our outer columns in its own left side.
+    /// A subquery inside this one. Its inputs are its own outer rows and its body. Our outer
+    /// columns are added to the first, so the body is then correlated only with those, and is
+    /// unnested later.
     fn nested(&mut self, mut plan: Plan) -> Result<Decorrelated> {
         let left = self.bind(plan.inputs.remove(0))?;
         let left =
@@ -383,7 +392,7 @@ impl Decorrelator<'_> {
         let until = limit
             .count
             .map(|count| compared(Comparison::LessOrEqual, limit.offset.saturating_add(count)));
-        let frame = Frame {
+        let frame = FrameSpec {
             unit: FrameUnit::Rows,
             start: FrameBound::Unbounded,
             end: FrameBound::CurrentRow,

@@ -215,7 +215,7 @@ impl Unnester<'_, '_> {
         Decorrelator {
             outer,
             correlated,
-            may_substitute: !may_fail && evaluated_per == EvaluatedPer::DistinctValues,
+            may_compute_extra_values: !may_fail && evaluated_per == EvaluatedPer::DistinctValues,
         }
     }
 

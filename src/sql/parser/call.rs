@@ -4,12 +4,13 @@ use super::cursor::Parser;
 use super::expression::{Precedence, function, literal_one};
 use crate::base::error::{Result, error};
 use crate::sql::{
-    Call, Cast, Expression, Form, FrameUnit, Name, OrderKey, WindowBound, WindowFrame, WindowSpec,
+    Cast, Expression, ExpressionKind, FrameUnit, FunctionCall, Name, OrderKey, WindowBound,
+    WindowClause, WindowFrame,
 };
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {
-    pub(super) fn call(&mut self) -> Result<Form> {
+    pub(super) fn call(&mut self) -> Result<ExpressionKind> {
         // A call takes more stack to read than an operator does.
         self.descend(1)?;
         let name = self.take().to_lowercase();
@@ -24,23 +25,26 @@ impl Parser<'_> {
         form
     }
 
-    fn cast(&mut self, name: &str) -> Result<Form> {
+    fn cast(&mut self, name: &str) -> Result<ExpressionKind> {
         let value = self.expression()?;
         self.expect("as")?;
         let to = self.data_type()?;
         let template = self.after("format", Self::expression)?;
         self.expect(")")?;
-        Ok(Form::Cast(Box::new(Cast { value, to, template, is_try: name == "try_cast" })))
+        Ok(ExpressionKind::Cast(Box::new(Cast { value, to, template, is_try: name == "try_cast" })))
     }
 
     /// The next word, such as the `year` of EXTRACT, as a string.
     fn word_as_string(&mut self) -> Result<Expression> {
         let Name { text, position } = self.any_name()?;
-        Ok(Expression { kind: Form::Literal(Scalar::text(text), DataType::String), position })
+        Ok(Expression {
+            kind: ExpressionKind::Literal(Scalar::text(text), DataType::String),
+            position,
+        })
     }
 
     /// The rest of `extract(field FROM value)`, which is `date_part('field', value)`.
-    fn extract(&mut self) -> Result<Form> {
+    fn extract(&mut self) -> Result<ExpressionKind> {
         let field = self.word_as_string()?;
         self.expect("from")?;
         let value = self.expression()?;
@@ -56,7 +60,7 @@ impl Parser<'_> {
     /// floor(t TO day)              date_trunc('day', t)
     /// substring(s FROM 2 FOR 3)    substring(s, 2, 3)
     /// ```
-    fn call_with_keywords(&mut self, mut name: String) -> Result<Form> {
+    fn call_with_keywords(&mut self, mut name: String) -> Result<ExpressionKind> {
         let is_trim = name == "trim";
         let written = name.clone();
         if is_trim {
@@ -92,7 +96,12 @@ impl Parser<'_> {
         // A function that stands in for the one written is the built-in one, whatever the user has
         // registered.
         let is_operator = name != written;
-        Ok(Form::Call(Box::new(Call { name, args, is_operator, ..Call::default() })))
+        Ok(ExpressionKind::Call(Box::new(FunctionCall {
+            name,
+            args,
+            is_operator,
+            ..FunctionCall::default()
+        })))
     }
 
     /// Adds `[FROM start] [FOR length]` to `args`. With only a length, the start is 1.
@@ -108,18 +117,18 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn plain_call(&mut self, name: String) -> Result<Form> {
-        let mut call = Box::new(Call { name, ..Call::default() });
+    fn plain_call(&mut self, name: String) -> Result<ExpressionKind> {
+        let mut call = Box::new(FunctionCall { name, ..FunctionCall::default() });
         call.distinct = self.eat_opposite("all", "distinct");
         if !self.is(")") {
             call.args = self.list(Self::argument)?;
         }
         self.call_clauses(&mut call)?;
-        Ok(Form::Call(call))
+        Ok(ExpressionKind::Call(call))
     }
 
     /// All that follows a call's arguments, on both sides of the closing parenthesis.
-    fn call_clauses(&mut self, call: &mut Call) -> Result<()> {
+    fn call_clauses(&mut self, call: &mut FunctionCall) -> Result<()> {
         call.ignore_nulls = self.eat_opposite("respect nulls", "ignore nulls");
         call.order_by = self.after("order by", Self::order_keys)?.unwrap_or_default();
         self.expect(")")?;
@@ -144,9 +153,10 @@ impl Parser<'_> {
         let position = self.position();
         let start = self.peek(0).start;
         match self.star()? {
-            Some(qualifier) => {
-                Ok(Expression { kind: Form::Star(qualifier, self.span_from(start)), position })
-            }
+            Some(qualifier) => Ok(Expression {
+                kind: ExpressionKind::Star(qualifier, self.span_from(start)),
+                position,
+            }),
             None => self.expression(),
         }
     }
@@ -170,7 +180,7 @@ impl Parser<'_> {
         self.list(|parser| {
             let position = parser.position();
             let value = if parser.eat("all") {
-                Expression { kind: Form::Star(Vec::new(), 0..0), position }
+                Expression { kind: ExpressionKind::Star(Vec::new(), 0..0), position }
             } else {
                 parser.expression()?
             };
@@ -187,8 +197,8 @@ impl Parser<'_> {
     }
 
     /// A window's name, or `([name] [PARTITION BY ...] [ORDER BY ...] [frame])`.
-    pub(super) fn window(&mut self) -> Result<WindowSpec> {
-        let mut window = WindowSpec::default();
+    pub(super) fn window(&mut self) -> Result<WindowClause> {
+        let mut window = WindowClause::default();
         if !self.eat("(") {
             window.base = Some(self.name()?);
             return Ok(window);
@@ -256,7 +266,7 @@ pub(super) fn flattened(keys: Vec<Expression>) -> Vec<Expression> {
     let mut flat = Vec::new();
     for key in keys {
         match key.kind {
-            Form::Row(items) => flat.extend(items),
+            ExpressionKind::Row(items) => flat.extend(items),
             _ => flat.push(key),
         }
     }

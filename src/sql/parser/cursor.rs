@@ -186,6 +186,10 @@ impl<'a> Parser<'a> {
     pub(super) fn descend(&mut self, levels: usize) -> Result<()> {
         self.depth += levels;
         self.deepest = self.deepest.max(self.depth);
+        self.check_depth()
+    }
+
+    pub(super) fn check_depth(&self) -> Result<()> {
         limits::check_depth(self.deepest).map_err(|error| error.at(self.position()))
     }
 

@@ -6,8 +6,9 @@ use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Assignments, Body, Cte, DataStatement, Delete, Destination, FileFormat, FileOptions, FilePath,
-    Insert, Merge, MergeAction, PartitionSpec, Query, Relation, Select, Source, Target, Update,
+    Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
+    FilePath, FromClause, Insert, InsertDestination, Merge, MergeAction, PartitionSpec, Query,
+    Select, TableSource, Update,
 };
 
 impl Parser<'_> {
@@ -41,7 +42,7 @@ impl Parser<'_> {
         } else if self.eat("delete") {
             self.expect("from")?;
             let target = self.target()?;
-            DataStatement::Delete(Box::new(Delete {
+            DataStatement::Delete(Box::new(DeleteStatement {
                 ctes,
                 target,
                 filter: self.after("where", Self::expression)?,
@@ -55,7 +56,7 @@ impl Parser<'_> {
         })
     }
 
-    fn insert(&mut self, ctes: Vec<Cte>, from: Option<Box<Relation>>) -> Result<Insert> {
+    fn insert(&mut self, ctes: Vec<Cte>, from: Option<Box<FromClause>>) -> Result<Insert> {
         let mut branches = Vec::new();
         // Only a statement that begins with FROM can have more than one INSERT.
         while branches.is_empty() || (from.is_some() && self.eat("insert")) {
@@ -79,7 +80,7 @@ impl Parser<'_> {
         Ok(query)
     }
 
-    fn destination(&mut self) -> Result<Destination> {
+    fn destination(&mut self) -> Result<InsertDestination> {
         let overwrite = self.eat("overwrite");
         if !overwrite {
             self.expect("into")?;
@@ -87,7 +88,7 @@ impl Parser<'_> {
             let path = self.path()?;
             let mut format = FileFormat::default();
             while self.file_format_clause(&mut format)? {}
-            return Ok(Destination::Directory { path, format });
+            return Ok(InsertDestination::Directory { path, format });
         }
         self.eat("table");
         let name = self.object_name()?;
@@ -97,7 +98,7 @@ impl Parser<'_> {
         // its end after one word.
         let has_columns = self.is("(") && matches!(self.word(2), "," | ")") && self.word(1) != "(";
         let columns = if has_columns { self.names()? } else { Vec::new() };
-        Ok(Destination::Table { name, overwrite, partition, if_not_exists, columns })
+        Ok(InsertDestination::Table { name, overwrite, partition, if_not_exists, columns })
     }
 
     /// `PARTITION (a = 1, b)`, or nothing.
@@ -108,8 +109,8 @@ impl Parser<'_> {
         self.enclosed_list(|parser| Ok((parser.any_name()?, parser.after("=", Self::expression)?)))
     }
 
-    fn target(&mut self) -> Result<Target> {
-        Ok(Target { table: self.object_name()?, alias: self.alias()? })
+    fn target(&mut self) -> Result<ChangedTable> {
+        Ok(ChangedTable { table: self.object_name()?, alias: self.alias()? })
     }
 
     fn assignments(&mut self) -> Result<Assignments> {
@@ -130,7 +131,7 @@ impl Parser<'_> {
         self.expect("into")?;
         let target = self.target()?;
         self.expect("using")?;
-        let source = Relation { first: self.factor()?, steps: Vec::new() };
+        let source = FromClause { first: self.factor()?, steps: Vec::new() };
         self.expect("on")?;
         let on = self.expression()?;
         let mut clauses = Vec::new();
@@ -173,7 +174,7 @@ impl Parser<'_> {
                 return Ok(DataStatement::CopyFrom { table, columns, path, options });
             }
             let position = table.position;
-            Box::new(Query::reading(Source::Table(table), columns, position))
+            Box::new(Query::reading(TableSource::Table(table), columns, position))
         };
         self.expect("to")?;
         Ok(DataStatement::CopyTo {

@@ -19,7 +19,9 @@
 use super::cursor::Parser;
 use crate::base::error::{Position, Result};
 use crate::sql::tokens::TokenKind;
-use crate::sql::{Arithmetic, Call, Case, Cast, Comparison, Expression, Form, Name, Query};
+use crate::sql::{
+    Arithmetic, Case, Cast, Comparison, Expression, ExpressionKind, FunctionCall, Name, Query,
+};
 use crate::types::{DataType, Scalar};
 
 /// How tightly an operator binds, loosest first. The order is Hive's.
@@ -49,17 +51,22 @@ enum QueryOrList {
 }
 
 /// A call of the built-in function that an operator or a piece of syntax stands for.
-pub(super) fn function(name: &str, args: Vec<Expression>) -> Form {
-    Form::Call(Box::new(Call { name: name.into(), args, is_operator: true, ..Call::default() }))
+pub(super) fn function(name: &str, args: Vec<Expression>) -> ExpressionKind {
+    ExpressionKind::Call(Box::new(FunctionCall {
+        name: name.into(),
+        args,
+        is_operator: true,
+        ..FunctionCall::default()
+    }))
 }
 
 /// The literal 1, for a count or a start that the syntax lets one leave out.
 pub(super) fn literal_one(position: Position) -> Expression {
-    Expression { kind: Form::Literal(Scalar::Int(1), DataType::Int), position }
+    Expression { kind: ExpressionKind::Literal(Scalar::Int(1), DataType::Int), position }
 }
 
-fn negated_if(negated: bool, kind: Form, position: Position) -> Form {
-    if negated { Form::Not(Box::new(Expression { kind, position })) } else { kind }
+fn negated_if(negated: bool, kind: ExpressionKind, position: Position) -> ExpressionKind {
+    if negated { ExpressionKind::Not(Box::new(Expression { kind, position })) } else { kind }
 }
 
 impl Parser<'_> {
@@ -73,7 +80,9 @@ impl Parser<'_> {
 
     /// An expression whose operators all bind more tightly than `floor`.
     pub(super) fn expression_above(&mut self, floor: Precedence) -> Result<Expression> {
-        // Only this expression's own nodes are pushed down by its operators, so measure it alone.
+        // `depth` is the level being read, and `deepest` the lowest level that the tree has
+        // reached. Only this expression's own nodes are pushed down by its operators, so measure it
+        // alone.
         let deepest_outside = std::mem::take(&mut self.deepest);
         self.descend(1)?;
         let mut left = Expression { position: self.position(), kind: self.operand()? };
@@ -82,7 +91,7 @@ impl Parser<'_> {
         {
             // All that has been read becomes the left operand, one level further down the tree.
             self.deepest += 1;
-            self.descend(0)?;
+            self.check_depth()?;
             // An error about `a.b` points at the start of the name.
             let position = if self.is(".") { left.position } else { self.position() };
             left = Expression { kind: self.operator(left, precedence)?, position };
@@ -117,10 +126,10 @@ impl Parser<'_> {
     }
 
     /// Reads the next operator and its right side.
-    fn operator(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
+    fn operator(&mut self, left: Expression, precedence: Precedence) -> Result<ExpressionKind> {
         match precedence {
-            Precedence::Or => self.chain(left, precedence).map(Form::Or),
-            Precedence::And => self.chain(left, precedence).map(Form::And),
+            Precedence::Or => self.chain(left, precedence).map(ExpressionKind::Or),
+            Precedence::And => self.chain(left, precedence).map(ExpressionKind::And),
             Precedence::Concat => {
                 self.chain(left, precedence).map(|parts| function("concat", parts))
             }
@@ -142,7 +151,7 @@ impl Parser<'_> {
         Ok(operands)
     }
 
-    fn arithmetic(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
+    fn arithmetic(&mut self, left: Expression, precedence: Precedence) -> Result<ExpressionKind> {
         let symbol = self.take();
         let operands = [left, self.expression_above(precedence)?];
         let operator = match symbol.as_str() {
@@ -154,14 +163,14 @@ impl Parser<'_> {
             "div" => Arithmetic::IntegerDivide,
             bitwise => return Ok(function(bitwise, operands.into())),
         };
-        Ok(Form::Arithmetic(operator, Box::new(operands)))
+        Ok(ExpressionKind::Arithmetic(operator, Box::new(operands)))
     }
 
     /// `left.member`, `left::type` or `left[index]`
-    fn suffix(&mut self, left: Expression) -> Result<Form> {
+    fn suffix(&mut self, left: Expression) -> Result<ExpressionKind> {
         match self.take().as_str() {
-            "." => Ok(Form::Member(Box::new(left), self.member_name()?)),
-            "::" => Ok(Form::Cast(Box::new(Cast {
+            "." => Ok(ExpressionKind::Member(Box::new(left), self.member_name()?)),
+            "::" => Ok(ExpressionKind::Cast(Box::new(Cast {
                 value: left,
                 to: self.data_type()?,
                 template: None,
@@ -170,7 +179,7 @@ impl Parser<'_> {
             _ => {
                 let index = self.expression()?;
                 self.expect("]")?;
-                Ok(Form::Subscript(Box::new([left, index])))
+                Ok(ExpressionKind::Subscript(Box::new([left, index])))
             }
         }
     }
@@ -184,7 +193,7 @@ impl Parser<'_> {
     }
 
     /// A comparison, or a test such as IS, BETWEEN, IN or LIKE, with the NOT that may come first.
-    fn predicate(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
+    fn predicate(&mut self, left: Expression, precedence: Precedence) -> Result<ExpressionKind> {
         let position = self.position();
         let negated = self.eat("not") || self.eat("!");
         let kind = match self.take().as_str() {
@@ -206,18 +215,18 @@ impl Parser<'_> {
         Ok(negated_if(negated, kind?, position))
     }
 
-    fn is_test(&mut self, left: Expression, position: Position) -> Result<Form> {
+    fn is_test(&mut self, left: Expression, position: Position) -> Result<ExpressionKind> {
         let mut negated = self.eat("not");
         let kind = if self.eat_any(&["null", "unknown"]) {
-            Form::IsNull(Box::new(left))
+            ExpressionKind::IsNull(Box::new(left))
         } else if self.eat("true") {
-            Form::Is(Box::new(left), true)
+            ExpressionKind::Is(Box::new(left), true)
         } else if self.eat("false") {
-            Form::Is(Box::new(left), false)
+            ExpressionKind::Is(Box::new(left), false)
         } else if self.eat("distinct from") {
             // `a IS DISTINCT FROM b` is `NOT (a <=> b)`.
             negated = !negated;
-            Form::Compare(
+            ExpressionKind::Compare(
                 Comparison::NullSafeEqual,
                 Box::new([left, self.expression_above(Precedence::Equality)?]),
             )
@@ -227,20 +236,27 @@ impl Parser<'_> {
         Ok(negated_if(negated, kind, position))
     }
 
-    fn between(&mut self, value: Expression) -> Result<Form> {
+    fn between(&mut self, value: Expression) -> Result<ExpressionKind> {
         // The bounds bind more tightly than AND, so the AND between them is left for this rule.
         let low = self.expression_above(Precedence::Comparison)?;
         self.expect("and")?;
-        Ok(Form::Between(Box::new([value, low, self.expression_above(Precedence::Comparison)?])))
+        Ok(ExpressionKind::Between(Box::new([
+            value,
+            low,
+            self.expression_above(Precedence::Comparison)?,
+        ])))
     }
 
-    fn in_test(&mut self, value: Expression) -> Result<Form> {
+    fn in_test(&mut self, value: Expression) -> Result<ExpressionKind> {
         let value = Box::new(value);
         Ok(match self.query_or_list()? {
-            QueryOrList::Query(query) => {
-                Form::Quantified { value, comparison: Comparison::Equal, all: false, query }
-            }
-            QueryOrList::List(items) => Form::InList(value, items),
+            QueryOrList::Query(query) => ExpressionKind::Quantified {
+                value,
+                comparison: Comparison::Equal,
+                all: false,
+                query,
+            },
+            QueryOrList::List(items) => ExpressionKind::InList(value, items),
         })
     }
 
@@ -258,20 +274,31 @@ impl Parser<'_> {
         left: Expression,
         comparison: Comparison,
         precedence: Precedence,
-    ) -> Result<Form> {
+    ) -> Result<ExpressionKind> {
         Ok(match self.quantifier() {
-            Some(all) => {
-                Form::Quantified { value: Box::new(left), comparison, all, query: self.subquery()? }
-            }
-            None => Form::Compare(comparison, Box::new([left, self.expression_above(precedence)?])),
+            Some(all) => ExpressionKind::Quantified {
+                value: Box::new(left),
+                comparison,
+                all,
+                query: self.subquery()?,
+            },
+            None => ExpressionKind::Compare(
+                comparison,
+                Box::new([left, self.expression_above(precedence)?]),
+            ),
         })
     }
 
     /// What follows LIKE, ILIKE or RLIKE. `name` is the function that does the matching.
-    fn pattern_test(&mut self, value: Expression, name: &'static str) -> Result<Form> {
+    fn pattern_test(&mut self, value: Expression, name: &'static str) -> Result<ExpressionKind> {
         if let Some(all) = self.quantifier() {
             let patterns = self.enclosed(Self::expressions)?;
-            return Ok(Form::MatchList { value: Box::new(value), function: name, all, patterns });
+            return Ok(ExpressionKind::MatchList {
+                value: Box::new(value),
+                function: name,
+                all,
+                patterns,
+            });
         }
         let mut args = vec![value, self.expression_above(Precedence::Comparison)?];
         args.extend(
@@ -285,7 +312,7 @@ impl Parser<'_> {
         let enclosed = if self.is_query() {
             QueryOrList::Query(self.boxed_query()?)
         } else {
-            self.list_or_later_query()?
+            self.list_or_continued_query()?
         };
         self.expect(")")?;
         Ok(enclosed)
@@ -293,24 +320,26 @@ impl Parser<'_> {
 
     /// `((SELECT 1) + 2)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as an
     /// expression at first.
-    fn list_or_later_query(&mut self) -> Result<QueryOrList> {
+    fn list_or_continued_query(&mut self) -> Result<QueryOrList> {
         let mut items = self.expressions()?;
-        let is_alone = items.len() == 1;
-        let lone_subquery = items.pop_if(|item| is_alone && matches!(item.kind, Form::Subquery(_)));
-        match lone_subquery.map(|item| item.kind) {
-            Some(Form::Subquery(query)) => {
-                self.query_after_parentheses(query).map(QueryOrList::Query)
-            }
-            _ => Ok(QueryOrList::List(items)),
+        if let [Expression { kind: ExpressionKind::Subquery(_), .. }] = items[..]
+            && let ExpressionKind::Subquery(query) = items.remove(0).kind
+        {
+            return self.query_after_parentheses(query).map(QueryOrList::Query);
         }
+        Ok(QueryOrList::List(items))
     }
 
     /// What an expression begins with, told by its next two tokens.
-    fn operand(&mut self) -> Result<Form> {
+    fn operand(&mut self) -> Result<ExpressionKind> {
         match (self.kind(), self.word(0), self.word(1)) {
-            (TokenKind::QuotedName, ..) if self.word(1) != "(" => Ok(Form::QuotedName(self.take())),
+            (TokenKind::QuotedName, ..) if self.word(1) != "(" => {
+                Ok(ExpressionKind::QuotedName(self.take()))
+            }
             // A string has no members, so `"t".c` can only be a name.
-            (TokenKind::DoubleQuoted, _, ".") => Ok(Form::Name(self.take().to_lowercase())),
+            (TokenKind::DoubleQuoted, _, ".") => {
+                Ok(ExpressionKind::Name(self.take().to_lowercase()))
+            }
             // The sign is part of a number, or the least BIGINT could not be written.
             (_, "-", _) if self.peek(1).kind == TokenKind::Number => self.literal(),
             (_, "not" | "!" | "-" | "+" | "~", _) => self.prefixed(),
@@ -319,7 +348,7 @@ impl Parser<'_> {
             (_, "case", _) => self.case(),
             (_, "exists", "(") => {
                 self.skip(1);
-                self.subquery().map(Form::Exists)
+                self.subquery().map(ExpressionKind::Exists)
             }
             (_, "interval", _) if self.is_interval() => self.interval(),
             // These words are reserved, but name functions too.
@@ -327,41 +356,41 @@ impl Parser<'_> {
             (TokenKind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
             (TokenKind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
-                Ok(Form::Name(self.take()))
+                Ok(ExpressionKind::Name(self.take()))
             }
             _ => self.literal(),
         }
     }
 
     /// A prefix operator and its operand.
-    fn prefixed(&mut self) -> Result<Form> {
+    fn prefixed(&mut self) -> Result<ExpressionKind> {
         let name = match self.take().as_str() {
             "-" => "negative",
             "+" => "positive",
             "~" => "~",
-            _ => return Ok(Form::Not(Box::new(self.expression_above(Precedence::Not)?))),
+            _ => return Ok(ExpressionKind::Not(Box::new(self.expression_above(Precedence::Not)?))),
         };
         Ok(function(name, vec![self.expression_above(Precedence::Sign)?]))
     }
 
-    fn parenthesized(&mut self) -> Result<Form> {
+    fn parenthesized(&mut self) -> Result<ExpressionKind> {
         match self.query_or_list()? {
-            QueryOrList::Query(query) => Ok(Form::Subquery(query)),
+            QueryOrList::Query(query) => Ok(ExpressionKind::Subquery(query)),
             QueryOrList::List(mut items) if items.len() == 1 => {
                 self.interval_or_value(items.remove(0))
             }
-            QueryOrList::List(items) => Ok(Form::Row(items)),
+            QueryOrList::List(items) => Ok(ExpressionKind::Row(items)),
         }
     }
 
-    fn array(&mut self) -> Result<Form> {
+    fn array(&mut self) -> Result<ExpressionKind> {
         self.expect("[")?;
         let items = if self.is("]") { Vec::new() } else { self.expressions()? };
         self.expect("]")?;
         Ok(function("array", items))
     }
 
-    fn case(&mut self) -> Result<Form> {
+    fn case(&mut self) -> Result<ExpressionKind> {
         self.expect("case")?;
         let mut case = Box::new(Case { operand: None, branches: Vec::new(), otherwise: None });
         if !self.is("when") {
@@ -375,6 +404,6 @@ impl Parser<'_> {
         }
         case.otherwise = self.after("else", Self::expression)?;
         self.expect("end")?;
-        Ok(Form::Case(case))
+        Ok(ExpressionKind::Case(case))
     }
 }

@@ -6,7 +6,7 @@ use crate::base::error::{Position, Result, error};
 use crate::sql::escapes::add_string;
 use crate::sql::limits;
 use crate::sql::tokens::{TokenKind, split_suffix};
-use crate::sql::{Arithmetic, Escaped, Expression, Form, IntervalUnit};
+use crate::sql::{AmbiguousString, Arithmetic, Expression, ExpressionKind, IntervalUnit};
 use crate::types::format::parse_hex_byte;
 use crate::types::{DataType, Scalar, parse};
 
@@ -28,7 +28,7 @@ impl Parser<'_> {
     }
 
     /// A literal or a parameter. A number or a string with a unit after it is an interval.
-    pub(super) fn literal(&mut self) -> Result<Form> {
+    pub(super) fn literal(&mut self) -> Result<ExpressionKind> {
         let position = self.position();
         let kind = match (self.kind(), self.word(0)) {
             (TokenKind::Number, _) | (_, "-") => {
@@ -44,34 +44,36 @@ impl Parser<'_> {
     }
 
     /// Strings side by side are one string.
-    fn string_literal(&mut self) -> Form {
+    fn string_literal(&mut self) -> ExpressionKind {
         let kind = self.kind();
-        let mut string = Escaped::default();
+        let mut string = AmbiguousString::default();
         while self.is_string() {
             add_string(&mut string, &self.text[self.peek(0).start..self.peek(0).end]);
             self.skip(1);
         }
         match kind {
-            _ if !string.doubtful.is_empty() => Form::Escaped(Box::new(string)),
-            TokenKind::DoubleQuoted => Form::DoubleQuoted(string.value),
-            _ => Form::Literal(Scalar::text(string.value), DataType::String),
+            _ if !string.doubtful.is_empty() => ExpressionKind::Escaped(Box::new(string)),
+            TokenKind::DoubleQuoted => ExpressionKind::DoubleQuoted(string.value),
+            _ => ExpressionKind::Literal(Scalar::text(string.value), DataType::String),
         }
     }
 
-    fn other_literal(&mut self) -> Result<Form> {
+    fn other_literal(&mut self) -> Result<ExpressionKind> {
         match (self.kind(), self.word(0)) {
             (TokenKind::Parameter, _) | (_, ":") => self.parameter(),
-            (TokenKind::Hex, _) => Ok(Form::Literal(Scalar::text(self.hex()?), DataType::Binary)),
+            (TokenKind::Hex, _) => {
+                Ok(ExpressionKind::Literal(Scalar::text(self.hex()?), DataType::Binary))
+            }
             (_, "true" | "false") => {
-                Ok(Form::Literal(Scalar::Bool(self.take() == "true"), DataType::Boolean))
+                Ok(ExpressionKind::Literal(Scalar::Bool(self.take() == "true"), DataType::Boolean))
             }
             (_, "null") => {
                 self.skip(1);
-                Ok(Form::Literal(Scalar::Null, DataType::Null))
+                Ok(ExpressionKind::Literal(Scalar::Null, DataType::Null))
             }
             (_, "date" | "timestamp" | "timestamplocaltz") => {
                 let data_type = self.data_type()?;
-                Ok(Form::TypedString(self.string()?, data_type))
+                Ok(ExpressionKind::TypedString(self.string()?, data_type))
             }
             (_, prefix @ ("_utf" | "_utf8")) => {
                 // `_UTF-8` is three tokens.
@@ -82,7 +84,7 @@ impl Parser<'_> {
                 } else {
                     String::from_utf8(self.hex()?).or(Err(not_utf8))?
                 };
-                Ok(Form::Literal(Scalar::text(text), DataType::String))
+                Ok(ExpressionKind::Literal(Scalar::text(text), DataType::String))
             }
             _ => Err(self.expected("an expression")),
         }
@@ -98,7 +100,7 @@ impl Parser<'_> {
     }
 
     /// `?`, `$1` or `:name`
-    fn parameter(&mut self) -> Result<Form> {
+    fn parameter(&mut self) -> Result<ExpressionKind> {
         let position = self.position();
         let text = self.peek(0).value.to_string();
         let style = text.chars().next();
@@ -129,7 +131,7 @@ impl Parser<'_> {
         if index >= self.parameters.len() {
             self.parameters.resize(index + 1, name);
         }
-        Ok(Form::Parameter(index))
+        Ok(ExpressionKind::Parameter(index))
     }
 
     /// Whether the INTERVAL that comes next is the keyword, and not a column.
@@ -150,14 +152,14 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn interval(&mut self) -> Result<Form> {
+    pub(super) fn interval(&mut self) -> Result<ExpressionKind> {
         self.expect("interval")?;
         let amount = self.expression_above(Precedence::Sign)?;
         match amount.kind {
             // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left
             // out.
-            Form::Interval(..) => Ok(amount.kind),
-            Form::Literal(ref text, DataType::String) => {
+            ExpressionKind::Interval(..) => Ok(amount.kind),
+            ExpressionKind::Literal(ref text, DataType::String) => {
                 let wrong = || {
                     error!(Syntax, "an interval needs a unit, as in INTERVAL '3' DAY")
                         .at(amount.position)
@@ -165,16 +167,16 @@ impl Parser<'_> {
                 spelt_interval(text.as_str().unwrap_or_default(), amount.position).ok_or_else(wrong)
             }
             _ => match self.interval_unit()? {
-                Some(unit) => Ok(Form::Interval(Box::new(amount), unit)),
+                Some(unit) => Ok(ExpressionKind::Interval(Box::new(amount), unit)),
                 None => Err(self.expected("a unit, such as DAY")),
             },
         }
     }
 
     /// An interval of `value` if a unit comes next, and otherwise just `value`.
-    pub(super) fn interval_or_value(&mut self, value: Expression) -> Result<Form> {
+    pub(super) fn interval_or_value(&mut self, value: Expression) -> Result<ExpressionKind> {
         Ok(match self.interval_unit()? {
-            Some(unit) => Form::Interval(Box::new(value), unit),
+            Some(unit) => ExpressionKind::Interval(Box::new(value), unit),
             None => value.kind,
         })
     }
@@ -213,42 +215,46 @@ fn interval_unit(word: &str) -> Option<IntervalUnit> {
 
 /// `INTERVAL '1 day 2 hours'`: the sum of its parts, of which there are no more than there are
 /// units.
-fn spelt_interval(text: &str, position: Position) -> Option<Form> {
+fn spelt_interval(text: &str, position: Position) -> Option<ExpressionKind> {
     let text = text.to_lowercase();
     let words: Vec<&str> = text.split_whitespace().collect();
     let node = |kind| Expression { kind, position };
     let mut parts = Vec::new();
     for pair in words.chunks(2) {
         let [amount, unit] = pair else { return None };
-        let amount = node(Form::Literal(Scalar::text(amount), DataType::String));
-        parts.push(Form::Interval(Box::new(amount), interval_unit(unit)?));
+        let amount = node(ExpressionKind::Literal(Scalar::text(amount), DataType::String));
+        parts.push(ExpressionKind::Interval(Box::new(amount), interval_unit(unit)?));
     }
     // Each part makes the tree a level deeper.
     const MAX_PARTS: usize = 10;
     if parts.len() > MAX_PARTS {
         return None;
     }
-    let add = |sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)]));
+    let add =
+        |sum, part| ExpressionKind::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)]));
     parts.into_iter().reduce(add)
 }
 
 /// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is
 /// DECIMAL, and one with an exponent, or with too many digits, is DOUBLE.
-fn number(text: &str, negative: bool) -> Option<Form> {
+fn number(text: &str, negative: bool) -> Option<ExpressionKind> {
     let (digits, suffix) = split_suffix(text);
     let sign = if negative { -1 } else { 1 };
     let integer = |data_type: DataType| {
         let value = i64::try_from(digits.parse::<i128>().ok()? * sign).ok()?;
         let (least, most) = data_type.integer_range()?;
-        (least..=most).contains(&value).then(|| Form::Literal(value.into(), data_type))
+        (least..=most).contains(&value).then(|| ExpressionKind::Literal(value.into(), data_type))
     };
     let decimal = || {
         let (precision, scale) = decimal_size(digits)?;
         let value = parse::parse_decimal(digits.as_bytes(), precision, scale)?;
-        Some(Form::Literal(Scalar::Int(value * sign), DataType::Decimal { precision, scale }))
+        Some(ExpressionKind::Literal(
+            Scalar::Int(value * sign),
+            DataType::Decimal { precision, scale },
+        ))
     };
     let floating = |value: Option<f64>, data_type| {
-        Some(Form::Literal((value? * sign as f64).into(), data_type))
+        Some(ExpressionKind::Literal((value? * sign as f64).into(), data_type))
     };
     let double = || floating(digits.parse().ok(), DataType::Double);
     match suffix {

@@ -9,8 +9,8 @@ use crate::base::error::{Position, Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Body, Cte, Expression, GroupBy, Grouping, Hint, HintKind, Name, OrderKey, Query, Relation,
-    Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
+    Body, Cte, Expression, FromClause, GroupBy, Grouping, HintKind, Name, OrderKey, Query,
+    QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
 };
 
 impl Parser<'_> {
@@ -74,7 +74,7 @@ impl Parser<'_> {
     pub(super) fn query_after_ctes(
         &mut self,
         ctes: Vec<Cte>,
-        from: Option<Box<Relation>>,
+        from: Option<Box<FromClause>>,
     ) -> Result<Query> {
         let position = self.position();
         let body =
@@ -240,7 +240,7 @@ impl Parser<'_> {
     }
 
     /// `from` is a FROM clause that came first. After one, `SELECT *` may be left out.
-    pub(super) fn select(&mut self, from: Option<Box<Relation>>) -> Result<Box<Select>> {
+    pub(super) fn select(&mut self, from: Option<Box<FromClause>>) -> Result<Box<Select>> {
         let mut select = Box::new(Select { from, ..Select::default() });
         self.refuse_map_or_reduce()?;
         if select.from.is_some() && !self.is("select") {
@@ -309,7 +309,7 @@ impl Parser<'_> {
 
     /// The hints of one comment. If they cannot be read they count as one unknown hint, which costs
     /// a warning and does not fail the statement.
-    fn hints(&mut self) -> Vec<Hint> {
+    fn hints(&mut self) -> Vec<QueryHint> {
         let position = self.position();
         let text = self.take();
         // The comment is one token, so its text needs a parser of its own.
@@ -317,12 +317,12 @@ impl Parser<'_> {
         let hints = Parser::new(&text, origin).and_then(|mut parser| parser.hint_list(position));
         hints.unwrap_or_else(|_| {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-            vec![Hint { name: Name { text, position }, kind: None, tables: Vec::new() }]
+            vec![QueryHint { name: Name { text, position }, kind: None, tables: Vec::new() }]
         })
     }
 
     /// Reads all of this parser's text as hints. `position` is that of their comment.
-    fn hint_list(&mut self, position: Position) -> Result<Vec<Hint>> {
+    fn hint_list(&mut self, position: Position) -> Result<Vec<QueryHint>> {
         let mut hints = Vec::new();
         while self.kind() != TokenKind::End {
             let name = self.any_name()?;
@@ -340,7 +340,7 @@ impl Parser<'_> {
                 // Skip the arguments of an unknown hint.
                 while self.kind() != TokenKind::End && self.take() != ")" {}
             }
-            hints.push(Hint { name, kind, tables });
+            hints.push(QueryHint { name, kind, tables });
             self.eat(",");
         }
         Ok(hints)

@@ -5,8 +5,8 @@ use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source,
-    Step, UniqueJoinInput,
+    Body, FromClause, FromStep, JoinClause, JoinConstraint, JoinType, LateralView, Query, Sample,
+    TableFactor, TableSource, UniqueJoinInput,
 };
 
 /// The words before JOIN. The first match is taken, so `left outer` must come before `left`.
@@ -26,9 +26,9 @@ const JOINS: [(&str, JoinType); 11] = [
 
 impl Parser<'_> {
     /// As in Hive, a comma is a join like any other, and has the same precedence.
-    pub(super) fn relation(&mut self) -> Result<Box<Relation>> {
+    pub(super) fn relation(&mut self) -> Result<Box<FromClause>> {
         let first = if self.is("uniquejoin") { self.unique_join()? } else { self.factor()? };
-        let mut relation = Box::new(Relation { first, steps: Vec::new() });
+        let mut relation = Box::new(FromClause { first, steps: Vec::new() });
         while let Some(step) = self.step()? {
             relation.steps.push(step);
         }
@@ -36,9 +36,9 @@ impl Parser<'_> {
     }
 
     /// The next join or lateral view, if there is one.
-    fn step(&mut self) -> Result<Option<Step>> {
+    fn step(&mut self) -> Result<Option<FromStep>> {
         if self.eat_any(&["lateral view", ", lateral view"]) {
-            return Ok(Some(Step::LateralView(self.lateral_view()?)));
+            return Ok(Some(FromStep::LateralView(self.lateral_view()?)));
         }
         // A NATURAL join records where in the text its keyword and its end are.
         let start = self.peek(0).start;
@@ -59,7 +59,7 @@ impl Parser<'_> {
         } else {
             self.after("using", Self::names)?.map_or(JoinConstraint::None, JoinConstraint::Using)
         };
-        Ok(Some(Step::Join(Box::new(Join { kind, right, constraint }))))
+        Ok(Some(FromStep::Join(Box::new(JoinClause { kind, right, constraint }))))
     }
 
     pub(super) fn lateral_view(&mut self) -> Result<LateralView> {
@@ -76,7 +76,7 @@ impl Parser<'_> {
     }
 
     /// A source with its alias, and its sample, which may come before the alias or after it.
-    pub(super) fn factor(&mut self) -> Result<Factor> {
+    pub(super) fn factor(&mut self) -> Result<TableFactor> {
         let position = self.position();
         let source = self.source()?;
         let mut sample = self.after("tablesample", Self::sample)?;
@@ -85,18 +85,18 @@ impl Parser<'_> {
         if sample.is_none() {
             sample = self.after("tablesample", Self::sample)?;
         }
-        Ok(Factor { source, sample, alias, columns, position })
+        Ok(TableFactor { source, sample, alias, columns, position })
     }
 
-    pub(super) fn source(&mut self) -> Result<Source> {
+    pub(super) fn source(&mut self) -> Result<TableSource> {
         let lateral = self.eat("lateral");
         if self.is("table (") || (lateral && self.is("(")) {
             self.eat("table");
-            return Ok(Source::Query { query: self.subquery()?, lateral });
+            return Ok(TableSource::Query { query: self.subquery()?, lateral });
         }
         if self.eat("(") {
             let source = if self.is_query() {
-                Source::Query { query: self.boxed_query()?, lateral }
+                TableSource::Query { query: self.boxed_query()?, lateral }
             } else {
                 self.nested()?
             };
@@ -107,13 +107,13 @@ impl Parser<'_> {
         let is_path = self.kind() == TokenKind::String
             || (self.is_string() && self.peek(0).value.contains(['.', '/']));
         if is_path {
-            return Ok(Source::File(self.take()));
+            return Ok(TableSource::File(self.take()));
         }
         if self.is_values() {
             let position = self.position();
             self.expect("values")?;
             let rows = self.list(Self::values_row)?;
-            return Ok(Source::Query {
+            return Ok(TableSource::Query {
                 query: Box::new(Query::new(Body::Values(rows), position)),
                 lateral,
             });
@@ -129,28 +129,31 @@ impl Parser<'_> {
         if name.database.is_none() {
             self.tables.push(name.name.clone());
         }
-        Ok(Source::Table(name))
+        Ok(TableSource::Table(name))
     }
 
     /// `((SELECT 1) a JOIN b)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as
     /// joins at first.
-    fn nested(&mut self) -> Result<Source> {
+    fn nested(&mut self) -> Result<TableSource> {
         self.descend(limits::QUERY_LEVELS)?;
         let relation = self.relation()?;
         self.depth -= limits::QUERY_LEVELS;
         match relation.first {
             // A lone query without an alias was no join, and may go on as a query.
-            Factor {
-                source: Source::Query { query, lateral }, alias: None, sample: None, ..
+            TableFactor {
+                source: TableSource::Query { query, lateral },
+                alias: None,
+                sample: None,
+                ..
             } if relation.steps.is_empty() => {
-                Ok(Source::Query { query: self.query_after_parentheses(query)?, lateral })
+                Ok(TableSource::Query { query: self.query_after_parentheses(query)?, lateral })
             }
-            _ => Ok(Source::Nested(relation)),
+            _ => Ok(TableSource::Nested(relation)),
         }
     }
 
     /// `name(arguments and options)`, in which an option is `name = value`.
-    fn table_function(&mut self) -> Result<Source> {
+    fn table_function(&mut self) -> Result<TableSource> {
         let name = self.name()?;
         let mut args = Vec::new();
         let mut options = Vec::new();
@@ -166,22 +169,22 @@ impl Parser<'_> {
             }
             Ok(())
         })?;
-        Ok(Source::Function { name, args, options })
+        Ok(TableSource::Function { name, args, options })
     }
 
-    fn unique_join(&mut self) -> Result<Factor> {
+    fn unique_join(&mut self) -> Result<TableFactor> {
         let position = self.position();
         self.expect("uniquejoin")?;
         let inputs = self.list(|parser| {
             let preserve = parser.eat("preserve");
             let position = parser.position();
-            let source = Source::Table(parser.object_name()?);
+            let source = TableSource::Table(parser.object_name()?);
             let sample = parser.after("tablesample", Self::sample)?;
             let alias = parser.alias()?;
-            let factor = Factor { source, sample, alias, columns: Vec::new(), position };
+            let factor = TableFactor { source, sample, alias, columns: Vec::new(), position };
             Ok(UniqueJoinInput { preserve, factor, keys: parser.enclosed(Self::expressions)? })
         })?;
-        Ok(Factor::new(Source::UniqueJoin(inputs), position))
+        Ok(TableFactor::new(TableSource::UniqueJoin(inputs), position))
     }
 
     /// The parentheses after TABLESAMPLE.

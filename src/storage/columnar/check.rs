@@ -7,12 +7,12 @@ use super::Run;
 use super::deletes::{Deletes, count_rows};
 use super::encoding::ChunkEncoder;
 use super::index::{RunColumn, RunIndex};
-use super::rows::Rows;
+use super::rows::SelectedRows;
 use super::summary::Summary;
 use crate::base::error::{Result, bail};
 use crate::storage::ExtentReader;
 use crate::types::hash::hash_column;
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 impl Run {
     /// Decodes everything, and verifies the counts, the bounds, uniqueness and that each value is
@@ -70,7 +70,7 @@ fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
         let chunk = column.chunk(group, reader)?;
         let summary = column.summary(group);
         chunk.check(summary.rows as usize)?;
-        let values = chunk.decode(Rows::span(0, summary.rows as usize))?;
+        let values = chunk.decode(SelectedRows::span(0, summary.rows as usize))?;
         check_summary(&values, summary, &column.data_type)?;
         check_values(&values, &column.data_type)?;
     }
@@ -141,7 +141,7 @@ fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Res
     let encoder = ChunkEncoder::new(values, data_type);
     let within = match (encoder.occurring().data(), least.as_bytes().zip(greatest.as_bytes())) {
         // `bounds_of` shortens long strings, so strings are compared one by one.
-        (Data::Text(texts), Some((least, greatest))) => {
+        (ColumnData::Text(texts), Some((least, greatest))) => {
             texts.iter().all(|text| least <= text && text <= greatest)
         }
         _ => super::writer::bounds_of(encoder.occurring())
@@ -154,13 +154,13 @@ fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Res
 fn check_values(values: &Column, data_type: &DataType) -> Result<()> {
     let values = values.flatten();
     let valid = match (values.data(), data_type, data_type.value_range()) {
-        (Data::Text(texts), ..) if data_type.is_string() => {
+        (ColumnData::Text(texts), ..) if data_type.is_string() => {
             texts.iter().all(|text| simdutf8::basic::from_utf8(text).is_ok())
         }
-        (Data::List(lists), ..) => {
+        (ColumnData::List(lists), ..) => {
             return data_type.list_item().map_or(Ok(()), |item| check_values(&lists.items, &item));
         }
-        (Data::Struct(values), DataType::Struct(fields), _) => {
+        (ColumnData::Struct(values), DataType::Struct(fields), _) => {
             return values
                 .iter()
                 .zip(fields.iter())

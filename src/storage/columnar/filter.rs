@@ -3,17 +3,17 @@
 use std::ops::{Bound, RangeBounds};
 
 use super::kernels::{Kernels, LaneTest};
-use super::rows::Rows;
+use super::rows::SelectedRows;
 use super::summary::Summary;
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyMembers};
 use crate::types::hash::{Seed, hash_column};
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType, Scalar, Texts, float_order};
+use crate::types::{Column, ColumnData, DataType, Scalar, Texts, float_order};
 
 /// A list of integers becomes a bitmap if it has no more bits than this.
 const MAX_BITMAP_BITS: u64 = 1 << 22;
 
-pub struct Filter {
+pub struct ScanFilter {
     source: ColumnFilter,
     /// No value outside these passes.
     lower: Bound<Scalar>,
@@ -24,7 +24,7 @@ pub struct Filter {
 
 /// What a chunk's summary says of a filter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum FilterVerdict {
     NoRow,
     /// The summary cannot tell, so the rows must be tested.
     SomeRows,
@@ -39,7 +39,7 @@ pub enum IntegerTest<'a> {
     Bloom(&'a BloomFilter),
 }
 
-impl Filter {
+impl ScanFilter {
     pub fn new(source: ColumnFilter, data_type: &DataType) -> Self {
         let included = |bounds: Option<(&Scalar, &Scalar)>| match bounds {
             Some((least, greatest)) => {
@@ -113,37 +113,41 @@ impl Filter {
     }
 
     /// Which rows pass, as far as their summary can tell.
-    pub fn judge(&self, summary: &Summary) -> Verdict {
+    pub fn judge(&self, summary: &Summary) -> FilterVerdict {
         let has_nulls = summary.nulls > 0;
         let has_values = summary.nulls < summary.rows;
         if self.wants_null() {
             return match (has_nulls, has_values) {
-                (false, _) => Verdict::NoRow,
-                (true, true) => Verdict::SomeRows,
-                (true, false) => Verdict::EveryRow,
+                (false, _) => FilterVerdict::NoRow,
+                (true, true) => FilterVerdict::SomeRows,
+                (true, false) => FilterVerdict::EveryRow,
             };
         }
         let of_values = match &summary.bounds {
-            _ if !has_values => Verdict::NoRow,
-            _ if self.accepts_any_value() => Verdict::EveryRow,
+            _ if !has_values => FilterVerdict::NoRow,
+            _ if self.accepts_any_value() => FilterVerdict::EveryRow,
             Some((least, greatest)) => self.judge_between(least, greatest),
-            None => Verdict::SomeRows,
+            None => FilterVerdict::SomeRows,
         };
         // NULL passes no filter but IS NULL.
-        if of_values == Verdict::EveryRow && has_nulls { Verdict::SomeRows } else { of_values }
+        if of_values == FilterVerdict::EveryRow && has_nulls {
+            FilterVerdict::SomeRows
+        } else {
+            of_values
+        }
     }
 
     /// Which values pass, given that all are from `least` to `greatest`.
-    fn judge_between(&self, least: &Scalar, greatest: &Scalar) -> Verdict {
+    fn judge_between(&self, least: &Scalar, greatest: &Scalar) -> FilterVerdict {
         let above_lower = (self.lower.as_ref(), Bound::Unbounded);
         let below_upper = (Bound::Unbounded, self.upper.as_ref());
         let overlaps = above_lower.contains(greatest) && below_upper.contains(least);
         if !overlaps || !self.may_have_member_between(least, greatest) {
-            return Verdict::NoRow;
+            return FilterVerdict::NoRow;
         }
         let covers =
             self.is_range() && above_lower.contains(least) && below_upper.contains(greatest);
-        if covers { Verdict::EveryRow } else { Verdict::SomeRows }
+        if covers { FilterVerdict::EveryRow } else { FilterVerdict::SomeRows }
     }
 
     /// False only if the filter has a list or a bitmap, with nothing from `least` to `greatest`.
@@ -161,7 +165,7 @@ impl Filter {
     }
 
     /// The rows that pass, given their values in `column`.
-    pub fn select(&self, column: &Column, rows: Rows) -> Vec<u32> {
+    pub fn select(&self, column: &Column, rows: SelectedRows) -> Vec<u32> {
         let Some(nulls) = column.nulls() else {
             return if self.wants_null() { Vec::new() } else { self.select_values(column, rows) };
         };
@@ -169,45 +173,45 @@ impl Filter {
             return rows.keep(nulls.iter().map(|present| !present));
         }
         // Test every slot first, and then drop those that are NULL.
-        let mut places = self.select_values(column, Rows::span(0, column.len()));
+        let mut places = self.select_values(column, SelectedRows::span(0, column.len()));
         places.retain(|&place| nulls.is_valid(place as usize));
         rows.pick(places)
     }
 
     /// Tests every slot, whether it is NULL or not.
-    fn select_values(&self, column: &Column, rows: Rows) -> Vec<u32> {
+    fn select_values(&self, column: &Column, rows: SelectedRows) -> Vec<u32> {
         match (column.data(), self.members()) {
             _ if self.accepts_any_value() => rows.to_vec(),
-            (Data::Constant { value, .. }, _) => {
-                match self.select_values(value, Rows::span(0, 1))[..] {
+            (ColumnData::Constant { value, .. }, _) => {
+                match self.select_values(value, SelectedRows::span(0, 1))[..] {
                     [] => Vec::new(),
                     _ => rows.to_vec(),
                 }
             }
-            (Data::Dictionary { .. }, _) => self.select_values(&column.flatten(), rows),
-            (Data::Int(values), _) => self.select_integers(values, rows),
-            (Data::Bool(values), _) => {
+            (ColumnData::Dictionary { .. }, _) => self.select_values(&column.flatten(), rows),
+            (ColumnData::Int(values), _) => self.select_integers(values, rows),
+            (ColumnData::Bool(values), _) => {
                 self.select_integers(&values.iter().map(i64::from).collect::<Vec<_>>(), rows)
             }
             (_, KeyMembers::Bloom(bloom)) => {
-                let places = Rows::span(0, column.len())
+                let places = SelectedRows::span(0, column.len())
                     .keep(hash_column(column).iter().map(|&hash| bloom.contains(hash)));
                 rows.pick(self.confirm(places, |place, listed| column.scalar(place).cmp(listed)))
             }
-            (Data::Wide(values), KeyMembers::Bitmap(bitmap)) => rows.keep(
+            (ColumnData::Wide(values), KeyMembers::Bitmap(bitmap)) => rows.keep(
                 values
                     .iter()
                     .map(|&value| i64::try_from(value).is_ok_and(|value| bitmap.contains(value))),
             ),
-            (Data::Wide(values), _) => {
+            (ColumnData::Wide(values), _) => {
                 let (least, greatest) = self.closed_range(integer_of);
                 rows.keep(values.iter().map(|value| (least..=greatest).contains(value)))
             }
-            (Data::Float(values), _) => {
+            (ColumnData::Float(values), _) => {
                 let (least, greatest) = self.float_range().unwrap_or((i64::MIN, i64::MAX));
                 keep_flagged(rows, values, |value| (least..=greatest).contains(&float_order(value)))
             }
-            (Data::Text(texts), _) => self.select_texts(texts, rows),
+            (ColumnData::Text(texts), _) => self.select_texts(texts, rows),
             _ => {
                 let range = (self.lower.as_ref(), self.upper.as_ref());
                 rows.keep((0..column.len()).map(|place| range.contains(&column.scalar(place))))
@@ -215,7 +219,7 @@ impl Filter {
         }
     }
 
-    pub(super) fn select_integers(&self, values: &[i64], rows: Rows) -> Vec<u32> {
+    pub(super) fn select_integers(&self, values: &[i64], rows: SelectedRows) -> Vec<u32> {
         match self.integer_test() {
             IntegerTest::Range(least, greatest) => {
                 keep_flagged(rows, values, |value| (least..=greatest).contains(&value))
@@ -227,8 +231,9 @@ impl Filter {
                 let mut hashes = Vec::new();
                 let seed = Seed::secret();
                 simd!(hashes.extend(values.iter().map(move |&value| seed.int(value))));
-                let places =
-                    keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
+                let places = keep_flagged(SelectedRows::span(0, values.len()), &hashes, |hash| {
+                    bloom.contains(hash)
+                });
                 rows.pick(self.confirm(places, |place, listed| {
                     i128::from(values[place]).cmp(&integer_of(listed))
                 }))
@@ -236,7 +241,7 @@ impl Filter {
         }
     }
 
-    fn select_texts(&self, texts: &Texts, rows: Rows) -> Vec<u32> {
+    fn select_texts(&self, texts: &Texts, rows: SelectedRows) -> Vec<u32> {
         fn bytes(bound: &Bound<Scalar>) -> Bound<&[u8]> {
             bound.as_ref().map(|value| value.as_bytes().unwrap_or(&[]))
         }
@@ -269,7 +274,7 @@ impl Filter {
 
 /// Tests all values first, in a loop that vectorizes.
 #[inline(always)]
-fn keep_flagged<T: Copy>(rows: Rows, values: &[T], test: impl Fn(T) -> bool) -> Vec<u32> {
+fn keep_flagged<T: Copy>(rows: SelectedRows, values: &[T], test: impl Fn(T) -> bool) -> Vec<u32> {
     let mut flags = vec![0u32; values.len()];
     simd!(flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = test(value).into()));
     let is_nonzero = LaneTest::Range { least: 1, span: u32::MAX - 1 };

@@ -15,8 +15,8 @@ use std::sync::{Arc, OnceLock};
 use arrow_buffer::Buffer;
 use bincode::{Decode, Encode};
 
-use super::encoding::Chunk;
-use super::rows::Rows;
+use super::encoding::ColumnChunk;
+use super::rows::SelectedRows;
 use super::sketch::Sketch;
 use super::summary::{Summary, bounds_of_all};
 use super::{GROUP_ROWS, Run};
@@ -283,11 +283,11 @@ impl RunColumn {
     }
 
     /// Opens the chunk of one row group, which reads its headers but decodes no rows.
-    pub fn chunk(&self, group: usize, reader: &ExtentReader) -> Result<Chunk> {
+    pub fn chunk(&self, group: usize, reader: &ExtentReader) -> Result<ColumnChunk> {
         let chunk = &self.record.chunks[group];
         let dictionary =
             chunk.dictionary.map(|number| self.dictionary(number as usize, reader)).transpose()?;
-        Chunk::open(
+        ColumnChunk::open(
             chunk.place.read(reader)?,
             self.summary(group).rows as usize,
             &self.data_type,
@@ -297,13 +297,13 @@ impl RunColumn {
 
     /// All the rows of one group.
     pub fn decode(&self, group: usize, reader: &ExtentReader) -> Result<Column> {
-        self.chunk(group, reader)?.decode(Rows::span(0, self.summary(group).rows as usize))
+        self.chunk(group, reader)?.decode(SelectedRows::span(0, self.summary(group).rows as usize))
     }
 
     pub(super) fn dictionary(&self, number: usize, reader: &ExtentReader) -> Result<Arc<Column>> {
         let (count, place) = &self.record.dictionaries[number];
         place.decoded(&self.dictionaries[number], reader, |bytes| {
-            Chunk::dictionary(Buffer::from_vec(bytes.to_vec()), *count as usize)
+            ColumnChunk::dictionary(Buffer::from_vec(bytes.to_vec()), *count as usize)
         })
     }
 }

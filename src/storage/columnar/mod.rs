@@ -33,10 +33,10 @@ pub use deletes::{Deletes, RowBitmaps};
 pub use derive::Excerpt;
 #[cfg(feature = "fuzzing")]
 pub use encoding::fuzzing;
-pub use encoding::{Chunk, ChunkFilter};
-pub use filter::{Filter, Verdict};
+pub use encoding::{ChunkFilter, ColumnChunk};
+pub use filter::{FilterVerdict, ScanFilter};
 pub use index::{RunColumn, RunIndex};
-pub use rows::Rows;
+pub use rows::SelectedRows;
 pub use run::{GROUP_ROWS, Run};
 pub use statistics::{ColumnStatistics, column_statistics};
 pub use writer::{RunWriter, Stretch, WrittenGroup};

@@ -4,12 +4,12 @@ use crate::types::simd::simd;
 
 /// Ascending, distinct, and within the chunk.
 #[derive(Clone, Copy, Debug)]
-pub enum Rows<'a> {
+pub enum SelectedRows<'a> {
     Span { start: u32, len: u32 },
     List(&'a [u32]),
 }
 
-impl<'a> Rows<'a> {
+impl<'a> SelectedRows<'a> {
     pub fn span(start: usize, len: usize) -> Self {
         Self::Span { start: start as u32, len: len as u32 }
     }

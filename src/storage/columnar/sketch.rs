@@ -10,7 +10,7 @@ use bincode::{Decode, Encode};
 use super::kernels::load_word;
 use crate::storage::record::Stored;
 use crate::types::simd::simd;
-use crate::types::{Column, Data, Scalar, float_order};
+use crate::types::{Column, ColumnData, Scalar, float_order};
 
 const MAX_EXACT: usize = 256;
 const REGISTER_BITS: u32 = 11;
@@ -194,9 +194,11 @@ fn keep_commonest(common: &mut Vec<(Stored<Scalar>, u64)>) {
 fn stable_hashes(column: &Column) -> Vec<u64> {
     let mut hashes = Vec::new();
     match column.data() {
-        Data::Bool(values) => hashes.extend(values.iter().map(|value| mix(value.into()))),
-        Data::Int(values) => simd!(hashes.extend(values.iter().map(|&value| mix(value as u64)))),
-        Data::Wide(values) => {
+        ColumnData::Bool(values) => hashes.extend(values.iter().map(|value| mix(value.into()))),
+        ColumnData::Int(values) => {
+            simd!(hashes.extend(values.iter().map(|&value| mix(value as u64))))
+        }
+        ColumnData::Wide(values) => {
             // The second term is zero for a value that fits 64 bits.
             let fold = |value: i128| {
                 value as u64
@@ -204,10 +206,10 @@ fn stable_hashes(column: &Column) -> Vec<u64> {
             };
             hashes.extend(values.iter().map(|&value| mix(fold(value))));
         }
-        Data::Float(values) => {
+        ColumnData::Float(values) => {
             simd!(hashes.extend(values.iter().map(|&value| mix(float_order(value) as u64))))
         }
-        Data::Text(texts) => hashes.extend(texts.iter().map(hash_bytes)),
+        ColumnData::Text(texts) => hashes.extend(texts.iter().map(hash_bytes)),
         _ => {}
     }
     hashes

@@ -6,7 +6,7 @@ use super::*;
 use crate::ErrorKind;
 use crate::storage::{ExtentReader, ExtentWriter};
 use crate::storage::{Store, record};
-use crate::types::{Column, Data, DataType, Scalar, Texts};
+use crate::types::{Column, ColumnData, DataType, Scalar, Texts};
 
 /// Writes runs into a store in memory.
 pub struct Bench {
@@ -59,7 +59,7 @@ fn chunks_share_a_dictionary_once_it_has_all_their_values() {
     let dictionary = |(group, (_, written)): (usize, &(u32, Column))| {
         let decoded = column.decode(group, &bench.reader).unwrap();
         assert!(decoded.texts().iter().eq(written.texts().iter()));
-        let Data::Dictionary { values, .. } = decoded.data() else {
+        let ColumnData::Dictionary { values, .. } = decoded.data() else {
             panic!("group {group} has no dictionary")
         };
         values.clone()

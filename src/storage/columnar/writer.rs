@@ -16,7 +16,7 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::storage::ExtentWriter;
 use crate::storage::record::{self, Stored};
-use crate::types::{Column, Data, DataType, Scalar, Texts, compare_floats};
+use crate::types::{Column, ColumnData, DataType, Scalar, Texts, compare_floats};
 
 /// A chunk or a dictionary of up to this size is kept in its column's record.
 const MAX_INLINE_CHUNK: usize = 128;
@@ -291,24 +291,24 @@ fn union_of<'a>(known: &'a Texts, more: &'a Texts) -> (Vec<&'a [u8]>, Vec<u32>) 
 pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
     match column.data() {
         _ if column.len() == 0 => None,
-        Data::Bool(values) => {
+        ColumnData::Bool(values) => {
             let trues = values.count_set_bits();
             let least = trues == values.len();
             let greatest = trues > 0;
             Some((least.into(), greatest.into()))
         }
-        Data::Int(values) => {
+        ColumnData::Int(values) => {
             least_and_greatest(values).map(|(least, greatest)| (least.into(), greatest.into()))
         }
-        Data::Wide(values) => {
+        ColumnData::Wide(values) => {
             Some((Scalar::Int(*values.iter().min()?), Scalar::Int(*values.iter().max()?)))
         }
-        Data::Float(values) => {
+        ColumnData::Float(values) => {
             let values = values.iter().copied();
             let order = |a: &f64, b: &f64| compare_floats(*a, *b);
             Some((values.clone().min_by(order)?.into(), values.max_by(order)?.into()))
         }
-        Data::Text(texts) => {
+        ColumnData::Text(texts) => {
             // Most strings are ruled out by the first four bytes, which their views hold.
             let prefixes = texts.views().iter().map(|view| ((view.0 >> 32) as u32).swap_bytes());
             let with_prefix = |wanted: u32| {
@@ -352,8 +352,8 @@ fn is_each_stretch_strictly_ordered(column: &Column, stretches: &[Stretch]) -> b
 /// repeats.
 fn is_strictly_ordered(column: &Column) -> bool {
     [Ordering::Less, Ordering::Greater].into_iter().any(|order| match column.data() {
-        Data::Int(values) => values.is_sorted_by(|a, b| a.cmp(b) == order),
-        Data::Text(texts) => texts.iter().is_sorted_by(|a, b| a.cmp(b) == order),
+        ColumnData::Int(values) => values.is_sorted_by(|a, b| a.cmp(b) == order),
+        ColumnData::Text(texts) => texts.iter().is_sorted_by(|a, b| a.cmp(b) == order),
         _ => false,
     })
 }

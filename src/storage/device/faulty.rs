@@ -14,7 +14,7 @@ pub struct FaultyDevice {
     /// What a reader sees: the operating system's cache.
     cached: MemoryDevice,
     /// Every write, sync and truncation that took effect.
-    history: Mutex<Vec<Operation>>,
+    history: Mutex<Vec<DeviceOperation>>,
     /// Counts writes, syncs and truncations. A write that fails is half done.
     pub failures: Tripwire,
     /// The size past which a write finds the disk full.
@@ -22,7 +22,7 @@ pub struct FaultyDevice {
 }
 
 #[derive(Clone)]
-pub enum Operation {
+pub enum DeviceOperation {
     Write(u64, Buffer),
     Sync,
     Truncate(u64),
@@ -30,12 +30,15 @@ pub enum Operation {
 
 impl FaultyDevice {
     pub fn holding(image: &[u8]) -> Self {
-        Self::after(&[Operation::Write(0, Buffer::from_slice_ref(image)), Operation::Sync])
+        Self::after(&[
+            DeviceOperation::Write(0, Buffer::from_slice_ref(image)),
+            DeviceOperation::Sync,
+        ])
     }
 
     /// What the next process finds if one is killed after `history`. What that had not synced is
     /// still not durable.
-    pub fn after(history: &[Operation]) -> Self {
+    pub fn after(history: &[DeviceOperation]) -> Self {
         let device = Self::default();
         for operation in history {
             device.attempt(operation.clone()).unwrap();
@@ -43,22 +46,22 @@ impl FaultyDevice {
         device
     }
 
-    pub fn history(&self) -> Vec<Operation> {
+    pub fn history(&self) -> Vec<DeviceOperation> {
         self.history.lock().clone()
     }
 
-    fn attempt(&self, operation: Operation) -> io::Result<()> {
+    fn attempt(&self, operation: DeviceOperation) -> io::Result<()> {
         let mut history = self.history.lock();
         let fails = self.failures.trips();
         let done = match operation {
-            Operation::Write(..) if fails => operation.torn(|len| 0..len / 2),
+            DeviceOperation::Write(..) if fails => operation.torn(|len| 0..len / 2),
             _ if fails => return Err(io::Error::other("injected fault")),
             operation => operation,
         };
         match &done {
-            Operation::Write(offset, bytes) => self.cached.write(*offset, bytes.clone())?,
-            Operation::Truncate(size) => self.cached.truncate(*size)?,
-            Operation::Sync => {}
+            DeviceOperation::Write(offset, bytes) => self.cached.write(*offset, bytes.clone())?,
+            DeviceOperation::Truncate(size) => self.cached.truncate(*size)?,
+            DeviceOperation::Sync => {}
         }
         history.push(done);
         if fails { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
@@ -71,10 +74,10 @@ impl FaultyDevice {
 ///
 /// The first [`WORST_CUTS`] are the likeliest to expose a missing sync: nothing kept, only the last
 /// operation kept, and every write halved. The rest are random.
-pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<u8>> {
+pub fn power_cuts(history: &[DeviceOperation], seed: u64) -> impl Iterator<Item = Vec<u8>> {
     let synced = history
         .iter()
-        .rposition(|operation| matches!(operation, Operation::Sync))
+        .rposition(|operation| matches!(operation, DeviceOperation::Sync))
         .map_or(0, |last| last + 1);
     let durable = applied(Vec::new(), &history[..synced]);
     let unsynced = &history[synced..];
@@ -109,7 +112,7 @@ pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<
 
 pub const WORST_CUTS: usize = 3;
 
-impl Operation {
+impl DeviceOperation {
     /// Of a write, only the part that `kept` chooses, given its length.
     fn torn(&self, kept: impl FnOnce(usize) -> Range<usize>) -> Self {
         let Self::Write(offset, bytes) = self else { return self.clone() };
@@ -118,16 +121,16 @@ impl Operation {
     }
 }
 
-fn applied(mut image: Vec<u8>, operations: &[Operation]) -> Vec<u8> {
+fn applied(mut image: Vec<u8>, operations: &[DeviceOperation]) -> Vec<u8> {
     for operation in operations {
         match operation {
-            Operation::Write(offset, bytes) => {
+            DeviceOperation::Write(offset, bytes) => {
                 let (start, end) = (*offset as usize, *offset as usize + bytes.len());
                 image.resize(image.len().max(end), 0);
                 image[start..end].copy_from_slice(bytes);
             }
-            Operation::Truncate(size) => image.resize(*size as usize, 0),
-            Operation::Sync => {}
+            DeviceOperation::Truncate(size) => image.resize(*size as usize, 0),
+            DeviceOperation::Sync => {}
         }
     }
     image
@@ -146,14 +149,14 @@ impl Device for FaultyDevice {
         if self.capacity.lock().is_some_and(|capacity| offset + bytes.len() as u64 > capacity) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        self.attempt(Operation::Write(offset, bytes))
+        self.attempt(DeviceOperation::Write(offset, bytes))
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.attempt(Operation::Sync)
+        self.attempt(DeviceOperation::Sync)
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
-        self.attempt(Operation::Truncate(size))
+        self.attempt(DeviceOperation::Truncate(size))
     }
 }

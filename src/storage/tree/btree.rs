@@ -38,12 +38,12 @@ pub struct Tree {
 
 /// An entry's bytes, and their decoded form once somebody has asked for it. Copies of a node share
 /// both.
-pub struct Value {
+pub struct TreeValue {
     bytes: Vec<u8>,
     decoded: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
-impl Value {
+impl TreeValue {
     pub fn new<T: Send + Sync + 'static>(bytes: Vec<u8>, decoded: Arc<T>) -> Self {
         Self { bytes, decoded: OnceLock::from(decoded as Arc<dyn Any + Send + Sync>) }
     }
@@ -87,7 +87,7 @@ pub(super) struct TreeNode {
 /// What a key leads to: a value in a leaf, and a child in a branch.
 #[derive(Clone)]
 pub(super) enum Payload {
-    Value(Arc<Value>),
+    Value(Arc<TreeValue>),
     Child(NodeRef),
 }
 
@@ -103,7 +103,7 @@ impl Tree {
         Self { root: root.map(NodeRef::Stored), replaced: Vec::new() }
     }
 
-    pub fn get(&self, reader: &ExtentReader, key: &[u8]) -> Result<Option<Arc<Value>>> {
+    pub fn get(&self, reader: &ExtentReader, key: &[u8]) -> Result<Option<Arc<TreeValue>>> {
         let Some(root) = &self.root else { return Ok(None) };
         let mut node = root.load(reader)?;
         loop {
@@ -118,7 +118,7 @@ impl Tree {
     }
 
     /// The values whose keys start with `prefix`, in the order of their keys.
-    pub fn scan(&self, reader: &ExtentReader, prefix: &[u8]) -> Result<Vec<Arc<Value>>> {
+    pub fn scan(&self, reader: &ExtentReader, prefix: &[u8]) -> Result<Vec<Arc<TreeValue>>> {
         let mut values = Vec::new();
         if let Some(root) = &self.root {
             root.load(reader)?.walk(reader, prefix, &mut |payload| {
@@ -146,7 +146,12 @@ impl Tree {
 
     /// Puts a value under `key`, or removes the one that is there. After an error the tree is fit
     /// only to be dropped.
-    pub fn set(&mut self, reader: &ExtentReader, key: &[u8], value: Option<Value>) -> Result<()> {
+    pub fn set(
+        &mut self,
+        reader: &ExtentReader,
+        key: &[u8],
+        value: Option<TreeValue>,
+    ) -> Result<()> {
         let mut root = match self.root.take() {
             Some(root) => {
                 self.replaced.extend(root.extent());
@@ -271,7 +276,7 @@ impl TreeNode {
             bail!(Corrupt, "a node of the metadata tree is malformed");
         }
         let payload = |bytes: Vec<u8>| match level {
-            0 => Ok(Payload::Value(Arc::new(Value { bytes, decoded: OnceLock::new() }))),
+            0 => Ok(Payload::Value(Arc::new(TreeValue { bytes, decoded: OnceLock::new() }))),
             _ => record::decode(&bytes).map(|extent| Payload::Child(NodeRef::Stored(extent))),
         };
         let entries = entries.into_iter().map(|(key, bytes)| Ok((key.into(), payload(bytes)?)));
@@ -326,7 +331,7 @@ impl TreeNode {
         &mut self,
         reader: &ExtentReader,
         key: &[u8],
-        value: Option<Value>,
+        value: Option<TreeValue>,
         replaced: &mut Vec<Extent>,
     ) -> Result<()> {
         if self.level == 0 {
@@ -436,7 +441,7 @@ mod tests {
                 tree.set(
                     commit.newest(),
                     &key,
-                    value.clone().map(|bytes| Value::new(bytes, Arc::new(()))),
+                    value.clone().map(|bytes| TreeValue::new(bytes, Arc::new(()))),
                 )?;
                 match value {
                     Some(value) => model.insert(key, value),

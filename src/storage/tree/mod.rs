@@ -3,5 +3,5 @@
 mod btree;
 mod salvage;
 
-pub use btree::{Tree, Value};
+pub use btree::{Tree, TreeValue};
 pub use salvage::{Gap, Remains, find_entries};

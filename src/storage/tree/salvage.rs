@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::btree::{NodeRef, Payload, TreeNode, Value};
+use super::btree::{NodeRef, Payload, TreeNode, TreeValue};
 use crate::base::error::Result;
 use crate::storage::{Extent, ExtentReader, record};
 
@@ -14,7 +14,7 @@ const SEARCH_BYTES: u64 = 1 << 20;
 /// What can be read of a tree. Both lists ascend by key.
 #[derive(Default)]
 pub struct Remains {
-    pub entries: Vec<(Arc<[u8]>, Arc<Value>)>,
+    pub entries: Vec<(Arc<[u8]>, Arc<TreeValue>)>,
     pub gaps: Vec<Gap>,
 }
 

@@ -15,7 +15,7 @@ use super::{contents, number, points, require_sound, seed};
 use crate::api::{Database, quote_string};
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::storage::Store;
-use crate::storage::device::faulty::{FaultyDevice, Operation, WORST_CUTS, power_cuts};
+use crate::storage::device::faulty::{DeviceOperation, FaultyDevice, WORST_CUTS, power_cuts};
 use crate::transaction::Warehouse;
 
 /// Each step changes the contents at most once. `@` is a CSV file.
@@ -50,7 +50,7 @@ pub(super) fn open(device: &Arc<FaultyDevice>) -> Result<Database> {
 /// The workload without faults.
 struct Rehearsal {
     steps: Vec<String>,
-    history: Vec<Operation>,
+    history: Vec<DeviceOperation>,
     /// At the start, and after each step.
     states: Vec<Checkpoint>,
     _csv: NamedTempFile,
@@ -106,7 +106,7 @@ fn verify(device: FaultyDevice, allowed: &[&[String]]) -> Result<()> {
 }
 
 /// Cuts the power after `history`. Returns how many different files that left.
-pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<usize> {
+pub(super) fn cut_power(history: &[DeviceOperation], allowed: &[&[String]]) -> Result<usize> {
     let cuts = WORST_CUTS + number("SKEP_POWER_CUTS").unwrap_or(1) as usize;
     let images: HashSet<_> =
         power_cuts(history, seed() ^ history.len() as u64).take(cuts).collect();
@@ -119,14 +119,14 @@ pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<
 }
 
 /// The history with an empty write in place of the sync at this point.
-fn without_sync(history: &[Operation], sync: usize) -> Vec<Operation> {
+fn without_sync(history: &[DeviceOperation], sync: usize) -> Vec<DeviceOperation> {
     let mut history = history.to_vec();
-    history[sync] = Operation::Write(0, Default::default());
+    history[sync] = DeviceOperation::Write(0, Default::default());
     history
 }
 
-fn is_sync(operation: &Operation) -> bool {
-    matches!(operation, Operation::Sync)
+fn is_sync(operation: &DeviceOperation) -> bool {
+    matches!(operation, DeviceOperation::Sync)
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn leaving_out_any_sync_is_caught() -> Result<()> {
 }
 
 /// Returns the contents that the next process sees, and the history once it has opened the file.
-fn after_kill(history: &[Operation]) -> Result<(Vec<String>, Vec<Operation>)> {
+fn after_kill(history: &[DeviceOperation]) -> Result<(Vec<String>, Vec<DeviceOperation>)> {
     let device = Arc::new(FaultyDevice::after(history));
     let reader = Database::on(Arc::new(Warehouse::new(Store::open(device.clone())?)));
     let seen = contents(&reader.connect())?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::super::{Intent, OpenMode, Request, Transactor, Warehouse};
+use super::super::{Intent, OpenMode, StatementRequest, Transactor, Warehouse};
 use crate::api::Database;
 use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{Change, Partition, Skew, Snapshot, SortColumn, Table, TableKind};
@@ -23,7 +23,7 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("forged.skep");
     Database::open(&path)?.connect().execute_batch(SETUP)?;
-    let request = Request {
+    let request = StatementRequest {
         sql: "".into(),
         settings: Arc::default(),
         cancel: Default::default(),

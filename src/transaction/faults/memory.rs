@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{contents, points, require_sound, sorted_rows};
 use crate::api::Database;
 use crate::base::error::{ErrorKind, Result};
-use crate::base::memory::Faults;
+use crate::base::memory::InjectedFaults;
 use crate::base::tripwire::Tripwire;
 use crate::transaction::Warehouse;
 
@@ -61,7 +61,7 @@ const STATEMENTS: &[(&str, &str)] = &[
 
 /// Returns how many faults were dealt, and how many of them failed their statement.
 fn sweep(
-    wire: fn(&Faults) -> &Tripwire,
+    wire: fn(&InjectedFaults) -> &Tripwire,
     force_spill: bool,
     expected_error: ErrorKind,
 ) -> Result<(usize, usize)> {

@@ -23,16 +23,16 @@ use super::access::{StatementAccess, Wait};
 use super::compaction::Compactor;
 use super::effects::RequiredLocks;
 use super::policy::on_file;
-use super::{Request, Transactor};
+use super::{StatementRequest, Transactor};
 use crate::base::error::{Result, bail, error};
-use crate::lock::Mode;
+use crate::lock::LockMode;
 use step::Vacuum;
 
 /// How long VACUUM waits for readers of old snapshots before it has moved anything.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
 
 impl Transactor {
-    pub fn vacuum(&mut self, request: &Request) -> Result<()> {
+    pub fn vacuum(&mut self, request: &StatementRequest) -> Result<()> {
         if self.in_transaction() {
             bail!(Invalid, "VACUUM cannot run inside a transaction");
         }
@@ -41,7 +41,7 @@ impl Transactor {
         // but two VACUUMs that had both done so would deadlock over the exclusive one.
         let writer =
             self.connection.take_write_lock(request.settings.lock_timeout, &request.cancel)?;
-        let needs = RequiredLocks { write_lock: false, claims: vec![on_file(Mode::Exclusive)] };
+        let needs = RequiredLocks { write_lock: false, claims: vec![on_file(LockMode::Exclusive)] };
         access.obtain(&needs, Wait::UntilTimeout)?;
         let compactor = Compactor { connection: &self.connection, request, writer: &writer };
         run(&Vacuum { compactor, writer: &writer, request })

@@ -9,13 +9,13 @@ use crate::catalog::{self, Catalog, Change, Partition, Table, describe};
 use crate::storage::columnar::Run;
 use crate::storage::{Commit, Extent, ExtentWriter};
 use crate::transaction::compaction::Compactor;
-use crate::transaction::request::Request;
+use crate::transaction::request::StatementRequest;
 
 /// One run of VACUUM, which holds the write lock and keeps all other writers out.
 pub struct Vacuum<'a> {
     pub compactor: Compactor<'a>,
     pub writer: &'a ExtentWriter,
-    pub request: &'a Request,
+    pub request: &'a StatementRequest,
 }
 
 /// All that the newest commit refers to. It does not pin that commit, so it keeps no space from

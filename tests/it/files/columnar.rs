@@ -248,7 +248,8 @@ fn a_parquet_page_that_claims_too_many_strings_is_refused() {
     }
 }
 
-/// One row of `struct<a: array<int>>`, whose array is of the given type and has the given stream of lengths.
+/// One row of `struct<a: array<int>>`, whose array is of the given type and has the given stream of
+/// lengths.
 fn orc_with_an_array(item_type: u8, lengths: &[u8]) -> Vec<u8> {
     let message = |field: u8, parts: &[&[u8]]| {
         [&[field << 3 | 2, parts.concat().len() as u8], &parts.concat()[..]].concat()

@@ -122,7 +122,8 @@ fn new_output_is_as_private_as_what_it_replaces() {
 fn a_multi_insert_whose_last_folder_cannot_be_replaced_changes_nothing() {
     let desk = Desk::new("CREATE TABLE t (n BIGINT); INSERT OVERWRITE DIRECTORY '@a' SELECT 'old'");
     desk.write("b/000000_0", "old");
-    // The function stands for another program, which writes to the folder after the statement has first checked it.
+    // The function stands for another program, which writes to the folder after the statement has
+    // first checked it.
     let late = desk.path("b/notes.txt");
     let intrude = ScalarFunction::new("intrude", [Type::BigInt], Type::BigInt, move |args| {
         fs::write(&late, "mine").unwrap();

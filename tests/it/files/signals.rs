@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use super::Desk;
 use crate::common::SKEP;
 
-/// Starts the shell with `ignored` as the only one of its signals that is ignored, whatever the tests inherited.
+/// Starts the shell with `ignored` as the only one of its signals that is ignored, whatever the
+/// tests inherited.
 fn start(desk: &Desk, ignored: Option<i32>, arguments: &[&str]) -> Child {
     let set_signals = move || {
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
@@ -30,7 +31,8 @@ fn start(desk: &Desk, ignored: Option<i32>, arguments: &[&str]) -> Child {
 }
 
 fn send(child: &Child, signal: i32) {
-    // SAFETY: the call takes no pointer, and the child has not been waited for, so the id is still its own.
+    // SAFETY: the call takes no pointer, and the child has not been waited for, so the id is still
+    // its own.
     assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
 }
 

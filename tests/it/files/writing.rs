@@ -1,4 +1,5 @@
-//! What exports leave on disk, when they succeed and when they fail. Round trips are in `tests/sql/files`.
+//! What exports leave on disk, when they succeed and when they fail. Round trips are in
+//! `tests/sql/files`.
 
 use super::Desk;
 

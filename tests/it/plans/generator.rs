@@ -1,10 +1,11 @@
-//! Random queries, each with its meaning: a function that computes it by nested loops, a subquery once per row.
+//! Random queries, each with its meaning: a function that computes it by nested loops, a subquery
+//! once per row.
 //!
-//! `tests/differential` covers far more of SQL, but only as far as DuckDB goes. This reference also answers what
-//! DuckDB refuses, such as outer columns within an outer join of a subquery.
+//! `tests/differential` covers far more of SQL, but only as far as DuckDB goes. This reference also
+//! answers what DuckDB refuses, such as outer columns within an outer join of a subquery.
 //!
-//! Every value is an INT or NULL, and a truth value is 1, 0 or NULL. An expression is evaluated on the values of all
-//! the columns in scope, outermost first.
+//! Every value is an INT or NULL, and a truth value is 1, 0 or NULL. An expression is evaluated on
+//! the values of all the columns in scope, outermost first.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -65,7 +66,8 @@ fn list<T>(items: &[Sql<T>], format: impl Fn(usize, &str) -> String) -> String {
 }
 
 impl Generator {
-    /// The tables are small, and differ in whether they have NULLs, a unique column, or any rows at all.
+    /// The tables are small, and differ in whether they have NULLs, a unique column, or any rows at
+    /// all.
     pub fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut table = |rows: i64, null_odds: u8, is_keyed: bool| {
@@ -146,7 +148,8 @@ impl Generator {
         })
     }
 
-    /// Of a column after the first `outer`, since an aggregate of outer columns belongs to the outer query.
+    /// Of a column after the first `outer`, since an aggregate of outer columns belongs to the
+    /// outer query.
     fn aggregate(&mut self, scope: &[String], outer: usize) -> (String, Aggregate) {
         let place = self.random.usize(outer..scope.len());
         let function = self.pick(&[

@@ -1,4 +1,5 @@
-//! After a VACUUM, and in a copy, nothing that was deleted or dropped can be found in the file's bytes.
+//! After a VACUUM, and in a copy, nothing that was deleted or dropped can be found in the file's
+//! bytes.
 
 use std::fs;
 use std::path::Path;
@@ -30,7 +31,8 @@ fn contents(connection: &Connection) -> Vec<Vec<String>> {
     tables.iter().map(sorted_rows).collect()
 }
 
-/// `@` stands for the secret. A large table follows, so that the holes are too few to be worth closing.
+/// `@` stands for the secret. A large table follows, so that the holes are too few to be worth
+/// closing.
 #[track_caller]
 fn assert_erased(setup: &str, removal: &str) {
     let with_secret = |sql: &str| sql.replace('@', SECRET);

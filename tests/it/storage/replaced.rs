@@ -94,7 +94,8 @@ fn a_file_that_is_copied_over_is_neither_committed_to_nor_damaged() {
             run(&connection, before);
             fs::copy(&other, &path).unwrap();
             match connection.execute_batch(after) {
-                // Between transactions, a later commit of another database looks like another process's.
+                // Between transactions, a later commit of another database looks like another
+                // process's.
                 Ok(()) if !before.starts_with("BEGIN") => assert_eq!(count(&path), ["11"]),
                 outcome => {
                     assert!(

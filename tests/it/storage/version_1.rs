@@ -1,4 +1,5 @@
-//! A file that the first release wrote. `tests/python/test_format.py` shows that it has every type and encoding.
+//! A file that the first release wrote. `tests/python/test_format.py` shows that it has every type
+//! and encoding.
 
 use std::fs;
 

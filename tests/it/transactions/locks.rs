@@ -52,7 +52,8 @@ impl Fixture {
         self.rows("SHOW LOCKS EXTENDED").iter().filter(|lock| lock.contains(" WAITING ")).count()
     }
 
-    /// Starts a statement on a thread, and returns when it has either ended or begun to wait, saying which.
+    /// Starts a statement on a thread, and returns when it has either ended or begun to wait,
+    /// saying which.
     fn start(
         &self,
         connection: Connection,
@@ -90,7 +91,8 @@ fn assert_locks(policy: &str, sql: &str, expected: &[&str]) {
     assert_eq!(fixture.rows("SHOW LOCKS EXTENDED"), [""; 0]);
 }
 
-/// Each case is a statement in an open transaction, a second statement, and whether the second waits for the first.
+/// Each case is a statement in an open transaction, a second statement, and whether the second
+/// waits for the first.
 #[track_caller]
 fn assert_waits(policy: &str, cases: &[(&str, &'static str, bool)]) {
     for &(first, second, expected) in cases {

@@ -1,12 +1,13 @@
-//! Random star views under random writes from two connections. A query must give the same rows with rewriting on and
-//! off, and a fresh view must hold its query's rows.
+//! Random star views under random writes from two connections. A query must give the same rows with
+//! rewriting on and off, and a fresh view must hold its query's rows.
 
 use fastrand::Rng;
 use skep::{Connection, Database, ErrorKind};
 
 use crate::common::{rows, run};
 
-/// The joins that views and queries are made of: the table and its alias, the alias that it hangs from, the condition.
+/// The joins that views and queries are made of: the table and its alias, the alias that it hangs
+/// from, the condition.
 const ARMS: [(&str, &str, &str, &str); 5] = [
     ("shop", "s", "f", "f.shop = s.id"),
     ("town", "t", "s", "s.town = t.id"),

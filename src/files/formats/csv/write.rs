@@ -5,7 +5,7 @@ use crate::files::encoder::{Columns, LostValues, unknown_write_option};
 use crate::files::line_encoder::{LineStyle, write_escaped};
 use crate::files::options::{bad_value, character, delimiter, flag};
 use crate::types::format::{plain_text, write_json};
-use crate::types::{Batch, Column, Data, DataType};
+use crate::types::{Batch, Column, ColumnData, DataType};
 
 #[derive(Debug)]
 pub struct CsvStyle {
@@ -132,7 +132,7 @@ impl CsvStyle {
         }
         let (values, index) = column.locate(row);
         match values.data() {
-            Data::Text(texts) if data_type.is_string() => {
+            ColumnData::Text(texts) if data_type.is_string() => {
                 self.write_text(out, texts.get(index), special, self.escapes_formulas)
             }
             // Numbers, dates and the like hold none of the usual delimiters, and are never empty.

@@ -11,7 +11,7 @@
 use arrow_buffer::NullBuffer;
 
 use crate::files::values::{ColumnSpec, Misfit, ReportCell, Span, TextCells, with_distinct_keys};
-use crate::types::{Column, Data, DataType, Lists, StructField};
+use crate::types::{Column, ColumnData, DataType, Lists, StructField};
 
 /// How Hive text spells NULL, unless a table says otherwise.
 pub const HIVE_NULL: &[u8] = b"\\N";
@@ -80,7 +80,7 @@ impl NestedColumn<'_> {
         report(row, &self.cells.block[self.spans[row].range()], self.spec.data_type, misfit);
     }
 
-    fn read_structs(&self, fields: &[StructField], report: ReportCell) -> Data {
+    fn read_structs(&self, fields: &[StructField], report: ReportCell) -> ColumnData {
         // A field that a cell lacks stays absent, and is NULL.
         let mut columns = vec![vec![Span::ABSENT; self.spans.len()]; fields.len()];
         for row in 0..self.spans.len() {
@@ -96,10 +96,10 @@ impl NestedColumn<'_> {
             .iter()
             .zip(&columns)
             .map(|(field, spans)| self.read_inner(spans, &field.data_type, self.deeper, report));
-        Data::Struct(columns.collect())
+        ColumnData::Struct(columns.collect())
     }
 
-    fn read_lists(&self, report: ReportCell) -> Data {
+    fn read_lists(&self, report: ReportCell) -> ColumnData {
         let mut offsets = vec![0];
         let mut items = Vec::new();
         for (row, span) in self.spans.iter().enumerate() {
@@ -119,7 +119,7 @@ impl NestedColumn<'_> {
         else {
             let item_type = data_type.list_item().unwrap_or(DataType::Null);
             let items = self.read_inner(&items, &item_type, self.deeper, report_item);
-            return Data::List(Lists { offsets: offsets.into(), items: items.into() });
+            return ColumnData::List(Lists { offsets: offsets.into(), items: items.into() });
         };
 
         let text = &self.cells.block[..];
@@ -129,9 +129,9 @@ impl NestedColumn<'_> {
             .unzip();
         let keys = self.read_inner(&keys, key_type, deeper, report_item);
         let values = self.read_inner(&values, value_type, deeper, report_item);
-        let entries = Column::new(Data::Struct([keys, values].into()), None);
+        let entries = Column::new(ColumnData::Struct([keys, values].into()), None);
         let maps = Lists { offsets: offsets.into(), items: entries.into() };
-        Data::List(with_distinct_keys(maps, &mut |row| {
+        ColumnData::List(with_distinct_keys(maps, &mut |row| {
             self.report_cell(row, Misfit::RepeatedKey, report)
         }))
     }

@@ -9,7 +9,9 @@ use super::nested;
 use super::tokenizer::{Flaw, RowExtent};
 use crate::base::error::Result;
 use crate::files::blocks::{BlockReader, TextBlock};
-use crate::files::content::{Batches, Content, Piece, RequestedField, ScanRequest, batches_from};
+use crate::files::content::{
+    Batches, Content, FilePiece, RequestedField, ScanRequest, batches_from,
+};
 use crate::files::faults::{BatchFaults, Fault};
 use crate::files::formats::json;
 
@@ -22,7 +24,7 @@ impl Content for TextFile {
         self.layout.estimated_rows
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let blocks =
             BlockReader::new(&request.input, self.clone(), &self.layout, request.block_bytes);
         blocks.into_pieces(move |block| read(self.clone(), request.clone(), block))

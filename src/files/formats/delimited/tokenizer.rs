@@ -35,13 +35,30 @@ pub struct TextDialect {
 pub fn is_plainly_comment(line: &[u8], delimiter: &[u8], width: usize) -> bool {
     let fields = memchr::memmem::find_iter(line, delimiter).count() + 1;
     match line.get(1) {
-        // A quote may open a field that goes on in the next line.
-        Some(b' ' | b'#') => {
-            fields < width
-                && (fields == 1 || memchr::memchr_iter(b'"', line).count().is_multiple_of(2))
-        }
+        // `# note` and `## note` are how comments look, so they need only be too short for a row.
+        Some(b' ' | b'#') => fields < width && !ends_inside_quotes(line, delimiter),
+        // `#tag,3` may be a short row, and `#1` an item's number.
         second => fields == 1 && !second.is_some_and(u8::is_ascii_digit),
     }
+}
+
+/// Whether a quoted field is open at the end of the line, and so goes on in the next.
+fn ends_inside_quotes(line: &[u8], delimiter: &[u8]) -> bool {
+    // The first field begins with `#`, so it is not quoted.
+    let starts = memchr::memmem::find_iter(line, delimiter).map(|at| at + delimiter.len());
+    let mut open_quote = None;
+    for start in starts {
+        let rest = &line[start..];
+        let field = &rest[..memchr::memmem::find(rest, delimiter).unwrap_or(rest.len())];
+        let opening =
+            field.trim_ascii_start().first().copied().filter(|byte| b"\"'".contains(byte));
+        if let Some(quote) = open_quote.or(opening) {
+            let toggles = !memchr::memchr_iter(quote, field).count().is_multiple_of(2);
+            let is_open = open_quote.is_some() != toggles;
+            open_quote = is_open.then_some(quote);
+        }
+    }
+    open_quote.is_some()
 }
 
 impl TextDialect {
@@ -55,7 +72,7 @@ impl TextDialect {
         }
     }
 
-    /// The end of the last whole row of text that begins with a row, or 0.
+    /// The end of the last whole row, or 0. `text` must start at the start of a row.
     pub fn after_last_row(&self, text: &[u8]) -> usize {
         /// How far from the end to start looking for a quote that settles the state.
         const MARGIN: usize = 16 << 10;
@@ -66,6 +83,7 @@ impl TextDialect {
         else {
             return text.len();
         };
+        // `start` may be in the middle of a row, since only the ends of rows are used.
         let end_from = |start| {
             let mut rows = Tokenizer::new(text, start, self);
             let mut end = 0;

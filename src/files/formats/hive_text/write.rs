@@ -10,7 +10,7 @@ use crate::files::line_encoder::{LineStyle, write_escaped};
 use crate::files::names::shown;
 use crate::files::options::{character, delimiter};
 use crate::types::format::{plain_text, scalar_text};
-use crate::types::{Batch, Column, Data, DataType};
+use crate::types::{Batch, Column, ColumnData, DataType};
 
 impl LineStyle for HiveFormat {
     const FILE_STEM: &'static str = "000000_0";
@@ -164,7 +164,7 @@ impl<'a> HiveWriter<'a> {
         let start = out.len();
         let mut clash = None;
         match (values.data(), data_type, self.separators().get(level)) {
-            (Data::List(lists), _, Some(&separator)) => {
+            (ColumnData::List(lists), _, Some(&separator)) => {
                 let item_type = data_type.list_item().unwrap_or(DataType::Null);
                 for (index, item) in lists.range(row).enumerate() {
                     if index > 0 {
@@ -178,7 +178,7 @@ impl<'a> HiveWriter<'a> {
                     clash = clash.or(Some(Clash::LooksEmpty));
                 }
             }
-            (Data::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
+            (ColumnData::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
                 for (index, (part, field)) in parts.iter().zip(fields.iter()).enumerate() {
                     if index > 0 {
                         clash = clash.or(self.write_separator(out, separator, level));
@@ -186,7 +186,7 @@ impl<'a> HiveWriter<'a> {
                     clash = clash.or(self.write_value(out, part, row, &field.data_type, level + 1));
                 }
             }
-            (Data::Text(bytes), DataType::Binary, _) => {
+            (ColumnData::Text(bytes), DataType::Binary, _) => {
                 self.scratch = STANDARD.encode(bytes.get(row)).into();
                 clash = self.write_scratch(out, level);
             }

@@ -10,7 +10,7 @@ use crate::files::values::{
     ColumnSpec, DecimalMark, Escapes, Misfit, ReportCell, Rules, Span, Spelling, TextCells,
     with_distinct_keys,
 };
-use crate::types::{Column, Data, DataType, Lists};
+use crate::types::{Column, ColumnData, DataType, Lists};
 
 /// Reads columns out of the tokens of one tape.
 pub struct TapeReader<'a> {
@@ -70,9 +70,9 @@ impl TapeReader<'_> {
                         report,
                     )
                 });
-                Data::Struct(columns.collect())
+                ColumnData::Struct(columns.collect())
             }
-            _ => Data::List(self.lists(&tokens, rows, spec, report)),
+            _ => ColumnData::List(self.lists(&tokens, rows, spec, report)),
         };
         Column::new(
             data,
@@ -104,7 +104,7 @@ impl TapeReader<'_> {
             DataType::Map(key, value) => {
                 let values: Vec<_> = items.iter().map(|key| key + 1).collect();
                 let entries = Column::new(
-                    Data::Struct([read(&items, key), read(&values, value)].into()),
+                    ColumnData::Struct([read(&items, key), read(&values, value)].into()),
                     None,
                 );
                 with_distinct_keys(

@@ -13,7 +13,7 @@ use crate::files::blocks::{
     after_last_line, after_line,
 };
 use crate::files::content::{
-    Batches, Content, OpenedFile, Opening, Piece, ScanRequest, batches_from,
+    Batches, Content, FilePiece, OpenedFile, Opening, ScanRequest, batches_from,
 };
 use crate::files::faults::{BatchFaults, Fault};
 use crate::files::input::{Head, InputFile};
@@ -370,7 +370,7 @@ impl Content for JsonFile {
         self.layout.estimated_rows
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let blocks =
             BlockReader::new(&request.input, self.clone(), &self.layout, request.block_bytes);
         blocks.into_pieces(move |block| self.clone().read(request.clone(), block))

@@ -17,7 +17,7 @@ use crate::files::arrow::{from_record_batch, from_schema};
 use crate::files::binary::guard::{damaged, guarded};
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::converted;
-use crate::files::content::{Batches, Content, OpenedFile, Piece, ScanRequest, batches_from};
+use crate::files::content::{Batches, Content, FilePiece, OpenedFile, ScanRequest, batches_from};
 use crate::files::input::{FileReader, InputFile};
 use crate::files::names::distinct_names;
 use crate::types::{BATCH_ROWS, Batch, DataType};
@@ -60,7 +60,7 @@ impl Content for OrcFile {
         self.metadata.number_of_rows()
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let row_counts =
             self.metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows());
         pieces_by_group(&self, row_counts, &request, Self::read)

@@ -17,7 +17,7 @@ use super::pages::from_parquet;
 use crate::base::error::{Error, Result, bail};
 use crate::files::binary::guard::damaged;
 use crate::types::simd::simd;
-use crate::types::{Column, DataType, Texts, View};
+use crate::types::{Column, DataType, StringView, Texts};
 
 #[expect(deprecated, reason = "old writers list BIT_PACKED for levels that they do not write")]
 pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
@@ -167,7 +167,7 @@ fn plain(bytes: &mut Bytes, count: usize, leaf: &LeafColumn) -> Result<Column> {
         Physical::FIXED_LEN_BYTE_ARRAY if leaf.width > 0 => {
             let values = split_off_front(bytes, leaf.width * count)?;
             let views = (0..count)
-                .map(|index| View::of(&values, 0, index * leaf.width, leaf.width))
+                .map(|index| StringView::of(&values, 0, index * leaf.width, leaf.width))
                 .collect();
             Texts::new(views, [Buffer::from(values)]).into()
         }
@@ -189,7 +189,7 @@ fn byte_arrays(bytes: &mut Bytes, count: usize, meaning: Meaning) -> Result<Text
         if end > page.len() {
             return Err(too_short());
         }
-        views.push(View::of(page, 0, end - length, length));
+        views.push(StringView::of(page, 0, end - length, length));
         all_lengths |= length;
     }
     let used = bytes.split_to(end);

@@ -23,7 +23,7 @@ use super::schema::{Levels, NodeKind, SchemaNode};
 use crate::base::error::Result;
 use crate::files::binary::guard::damaged;
 use crate::files::input::FileReader;
-use crate::types::{Column, Data, DataType, Lists, Texts};
+use crate::types::{Column, ColumnData, DataType, Lists, Texts};
 
 pub struct NestedReader {
     node: SchemaNode,
@@ -143,7 +143,7 @@ fn assemble(
             *leaves = &leaves[1..];
             return Ok(spread(values.clone(), present, &node.data_type));
         }
-        NodeKind::Struct(fields) => Data::Struct(
+        NodeKind::Struct(fields) => ColumnData::Struct(
             fields
                 .iter()
                 .map(|field| assemble(field, outer, count, leaves))
@@ -164,7 +164,7 @@ fn assemble(
                 offsets: offsets.into(),
                 items: assemble(item, *levels, items as usize, leaves)?.into(),
             };
-            Data::List(if matches!(node.data_type, DataType::Map(..)) {
+            ColumnData::List(if matches!(node.data_type, DataType::Map(..)) {
                 lists.with_equal_keys_merged()
             } else {
                 lists

@@ -16,7 +16,7 @@ use crate::files::binary::guard::{damaged, guarded};
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::converted;
 use crate::files::content::{
-    Batches, Bounds, Content, OpenedFile, Piece, ScanRequest, batches_from,
+    Batches, Bounds, Content, FilePiece, OpenedFile, ScanRequest, batches_from,
 };
 use crate::files::input::{FileReader, InputFile};
 use crate::types::{BATCH_ROWS, Batch, DataType};
@@ -86,7 +86,7 @@ impl Content for ParquetFile {
         self.metadata.file_metadata().num_rows() as u64
     }
 
-    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<Piece> {
+    fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let row_counts = self.metadata.row_groups().iter().map(|group| group.num_rows() as u64);
         pieces_by_group(&self, row_counts, &request, Self::read)
     }

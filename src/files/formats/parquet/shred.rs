@@ -2,7 +2,7 @@
 //! the nesting. It is the inverse of [`nested`](super::nested), which has an example.
 
 use crate::base::error::{Result, bail};
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, ColumnData, DataType};
 
 /// A value's place in the nesting: a row of some column, or nothing if it or something around it is
 /// NULL or empty.
@@ -59,7 +59,7 @@ fn shred_field(
     }
     let column = column.flatten();
     match (column.data(), data_type) {
-        (Data::Struct(parts), DataType::Struct(fields)) => {
+        (ColumnData::Struct(parts), DataType::Struct(fields)) => {
             for (part, field) in parts.iter().zip(fields.iter()) {
                 shred_field(
                     part,
@@ -71,7 +71,7 @@ fn shred_field(
                 )?;
             }
         }
-        (Data::List(lists), _) => {
+        (ColumnData::List(lists), _) => {
             let depth = depth + 1;
             let mut items = Vec::new();
             for entry in entries {

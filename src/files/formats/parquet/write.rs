@@ -17,7 +17,7 @@ use super::leaf::JULIAN_EPOCH;
 use super::shred::{Shredded, shred};
 use crate::base::error::{Error, Result, error};
 use crate::files::encoder::{
-    Compression, EncodedChunk, FileEncoder, FileSpec, FileWriter, Sink, unknown_write_option,
+    Compression, EncodedRows, FileEncoder, FileSpec, FileWriter, Sink, unknown_write_option,
 };
 use crate::files::options::bad_value;
 use crate::types::format::{plain_text, scalar_text};
@@ -50,13 +50,13 @@ impl Default for ParquetEncoder {
 }
 
 /// The encoded pages and the metadata of each column chunk.
-struct RowGroup(Vec<(Bytes, ColumnCloseResult)>);
+struct EncodedRowGroup(Vec<(Bytes, ColumnCloseResult)>);
 
 struct ParquetWriter(SerializedFileWriter<Sink>);
 
 impl FileWriter for ParquetWriter {
-    fn append(&mut self, chunk: EncodedChunk) -> io::Result<()> {
-        let RowGroup(columns) = chunk.into_encoded();
+    fn append(&mut self, chunk: EncodedRows) -> io::Result<()> {
+        let EncodedRowGroup(columns) = chunk.into_encoded();
         let mut writer = self.0.next_row_group().map_err(as_io)?;
         for (pages, metadata) in columns {
             writer.append_column(&pages, metadata).map_err(as_io)?;
@@ -140,7 +140,7 @@ impl FileEncoder for ParquetEncoder {
         Ok(Box::new(ParquetWriter(writer.map_err(failed)?)))
     }
 
-    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedChunk> {
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedRows> {
         let schema = SchemaDescriptor::new(self.schema(spec.columns)?);
         let properties = properties(spec.compression);
         let mut chunks = Vec::new();
@@ -158,7 +158,7 @@ impl FileEncoder for ParquetEncoder {
                 chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
             }
         }
-        Ok(EncodedChunk::new(RowGroup(chunks), None))
+        Ok(EncodedRows::new(EncodedRowGroup(chunks), None))
     }
 
     fn met_nanoseconds(&self) -> bool {

@@ -17,8 +17,9 @@ use super::scans::scan_properties;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{
-    Aggregate, Demand, JoinMethod, Key, Partitioning, PhysicalJoin, PhysicalOperator, PhysicalPlan,
-    PhysicalProperties, RequiredInput, Scan, ScanParts, SharedId, Window,
+    Aggregate, EqualColumns, JoinMethod, Partitioning, PhysicalJoin, PhysicalOperator,
+    PhysicalPlan, PhysicalProperties, RequiredInput, RequiredProperties, Scan, ScanParts, SharedId,
+    Window,
 };
 use crate::sql::Comparison;
 use crate::types::SortOrder;
@@ -113,10 +114,11 @@ fn check_join(
             require_sorted_on(&join.probe_keys(), orders, probe)?;
             require_sorted_on(&join.build_keys(), orders, build)?;
         }
-        JoinMethod::Map { preserves: Demand { partitioning: true, order } } => {
+        JoinMethod::Map { preserves: RequiredProperties { partitioning: true, order } } => {
             // If the join outgrows memory, it shuffles its output back into the stated
             // partitioning.
-            let is_same_key = |a: &Key, b: &Key| !a.columns.is_disjoint(&b.columns);
+            let is_same_key =
+                |a: &EqualColumns, b: &EqualColumns| !a.columns.is_disjoint(&b.columns);
             if !lines_up(stated, &delivered, &is_same_key) {
                 bail!(
                     Internal,
@@ -149,7 +151,7 @@ fn require_partitioned_alike(
 fn lines_up(
     a: &PhysicalProperties,
     b: &PhysicalProperties,
-    correspond: &dyn Fn(&Key, &Key) -> bool,
+    correspond: &dyn Fn(&EqualColumns, &EqualColumns) -> bool,
 ) -> bool {
     let (Some(a), Some(b)) = (&a.partitioning, &b.partitioning) else { return false };
     a.scheme == b.scheme
@@ -159,7 +161,7 @@ fn lines_up(
 }
 
 /// Whether the two keys are equal in every pair of rows that the join matches.
-fn equates(join: &PhysicalJoin, probe: &Key, build: &Key) -> bool {
+fn equates(join: &PhysicalJoin, probe: &EqualColumns, build: &EqualColumns) -> bool {
     let is_pair = |a: &Field, b: &Field| probe.is(a) && build.is(b);
     if join.keys.iter().any(|key| is_pair(&key.probe, &key.build)) {
         return true;

@@ -163,7 +163,7 @@ fn a_merge_join_may_be_bucketed_on_an_equality_in_its_residual() {
 #[test]
 fn a_map_join_passes_on_only_what_it_preserves() {
     let map_join = |partitioning, order| {
-        let preserves = Demand { partitioning, order };
+        let preserves = RequiredProperties { partitioning, order };
         join(JoinMethod::Map { preserves }, &[B], scan(A, &[A]), scan(A, &[]))
     };
     accepts(group_by(A, RequiredInput::Sorted, map_join(true, 1)));
@@ -171,7 +171,8 @@ fn a_map_join_passes_on_only_what_it_preserves() {
     refuses(group_by(A, RequiredInput::Partitioned, map_join(false, 0)), "not partitioned");
 
     let mut misstated = map_join(true, 0);
-    misstated.properties.partitioning.as_mut().unwrap().keys = vec![Key::of(&misstated.fields[B])];
+    misstated.properties.partitioning.as_mut().unwrap().keys =
+        vec![EqualColumns::of(&misstated.fields[B])];
     refuses(misstated, "lacks the partitioning");
 }
 

@@ -2,10 +2,10 @@
 //! trust.
 
 use super::bytes::malformed;
-use super::chunk::{Chunk, ChunkValues};
+use super::chunk::{ChunkValues, ColumnChunk};
 use crate::base::error::Result;
 
-impl Chunk {
+impl ColumnChunk {
     /// If this passes and the chunk decodes, every way of reading it gives the same values.
     pub fn check(&self, rows: usize) -> Result<()> {
         match &self.values {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 
 use super::bytes::{ChunkInput, malformed};
-use super::floats::{FloatWidth, Floats};
+use super::floats::Floats;
 use super::integers::Integers;
 use super::text::{self, Strings};
 use crate::base::error::Result;
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::simd;
-use crate::types::{Column, Data, DataType, Lists, gather_bits};
+use crate::types::{Column, ColumnData, DataType, FloatWidth, Lists, gather_bits};
 
 /// The most items that the arrays or maps of one chunk may have.
 pub(super) const MAX_ITEMS: usize = 1 << 27;
@@ -27,7 +27,7 @@ pub(super) mod tag {
 }
 
 /// An opened chunk: its headers are read, and its values are still encoded.
-pub struct Chunk {
+pub struct ColumnChunk {
     /// A set bit is a row that is not NULL.
     pub(super) present: Option<BooleanBuffer>,
     pub(super) values: ChunkValues,
@@ -41,11 +41,11 @@ pub(super) enum ChunkValues {
     Float(Floats),
     Text(Strings),
     Dictionary { values: Arc<Column>, codes: Integers },
-    List { offsets: Integers, count: usize, items: Box<Chunk> },
-    Struct(Vec<Chunk>),
+    List { offsets: Integers, count: usize, items: Box<ColumnChunk> },
+    Struct(Vec<ColumnChunk>),
 }
 
-impl Chunk {
+impl ColumnChunk {
     /// `shared` is the dictionary that the run's index names for this chunk.
     pub fn open(
         bytes: Buffer,
@@ -64,7 +64,7 @@ impl Chunk {
         let mut input = ChunkInput::new(bytes);
         let values = ChunkValues::read_flat(input.byte()?, &mut input, count, &DataType::Binary)?;
         input.finish()?;
-        values.decode(Rows::span(0, count))
+        values.decode(SelectedRows::span(0, count))
     }
 
     fn all_null(data_type: &DataType) -> Self {
@@ -91,7 +91,7 @@ impl Chunk {
             (tag::DICTIONARY, _) if !data_type.is_nested() => {
                 let count = input.count(rows)?;
                 let values = ChunkValues::read_flat(input.byte()?, input, count, data_type)?
-                    .decode(Rows::span(0, count))?;
+                    .decode(SelectedRows::span(0, count))?;
                 ChunkValues::Dictionary {
                     values: Arc::new(values),
                     codes: Integers::read(input, rows)?,
@@ -127,13 +127,13 @@ impl Chunk {
         }
     }
 
-    pub fn decode(&self, rows: Rows) -> Result<Column> {
+    pub fn decode(&self, rows: SelectedRows) -> Result<Column> {
         let column = self.values.decode(rows)?;
         let nulls = self.present.as_ref().map(|present| match rows {
-            Rows::Span { start, len } => {
+            SelectedRows::Span { start, len } => {
                 NullBuffer::new(present.slice(start as usize, len as usize))
             }
-            Rows::List(rows) => NullBuffer::new(gather_bits(present, rows)),
+            SelectedRows::List(rows) => NullBuffer::new(gather_bits(present, rows)),
         });
         Ok(if nulls.is_some() { column.with_more_nulls(nulls.as_ref()) } else { column })
     }
@@ -159,8 +159,9 @@ impl ChunkValues {
                 Self::Float(Floats::read(input, rows, FloatWidth::of(data_type))?)
             }
             (_, DataType::Struct(fields)) => {
-                let fields =
-                    fields.iter().map(|field| Chunk::read(input, rows, &field.data_type, None));
+                let fields = fields
+                    .iter()
+                    .map(|field| ColumnChunk::read(input, rows, &field.data_type, None));
                 let fields = fields.collect::<Result<Vec<_>>>()?;
                 if fields.is_empty() {
                     return Err(malformed("a struct has no fields"));
@@ -175,7 +176,7 @@ impl ChunkValues {
                     Self::List {
                         offsets,
                         count,
-                        items: Box::new(Chunk::read(input, count, &item_type, None)?),
+                        items: Box::new(ColumnChunk::read(input, count, &item_type, None)?),
                     }
                 }
                 None => Self::Int(Integers::read(input, rows)?),
@@ -183,14 +184,16 @@ impl ChunkValues {
         })
     }
 
-    fn decode(&self, rows: Rows) -> Result<Column> {
+    fn decode(&self, rows: SelectedRows) -> Result<Column> {
         let data = match self {
             Self::AllNull(data_type) => return Ok(Column::all_null(data_type, rows.len())),
             Self::Bool(values) => {
                 let lanes = values.unsigned(rows);
-                Data::Bool(simd!(BooleanBuffer::collect_bool(lanes.len(), |row| lanes[row] != 0)))
+                ColumnData::Bool(simd!(
+                    BooleanBuffer::collect_bool(lanes.len(), |row| lanes[row] != 0)
+                ))
             }
-            Self::Int(values) => Data::Int(values.values(rows).into()),
+            Self::Int(values) => ColumnData::Int(values.values(rows).into()),
             Self::Wide { high, low } => {
                 let join =
                     |(high, low): (i64, i64)| (i128::from(high) << 64).wrapping_add(low.into());
@@ -198,8 +201,8 @@ impl ChunkValues {
                     high.values(rows).into_iter().zip(low.values(rows)).map(join).collect(),
                 ));
             }
-            Self::Float(values) => Data::Float(values.values(rows).into()),
-            Self::Text(values) => Data::Text(values.texts(rows)?),
+            Self::Float(values) => ColumnData::Float(values.values(rows).into()),
+            Self::Text(values) => ColumnData::Text(values.texts(rows)?),
             Self::Dictionary { values, codes } => {
                 let codes = codes.unsigned(rows);
                 let greatest = simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
@@ -208,23 +211,28 @@ impl ChunkValues {
                 }
                 // Strings keep their codes, which later operators can use. Numbers are as cheap as
                 // codes.
-                if !matches!(values.data(), Data::Text(_)) {
+                if !matches!(values.data(), ColumnData::Text(_)) {
                     return Ok(values.gather(&codes));
                 }
-                Data::Dictionary { codes: codes.into(), values: values.clone() }
+                ColumnData::Dictionary { codes: codes.into(), values: values.clone() }
             }
             Self::List { offsets, count, items } => {
-                Data::List(decode_lists(offsets, *count, items, rows)?)
+                ColumnData::List(decode_lists(offsets, *count, items, rows)?)
             }
-            Self::Struct(fields) => {
-                Data::Struct(fields.iter().map(|field| field.decode(rows)).collect::<Result<_>>()?)
-            }
+            Self::Struct(fields) => ColumnData::Struct(
+                fields.iter().map(|field| field.decode(rows)).collect::<Result<_>>()?,
+            ),
         };
         Ok(Column::new(data, None))
     }
 }
 
-fn decode_lists(offsets: &Integers, count: usize, items: &Chunk, rows: Rows) -> Result<Lists> {
+fn decode_lists(
+    offsets: &Integers,
+    count: usize,
+    items: &ColumnChunk,
+    rows: SelectedRows,
+) -> Result<Lists> {
     let (starts, ends) = text::ranges(offsets, rows, count)?;
     let mut offsets = vec![0];
     let mut total = 0;
@@ -234,13 +242,14 @@ fn decode_lists(offsets: &Integers, count: usize, items: &Chunk, rows: Rows) -> 
     }
     let items = match rows {
         // The items of consecutive rows are consecutive too.
-        Rows::Span { .. } => {
-            items.decode(Rows::Span { start: starts.first().copied().unwrap_or(0), len: total })?
-        }
-        Rows::List(_) => {
+        SelectedRows::Span { .. } => items.decode(SelectedRows::Span {
+            start: starts.first().copied().unwrap_or(0),
+            len: total,
+        })?,
+        SelectedRows::List(_) => {
             let wanted: Vec<_> =
                 starts.iter().zip(&ends).flat_map(|(&start, &end)| start..end).collect();
-            items.decode(Rows::of(&wanted))?
+            items.decode(SelectedRows::of(&wanted))?
         }
     };
     Ok(Lists { offsets: offsets.into(), items: Arc::new(items) })

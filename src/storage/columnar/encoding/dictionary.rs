@@ -13,7 +13,7 @@ use hashbrown::HashTable;
 use super::integers::least_and_greatest;
 use super::packed::width_for;
 use crate::types::hash::{Seed, hash_column};
-use crate::types::{Column, Data, Texts, float_order};
+use crate::types::{Column, ColumnData, Texts, float_order};
 
 /// Looking numbers up is slower than unpacking them, and pays only for few and wide ones.
 const MIN_ROWS_PER_NUMBER: usize = 32;
@@ -39,8 +39,8 @@ struct Numbering {
 /// Factors a flat column that has no NULLs, if its values repeat enough for that to pay.
 pub fn factor(column: &Column) -> Option<DictionaryCoded> {
     let Numbering { mut firsts, mut codes } = match column.data() {
-        Data::Text(texts) => factor_texts(column, texts)?,
-        Data::Int(values) => {
+        ColumnData::Text(texts) => factor_texts(column, texts)?,
+        ColumnData::Int(values) => {
             let (least, greatest) = least_and_greatest(values)?;
             let width = width_for(greatest.abs_diff(least));
             // The codes must be at most a third as wide as the values.
@@ -51,10 +51,10 @@ pub fn factor(column: &Column) -> Option<DictionaryCoded> {
             factor_numbers(values, limit)?
         }
         // By their bits, since 0.0 and -0.0 must both come back.
-        Data::Float(values) => {
+        ColumnData::Float(values) => {
             factor_numbers(bytemuck::cast_slice(values), values.len() / MIN_ROWS_PER_NUMBER)?
         }
-        Data::Wide(values) => {
+        ColumnData::Wide(values) => {
             let hashes = hash_column(column);
             number_distinct(
                 values.len(),
@@ -69,8 +69,8 @@ pub fn factor(column: &Column) -> Option<DictionaryCoded> {
     // Sort the distinct values, and renumber the rows by their ranks.
     let mut ranks = vec![0; firsts.len()];
     match column.data() {
-        Data::Text(texts) => firsts.sort_unstable_by_key(|&row| texts.get(row as usize)),
-        Data::Float(values) => firsts.sort_by_key(|&row| float_order(values[row as usize])),
+        ColumnData::Text(texts) => firsts.sort_unstable_by_key(|&row| texts.get(row as usize)),
+        ColumnData::Float(values) => firsts.sort_by_key(|&row| float_order(values[row as usize])),
         _ => firsts.sort_by_cached_key(|&row| column.scalar(row as usize)),
     }
     for (rank, &row) in firsts.iter().enumerate() {

@@ -5,11 +5,11 @@ use arrow_buffer::NullBuffer;
 use super::bytes::put_unsigned;
 use super::chunk::{MAX_ITEMS, tag};
 use super::dictionary::{DictionaryCoded, factor};
-use super::floats::{FloatWidth, Floats};
+use super::floats::Floats;
 use super::integers::Integers;
 use super::text::Strings;
 use crate::base::error::{Result, bail};
-use crate::types::{Column, Data, DataType, Lists, set_positions};
+use crate::types::{Column, ColumnData, DataType, FloatWidth, Lists, set_positions};
 
 /// Where the values of a chunk's dictionary are stored, if it has one.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl<'a> ChunkEncoder<'a> {
             Some(nulls) => column.gather(&set_positions(nulls.inner())),
             None => column.clone(),
         };
-        if let Data::Wide(values) = present.data() {
+        if let ColumnData::Wide(values) = present.data() {
             present = Column::from_wides(values.to_vec());
         }
         Self { data_type, dictionary_coded: factor(&present), column, present }
@@ -84,9 +84,11 @@ impl<'a> ChunkEncoder<'a> {
         }
         let filled = match (sources, self.column.data()) {
             (None, _) => self.present.clone(),
-            (Some(_), Data::Text(_)) => Column::concat(self.data_type, [&self.column].into_iter()),
-            (Some(_), Data::List(lists)) => without_hidden_items(&self.column, lists),
-            (Some(_), Data::Struct(_)) => self.column.clone(),
+            (Some(_), ColumnData::Text(_)) => {
+                Column::concat(self.data_type, [&self.column].into_iter())
+            }
+            (Some(_), ColumnData::List(lists)) => without_hidden_items(&self.column, lists),
+            (Some(_), ColumnData::Struct(_)) => self.column.clone(),
             (Some(sources), _) => self.present.gather(&sources),
         };
         write_flat(out, &filled, self.data_type)
@@ -108,7 +110,7 @@ fn without_hidden_items(column: &Column, lists: &Lists) -> Column {
         offsets.push(kept_items.len() as u32);
     }
     let lists = Lists { offsets: offsets.into(), items: lists.items.gather(&kept_items).into() };
-    Column::new(Data::List(lists), column.nulls().cloned())
+    Column::new(ColumnData::List(lists), column.nulls().cloned())
 }
 
 fn write_bits(out: &mut Vec<u8>, nulls: &NullBuffer) {
@@ -129,13 +131,13 @@ fn nearest_present(nulls: &NullBuffer) -> Vec<u32> {
 
 /// Writes a flat column's slots as they are, those under NULLs too.
 pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> Result<()> {
-    out.push(if matches!(column.data(), Data::Wide(_)) { tag::WIDE } else { tag::FLAT });
+    out.push(if matches!(column.data(), ColumnData::Wide(_)) { tag::WIDE } else { tag::FLAT });
     match (column.data(), data_type) {
-        (Data::Bool(values), _) => {
+        (ColumnData::Bool(values), _) => {
             Integers::write(out, &values.iter().map(i64::from).collect::<Vec<_>>())
         }
-        (Data::Int(values), _) => Integers::write(out, values),
-        (Data::Wide(values), _) => {
+        (ColumnData::Int(values), _) => Integers::write(out, values),
+        (ColumnData::Wide(values), _) => {
             // The low half is signed, so that the high half is zero for every value that fits 64
             // bits.
             let split = |&value: &i128| {
@@ -145,9 +147,9 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
             Integers::write(out, &high);
             Integers::write(out, &low);
         }
-        (Data::Float(values), _) => Floats::write(out, values, FloatWidth::of(data_type)),
-        (Data::Text(values), _) => Strings::write(out, values)?,
-        (Data::List(lists), _) => {
+        (ColumnData::Float(values), _) => Floats::write(out, values, FloatWidth::of(data_type)),
+        (ColumnData::Text(values), _) => Strings::write(out, values)?,
+        (ColumnData::List(lists), _) => {
             let Some(item_type) = data_type.list_item() else {
                 bail!(Internal, "a list is not of type {data_type}")
             };
@@ -164,7 +166,7 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
             ChunkEncoder::new(&lists.items.slice(first as usize, count), &item_type)
                 .write(out, DictionaryPlacement::InChunk)?;
         }
-        (Data::Struct(values), DataType::Struct(fields)) => {
+        (ColumnData::Struct(values), DataType::Struct(fields)) => {
             for (values, field) in values.iter().zip(fields.iter()) {
                 ChunkEncoder::new(
                     &values.clone().with_more_nulls(column.nulls()),

@@ -8,8 +8,8 @@
 use super::bytes::{ChunkInput, malformed};
 use super::integers::Integers;
 use crate::base::error::Result;
-use crate::storage::columnar::rows::Rows;
-use crate::types::DataType;
+use crate::storage::columnar::rows::SelectedRows;
+use crate::types::FloatWidth;
 use crate::types::simd::simd;
 
 /// These powers of ten, and the integers up to [`MAX_DIGITS`], are exact doubles, so a quotient is
@@ -19,19 +19,6 @@ const MAX_DIGITS: f64 = (1u64 << 51) as f64;
 
 /// Stands in place of a scale.
 const AS_BITS: u8 = 255;
-
-/// Whether a column is FLOAT or DOUBLE. In memory both are `f64`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FloatWidth {
-    Single,
-    Double,
-}
-
-impl FloatWidth {
-    pub fn of(data_type: &DataType) -> Self {
-        if *data_type == DataType::Float { Self::Single } else { Self::Double }
-    }
-}
 
 pub struct Floats {
     /// Whether the values have 32 bits.
@@ -71,7 +58,7 @@ impl Floats {
         })
     }
 
-    pub fn values(&self, rows: Rows) -> Vec<f64> {
+    pub fn values(&self, rows: SelectedRows) -> Vec<f64> {
         let integers = self.integers.values(rows).into_iter();
         let single = self.single;
         match self.divisor {

@@ -6,9 +6,9 @@
 
 use fastrand::Rng;
 
-use super::chunk::{Chunk, ChunkValues};
+use super::chunk::{ChunkValues, ColumnChunk};
 use super::samples::{SampleColumn, filters, passes, select, selections, shapes};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::hash::hash_column;
 use crate::types::{Column, Scalar};
 
@@ -24,18 +24,19 @@ pub fn run(input: &[u8]) -> bool {
     let shape = &shapes[usize::from(*kind) % shapes.len()];
     let rows = usize::from(u16::from_le_bytes([*low, *high])) % MAX_ROWS + 1;
     let Some(chunk) = shape.open(bytes.to_vec(), rows).ok().filter(is_small) else { return false };
-    let Ok((column, ())) =
-        chunk.decode(Rows::span(0, rows)).and_then(|column| Ok((column, chunk.check(rows)?)))
+    let Ok((column, ())) = chunk
+        .decode(SelectedRows::span(0, rows))
+        .and_then(|column| Ok((column, chunk.check(rows)?)))
     else {
         // The chunk is malformed. Reading it may give anything, but must not panic.
         let filters = filters(shape, &shape.values(4, false, &mut random), &mut random);
         for selection in selections(rows, &mut random) {
-            _ = chunk.decode(Rows::of(&selection)).map(|column| hash_column(&column));
+            _ = chunk.decode(SelectedRows::of(&selection)).map(|column| hash_column(&column));
             _ = select(
                 &chunk,
                 random.choice(&filters).unwrap(),
                 &shape.data_type,
-                Rows::of(&selection),
+                SelectedRows::of(&selection),
             );
         }
         return false;
@@ -48,7 +49,7 @@ pub fn run(input: &[u8]) -> bool {
     true
 }
 
-fn is_small(chunk: &Chunk) -> bool {
+fn is_small(chunk: &ColumnChunk) -> bool {
     match &chunk.values {
         ChunkValues::List { count, items, .. } => *count <= 8 * MAX_ROWS && is_small(items),
         ChunkValues::Struct(fields) => fields.iter().all(is_small),
@@ -56,11 +57,11 @@ fn is_small(chunk: &Chunk) -> bool {
     }
 }
 
-fn assert_holds(chunk: &Chunk, shape: &SampleColumn, values: &[Scalar], random: &mut Rng) {
+fn assert_holds(chunk: &ColumnChunk, shape: &SampleColumn, values: &[Scalar], random: &mut Rng) {
     let hashes = hash_column(&Column::from_scalars(&shape.data_type, values));
     let filters = filters(shape, values, random);
     for selection in selections(values.len(), random) {
-        let decoded = chunk.decode(Rows::of(&selection)).unwrap();
+        let decoded = chunk.decode(SelectedRows::of(&selection)).unwrap();
         assert_eq!(decoded.len(), selection.len());
         assert!(
             selection
@@ -73,7 +74,7 @@ fn assert_holds(chunk: &Chunk, shape: &SampleColumn, values: &[Scalar], random: 
             .iter()
             .copied()
             .filter(|&row| passes(filter, &values[row as usize], hashes[row as usize]));
-        let found = select(chunk, filter, &shape.data_type, Rows::of(&selection)).unwrap();
+        let found = select(chunk, filter, &shape.data_type, SelectedRows::of(&selection)).unwrap();
         assert_eq!(found, passing.collect::<Vec<_>>(), "{filter:?}");
     }
 }

@@ -20,7 +20,7 @@
 use super::bytes::{ChunkInput, malformed, put_signed, put_unsigned};
 use super::packed::{Packed, width_for};
 use crate::base::error::Result;
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::simd;
 
 const PACKED: u8 = 0;
@@ -235,7 +235,7 @@ impl Codes {
         let least = input.signed()? as u64;
         // The bases are stored as distances from the least of them.
         let blocks = rows.div_ceil(BLOCK_ROWS);
-        let mut bases = Packed::read(input, blocks)?.values(Rows::span(0, blocks));
+        let mut bases = Packed::read(input, blocks)?.values(SelectedRows::span(0, blocks));
         for base in &mut bases {
             *base = base.wrapping_add(least);
         }
@@ -245,7 +245,7 @@ impl Codes {
     fn read_runs(input: &mut ChunkInput, rows: usize) -> Result<Self> {
         let count = input.count(rows)?;
         // Each run's length is stored less one. Turn the lengths into ends, in place.
-        let mut ends = Packed::read(input, count)?.lanes(Rows::span(0, count));
+        let mut ends = Packed::read(input, count)?.lanes(SelectedRows::span(0, count));
         let mut end = 0;
         for length in &mut ends {
             end += u64::from(*length) + 1;
@@ -254,7 +254,7 @@ impl Codes {
         if end != rows as u64 {
             return Err(malformed("its runs do not cover its rows"));
         }
-        let codes = Packed::read(input, count)?.values(Rows::span(0, count));
+        let codes = Packed::read(input, count)?.values(SelectedRows::span(0, count));
         Ok(Self::Runs { ends, codes })
     }
 }
@@ -280,7 +280,7 @@ impl Integers {
     /// Verifies what filters take on trust: that no code is above the greatest, and that values
     /// rise with codes.
     pub fn check(&self, rows: usize) -> Result<()> {
-        let rows = Rows::span(0, rows);
+        let rows = SelectedRows::span(0, rows);
         let greatest = match &self.codes {
             Codes::Packed(packed) => packed.values(rows).into_iter().max(),
             Codes::Sloped { slope, bases, residuals } => {
@@ -318,7 +318,7 @@ impl Integers {
     }
 
     /// The low 32 bits of each row's code.
-    pub fn lanes(&self, rows: Rows) -> Vec<u32> {
+    pub fn lanes(&self, rows: SelectedRows) -> Vec<u32> {
         match &self.codes {
             Codes::Packed(packed) => packed.lanes(rows),
             Codes::Sloped { slope, bases, residuals } => {
@@ -333,7 +333,7 @@ impl Integers {
         }
     }
 
-    pub fn values(&self, rows: Rows) -> Vec<i64> {
+    pub fn values(&self, rows: SelectedRows) -> Vec<i64> {
         let Self { base, step, .. } = *self;
         let codes = match &self.codes {
             Codes::Runs { ends, codes } => {
@@ -371,7 +371,7 @@ impl Integers {
     }
 
     /// The values, for those that were written from 32-bit numbers.
-    pub fn unsigned(&self, rows: Rows) -> Vec<u32> {
+    pub fn unsigned(&self, rows: SelectedRows) -> Vec<u32> {
         let mut lanes = self.lanes(rows);
         let base = self.base as u32;
         let step = self.step as u32;
@@ -386,7 +386,7 @@ impl Integers {
     }
 }
 
-fn sloped_codes(slope: u64, bases: &[u64], residuals: &Packed, rows: Rows) -> Vec<u64> {
+fn sloped_codes(slope: u64, bases: &[u64], residuals: &Packed, rows: SelectedRows) -> Vec<u64> {
     let mut codes = residuals.values(rows);
     simd!(add_line(&mut codes, rows, bases, move |code, row, base| {
         code.wrapping_add(slope.wrapping_mul(row.into())).wrapping_add(base)
@@ -398,12 +398,12 @@ fn sloped_codes(slope: u64, bases: &[u64], residuals: &Packed, rows: Rows) -> Ve
 #[inline(always)]
 fn add_line<T: Copy>(
     residuals: &mut [T],
-    rows: Rows,
+    rows: SelectedRows,
     bases: &[u64],
     add: impl Fn(T, u32, u64) -> T,
 ) {
     match rows {
-        Rows::Span { start, .. } => {
+        SelectedRows::Span { start, .. } => {
             // Split the span at the edges of blocks, so that each piece has a single base.
             let before_boundary = (start.wrapping_neg() as usize % BLOCK_ROWS).min(residuals.len());
             let (head, rest) = residuals.split_at_mut(before_boundary);
@@ -422,7 +422,7 @@ fn add_line<T: Copy>(
             }
             add_to_block(tail);
         }
-        Rows::List(rows) => {
+        SelectedRows::List(rows) => {
             for (residual, &row) in residuals.iter_mut().zip(rows) {
                 *residual = add(*residual, row, bases[row as usize / BLOCK_ROWS]);
             }
@@ -431,7 +431,11 @@ fn add_line<T: Copy>(
 }
 
 /// The value of each of `rows`, given where each run ends.
-fn expand_runs<T: Copy>(ends: &[u32], rows: Rows, value_of_run: impl Fn(usize) -> T) -> Vec<T> {
+fn expand_runs<T: Copy>(
+    ends: &[u32],
+    rows: SelectedRows,
+    value_of_run: impl Fn(usize) -> T,
+) -> Vec<T> {
     let mut values = Vec::with_capacity(rows.len());
     let mut rest = rows;
     let mut run = 0;
@@ -445,8 +449,8 @@ fn expand_runs<T: Copy>(ends: &[u32], rows: Rows, value_of_run: impl Fn(usize) -
         // Emit at once all the wanted rows that are in this run.
         let most = ((ends[run] - row) as usize).min(rest.len());
         let count = match rest {
-            Rows::Span { .. } => most,
-            Rows::List(rows) => rows[..most].partition_point(|&row| row < ends[run]),
+            SelectedRows::Span { .. } => most,
+            SelectedRows::List(rows) => rows[..most].partition_point(|&row| row < ends[run]),
         };
         values.resize(values.len() + count, value_of_run(run));
         rest = rest.skip(count);

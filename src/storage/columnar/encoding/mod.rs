@@ -34,7 +34,7 @@ mod symbols;
 mod tests;
 mod text;
 
-pub use chunk::Chunk;
+pub use chunk::ColumnChunk;
 pub use dictionary::DictionaryCoded;
 pub use encode::{ChunkEncoder, DictionaryPlacement, write_flat};
 pub use integers::least_and_greatest;

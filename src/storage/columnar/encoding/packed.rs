@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use super::bytes::{ChunkInput, malformed};
 use crate::base::error::Result;
 use crate::storage::columnar::kernels::{Kernels, unpack_into};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::simd;
 
 pub struct Packed {
@@ -69,11 +69,11 @@ impl Packed {
     }
 
     /// The low 32 bits of each value.
-    pub fn lanes(&self, rows: Rows) -> Vec<u32> {
+    pub fn lanes(&self, rows: SelectedRows) -> Vec<u32> {
         Kernels::best().unpack(&self.bytes, self.width, rows)
     }
 
-    pub fn values(&self, rows: Rows) -> Vec<u64> {
+    pub fn values(&self, rows: SelectedRows) -> Vec<u64> {
         let bytes = &self.bytes[..];
         let mut values = Vec::new();
         match (self.width, rows) {
@@ -82,7 +82,7 @@ impl Packed {
                 let lanes = self.lanes(rows);
                 simd!(values.extend(lanes.iter().map(|&lane| u64::from(lane))));
             }
-            (64, Rows::Span { start, len }) => {
+            (64, SelectedRows::Span { start, len }) => {
                 let words = &bytes.as_chunks().0[start as usize..][..len as usize];
                 values.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
             }

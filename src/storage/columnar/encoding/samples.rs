@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use fastrand::Rng;
 
-use super::{Chunk, ChunkEncoder, ChunkFilter, DictionaryPlacement};
+use super::{ChunkEncoder, ChunkFilter, ColumnChunk, DictionaryPlacement};
 use crate::base::error::Result;
-use crate::storage::columnar::{Filter, Rows};
+use crate::storage::columnar::{ScanFilter, SelectedRows};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
 use crate::types::{Column, DataType, Scalar, StructField};
@@ -127,8 +127,8 @@ impl SampleColumn {
         bytes
     }
 
-    pub fn open(&self, bytes: Vec<u8>, rows: usize) -> Result<Chunk> {
-        Chunk::open(Buffer::from_vec(bytes), rows, &self.data_type, None)
+    pub fn open(&self, bytes: Vec<u8>, rows: usize) -> Result<ColumnChunk> {
+        ColumnChunk::open(Buffer::from_vec(bytes), rows, &self.data_type, None)
     }
 }
 
@@ -206,12 +206,12 @@ pub fn passes(filter: &ColumnFilter, value: &Scalar, hash: u64) -> bool {
 }
 
 pub fn select(
-    chunk: &Chunk,
+    chunk: &ColumnChunk,
     filter: &ColumnFilter,
     data_type: &DataType,
-    rows: Rows,
+    rows: SelectedRows,
 ) -> Result<Vec<u32>> {
-    let mut encoded = ChunkFilter::new(Arc::new(Filter::new(filter.clone(), data_type)));
+    let mut encoded = ChunkFilter::new(Arc::new(ScanFilter::new(filter.clone(), data_type)));
     encoded.prepare(chunk);
     encoded.select(chunk, rows)
 }

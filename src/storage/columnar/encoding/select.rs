@@ -11,12 +11,12 @@
 
 use std::sync::Arc;
 
-use super::chunk::{Chunk, ChunkValues};
+use super::chunk::{ChunkValues, ColumnChunk};
 use super::integers::Integers;
 use crate::base::error::Result;
-use crate::storage::columnar::filter::{Filter, IntegerTest};
+use crate::storage::columnar::filter::{IntegerTest, ScanFilter};
 use crate::storage::columnar::kernels::{Kernels, LaneTest};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::{Column, float_order};
 
 /// A set of codes is made only for codes up to this, so that making it costs less than it saves.
@@ -24,7 +24,7 @@ const MAX_CODE_IN_SET: u64 = 1 << 16;
 
 /// A filter, translated for one chunk at a time.
 pub struct ChunkFilter {
-    filter: Arc<Filter>,
+    filter: Arc<ScanFilter>,
     test: CodeTest,
     /// The last dictionary seen and which of its values pass, since the next chunk is likely to
     /// share it.
@@ -57,12 +57,12 @@ enum CodeTest {
 }
 
 impl ChunkFilter {
-    pub fn new(filter: Arc<Filter>) -> Self {
+    pub fn new(filter: Arc<ScanFilter>) -> Self {
         Self { filter, test: CodeTest::Decoded, dictionary: None }
     }
 
     /// Translates the filter for the chunk that [`select`](Self::select) will be given.
-    pub fn prepare(&mut self, chunk: &Chunk) {
+    pub fn prepare(&mut self, chunk: &ColumnChunk) {
         self.test = match &chunk.values {
             _ if self.filter.wants_null() => CodeTest::Decoded,
             ChunkValues::AllNull(_) => CodeTest::Nothing,
@@ -105,7 +105,7 @@ impl ChunkFilter {
                 let every: Vec<_> =
                     (0..=values.greatest_code).map(|code| values.value_of(code)).collect();
                 set_of_codes(
-                    &self.filter.select_integers(&every, Rows::span(0, every.len())),
+                    &self.filter.select_integers(&every, SelectedRows::span(0, every.len())),
                     values,
                 )
             }
@@ -120,7 +120,7 @@ impl ChunkFilter {
         let known = self.dictionary.take().filter(|last| Arc::ptr_eq(&last.values, values));
         let known = known.unwrap_or_else(|| FilteredDictionary {
             values: values.clone(),
-            passing: self.filter.select(values, Rows::span(0, values.len())),
+            passing: self.filter.select(values, SelectedRows::span(0, values.len())),
         });
         let places = &self.dictionary.insert(known).passing;
         // A place is stored as `base + step * code`, so some places have no code in this chunk.
@@ -137,7 +137,7 @@ impl ChunkFilter {
     }
 
     /// Roughly the cycles that testing four rows of the prepared chunk takes.
-    pub fn cost(&self, chunk: &Chunk) -> u32 {
+    pub fn cost(&self, chunk: &ColumnChunk) -> u32 {
         match self.test {
             CodeTest::Nothing | CodeTest::Everything => 0,
             CodeTest::Range { .. } => 2,
@@ -149,7 +149,7 @@ impl ChunkFilter {
     }
 
     /// The rows that pass, among `rows`.
-    pub fn select(&self, chunk: &Chunk, rows: Rows) -> Result<Vec<u32>> {
+    pub fn select(&self, chunk: &ColumnChunk, rows: SelectedRows) -> Result<Vec<u32>> {
         if self.filter.wants_null() {
             return Ok(match (&chunk.values, &chunk.present) {
                 (ChunkValues::AllNull(_), _) => rows.to_vec(),
@@ -187,10 +187,10 @@ impl ChunkValues {
     }
 }
 
-fn without_nulls(chunk: &Chunk, rows: Vec<u32>) -> Vec<u32> {
+fn without_nulls(chunk: &ColumnChunk, rows: Vec<u32>) -> Vec<u32> {
     match &chunk.present {
         Some(present) => {
-            Rows::List(&rows).keep(rows.iter().map(|&row| present.value(row as usize)))
+            SelectedRows::List(&rows).keep(rows.iter().map(|&row| present.value(row as usize)))
         }
         None => rows,
     }
@@ -231,11 +231,11 @@ fn between(start: u64, end: u64, codes: &Integers) -> CodeTest {
 
 /// The cheapest test for the codes in `passing`, which ascend.
 fn set_of_codes(passing: &[u32], codes: &Integers) -> CodeTest {
-    match Rows::of(passing) {
-        Rows::Span { start, len } => between(start.into(), (start + len).into(), codes),
-        Rows::List([]) => CodeTest::Nothing,
-        Rows::List(&[only]) => between(only.into(), u64::from(only) + 1, codes),
-        Rows::List(&[.., last]) => {
+    match SelectedRows::of(passing) {
+        SelectedRows::Span { start, len } => between(start.into(), (start + len).into(), codes),
+        SelectedRows::List([]) => CodeTest::Nothing,
+        SelectedRows::List(&[only]) => between(only.into(), u64::from(only) + 1, codes),
+        SelectedRows::List(&[.., last]) => {
             let mut words = vec![0; last as usize / 32 + 2];
             for &code in passing {
                 words[code as usize / 32] |= 1 << (code % 32);

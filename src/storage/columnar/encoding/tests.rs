@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 
-use super::Chunk;
+use super::ColumnChunk;
 use super::packed::Packed;
 use super::samples::*;
 use crate::storage::columnar::kernels::{Kernels, LaneTest};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::hash::hash_column;
 use crate::types::{Column, DataType, Scalar};
 
@@ -36,7 +36,7 @@ fn any_rows_decode_to_what_was_written() {
             let chunk = shape.open(shape.encode(&values), rows).unwrap();
             chunk.check(rows).unwrap();
             for selection in selections(rows, &mut random) {
-                let decoded = chunk.decode(Rows::of(&selection)).unwrap();
+                let decoded = chunk.decode(SelectedRows::of(&selection)).unwrap();
                 assert_eq!(decoded.len(), selection.len());
                 for (place, &row) in selection.iter().enumerate() {
                     let (found, written) = (decoded.scalar(place), &values[row as usize]);
@@ -61,7 +61,8 @@ fn filters_on_codes_agree_with_filters_on_values() {
             for filter in filters(shape, &values, &mut random) {
                 for mut selection in selections(rows, &mut random) {
                     let found =
-                        select(&chunk, &filter, &shape.data_type, Rows::of(&selection)).unwrap();
+                        select(&chunk, &filter, &shape.data_type, SelectedRows::of(&selection))
+                            .unwrap();
                     selection.retain(|&row| {
                         passes(&filter, &values[row as usize], hashes[row as usize])
                     });
@@ -95,9 +96,9 @@ fn malformed_bytes_give_an_error_or_a_sound_column() {
                     &chunk,
                     &filters[attempt % filters.len()],
                     &shape.data_type,
-                    Rows::of(&selection),
+                    SelectedRows::of(&selection),
                 )?;
-                chunk.decode(Rows::of(&selection))
+                chunk.decode(SelectedRows::of(&selection))
             });
             match outcome {
                 Ok(column) => assert_eq!(hash_column(&column).len(), selection.len()),
@@ -120,7 +121,7 @@ fn every_instruction_set_unpacks_every_width() {
                 selection.iter().map(|&row| values[row as usize] as u32).collect();
             for kernels in Kernels::available() {
                 assert_eq!(
-                    kernels.unpack(&bytes[1..], width, Rows::of(&selection)),
+                    kernels.unpack(&bytes[1..], width, SelectedRows::of(&selection)),
                     expected,
                     "{kernels:?}, {width}"
                 );
@@ -163,7 +164,7 @@ fn every_instruction_set_selects_the_same_rows() {
                 .collect();
             for kernels in Kernels::available() {
                 assert_eq!(
-                    kernels.select(&lanes, Rows::of(&selection), test),
+                    kernels.select(&lanes, SelectedRows::of(&selection), test),
                     expected,
                     "{kernels:?}, {test:?}"
                 );
@@ -182,7 +183,8 @@ fn the_example_in_the_format_is_what_is_written() {
 
 #[test]
 fn a_check_finds_codes_that_a_filter_would_misjudge() {
-    let check = |bytes: &[u8]| Chunk::open(bytes.into(), 4, &DataType::Int, None).unwrap().check(4);
+    let check =
+        |bytes: &[u8]| ColumnChunk::open(bytes.into(), 4, &DataType::Int, None).unwrap().check(4);
     assert!(check(&[0x00, 0x14, 0x0a, 0x02, 0x00, 0x02, 0x68]).is_ok());
     assert!(check(&[0x00, 0x14, 0x0a, 0x01, 0x00, 0x02, 0x68]).is_err());
     let wrapping_step =
@@ -196,7 +198,8 @@ fn a_check_finds_a_string_that_ends_within_an_escape() {
     let header = [0x00u8, 0x01, 0x00, 0x00, 0x02, 0x01, 0x00, 0x01, 0x02, 0x02];
     for (codes, is_sound) in [([255, 255], true), ([255, 7], true), ([7, 255], false)] {
         let chunk =
-            Chunk::open([&header[..], &codes].concat().into(), 1, &DataType::Binary, None).unwrap();
+            ColumnChunk::open([&header[..], &codes].concat().into(), 1, &DataType::Binary, None)
+                .unwrap();
         assert_eq!(chunk.check(1).is_ok(), is_sound, "{codes:?}");
     }
 }

@@ -10,9 +10,9 @@ use super::bytes::{ChunkInput, malformed, put_unsigned};
 use super::integers::Integers;
 use super::symbols::{Symbols, ends_within_escape};
 use crate::base::error::{Result, bail};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::{prefetch, simd};
-use crate::types::{Texts, View};
+use crate::types::{StringView, Texts};
 
 const PLAIN: u8 = 0;
 const FSST: u8 = 1;
@@ -89,7 +89,7 @@ impl Strings {
     /// decoded next.
     pub fn check(&self, rows: usize) -> Result<()> {
         let StringCompression::Fsst(_) = self.compression else { return Ok(()) };
-        let (starts, ends) = ranges(&self.offsets, Rows::span(0, rows), self.bytes.len())?;
+        let (starts, ends) = ranges(&self.offsets, SelectedRows::span(0, rows), self.bytes.len())?;
         let mut stored = starts
             .iter()
             .zip(&ends)
@@ -109,7 +109,7 @@ impl Strings {
         }
     }
 
-    pub fn texts(&self, rows: Rows) -> Result<Texts> {
+    pub fn texts(&self, rows: SelectedRows) -> Result<Texts> {
         let (starts, ends) = ranges(&self.offsets, rows, self.bytes.len())?;
         let stored = starts.iter().zip(&ends).map(|(&start, &end)| start as usize..end as usize);
         match &self.compression {
@@ -117,7 +117,7 @@ impl Strings {
             StringCompression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
                 // A span's codes are already end to end. Those of scattered rows are gathered
                 // first.
-                (Rows::Span { .. }, Some(&first), Some(&last)) => expand_fsst(
+                (SelectedRows::Span { .. }, Some(&first), Some(&last)) => expand_fsst(
                     symbols,
                     &self.bytes[first as usize..last as usize],
                     ends.iter().map(|end| end - first),
@@ -164,13 +164,18 @@ fn with_fsst(strings: &Vec<&[u8]>) -> EncodedStrings {
 
 /// Where each row starts and ends, given one more offset than there are rows. The ranges ascend up
 /// to `limit`.
-pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>, Vec<u32>)> {
+pub fn ranges(
+    offsets: &Integers,
+    rows: SelectedRows,
+    limit: usize,
+) -> Result<(Vec<u32>, Vec<u32>)> {
     let starts = offsets.unsigned(rows);
     let ends = match rows {
-        Rows::Span { start, len } => offsets.unsigned(Rows::Span { start: start + 1, len }),
-        Rows::List(rows) => {
-            offsets.unsigned(Rows::List(&rows.iter().map(|row| row + 1).collect::<Vec<_>>()))
+        SelectedRows::Span { start, len } => {
+            offsets.unsigned(SelectedRows::Span { start: start + 1, len })
         }
+        SelectedRows::List(rows) => offsets
+            .unsigned(SelectedRows::List(&rows.iter().map(|row| row + 1).collect::<Vec<_>>())),
     };
     let ascend = |lower: &[u32], upper: &[u32]| {
         simd!(lower.iter().zip(upper).fold(true, |all, (a, b)| all & (a <= b)))
@@ -184,8 +189,9 @@ pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>,
 
 fn texts_of(buffer: Buffer, ranges: impl Iterator<Item = std::ops::Range<usize>>) -> Texts {
     let bytes = &buffer[..];
-    let views: Vec<u128> =
-        ranges.map(|range| View::of(bytes, 0, range.start, range.end - range.start).0).collect();
+    let views: Vec<u128> = ranges
+        .map(|range| StringView::of(bytes, 0, range.start, range.end - range.start).0)
+        .collect();
     Texts::from_raw(views.into(), [buffer].into())
 }
 

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::{cast, pod_read_unaligned};
 
 use super::lanes::{LaneTest, PREFETCH_BYTES};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::prefetch;
 
 const LANES: usize = 8;
@@ -17,7 +17,7 @@ pub fn is_available() -> bool {
 
 /// Unpacks a prefix of the rows.
 #[target_feature(enable = "avx2,popcnt")]
-pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
+pub fn unpack(bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
     let mut lanes = Vec::with_capacity(rows.len());
     let mask = splat((1 << width) - 1);
     // Each lane has the four bytes that hold its value: shift it down, and mask off the rest.
@@ -26,7 +26,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
     };
     let mut emit = |values: __m256i| lanes.extend_from_slice(&cast::<_, [u32; LANES]>(values));
     match rows {
-        Rows::Span { start, len } => {
+        SelectedRows::Span { start, len } => {
             // Eight values fill whole bytes, so every vector has the same pattern.
             let first_bit = start as usize * width;
             let bits: [usize; LANES] = std::array::from_fn(|lane| first_bit % 8 + lane * width);
@@ -46,7 +46,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 emit(extract(_mm256_shuffle_epi8(_mm256_set_m128i(high, low), pattern), bits));
             }
         }
-        Rows::List(rows) => {
+        SelectedRows::List(rows) => {
             for rows in rows.as_chunks::<LANES>().0 {
                 let last = rows[LANES - 1] as usize * width / 8;
                 if last + 4 > bytes.len() {
@@ -67,7 +67,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
 
 /// Selects among a prefix of the rows, and returns its length too.
 #[target_feature(enable = "avx2,popcnt")]
-pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
+pub fn select(lanes: &[u32], rows: SelectedRows, test: LaneTest) -> (Vec<u32>, usize) {
     match test {
         LaneTest::Range { least, span } => compress(lanes, rows, |lanes| {
             // AVX2 has no unsigned comparison, but `min(a, b) == a` means `a <= b`.
@@ -91,7 +91,11 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
 /// lane's top bit.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
-fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Vec<u32>, usize) {
+fn compress(
+    lanes: &[u32],
+    rows: SelectedRows,
+    test: impl Fn(__m256i) -> __m256i,
+) -> (Vec<u32>, usize) {
     let vectors = lanes[..rows.len()].as_chunks::<LANES>().0;
     let mut kept = Vec::<u32>::with_capacity(lanes.len());
     let slots = kept.as_mut_ptr();
@@ -108,7 +112,7 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Ve
         count += passed.count_ones() as usize;
     };
     match rows {
-        Rows::Span { start, .. } => {
+        SelectedRows::Span { start, .. } => {
             let mut rows =
                 _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), splat(start));
             for lanes in vectors {
@@ -116,7 +120,7 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Ve
                 rows = _mm256_add_epi32(rows, splat(LANES as u32));
             }
         }
-        Rows::List(rows) => {
+        SelectedRows::List(rows) => {
             for (lanes, rows) in vectors.iter().zip(rows.as_chunks::<LANES>().0) {
                 keep(lanes, cast(*rows));
             }

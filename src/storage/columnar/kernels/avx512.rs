@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
 use super::lanes::{LaneTest, PREFETCH_BYTES};
-use crate::storage::columnar::rows::Rows;
+use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::prefetch;
 
 const LANES: usize = 16;
@@ -18,7 +18,7 @@ pub fn is_available() -> bool {
 
 /// Unpacks a prefix of the rows.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
-pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
+pub fn unpack(bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
     let mut lanes = Vec::<u32>::with_capacity(rows.len());
     let slots = lanes.spare_capacity_mut()[..rows.len()].as_chunks_mut::<LANES>().0;
     let widths = splat(width as u32);
@@ -34,7 +34,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
         done += LANES;
     };
     match rows {
-        Rows::Span { start, .. } => {
+        SelectedRows::Span { start, .. } => {
             // Sixteen values fill whole bytes, so every vector has the same pattern.
             let first_bit = start as usize * width;
             let bits = _mm512_add_epi32(
@@ -49,7 +49,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 emit(slot, extract(_mm512_permutexvar_epi8(pattern, window), bits));
             }
         }
-        Rows::List(rows) => {
+        SelectedRows::List(rows) => {
             for (slot, rows) in slots.iter_mut().zip(rows.as_chunks::<LANES>().0) {
                 let (first, last) =
                     (rows[0] as usize * width / 8, rows[LANES - 1] as usize * width / 8);
@@ -88,7 +88,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
 
 /// Selects among a prefix of the rows, and returns its length too.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
-pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
+pub fn select(lanes: &[u32], rows: SelectedRows, test: LaneTest) -> (Vec<u32>, usize) {
     let has_bit = |words, bits| _mm512_test_epi32_mask(_mm512_rorv_epi32(words, bits), splat(1));
     let word_numbers = |bits, words: &[u32]| {
         _mm512_min_epu32(_mm512_srli_epi32::<5>(bits), splat(words.len() as u32 - 1))
@@ -128,7 +128,7 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
 /// The rows whose lane passes, and how many lanes were tested. `test` gives a bit for each lane.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
-fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u32>, usize) {
+fn compress(lanes: &[u32], rows: SelectedRows, test: impl Fn(__m512i) -> u16) -> (Vec<u32>, usize) {
     let vectors = lanes[..rows.len()].as_chunks::<LANES>().0;
     let mut kept = Vec::<u32>::with_capacity(lanes.len());
     let slots = kept.as_mut_ptr();
@@ -143,14 +143,14 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u3
         count += passed.count_ones() as usize;
     };
     match rows {
-        Rows::Span { start, .. } => {
+        SelectedRows::Span { start, .. } => {
             let mut rows = _mm512_add_epi32(counting(), splat(start));
             for lanes in vectors {
                 keep(lanes, rows);
                 rows = _mm512_add_epi32(rows, splat(LANES as u32));
             }
         }
-        Rows::List(rows) => {
+        SelectedRows::List(rows) => {
             for (lanes, rows) in vectors.iter().zip(rows.as_chunks::<LANES>().0) {
                 keep(lanes, vector(*rows));
             }

@@ -14,7 +14,7 @@ mod lanes;
 
 pub use lanes::LaneTest;
 
-use super::rows::Rows;
+use super::rows::SelectedRows;
 
 /// A value of up to this many bits lies within four bytes, whichever bit it starts at.
 const MAX_VECTOR_WIDTH: usize = 25;
@@ -54,7 +54,7 @@ impl Kernels {
     }
 
     /// The low 32 bits of the given rows' values.
-    pub fn unpack(self, bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
+    pub fn unpack(self, bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
         if width == 0 {
             return vec![0; rows.len()];
         }
@@ -74,7 +74,7 @@ impl Kernels {
     }
 
     /// The rows whose lane passes. There is one lane per row.
-    pub fn select(self, lanes: &[u32], rows: Rows, test: LaneTest) -> Vec<u32> {
+    pub fn select(self, lanes: &[u32], rows: SelectedRows, test: LaneTest) -> Vec<u32> {
         let (mut kept, done) = match self.0 {
             Instructions::Portable => (Vec::new(), 0),
             #[cfg(target_arch = "x86_64")]
@@ -108,7 +108,7 @@ pub fn unpack_into<T>(
     out: &mut Vec<T>,
     bytes: &[u8],
     width: usize,
-    rows: Rows,
+    rows: SelectedRows,
     convert: impl Fn(u64) -> T,
 ) {
     let mask = u64::MAX >> (64 - width);
@@ -117,8 +117,8 @@ pub fn unpack_into<T>(
         convert(load_word(bytes, bit / 8) >> (bit % 8) & mask)
     };
     match rows {
-        Rows::Span { start, len } => out.extend((start..start + len).map(value)),
-        Rows::List(rows) => out.extend(rows.iter().copied().map(value)),
+        SelectedRows::Span { start, len } => out.extend((start..start + len).map(value)),
+        SelectedRows::List(rows) => out.extend(rows.iter().copied().map(value)),
     }
 }
 
