@@ -89,12 +89,20 @@ pub struct Sources {
     pub uneven: BTreeSet<usize>,
 }
 
+/// What a statement does to a partition, which decides the lock that it needs.
+#[derive(Clone, Copy)]
+pub enum PartitionWrite {
+    Append,
+    /// It overwrites the partition, or deletes from it.
+    RemoveRows,
+}
+
 /// What a running statement needs from its transaction in order to write.
 pub trait WriteAccess: Send + Sync {
     fn writer(&self, table: &Table) -> Result<ExtentWriter>;
     /// Called before the first row of a partition is written or deleted, to take its lock. It may
     /// wait.
-    fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()>;
+    fn lock_partition(&self, table: &Table, key: &[Scalar], write: PartitionWrite) -> Result<()>;
     /// Records a change, which takes effect only if the whole statement succeeds.
     fn record(&self, change: Change);
 }

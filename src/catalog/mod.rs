@@ -26,7 +26,7 @@ mod snapshot;
 mod state;
 mod table;
 
-pub use change::{Change, Sources, WriteAccess, describe};
+pub use change::{Change, PartitionWrite, Sources, WriteAccess, describe};
 pub use commit::{ConflictPolicy, check_conflicts, commit, commit_moves};
 pub use database::{DEFAULT_DATABASE, DatabaseDefinition};
 pub use materialized::Freshness;

@@ -51,9 +51,7 @@ pub fn alter(
             partitions::drop_matching(context, attempt, &table, predicates, *if_exists)
         }
         AlterAction::RenamePartition(to) => partitions::rename(context, attempt, &table, spec, to),
-        AlterAction::Compact { fully } => {
-            partitions::compact(context, attempt, &table, spec, *fully)
-        }
+        AlterAction::Compact(kind) => partitions::compact(context, attempt, &table, spec, *kind),
         AlterAction::Touch => partitions::lock_named(context, attempt, &table, spec).map(drop),
         AlterAction::SetLocation(path) if !spec.is_empty() => {
             partitions::relocate(context, attempt, &table, spec, path)

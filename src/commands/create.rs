@@ -111,7 +111,8 @@ pub fn create_table(
     if let Some(old) = &existing {
         attempt.snapshot().require_no_dependent_view(old, "replaced")?;
     }
-    let id = attempt.new_table_id(create.temporary)?;
+    let id =
+        if create.temporary { attempt.new_temporary_table_id() } else { attempt.new_table_id()? };
     let (table, fill) =
         context.bind(attempt.snapshot(), |binder| binder.create_table(create, id))?;
     if let Some(old) = existing {
@@ -140,7 +141,7 @@ pub fn create_view(
     attempt.lock(Intent::ChangeTable(&name))?;
     let bind = |id| context.bind(attempt.snapshot(), |binder| binder.create_view(create, id));
     attempt.record(match existing {
-        None => Change::CreateTable(bind(attempt.new_table_id(false)?)?),
+        None => Change::CreateTable(bind(attempt.new_table_id()?)?),
         Some(old) if !create.or_replace || !old.is_view() => {
             return Err(name_taken(&old, &create.name));
         }

@@ -18,7 +18,7 @@ use crate::binder::definition::{create_database, create_statement, properties_cl
 use crate::catalog::{
     DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind,
 };
-use crate::files::{FileTarget, Replace, StagedFolder, local_path};
+use crate::files::{ExportTimestamps, FileTarget, Replace, StagedFolder, local_path};
 use crate::plan::{Export, Operator};
 use crate::sql::{self, DataStatement, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
@@ -191,10 +191,12 @@ fn write_files(
     };
     // Timestamps are written in microseconds, for Spark. If one does not fit, the table is written
     // again in nanoseconds.
-    let target = Arc::new(FileTarget::for_table(folder.to_path_buf(), table, false)?);
+    let target_with =
+        |timestamps| FileTarget::for_table(folder.to_path_buf(), table, timestamps).map(Arc::new);
+    let target = target_with(ExportTimestamps::Microseconds)?;
     match write(&target) {
         Err(_) if target.met_nanoseconds() => {
-            write(&Arc::new(FileTarget::for_table(folder.to_path_buf(), table, true)?))?;
+            write(&target_with(ExportTimestamps::Int96)?)?;
             context.warn(format!(
                 "{} has timestamps with nanoseconds; the files keep them, but Spark reads only \
                  microseconds",

@@ -7,7 +7,7 @@ use super::rewrite;
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::catalog::{Change, Partition, Table, TableKind};
-use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
+use crate::sql::{CompactionKind, Expression, FilePath, ObjectName, PartitionSpec};
 use crate::statement::StatementContext;
 use crate::transaction::{Attempt, Intent};
 use crate::types::{DataType, Scalar, format};
@@ -227,21 +227,20 @@ pub fn truncate(
     Ok(())
 }
 
-/// A full compaction also gives the table's layout to a partition that was written under an earlier
-/// one.
+/// A major compaction also gives the table's layout to a partition that was written under an
+/// earlier one.
 pub fn compact(
     context: &StatementContext,
     attempt: &Attempt,
     table: &Arc<Table>,
     spec: &PartitionSpec,
-    fully: bool,
+    kind: CompactionKind,
 ) -> Result<()> {
     require_stored(table, "compacted")?;
     for partition in lock_named(context, attempt, table, spec)? {
-        if fully && partition.layout != table.layout {
+        if kind == CompactionKind::Major && partition.layout != table.layout {
             rewrite::rewrite(context, attempt, table, table, &partition)?;
-        } else if let Some(change) = exec::compact(table, &partition, fully, &attempt.execution())?
-        {
+        } else if let Some(change) = exec::compact(table, &partition, kind, &attempt.execution())? {
             attempt.record(change);
         }
     }

@@ -48,5 +48,6 @@ pub use partitions::{find_partitions, partition_folder};
 pub use set::FileSet;
 pub use tally::FaultTally;
 pub use write::{
-    ExportFiles, FileLayout, FileTarget, Replace, StagedFolder, Unpublished, spark_type,
+    ExportFiles, ExportTimestamps, FileLayout, FileTarget, Replace, StagedFolder, Unpublished,
+    spark_type,
 };

@@ -10,7 +10,7 @@ use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
 use crate::statement::{Output, PlanCache, StatementContext};
-use crate::transaction::{Attempt, StatementRequest, Transactor, Warehouse};
+use crate::transaction::{Attempt, OpenMode, StatementRequest, Transactor, Warehouse};
 use crate::types::{Batch, DataType, Scalar};
 use crate::{commands, views};
 
@@ -38,7 +38,8 @@ impl Prepared {
 impl Session {
     pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
         let state = SessionState::new(warehouse.memory().clone(), rights);
-        Self { transactor: Transactor::new(warehouse, rights.read_only), state }
+        let mode = if rights.read_only { OpenMode::ReadOnly } else { OpenMode::ReadWrite };
+        Self { transactor: Transactor::new(warehouse, mode), state }
     }
 
     /// Substitutes variables and parses. `origin` is where `text` starts in its script.

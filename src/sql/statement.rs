@@ -391,10 +391,7 @@ pub enum AlterAction {
         properties: Properties,
     },
     SetLocation(FilePath),
-    /// `COMPACT 'major'` and `CONCATENATE` are full; `COMPACT 'minor'` is not.
-    Compact {
-        fully: bool,
-    },
+    Compact(CompactionKind),
     /// Changes nothing: `TOUCH`, or the addition of a constraint that is not enforced.
     Touch,
     /// This and the next are for materialized views only.
@@ -468,4 +465,12 @@ pub enum Describe {
         name: Name,
         extended: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompactionKind {
+    /// Merges all the runs of a partition: `COMPACT 'major'` and `CONCATENATE`.
+    Major,
+    /// Merges runs only where that pays, as background compaction does.
+    Minor,
 }

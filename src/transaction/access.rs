@@ -14,7 +14,7 @@ use super::pending::PendingTransaction;
 use super::policy::{LockPolicy, is_lockable, on_file};
 use super::request::StatementRequest;
 use crate::base::error::{Result, bail};
-use crate::catalog::{Change, Table, WriteAccess};
+use crate::catalog::{Change, PartitionWrite, Table, WriteAccess};
 use crate::lock::{Claim, Holder, LockMode};
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
@@ -149,8 +149,11 @@ impl WriteAccess for StatementAccess {
         })
     }
 
-    fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
-        let mode = if exclusive { LockMode::ExclusiveWrite } else { LockMode::SharedWrite };
+    fn lock_partition(&self, table: &Table, key: &[Scalar], write: PartitionWrite) -> Result<()> {
+        let mode = match write {
+            PartitionWrite::Append => LockMode::SharedWrite,
+            PartitionWrite::RemoveRows => LockMode::ExclusiveWrite,
+        };
         let claims = Vec::from_iter(self.policy.for_first_row(table, key, mode));
         let needs = RequiredLocks { write_lock: is_lockable(table), claims };
         self.obtain(&needs, Wait::UntilTimeout).map(drop)

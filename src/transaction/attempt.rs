@@ -149,11 +149,12 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub fn new_table_id(&self, temporary: bool) -> Result<TableId> {
+    pub fn new_temporary_table_id(&self) -> TableId {
+        TableId(FIRST_TEMPORARY_ID + self.access.connection.warehouse.new_id())
+    }
+
+    pub fn new_table_id(&self) -> Result<TableId> {
         let warehouse = &self.access.connection.warehouse;
-        if temporary {
-            return Ok(TableId(FIRST_TEMPORARY_ID + warehouse.new_id()));
-        }
         // No other process can use an id while this one holds the write lock.
         self.obtain(RequiredLocks::to_write(Vec::new()))?;
         // The file knows the ids that were committed, and the counter those that this process has

@@ -12,9 +12,11 @@ use super::connection::ConnectionContext;
 use super::request::StatementRequest;
 use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{
-    self, Catalog, Change, ConflictPolicy, Partition, Snapshot, Table, TableId, WriteAccess,
+    self, Catalog, Change, ConflictPolicy, Partition, PartitionWrite, Snapshot, Table, TableId,
+    WriteAccess,
 };
 use crate::exec::{self, Execution};
+use crate::sql::CompactionKind;
 use crate::storage::ExtentWriter;
 use crate::storage::columnar::Run;
 use crate::types::Scalar;
@@ -85,7 +87,7 @@ impl Compactor<'_> {
         if group.runs.len() < 2 && group.runs.iter().all(|run| run.deleted_rows == 0) {
             return Ok(None);
         }
-        exec::compact(table, group, false, &self.execution(catalog))
+        exec::compact(table, group, CompactionKind::Minor, &self.execution(catalog))
     }
 
     /// Encodes the live rows of one of the partition's runs again, so that its dictionaries and
@@ -127,7 +129,7 @@ impl WriteAccess for Unlocked {
         Ok(self.0.clone())
     }
 
-    fn lock_partition(&self, _: &Table, _: &[Scalar], _: bool) -> Result<()> {
+    fn lock_partition(&self, _: &Table, _: &[Scalar], _: PartitionWrite) -> Result<()> {
         Ok(())
     }
 

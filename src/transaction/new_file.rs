@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
+use super::warehouse::OpenMode;
 use super::{Transactor, Warehouse};
 use crate::base::cancel::{Cancel, PendingCleanup};
 use crate::base::error::{Error, Result, bail};
@@ -69,7 +70,8 @@ impl NewFile {
         }
 
         let store = Store::open(Arc::new(FileDevice::new(file.as_file().try_clone()?)))?;
-        let transactor = Transactor::new(Arc::new(Warehouse::with_memory(store, memory)), false);
+        let transactor =
+            Transactor::new(Arc::new(Warehouse::with_memory(store, memory)), OpenMode::ReadWrite);
         Ok(Self { transactor, file, path: path.to_owned(), _cleanup: cleanup })
     }
 

@@ -10,7 +10,7 @@ use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
 use super::pending::{HasCommitted, PendingTransaction, Savepoint};
 use super::policy::{self, LockPolicy, LockTarget};
 use super::request::StatementRequest;
-use super::warehouse::Warehouse;
+use super::warehouse::{OpenMode, Warehouse};
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Snapshot, Table};
 use crate::lock::{LockMode, LockObject};
@@ -42,10 +42,10 @@ pub struct ReadGuard {
 }
 
 impl Transactor {
-    pub fn new(warehouse: Arc<Warehouse>, read_only: bool) -> Self {
+    pub fn new(warehouse: Arc<Warehouse>, mode: OpenMode) -> Self {
         let connection = ConnectionContext {
             id: warehouse.new_connection_id(),
-            read_only: read_only || warehouse.read_only,
+            read_only: mode == OpenMode::ReadOnly || warehouse.read_only,
             temporary: Store::in_memory(),
             warehouse,
         };

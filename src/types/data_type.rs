@@ -201,9 +201,13 @@ pub struct SortOrder {
 }
 
 impl SortOrder {
+    /// With NULL as the least value, as in [`Self::stored`].
+    pub const ASCENDING: Self = Self { descending: false, nulls_first: true };
+    pub const DESCENDING: Self = Self { descending: true, nulls_first: false };
+
     /// How `SORTED BY` stores rows: NULL is the least value, as in Spark's bucket files.
     pub const fn stored(descending: bool) -> Self {
-        Self { descending, nulls_first: !descending }
+        if descending { Self::DESCENDING } else { Self::ASCENDING }
     }
 
     /// What `ORDER BY` means without a NULLS clause: NULL is the greatest value, as in Hive 4.

@@ -97,7 +97,9 @@ impl BloomFilter {
 
     /// Adds every key of `other`, which must have been made for as many keys.
     pub fn insert_all(&mut self, other: &Self) {
-        self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word |= more);
+        for (word, more) in self.words.iter_mut().zip(&other.words) {
+            *word |= more;
+        }
     }
 
     #[inline(always)]

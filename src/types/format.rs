@@ -202,7 +202,7 @@ pub fn plain_text(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &Da
     match values.data() {
         ColumnData::Text(texts) if *data_type == DataType::Binary => {
             out.extend_from_slice(b"\\x");
-            write_hex(out, texts.get(index), false);
+            write_hex(out, texts.get(index), LetterCase::Lower);
         }
         ColumnData::Text(texts) => out.extend_from_slice(texts.get(index)),
         _ => write_value(out, values, index, data_type),
@@ -383,7 +383,7 @@ pub fn literal(value: &Scalar, data_type: &DataType) -> String {
             call("named_struct", named.collect())
         }
         (Scalar::Text(bytes), DataType::Binary) => {
-            format!("unhex('{}')", collect_text(|out| write_hex(out, bytes, true)))
+            format!("unhex('{}')", collect_text(|out| write_hex(out, bytes, LetterCase::Upper)))
         }
         (Scalar::Text(bytes), _) => quote(&String::from_utf8_lossy(bytes)),
         (Scalar::Float(value), DataType::Double) if value.is_finite() => text() + "D",
@@ -413,9 +413,18 @@ pub fn quote(text: &str) -> String {
     quoted + "'"
 }
 
+#[derive(Clone, Copy)]
+pub enum LetterCase {
+    Lower,
+    Upper,
+}
+
 /// Two hexadecimal digits a byte.
-pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8], upper_case: bool) {
-    let digits = if upper_case { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
+pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8], case: LetterCase) {
+    let digits = match case {
+        LetterCase::Lower => b"0123456789abcdef",
+        LetterCase::Upper => b"0123456789ABCDEF",
+    };
     out.extend(
         bytes
             .iter()
@@ -449,7 +458,7 @@ pub fn escape_path_name(name: &str) -> String {
         for byte in name.bytes() {
             if byte.is_ascii_control() || b"\"#%'*/:=?[\\]^{".contains(&byte) {
                 out.push(b'%');
-                write_hex(out, &[byte], true);
+                write_hex(out, &[byte], LetterCase::Upper);
             } else {
                 out.push(byte);
             }

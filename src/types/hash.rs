@@ -105,7 +105,9 @@ impl Seed {
             ColumnData::Dictionary { .. } => return self.column(&column.flatten()),
         };
         if let Some(nulls) = column.nulls() {
-            (!nulls.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);
+            for row in (!nulls.inner()).set_indices() {
+                hashes[row] = NULL_HASH;
+            }
         }
         hashes
     }

@@ -105,7 +105,7 @@ pub fn compare_values(
     let (left, i) = left.locate(left_row);
     let (right, j) = right.locate(right_row);
     // Nested values are compared ascending with NULL least. The direction is applied last.
-    let inner = SortOrder::stored(false);
+    let inner = SortOrder::ASCENDING;
     let ascending = match (left.data(), right.data()) {
         (ColumnData::Int(a), ColumnData::Int(b)) => a[i].cmp(&b[j]),
         (ColumnData::Text(a), ColumnData::Text(b)) => compare_texts(a, i, b, j),

@@ -173,7 +173,9 @@ impl Texts {
 impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
     fn from_iter<I: IntoIterator<Item = T>>(strings: I) -> Self {
         let mut builder = TextsBuilder::default();
-        strings.into_iter().for_each(|string| builder.push(string.as_ref()));
+        for string in strings {
+            builder.push(string.as_ref());
+        }
         builder.finish()
     }
 }

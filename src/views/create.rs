@@ -32,7 +32,7 @@ pub fn create(
     if let Some(table) = existing {
         return Err(name_taken(&table, written));
     }
-    let id = attempt.new_table_id(false)?;
+    let id = attempt.new_table_id()?;
     let new =
         context.bind(attempt.snapshot(), |binder| binder.create_materialized_view(create, id))?;
     if new.sources.has_unversioned {

@@ -48,7 +48,7 @@ pub fn design(
             };
             let read = member.scan.columns.iter().filter(|(field, _)| is_read(field));
             let columns = read.filter_map(|(field, _)| base_column(&member.scan, field));
-            let copy = copy_table(&view, attempt.new_table_id(false)?, &member.scan.table, columns);
+            let copy = copy_table(&view, attempt.new_table_id()?, &member.scan.table, columns);
             stored.copy = Some(copy.id);
             copies.push(Arc::new(copy));
         }

@@ -21,8 +21,6 @@ use crate::types::bucket::bucket_numbers;
 use crate::types::sort_key::encode_rows;
 use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
 
-const ASCENDING: SortOrder = SortOrder::stored(false);
-
 /// `input` has exactly `export.columns`.
 pub fn run_export(export: &Export, input: SourceRef, context: &OperatorContext) -> Result<()> {
     let target = &export.target;
@@ -89,7 +87,7 @@ fn sorted(
     let order = keys
         .iter()
         .chain(&target.arrangement.sorted_by)
-        .map(|&position| KeyColumn { position, order: ASCENDING });
+        .map(|&position| KeyColumn { position, order: SortOrder::ASCENDING });
     sort::start(input, types, order.collect(), None, context)
 }
 
@@ -99,7 +97,7 @@ fn rows_by_key(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
         return vec![(Vec::new(), (0..batch.rows as u32).collect())];
     }
     let columns: Vec<(&Column, _)> =
-        keys.iter().map(|&position| (&batch.columns[position], ASCENDING)).collect();
+        keys.iter().map(|&position| (&batch.columns[position], SortOrder::ASCENDING)).collect();
     let encoded = encode_rows(&columns, batch.rows);
     let mut groups = Vec::<(Vec<u8>, Vec<u32>)>::new();
     let mut numbers = foldhash::HashMap::default();

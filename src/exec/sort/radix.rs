@@ -46,7 +46,9 @@ fn distribute(from: &[u64], to: &mut [u64], shift: u32, bits: u32) {
     // The `%` changes nothing, but spares a bounds check.
     let digit = |word: u64| (word >> shift & mask) as usize % (1 << DIGIT_BITS);
     let mut places = [0u32; 1 << DIGIT_BITS];
-    from.iter().for_each(|&word| places[digit(word)] += 1);
+    for &word in from {
+        places[digit(word)] += 1;
+    }
     // Each digit's count becomes the place of its first word.
     let mut start = 0;
     for place in &mut places[..1 << bits] {

@@ -30,7 +30,9 @@ impl SortCase {
         let keys = (0..types.len()).rev().map(key).collect();
         let mut rows = arbitrary::rows(&mut rng, &types, rows);
         types.push(DataType::BigInt);
-        rows.iter_mut().zip(0i64..).for_each(|(row, number)| row.push(number.into()));
+        for (row, number) in rows.iter_mut().zip(0i64..) {
+            row.push(number.into());
+        }
         Self { rng, types, keys, rows }
     }
 
@@ -56,7 +58,9 @@ impl SortCase {
 
     fn runs(&mut self, context: &OperatorContext) -> SortedRuns {
         let mut sorter = Sorter::new(self.types.clone(), self.keys.clone(), context);
-        self.cursor(&self.rows.clone()).for_each(|batch| sorter.push(batch.unwrap()).unwrap());
+        for batch in self.cursor(&self.rows.clone()) {
+            sorter.push(batch.unwrap()).unwrap();
+        }
         sorter.finish().unwrap()
     }
 }
@@ -101,7 +105,7 @@ fn parts_are_consecutive_and_keep_equal_first_keys_together() {
         let rng = &mut arbitrary::seeded(seed);
         let context = context(memory_limit, |settings| settings.threads = 2);
         let mut pairs: Vec<_> = (0..rows).map(|_| (rng.i64(0..500), rng.i64(..))).collect();
-        let keys = [0, 1].map(|position| KeyColumn { position, order: SortOrder::stored(false) });
+        let keys = [0, 1].map(|position| KeyColumn { position, order: SortOrder::ASCENDING });
         let mut sorter = Sorter::new(vec![DataType::BigInt; 2], keys.into(), &context);
         let (firsts, seconds): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
         sorter.push(Batch::new(vec![firsts.into(), seconds.into()], rows)).unwrap();

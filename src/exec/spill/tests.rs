@@ -6,7 +6,7 @@ use super::*;
 use crate::base::memory::MemoryBudget;
 use crate::base::settings::Settings;
 use crate::exec::Execution;
-use crate::transaction::{Transactor, Warehouse};
+use crate::transaction::{OpenMode, Transactor, Warehouse};
 use crate::types::{Column, Texts, arbitrary};
 
 /// For running an operator outside any database.
@@ -14,7 +14,7 @@ pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> Opera
     let mut settings = Settings::default();
     adjust(&mut settings);
     let execution = Execution {
-        snapshot: Transactor::new(Warehouse::in_memory(), true).snapshot().unwrap(),
+        snapshot: Transactor::new(Warehouse::in_memory(), OpenMode::ReadOnly).snapshot().unwrap(),
         settings: settings.into(),
         memory: MemoryBudget::new(memory_limit),
         cancel: Default::default(),

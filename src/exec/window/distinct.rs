@@ -94,7 +94,7 @@ fn for_each_repeat(
     let count = call.args.len();
     let types =
         call.args.iter().map(|&arg| stretch.spec.types[arg].clone()).chain([DataType::BigInt]);
-    let keys = (0..count).map(|position| KeyColumn { position, order: SortOrder::stored(false) });
+    let keys = (0..count).map(|position| KeyColumn { position, order: SortOrder::ASCENDING });
     let mut sorter = Sorter::new(types.collect(), keys.collect(), context);
     for block in 0..stretch.blocks() {
         context.check_cancel()?;

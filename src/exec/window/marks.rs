@@ -100,7 +100,7 @@ pub fn changes(column: &Column) -> BooleanBuffer {
 }
 
 pub fn differs(left: &Column, left_row: usize, right: &Column, right_row: usize) -> bool {
-    compare_values(left, left_row, right, right_row, SortOrder::stored(false)).is_ne()
+    compare_values(left, left_row, right, right_row, SortOrder::ASCENDING).is_ne()
 }
 
 fn differences<T: Copy, K: PartialEq>(values: &[T], key: impl Fn(T) -> K) -> BooleanBuffer {

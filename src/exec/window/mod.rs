@@ -165,7 +165,7 @@ fn sort_partitions(
     let partition_keys = spec
         .partition_keys
         .iter()
-        .map(|&position| KeyColumn { position, order: SortOrder::stored(false) });
+        .map(|&position| KeyColumn { position, order: SortOrder::ASCENDING });
     let keys: Vec<_> = partition_keys.chain(spec.order_keys.iter().copied()).collect();
     let context = context.clone();
     match required {

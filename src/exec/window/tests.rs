@@ -200,15 +200,21 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
 
 #[test]
 fn every_row_of_small_partitions_matches_the_definition() {
-    (0..24).for_each(|seed| check(seed, 100, [1, 4, 40][seed as usize % 3], 1));
+    for seed in 0..24 {
+        check(seed, 100, [1, 4, 40][seed as usize % 3], 1);
+    }
 }
 
 #[test]
 fn partitions_that_straddle_batches_match_the_definition() {
-    (100..102).for_each(|seed| check(seed, 9000, 50, 90));
+    for seed in 100..102 {
+        check(seed, 9000, 50, 90);
+    }
 }
 
 #[test]
 fn partitions_of_many_blocks_match_the_definition_in_memory_and_on_disk() {
-    (200..204).for_each(|seed| check(seed, 16_000, 1, 2500));
+    for seed in 200..204 {
+        check(seed, 16_000, 1, 2500);
+    }
 }

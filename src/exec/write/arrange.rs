@@ -146,7 +146,7 @@ impl LayoutSorter {
     fn new(input: &WriteInput, layout: Layout, context: &OperatorContext) -> Result<Self> {
         let table = input.table;
         let mut keys =
-            vec![KeyColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
+            vec![KeyColumn { position: table.columns.len(), order: SortOrder::ASCENDING }];
         keys.extend(sort_columns(table, &layout)?);
         let types = table
             .columns

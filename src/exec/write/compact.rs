@@ -14,6 +14,7 @@ use crate::catalog::{Change, Layout, Partition, Table};
 use crate::exec::{Execution, OperatorContext, scan};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
+use crate::sql::CompactionKind;
 use crate::storage::columnar::{GROUP_ROWS, Run};
 
 const MIN_RUNS_TO_MERGE: usize = 8;
@@ -28,13 +29,13 @@ const DELETED_SHARE: u64 = 3;
 const MAX_PLAIN_ROWS: u64 = GROUP_ROWS as u64;
 const MAX_ARRANGED_ROWS: u64 = 64 * GROUP_ROWS as u64;
 
-/// Merges runs of the partition and drops their deleted rows and dropped columns: all of them if
-/// `fully`, otherwise only if and where the policy says. Returns the `Change::ReplaceRuns`, or
-/// `None` if there is nothing to do.
+/// Merges runs of the partition and drops their deleted rows and dropped columns: all of them in a
+/// major compaction, and otherwise only if and where the policy says. Returns the
+/// `Change::ReplaceRuns`, or `None` if there is nothing to do.
 pub fn compact(
     table: &Arc<Table>,
     partition: &Partition,
-    fully: bool,
+    kind: CompactionKind,
     execution: &Arc<Execution>,
 ) -> Result<Option<Change>> {
     let reader = execution.snapshot.reader(table);
@@ -42,7 +43,7 @@ pub fn compact(
         [only] if only.deleted_rows == 0 && table.dropped_columns_in(only, &reader)?.is_empty() => {
             return Ok(None);
         }
-        runs if fully => runs.to_vec(),
+        runs if kind == CompactionKind::Major => runs.to_vec(),
         runs => choose(runs, &partition.layout),
     };
     if old.is_empty() {

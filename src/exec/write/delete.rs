@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::input::input_position;
 use crate::base::error::{Result, bail, error};
-use crate::catalog::{Change, Partition, Table};
+use crate::catalog::{Change, Partition, PartitionWrite, Table};
 use crate::exec::OperatorContext;
 use crate::exec::parallel::drain;
 use crate::exec::source::SourceRef;
@@ -102,7 +102,11 @@ impl RunDeletions<'_> {
         let mut marked = self.rows.lock();
         // This is the first row to be deleted from the run.
         if marked.is_empty() {
-            context.write_access()?.lock_partition(table, &self.partition.key, true)?;
+            context.write_access()?.lock_partition(
+                table,
+                &self.partition.key,
+                PartitionWrite::RemoveRows,
+            )?;
         }
         let words = marked
             .entry(group)

@@ -13,7 +13,7 @@ use crate::base::error::{Result, error};
 use crate::base::settings::keys::{
     DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS,
 };
-use crate::catalog::{Layout, as_partition_value};
+use crate::catalog::{Layout, PartitionWrite, as_partition_value};
 use crate::exec::OperatorContext;
 use crate::plan::{PartitionValue, Write};
 use crate::types::hash::hash_rows;
@@ -116,7 +116,9 @@ impl<'a> TargetPartitions<'a> {
             )));
         }
         check_partition_key(table, key)?;
-        self.context.write_access()?.lock_partition(table, key, self.write.overwrite)
+        let write =
+            if self.write.overwrite { PartitionWrite::RemoveRows } else { PartitionWrite::Append };
+        self.context.write_access()?.lock_partition(table, key, write)
     }
 
     /// Rows that join earlier ones take their layout, even if the table's has changed since.

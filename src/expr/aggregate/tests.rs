@@ -101,7 +101,9 @@ fn aggregates_of_any_type_match_their_definitions() {
     let cases = names.iter().flat_map(|name| {
         arbitrary::data_types().into_iter().map(move |data_type| (name, data_type))
     });
-    cases.zip(0..).for_each(|((name, data_type), seed)| check(name, &data_type, seed));
+    for ((name, data_type), seed) in cases.zip(0..) {
+        check(name, &data_type, seed);
+    }
 }
 
 #[test]

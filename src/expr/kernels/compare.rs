@@ -137,7 +137,9 @@ pub fn equal_to_text(values: &Texts, constant: &[u8]) -> BooleanBuffer {
 /// The candidates that pass a slower test.
 pub fn confirm(candidates: &BooleanBuffer, mut holds: impl FnMut(usize) -> bool) -> BooleanBuffer {
     let mut words = vec![0u64; candidates.len().div_ceil(64)];
-    candidates.set_indices().for_each(|row| words[row / 64] |= u64::from(holds(row)) << (row % 64));
+    for row in candidates.set_indices() {
+        words[row / 64] |= u64::from(holds(row)) << (row % 64);
+    }
     BooleanBuffer::new(words.into(), 0, candidates.len())
 }
 

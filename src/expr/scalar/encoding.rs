@@ -10,7 +10,7 @@ use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Bytes, Integer, Text};
 use crate::expr::binding::{PreparedArg, ScalarCall};
 use crate::types::DataType;
-use crate::types::format::{parse_hex_byte, write_hex};
+use crate::types::format::{LetterCase, parse_hex_byte, write_hex};
 
 const BLOCK_BYTES: usize = 16;
 
@@ -78,7 +78,7 @@ fn hex(call: ScalarCall) -> Result<Expr> {
         return in_base(call, 16);
     }
     call.takes(&[Bytes])?.strings(|row, out| {
-        write_hex(out, row.bytes(0), true);
+        write_hex(out, row.bytes(0), LetterCase::Upper);
         Some(())
     })
 }

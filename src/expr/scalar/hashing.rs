@@ -12,7 +12,7 @@ use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Bytes, Integer};
 use crate::expr::binding::ScalarCall;
 use crate::types::bucket::{HiveVersion, hive_hash, spark_hash};
-use crate::types::format::write_hex;
+use crate::types::format::{LetterCase, write_hex};
 use crate::types::{Column, DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -103,7 +103,7 @@ fn uuid(call: ScalarCall) -> Result<Expr> {
         // These bits mark a random UUID: version 4, variant 1.
         bytes[6] = bytes[6] & 0x0f | 0x40;
         bytes[8] = bytes[8] & 0x3f | 0x80;
-        write_hex(out, &bytes, false);
+        write_hex(out, &bytes, LetterCase::Lower);
         for position in [20, 16, 12, 8] {
             out.insert(position, b'-');
         }
@@ -126,7 +126,7 @@ fn bucket_hash(
 }
 
 fn digest<D: Digest>(bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    write_hex(out, &D::digest(bytes), false);
+    write_hex(out, &D::digest(bytes), LetterCase::Lower);
     Some(())
 }
 

@@ -14,4 +14,4 @@ mod target;
 pub use output::ExportFiles;
 pub use replace::Replace;
 pub use staging::{StagedFolder, Unpublished};
-pub use target::{FileLayout, FileTarget, spark_type};
+pub use target::{ExportTimestamps, FileLayout, FileTarget, spark_type};

@@ -49,6 +49,15 @@ pub(super) enum TargetKind {
     Staged,
 }
 
+/// How `EXPORT` stores a TIMESTAMP.
+#[derive(Clone, Copy)]
+pub enum ExportTimestamps {
+    /// What is read most widely.
+    Microseconds,
+    /// The only form that holds both its range and its precision.
+    Int96,
+}
+
 impl FileTarget {
     /// `COPY ... TO`
     pub fn for_copy(
@@ -144,17 +153,17 @@ impl FileTarget {
     }
 
     /// `EXPORT`: `table.all_columns()`, laid out for Spark in a folder that is already staged.
-    /// Only INT96 holds both the range and the precision of a TIMESTAMP, but microseconds are read
-    /// more widely.
-    pub fn for_table(folder: PathBuf, table: &Table, needs_int96: bool) -> Result<Self> {
+    pub fn for_table(folder: PathBuf, table: &Table, timestamps: ExportTimestamps) -> Result<Self> {
         let columns = table
             .all_columns()
             .map(|column| (column.name.clone(), column.data_type.clone()))
             .collect();
         let mut target = Self::new(folder, &Parquet, None, columns)?;
-        target
-            .encoder
-            .set_option("timestamp_unit", if needs_int96 { "int96" } else { "micros" })?;
+        let unit = match timestamps {
+            ExportTimestamps::Microseconds => "micros",
+            ExportTimestamps::Int96 => "int96",
+        };
+        target.encoder.set_option("timestamp_unit", unit)?;
         let position = |id: &u32| table.columns.iter().position(|column| column.id == *id);
         let hashed = |at: usize| (at, spark_type(&table.columns[at].data_type));
         let bucketing = table.layout.bucketing.as_ref();

@@ -3,8 +3,8 @@
 use super::cursor::Parser;
 use crate::base::error::{Result, error};
 use crate::sql::{
-    AlterAction, ColumnDefinition, ColumnPlace, CreateView, Expression, ObjectKind, PartitionSpec,
-    Statement,
+    AlterAction, ColumnDefinition, ColumnPlace, CompactionKind, CreateView, Expression, ObjectKind,
+    PartitionSpec, Statement,
 };
 
 impl Parser<'_> {
@@ -135,7 +135,7 @@ impl Parser<'_> {
         } else if self.eat("not skewed") {
             AlterAction::Skew(None)
         } else if self.eat("concatenate") {
-            AlterAction::Compact { fully: true }
+            AlterAction::Compact(CompactionKind::Major)
         } else if self.eat("compact") {
             self.compact()?
         } else if self.eat("touch") {
@@ -201,11 +201,11 @@ impl Parser<'_> {
     }
 
     fn compact(&mut self) -> Result<AlterAction> {
-        let mut fully = true;
+        let mut kind = CompactionKind::Major;
         if self.is_string() {
-            fully = match self.peek(0).value.to_lowercase().as_str() {
-                "major" => true,
-                "minor" => false,
+            kind = match self.peek(0).value.to_lowercase().as_str() {
+                "major" => CompactionKind::Major,
+                "minor" => CompactionKind::Minor,
                 _ => {
                     return Err(
                         error!(Invalid, "a compaction is 'major' or 'minor'").at(self.position())
@@ -215,6 +215,6 @@ impl Parser<'_> {
             self.skip(1);
         }
         self.eat("and wait");
-        Ok(AlterAction::Compact { fully })
+        Ok(AlterAction::Compact(kind))
     }
 }

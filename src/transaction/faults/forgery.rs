@@ -29,7 +29,7 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
         cancel: Default::default(),
         report: Arc::default(),
     };
-    Transactor::new(Warehouse::open(&path, OpenMode::ReadWrite)?, false).run(
+    Transactor::new(Warehouse::open(&path, OpenMode::ReadWrite)?, OpenMode::ReadWrite).run(
         &request,
         |attempt| {
             attempt.lock(Intent::ChangeTable(&table(attempt.snapshot(), "f").name))?;

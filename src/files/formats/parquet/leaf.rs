@@ -9,7 +9,7 @@ use parquet::schema::types::ColumnDescriptor;
 use crate::base::error::{Result, bail};
 use crate::files::content::Bounds;
 use crate::files::limits::{NANOS_PER_DAY, check_range};
-use crate::types::format::write_hex;
+use crate::types::format::{LetterCase, write_hex};
 use crate::types::{Column, DataType, Scalar, Texts, TextsBuilder};
 
 /// The Julian day number of 1970-01-01, from which INT96 counts.
@@ -221,7 +221,7 @@ fn uuids(stored: &Texts) -> Texts {
                 if matches!(index, 4 | 6 | 8 | 10) {
                     out.push(b'-');
                 }
-                write_hex(out, byte, false);
+                write_hex(out, byte, LetterCase::Lower);
             }
         });
     }

@@ -12,9 +12,6 @@ use crate::types::DataType;
 const A: usize = 0;
 const B: usize = 1;
 
-const ASCENDING: SortOrder = SortOrder::stored(false);
-const DESCENDING: SortOrder = SortOrder::stored(true);
-
 /// Reads a table's eight buckets, each in ascending order.
 fn scan(bucketed_by: usize, sorted_by: &[usize]) -> PhysicalPlan {
     let layout = Layout {
@@ -138,19 +135,23 @@ fn a_bucket_map_join_needs_buckets_that_are_read_apart() {
 fn a_merge_join_needs_both_inputs_sorted_on_its_keys() {
     let merge =
         |order, probe, build| join(JoinMethod::SortMergeBucket(vec![order]), &[A], probe, build);
-    accepts(merge(ASCENDING, scan(A, &[A]), scan(A, &[A, B])));
-    refuses(merge(ASCENDING, scan(A, &[A]), scan(A, &[B, A])), "not sorted");
-    refuses(merge(ASCENDING, scan(A, &[B]), scan(A, &[A])), "not sorted");
-    refuses(merge(DESCENDING, scan(A, &[A]), scan(A, &[A])), "not sorted");
+    accepts(merge(SortOrder::ASCENDING, scan(A, &[A]), scan(A, &[A, B])));
+    refuses(merge(SortOrder::ASCENDING, scan(A, &[A]), scan(A, &[B, A])), "not sorted");
+    refuses(merge(SortOrder::ASCENDING, scan(A, &[B]), scan(A, &[A])), "not sorted");
+    refuses(merge(SortOrder::DESCENDING, scan(A, &[A]), scan(A, &[A])), "not sorted");
     let unmerged = read_as(scan(A, &[A]), ScanParts::Buckets { count: 8, sorted: 0 });
-    refuses(merge(ASCENDING, scan(A, &[A]), unmerged), "not sorted");
+    refuses(merge(SortOrder::ASCENDING, scan(A, &[A]), unmerged), "not sorted");
 }
 
 #[test]
 fn a_merge_join_may_be_bucketed_on_an_equality_in_its_residual() {
     let with_residual = |comparison| {
-        let mut plan =
-            join(JoinMethod::SortMergeBucket(vec![ASCENDING]), &[B], scan(A, &[B]), scan(A, &[B]));
+        let mut plan = join(
+            JoinMethod::SortMergeBucket(vec![SortOrder::ASCENDING]),
+            &[B],
+            scan(A, &[B]),
+            scan(A, &[B]),
+        );
         let term =
             plan.inputs[1].fields[A].expr().compare(comparison, plan.inputs[0].fields[A].expr());
         join_of(&mut plan).residual.push(term);
@@ -206,10 +207,10 @@ fn a_streaming_window_needs_its_partitions_and_its_order() {
         };
         input.then(PhysicalOperator::Window(window, RequiredInput::Sorted), fields)
     };
-    accepts(window(ASCENDING, scan(A, &[A, B])));
-    refuses(window(ASCENDING, scan(B, &[A, B])), "not partitioned");
-    refuses(window(ASCENDING, scan(A, &[A])), "not sorted");
-    refuses(window(DESCENDING, scan(A, &[A, B])), "not sorted");
+    accepts(window(SortOrder::ASCENDING, scan(A, &[A, B])));
+    refuses(window(SortOrder::ASCENDING, scan(B, &[A, B])), "not partitioned");
+    refuses(window(SortOrder::ASCENDING, scan(A, &[A])), "not sorted");
+    refuses(window(SortOrder::DESCENDING, scan(A, &[A, B])), "not sorted");
 }
 
 #[test]
