@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Params;
-use super::state::ConnectionState;
+use super::state::{ConnectionState, LostRows};
 use crate::base::error::{Result, bail};
 use crate::catalog::Table;
 use crate::transaction::HasCommitted;
@@ -229,7 +229,8 @@ impl Drop for Appender<'_> {
         // The rows of an aborted transaction went with it, and its caller has been told. Nobody has
         // been told of any rows from before it.
         let is_aborted = self.follow_transaction().is_err();
-        if is_aborted && self.surviving_rows() == 0 {
+        let earlier_rows = if is_aborted { self.surviving_rows() } else { self.settled_rows };
+        if is_aborted && earlier_rows == 0 {
             return;
         }
         if let Err(error) = self.flush() {
@@ -237,8 +238,10 @@ impl Drop for Appender<'_> {
                 "an appender to {} was dropped, and its last rows are lost",
                 self.table.name
             ));
-            self.connection
-                .fail_next_statement(error.with_hint("call finish() to get this error in time"));
+            self.connection.fail_next_statement(LostRows {
+                error: error.with_hint("call finish() to get this error in time"),
+                predate_transaction: earlier_rows > 0,
+            });
         }
     }
 }

@@ -29,9 +29,16 @@ pub(super) struct ConnectionState {
     guard: Mutex<GuardState>,
     /// An error that had no caller to go to, from an appender being dropped. The next statement
     /// fails with it.
-    unreported: Mutex<Option<Error>>,
+    unreported: Mutex<Option<LostRows>>,
     /// How often the session has been used. While this stays the same, so does its transaction.
     calls: AtomicU64,
+}
+
+/// Rows that a dropped appender could not write.
+pub struct LostRows {
+    pub error: Error,
+    /// Whether some were appended before the open transaction began, and so outlive its rollback.
+    pub predate_transaction: bool,
 }
 
 /// The state of the connection's [`Transaction`](super::Transaction) guard.
@@ -68,8 +75,8 @@ impl ConnectionState {
     pub fn close_transaction_guard(&self) {
         let _ = self.with_session(Session::abandon_transaction);
         *self.guard.lock() = GuardState::Absent;
-        // Rows that an appender failed to write would have been rolled back anyway.
-        *self.unreported.lock() = None;
+        // The transaction's own rows would have been rolled back even if they had been written.
+        self.unreported.lock().take_if(|lost| !lost.predate_transaction);
     }
 
     pub fn return_to(&self, savepoint: Savepoint) {
@@ -106,8 +113,8 @@ impl ConnectionState {
         self.session.lock()
     }
 
-    pub fn fail_next_statement(&self, error: Error) {
-        *self.unreported.lock() = Some(error);
+    pub fn fail_next_statement(&self, lost: LostRows) {
+        *self.unreported.lock() = Some(lost);
     }
 
     pub fn calls(&self) -> u64 {
@@ -135,8 +142,8 @@ impl ConnectionState {
         statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
     ) -> Result<Rows> {
         self.refuse_if_rolled_back()?;
-        if let Some(error) = self.unreported.lock().take() {
-            return Err(error);
+        if let Some(lost) = self.unreported.lock().take() {
+            return Err(lost.error);
         }
         let control = Control { cancel, report: Arc::default() };
         let watcher = self

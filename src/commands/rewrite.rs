@@ -172,14 +172,15 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
         // A time of day was cut off.
         (DataType::Date, _) => differs_as(DataType::Timestamp),
         (DataType::Boolean, _) => Ok(is_spelt("(?i)^(true|false|yes|no|on|off|1|0)$")?.negated()),
-        // A finite number overflowed.
         (DataType::Float | DataType::Double, _) => {
-            let infinities = [f64::INFINITY, f64::NEG_INFINITY]
-                .map(|value| Expr::literal(value, cast.data_type.clone()));
-            Ok(Expr::all([
-                coercion::in_list(cast.clone(), infinities.into(), Dialect::default())?,
-                is_spelt("(?i)inf")?.negated(),
-            ]))
+            let is_one_of = |values: &[f64]| {
+                let values = values.iter().map(|&it| Expr::literal(it, cast.data_type.clone()));
+                coercion::in_list(cast.clone(), values.collect(), Dialect::default())
+            };
+            let is_infinite = is_one_of(&[f64::INFINITY, f64::NEG_INFINITY])?;
+            let overflowed = Expr::all([is_infinite, is_spelt("(?i)inf")?.negated()]);
+            let underflowed = Expr::all([is_one_of(&[0.0])?, is_spelt("^[^eE]*[1-9]")?]);
+            Ok(Expr::any([overflowed, underflowed]))
         }
         // Digits after the point were cut off.
         (_, Some(((_, scale), finer))) => Ok(Expr::any([

@@ -14,21 +14,6 @@ pub fn call(function: AggregateFunction, args: Vec<Expr>) -> Result<(Field, Aggr
     Ok((Field::new(function.name(), call.data_type.clone()), call))
 }
 
-/// Whether a repeated row leaves the result unchanged.
-pub fn ignores_repeats(call: &AggregateCall) -> bool {
-    matches!(
-        call.function,
-        AggregateFunction::Min
-            | AggregateFunction::Max
-            | AggregateFunction::AnyValue
-            | AggregateFunction::BoolAnd
-            | AggregateFunction::BoolOr
-            | AggregateFunction::BitAnd
-            | AggregateFunction::BitOr
-            | AggregateFunction::CollectSet
-    )
-}
-
 /// Whether the order of the rows certainly leaves the result unchanged, rounding apart.
 pub fn ignores_order(call: &AggregateCall) -> bool {
     matches!(

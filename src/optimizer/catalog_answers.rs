@@ -1,6 +1,6 @@
 //! Answers `count(*)`, `max(day)` and the like from the catalog, without a scan.
 
-use super::aggregates::{self, grouped, ignores_repeats, rewrite_aggregates};
+use super::aggregates::{self, grouped, rewrite_aggregates};
 use super::context::PassContext;
 use crate::base::error::Result;
 use crate::base::settings::keys::ANSWER_FROM_STATISTICS;
@@ -18,7 +18,7 @@ pub fn answer_from_catalog(plan: Plan, context: &mut PassContext) -> Result<Plan
     }
     rewrite_aggregates(plan, &mut |mut aggregate, input| {
         let is_answerable = |(_, call): &(Field, AggregateCall)| {
-            ignores_repeats(call)
+            call.function.ignores_duplicates()
                 || (call.function == AggregateFunction::Count && call.args.is_empty())
         };
         let operator = Operator::Aggregate(aggregate.clone());

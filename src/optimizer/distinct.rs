@@ -17,7 +17,7 @@
 //!     Expand to (x, NULL, 0) and (NULL, y, 1)
 //! ```
 
-use super::aggregates::{self, TwoPhaseAggregate, ignores_repeats, or_result_of_no_rows};
+use super::aggregates::{self, TwoPhaseAggregate, or_result_of_no_rows};
 use super::context::PassContext;
 use super::estimate::Estimate;
 use super::terms::{named, null_unless, passed_through};
@@ -34,7 +34,7 @@ pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         let Operator::Aggregate(aggregate) = &mut plan.operator else { return Ok(plan) };
         for (_, call) in &mut aggregate.aggregates {
-            call.distinct &= !ignores_repeats(call);
+            call.distinct &= !call.function.ignores_duplicates();
         }
         if aggregate.aggregates.iter().all(|(_, call)| !call.distinct) {
             return Ok(plan);

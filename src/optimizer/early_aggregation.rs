@@ -8,7 +8,7 @@
 //!     Scan i                                  Scan i
 //! ```
 
-use super::aggregates::{ignores_repeats, in_two_phases, rewrite_aggregates};
+use super::aggregates::{in_two_phases, rewrite_aggregates};
 use super::context::PassContext;
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
@@ -89,7 +89,8 @@ fn push_aggregate_down(
             first.aggregates.extend(phases.first);
             second.aggregates.extend(phases.second);
             output.push((field, phases.result));
-        } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns))
+        } else if call.function.ignores_duplicates()
+            && !inputs_of(&call).any(|expr| reads_any(expr, &columns))
         {
             output.push(passed_through(&field));
             second.aggregates.push((field, call));
@@ -185,7 +186,7 @@ fn below_join(
     // The side that is aggregated, or for want of aggregates the larger.
     let right_columns = plan.inputs[1].columns();
     let summed = calls()
-        .filter(|call| !ignores_repeats(call))
+        .filter(|call| !call.function.ignores_duplicates())
         .flat_map(inputs_of)
         .flat_map(Expr::fields)
         .next();
@@ -246,5 +247,6 @@ fn ignores_padding(call: &AggregateCall, padded: &ColumnSet) -> bool {
     let skips_padded_rows =
         call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)));
     skips_padded_rows
-        || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
+        || (call.function.ignores_duplicates()
+            && !inputs_of(call).any(|expr| reads_any(expr, padded)))
 }

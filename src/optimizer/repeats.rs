@@ -5,7 +5,6 @@
 
 use hashbrown::HashSet;
 
-use super::aggregates::ignores_repeats;
 use super::context::PassContext;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
@@ -72,7 +71,10 @@ impl RepeatFinder<'_, '_> {
                 return self.visit(&mut plan.inputs[1], own);
             }
             Operator::Aggregate(aggregate)
-                if aggregate.aggregates.iter().all(|(_, call)| ignores_repeats(call)) =>
+                if aggregate
+                    .aggregates
+                    .iter()
+                    .all(|(_, call)| call.function.ignores_duplicates()) =>
             {
                 own
             }

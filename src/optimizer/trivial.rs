@@ -1,6 +1,5 @@
 //! Removes operators that do nothing, and those whose output is known without running them.
 
-use super::aggregates::ignores_repeats;
 use super::context::PassContext;
 use super::keys::treats_equals_alike;
 use crate::base::error::Result;
@@ -52,7 +51,7 @@ fn reduced(mut plan: Plan) -> Plan {
         Operator::Limit(Limit { offset: 0, count: None }) => plan.inputs.remove(0),
         Operator::Sort(_) if has_at_most_one_row(&plan.inputs[0]) => plan.inputs.remove(0),
         Operator::Aggregate(Aggregate { aggregates, .. })
-            if aggregates.iter().all(|(_, call)| ignores_repeats(call))
+            if aggregates.iter().all(|(_, call)| call.function.ignores_duplicates())
                 && treats_equals_alike(&plan.operator) =>
         {
             plan.map_inputs(&mut with_repeats)

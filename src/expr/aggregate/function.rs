@@ -48,8 +48,8 @@ pub enum AggregateFunction {
 }
 
 impl AggregateFunction {
-    /// Whether DISTINCT leaves the result unchanged.
-    pub(super) fn ignores_duplicates(self) -> bool {
+    /// Whether a repeated row, and so DISTINCT, leaves the result unchanged.
+    pub fn ignores_duplicates(self) -> bool {
         matches!(
             self,
             Self::Min

@@ -460,8 +460,10 @@ fn a_row_that_begins_with_a_hash_is_never_taken_for_a_comment() {
     assert_eq!(desk.rows("SELECT count(*), max(n), min(tag) FROM '@late.csv'"), ["402 1000 #rust"]);
     desk.write("first.csv", "#a,1,x\nb,2,x\n# a remark\nc,3,x\n");
     assert_eq!(desk.rows("SELECT _c0 FROM '@first.csv'"), ["#a", "b", "c"]);
-    desk.write("open.csv", "tag,s,n\na,x,1\n# 5\" disk,\"a\nb\",2\n# \"a, b\"\nc,x,4\n");
-    assert_eq!(desk.rows("SELECT sum(n) FROM '@open.csv'"), ["7"]);
+    let open = "# 5\" disk,\"a\nb\",1000\n";
+    let rows = lines(400, |n| format!("t{n},x,{n}"));
+    desk.write("open.csv", format!("tag,s,n\nt,x,0\n# a remark\n{rows}{open}"));
+    assert_eq!(desk.rows("SELECT count(*), max(n) FROM '@open.csv'"), ["402 1000"]);
     desk.write("short.csv", "tag,n,s\na,1,x\n#b,2\nc,3,x\n");
     desk.assert_fails("SELECT * FROM '@short.csv'", "line 3, column s: the row has 2 fields");
     assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@short.csv', null_padding = true)"), ["6"]);
