@@ -17,7 +17,9 @@ fn readings() -> Vec<(String, Files)> {
     let table = |format: &str, load: &str| {
         format!("CREATE TABLE t ({COLUMNS}) {format};\n{load};\nSELECT * FROM t")
     };
-    let load = |format: &str| table(format, "LOAD DATA INPATH @ INTO TABLE t");
+    let strict_load = |format: &str| table(format, "LOAD DATA INPATH @ INTO TABLE t");
+    // Hive takes short rows and bad fields, so these readings go on where a strict one would stop.
+    let load = |format: &str| format!("SET emulate=hive4;\n{}", strict_load(format));
     let serde =
         |class: &str, properties: &str| load(&format!("ROW FORMAT SERDE '{class}' {properties}"));
     let csv = || vec![exported("format csv")];
@@ -45,6 +47,9 @@ fn readings() -> Vec<(String, Files)> {
         ),
         (serde("org.apache.hadoop.hive.serde2.OpenCSVSerde", ""), csv),
         (serde("org.apache.hadoop.hive.serde2.JsonSerDe", ""), json),
+        (strict_load(r"ROW FORMAT DELIMITED ESCAPED BY '\\'"), || {
+            vec![HIVE_TEXT.split_inclusive('\n').take(1).collect::<String>().into()]
+        }),
     ]
 }
 
