@@ -40,7 +40,7 @@ impl Job {
 }
 
 /// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..max_threads` on any workers that get
-/// to it meanwhile. None may, so `work(0)` must be able to finish the job alone.
+/// to it meanwhile. They may all be busy, so `work(0)` must be able to finish the job alone.
 pub fn run_with_help(max_threads: usize, work: &Work) {
     if max_threads <= 1 {
         return work(0);

@@ -1,7 +1,7 @@
 //! What each format provides in order to write files.
 //!
 //! Writing has two steps. A [`FileEncoder`] turns rows into [`EncodedRows`], on any thread. A
-//! [`FileWriter`] then appends the chunks of one file, in order.
+//! [`FileWriter`] then appends those to one file, in order.
 
 use std::any::Any;
 use std::fmt::Debug;

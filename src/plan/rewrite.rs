@@ -2,7 +2,7 @@
 //!
 //! An operator mentions a column in one of three ways: it introduces it, it reads it in an
 //! expression, or it names it directly, as a `Union` names its branches' columns. The walkers here
-//! are the only code that lists them all. The columns that it *declares* are those that it
+//! are the only code that lists them all. An operator *declares* the columns that it
 //! introduces and those that it passes through by name.
 
 use std::collections::BTreeMap;

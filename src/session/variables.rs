@@ -133,7 +133,8 @@ impl SessionState {
         let lines = match key {
             Some(key) => match line(key) {
                 Some(line) => vec![line],
-                // Any such name can be set, as in Hive. Another is likely a misspelling of ours.
+                // As in Hive, any name with a dot or a namespace may be set. An unknown name
+                // without one is likely a misspelling of one of skep's own.
                 None if key.contains(['.', ':']) => vec![format!("{key} is undefined")],
                 None => return Err(unknown_setting(key)),
             },

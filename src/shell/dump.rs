@@ -156,11 +156,7 @@ fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
     };
     let empty_partitions = empty_partitions(shell.connection())?;
     // Text that looks like a variable must be reloaded as it is.
-    let sql =
-        "SELECT count(*) > 0 FROM sys.databases WHERE instr(create_statement, '$' || '{') > 0";
-    let has_variables = shell.connection().query_row(sql, ())?.get(0)?
-        || objects.iter().any(|object| object.definition.contains("${"))
-        || empty_partitions.iter().any(|partition| partition.spec.contains("${"));
+    let has_variables = mentions_variables(shell.connection(), &objects, &empty_partitions)?;
     let (views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(CatalogObject::is_view);
     let views = in_loading_order(shell, views)?;
 
@@ -234,6 +230,22 @@ fn empty_partitions(connection: &Connection) -> skep::Result<Vec<EmptyPartition>
         });
     }
     Ok(partitions)
+}
+
+/// Whether any definition holds text that would be taken for a variable.
+fn mentions_variables(
+    connection: &Connection,
+    objects: &[CatalogObject],
+    empty_partitions: &[EmptyPartition],
+) -> ShellResult<bool> {
+    let has_variable = |text: &str| text.contains("${");
+    for row in connection.query("SELECT create_statement FROM sys.databases", ())? {
+        if has_variable(&row?.text(0)?) {
+            return Ok(true);
+        }
+    }
+    Ok(objects.iter().any(|object| has_variable(&object.definition))
+        || empty_partitions.iter().any(|partition| has_variable(&partition.spec)))
 }
 
 /// Returns the names of all the databases other than `default`, printed or not.

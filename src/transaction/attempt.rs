@@ -97,7 +97,7 @@ impl<'a> Attempt<'a> {
                         effects.read.insert(write.table.id);
                     }
                     if write.overwrite && overwrite_wins && !self.fills_view {
-                        effects.blind_overwrites.insert(write.table.id);
+                        effects.winning_overwrites.insert(write.table.id);
                     }
                 }
                 _ => {}

@@ -30,7 +30,7 @@ pub(super) struct Effects {
     pub read: BTreeSet<TableId>,
     /// Tables whose partitions it overwrites regardless of others' writes, provided that it has not
     /// read them.
-    pub blind_overwrites: BTreeSet<TableId>,
+    pub winning_overwrites: BTreeSet<TableId>,
     pub writers: TableWriters,
     /// What it must wait for before its next attempt.
     pub unmet: RequiredLocks,

@@ -35,7 +35,7 @@ pub(super) struct PendingTransaction {
     /// The tables that its statements have read.
     read: BTreeSet<TableId>,
     /// The tables that it overwrites regardless of others' writes, unless they are also in `read`.
-    blind_overwrites: BTreeSet<TableId>,
+    winning_overwrites: BTreeSet<TableId>,
     /// The materialized views that its statements have made stale, and warned of.
     stale: BTreeSet<TableId>,
     /// The locks of each statement that took any, in order.
@@ -64,7 +64,7 @@ pub struct Savepoint {
     transaction: u64,
     stored: StoreSavepoint,
     temporary: StoreSavepoint,
-    blind_overwrites: BTreeSet<TableId>,
+    winning_overwrites: BTreeSet<TableId>,
     stale: BTreeSet<TableId>,
     /// How many statements held locks.
     locks: usize,
@@ -104,7 +104,7 @@ impl PendingTransaction {
             stored: StoreChanges::new(Catalog::new(connection.warehouse.store.reader()?)),
             temporary: StoreChanges::new(Catalog::new(connection.temporary.reader()?)),
             read: BTreeSet::new(),
-            blind_overwrites: BTreeSet::new(),
+            winning_overwrites: BTreeSet::new(),
             stale: BTreeSet::new(),
             locks: Vec::new(),
             listed_in: None,
@@ -149,7 +149,7 @@ impl PendingTransaction {
             transaction: self.id,
             stored: self.stored.savepoint(),
             temporary: self.temporary.savepoint(),
-            blind_overwrites: self.blind_overwrites.clone(),
+            winning_overwrites: self.winning_overwrites.clone(),
             stale: self.stale.clone(),
             locks: self.locks.len(),
         }
@@ -162,7 +162,7 @@ impl PendingTransaction {
         }
         self.stored.return_to(savepoint.stored);
         self.temporary.return_to(savepoint.temporary);
-        self.blind_overwrites = savepoint.blind_overwrites;
+        self.winning_overwrites = savepoint.winning_overwrites;
         self.stale = savepoint.stale;
         self.locks.truncate(savepoint.locks);
     }
@@ -183,7 +183,7 @@ impl PendingTransaction {
         self.read.extend(&effects.read);
         if !stored.is_empty() {
             // A conflict will not go away, so it is reported now and not after more work.
-            self.check_conflicts(&stored, &effects.blind_overwrites, connection)?;
+            self.check_conflicts(&stored, &effects.winning_overwrites, connection)?;
             self.track_stale_views(&stored, &stored_after, request)?;
         }
 
@@ -205,19 +205,19 @@ impl PendingTransaction {
     fn check_conflicts(
         &self,
         changes: &[Change],
-        blind_overwrites: &BTreeSet<TableId>,
+        winning_overwrites: &BTreeSet<TableId>,
         connection: &ConnectionContext,
     ) -> Result<()> {
         let newest = Catalog::new(connection.warehouse.store.reader()?);
-        let policy = self.conflict_policy(&(&self.blind_overwrites | blind_overwrites));
+        let policy = self.conflict_policy(&(&self.winning_overwrites | winning_overwrites));
         catalog::check_conflicts(&self.stored.base, &newest, changes, &policy)?;
         Ok(())
     }
 
     /// An overwrite wins over others' writes only if it is blind: the transaction has not read the
     /// table.
-    fn conflict_policy(&self, blind_overwrites: &BTreeSet<TableId>) -> ConflictPolicy {
-        ConflictPolicy { blind_overwrites: blind_overwrites - &self.read, yields: false }
+    fn conflict_policy(&self, winning_overwrites: &BTreeSet<TableId>) -> ConflictPolicy {
+        ConflictPolicy { blind_overwrites: winning_overwrites - &self.read, yields: false }
     }
 
     /// Warns of the materialized views that a statement's `changes` make stale.
@@ -256,11 +256,11 @@ impl PendingTransaction {
         self.stored.absorb(stored, effects.writers.stored);
         self.temporary.absorb(temporary, effects.writers.temporary);
         self.read.extend(effects.read);
-        self.blind_overwrites.extend(effects.blind_overwrites);
+        self.winning_overwrites.extend(effects.winning_overwrites);
     }
 
     pub fn commit(self, connection: &ConnectionContext, request: &StatementRequest) -> Result<()> {
-        let policy = self.conflict_policy(&self.blind_overwrites);
+        let policy = self.conflict_policy(&self.winning_overwrites);
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
         let stored = self.stored.commit(&policy, || {
             connection.take_write_lock(request.settings.lock_timeout, &request.cancel)

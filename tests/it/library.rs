@@ -258,11 +258,17 @@ fn a_deep_plan_runs_on_an_ordinary_thread() {
     );
 }
 
-#[test]
-fn nothing_that_was_meant_for_a_transaction_outlives_its_rollback() {
+/// Two connections to a database with a row to conflict over in `k`, and an empty table `t`.
+fn rivals() -> (Connection, Connection) {
     let database = Database::open_in_memory().unwrap();
     let (connection, other) = (database.connect(), database.connect());
     run(&connection, "CREATE TABLE k AS SELECT 1 AS a; CREATE TABLE t (a INT)");
+    (connection, other)
+}
+
+#[test]
+fn nothing_that_was_meant_for_a_transaction_outlives_its_rollback() {
+    let (connection, other) = rivals();
     let mut appender = connection.appender("t").unwrap();
     appender.append_row([0]).unwrap();
     let transaction = connection.transaction().unwrap();
@@ -429,9 +435,7 @@ fn rows_that_a_dropped_appender_cannot_write_fail_the_commit() {
 
 #[test]
 fn an_appender_dropped_in_an_aborted_transaction_reports_its_earlier_rows() {
-    let database = Database::open_in_memory().unwrap();
-    let (connection, other) = (database.connect(), database.connect());
-    run(&connection, "CREATE TABLE k AS SELECT 1 AS a; CREATE TABLE t (a INT)");
+    let (connection, other) = rivals();
     let mut appender = connection.appender("t").unwrap();
     appender.append_row([0]).unwrap();
     let transaction = connection.transaction().unwrap();

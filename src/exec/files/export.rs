@@ -24,7 +24,7 @@ use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
 /// `input` has exactly `export.columns`.
 pub fn run_export(export: &Export, input: SourceRef, context: &OperatorContext) -> Result<()> {
     let target = &export.target;
-    let FileLayout { partition_by, buckets, sorted_by } = &export.target.arrangement;
+    let FileLayout { partition_by, buckets, sorted_by } = &export.target.layout;
     let output = ExportFiles::new(target.clone(), &context.execution.cancel)?;
     let bucket_position = buckets.as_ref().map(|_| target.columns.len());
     // These columns decide which file a row goes to.
@@ -70,7 +70,7 @@ fn sorted(
     context: &OperatorContext,
 ) -> Result<SourceRef> {
     let mut types: Vec<_> = target.columns.iter().map(|(_, data_type)| data_type.clone()).collect();
-    if let Some((hashed, count)) = target.arrangement.buckets.clone() {
+    if let Some((hashed, count)) = target.layout.buckets.clone() {
         let (positions, hashed_types): (Vec<_>, Vec<_>) = hashed.into_iter().unzip();
         types.push(DataType::Int);
         input = map_batches(input, move |mut batch| {
@@ -86,7 +86,7 @@ fn sorted(
     }
     let order = keys
         .iter()
-        .chain(&target.arrangement.sorted_by)
+        .chain(&target.layout.sorted_by)
         .map(|&position| KeyColumn { position, order: SortOrder::ASCENDING });
     sort::start(input, types, order.collect(), None, context)
 }

@@ -48,7 +48,7 @@ impl ExportFiles {
             }
         };
         let stored = (0..target.columns.len())
-            .filter(|position| !target.arrangement.partition_by.contains(position));
+            .filter(|position| !target.layout.partition_by.contains(position));
         let columns = stored.map(|position| target.columns[position].clone()).collect();
         Ok(Self { target, columns, staging, files: Vec::new(), lost: None })
     }
@@ -73,8 +73,7 @@ impl ExportFiles {
     /// A file's path within the target. Whatever the partition's values are, it stays inside.
     pub fn file_name(&self, partition: &[Scalar], bucket: Option<u32>) -> PathBuf {
         let target = &self.target;
-        let columns =
-            target.arrangement.partition_by.iter().map(|&position| &target.columns[position]);
+        let columns = target.layout.partition_by.iter().map(|&position| &target.columns[position]);
         let folder = partition_name(
             columns
                 .zip(partition)
@@ -93,7 +92,7 @@ impl ExportFiles {
     pub fn check_partition(&mut self, partition: &[Scalar], rows: usize) -> Result<()> {
         for (index, value) in partition.iter().enumerate() {
             if let Some(text @ ("" | DEFAULT_PARTITION)) = value.as_str() {
-                let (name, _) = &self.target.columns[self.target.arrangement.partition_by[index]];
+                let (name, _) = &self.target.columns[self.target.layout.partition_by[index]];
                 let first = format!(
                     "column {name}: {} goes to the default partition, and would read back as NULL",
                     shown(text)

@@ -27,7 +27,7 @@ pub struct FileTarget {
     /// For values that the files cannot keep.
     pub(super) on_loss: OnLoss,
     pub columns: Vec<(String, DataType)>,
-    pub arrangement: FileLayout,
+    pub layout: FileLayout,
 }
 
 /// How rows are divided among files and ordered in them. Columns are given by position.
@@ -105,7 +105,7 @@ impl FileTarget {
 
         // Unless the option says otherwise, a file is written over and a folder is not.
         let overwrite = given("overwrite").map(|value| flag("overwrite", value)).transpose()?;
-        if !target.arrangement.partition_by.is_empty() {
+        if !target.layout.partition_by.is_empty() {
             let replace =
                 if overwrite == Some(true) { Replace::DataFiles } else { Replace::Nothing };
             target.kind = TargetKind::Folder(replace);
@@ -167,7 +167,7 @@ impl FileTarget {
         let position = |id: &u32| table.columns.iter().position(|column| column.id == *id);
         let hashed = |at: usize| (at, spark_type(&table.columns[at].data_type));
         let bucketing = table.layout.bucketing.as_ref();
-        let arrangement = FileLayout {
+        let layout = FileLayout {
             partition_by: (table.columns.len()..target.columns.len()).collect(),
             buckets: bucketing
                 .map(|by| (by.columns.iter().filter_map(position).map(hashed).collect(), by.count)),
@@ -178,7 +178,7 @@ impl FileTarget {
                 .filter_map(|key| position(&key.column))
                 .collect(),
         };
-        Ok(Self { kind: TargetKind::Staged, arrangement, ..target })
+        Ok(Self { kind: TargetKind::Staged, layout, ..target })
     }
 
     /// Whether a write has failed on a timestamp that its unit cannot hold.
@@ -201,7 +201,7 @@ impl FileTarget {
             encoder,
             on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
-            arrangement: FileLayout::default(),
+            layout: FileLayout::default(),
         })
     }
 
@@ -212,7 +212,7 @@ impl FileTarget {
             error!(NotFound, "there is no column {name} to partition by").suggesting(name, names())
         };
         let position = names().position(|column| column == name).ok_or_else(unknown)?;
-        let chosen = &mut self.arrangement.partition_by;
+        let chosen = &mut self.layout.partition_by;
         match &self.columns[position].1 {
             other if other.is_nested() || *other == DataType::Binary => {
                 bail!(Invalid, "cannot partition by {name}, which is {other}")

@@ -464,6 +464,8 @@ fn a_row_that_begins_with_a_hash_is_never_taken_for_a_comment() {
     let rows = lines(400, |n| format!("t{n},x,{n}"));
     desk.write("open.csv", format!("tag,s,n\nt,x,0\n# a remark\n{rows}{open}"));
     assert_eq!(desk.rows("SELECT count(*), max(n) FROM '@open.csv'"), ["402 1000"]);
+    desk.write("apostrophe.csv", "tag,n,s\na,1,x\n# a remark, 'tis all\nc,3,x\n");
+    assert_eq!(desk.rows("SELECT sum(n) FROM '@apostrophe.csv'"), ["4"]);
     desk.write("short.csv", "tag,n,s\na,1,x\n#b,2\nc,3,x\n");
     desk.assert_fails("SELECT * FROM '@short.csv'", "line 3, column s: the row has 2 fields");
     assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@short.csv', null_padding = true)"), ["6"]);

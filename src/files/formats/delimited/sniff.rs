@@ -9,7 +9,7 @@ use super::guess::{Flavor, HIVE_DELIMITER, best_trial};
 use super::header::HeaderSearch;
 use super::nested::{HIVE_NULL, hive_separators};
 use super::sample::{Line, TextSample, Trial, is_typed};
-use super::tokenizer::is_plainly_comment;
+use super::tokenizer::TextDialect;
 use crate::base::error::{Result, bail, error};
 use crate::files::blocks::{TextLayout, after_last_line, after_line};
 use crate::files::content::Opening;
@@ -67,7 +67,7 @@ pub fn sniff(
         && !is_hive
         && let Some(width) = infer_comments(text, &trial, options)
     {
-        trial.lines.retain(|line| !is_comment(text, line, &trial.dialect.delimiter, width));
+        trial.lines.retain(|line| !is_comment(text, line, &trial.dialect, width));
         trial.dialect.comment = Some(b'#');
         trial.dialect.inferred_comment_width = Some(width);
         warnings.push(format!(
@@ -153,13 +153,13 @@ fn infer_comments(text: &[u8], trial: &Trial, options: &ReadOptions) -> Option<u
     let is_marked = |line: &&Line| text[line.start] == b'#';
     let mut later = trial.lines.iter().skip_while(is_marked).filter(is_marked).peekable();
     later.peek()?;
-    later.all(|line| is_comment(text, line, &trial.dialect.delimiter, width)).then_some(width)
+    later.all(|line| is_comment(text, line, &trial.dialect, width)).then_some(width)
 }
 
-fn is_comment(text: &[u8], line: &Line, delimiter: &[u8], width: usize) -> bool {
+fn is_comment(text: &[u8], line: &Line, dialect: &TextDialect, width: usize) -> bool {
     // A quote in a comment may have made one row of several lines.
     let first_line = &text[line.start..after_line(text, line.start)];
-    text[line.start] == b'#' && is_plainly_comment(first_line, delimiter, width)
+    text[line.start] == b'#' && dialect.is_plainly_comment(first_line, width)
 }
 
 /// The index of the header among the lines. `has_header` is what is known beforehand.

@@ -31,37 +31,26 @@ pub struct TextDialect {
     pub inferred_comment_width: Option<usize>,
 }
 
-/// Whether a line that begins with `#` cannot be a row of `width` fields, nor the start of one.
-pub fn is_plainly_comment(line: &[u8], delimiter: &[u8], width: usize) -> bool {
-    let fields = memchr::memmem::find_iter(line, delimiter).count() + 1;
-    match line.get(1) {
-        // `# note` and `## note` are how comments look, so they need only be too short for a row.
-        Some(b' ' | b'#') => fields < width && !ends_inside_quotes(line, delimiter),
-        // `#tag,3` may be a short row, and `#1` an item's number.
-        second => fields == 1 && !second.is_some_and(u8::is_ascii_digit),
-    }
-}
-
-/// Whether a quoted field is open at the end of the line, and so goes on in the next.
-fn ends_inside_quotes(line: &[u8], delimiter: &[u8]) -> bool {
-    // The first field begins with `#`, so it is not quoted.
-    let starts = memchr::memmem::find_iter(line, delimiter).map(|at| at + delimiter.len());
-    let mut open_quote = None;
-    for start in starts {
-        let rest = &line[start..];
-        let field = &rest[..memchr::memmem::find(rest, delimiter).unwrap_or(rest.len())];
-        let opening =
-            field.trim_ascii_start().first().copied().filter(|byte| b"\"'".contains(byte));
-        if let Some(quote) = open_quote.or(opening) {
-            let toggles = !memchr::memchr_iter(quote, field).count().is_multiple_of(2);
-            let is_open = open_quote.is_some() != toggles;
-            open_quote = is_open.then_some(quote);
+impl TextDialect {
+    /// Whether a line that begins with `#` cannot be a row of `width` fields, nor the start of one.
+    pub fn is_plainly_comment(&self, line: &[u8], width: usize) -> bool {
+        let fields = memchr::memmem::find_iter(line, &self.delimiter).count() + 1;
+        match line.get(1) {
+            // `# note` and `## note` are how comments look, so they need only be too short for a
+            // row.
+            Some(b' ' | b'#') => fields < width && !self.ends_inside_quotes(line),
+            // `#tag,3` may be a short row, and `#1` an item's number.
+            second => fields == 1 && !second.is_some_and(u8::is_ascii_digit),
         }
     }
-    open_quote.is_some()
-}
 
-impl TextDialect {
+    /// Whether the line, read as a row, leaves a quoted field open, which goes on in the next line.
+    fn ends_inside_quotes(&self, line: &[u8]) -> bool {
+        let without_comments = Self { comment: None, ..self.clone() };
+        let row = Tokenizer::new(line, 0, &without_comments).next_row(|_, _| {});
+        row.is_some_and(|row| row.flaw == Some(Flaw::OpenQuote))
+    }
+
     pub fn escapes(&self) -> Escapes {
         match self.quote {
             Some(quote) => Escapes::Csv { quote, escape: self.escape },
@@ -208,7 +197,7 @@ impl<'a> Tokenizer<'a> {
             if self
                 .dialect
                 .inferred_comment_width
-                .is_some_and(|width| !is_plainly_comment(line, delimiter, width))
+                .is_some_and(|width| !self.dialect.is_plainly_comment(line, width))
             {
                 break;
             }
