@@ -20,7 +20,7 @@ const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 
 /// skep's own settings, with what each does.
 pub const OWN_SETTINGS: [(&str, &str); 7] = [
-    ("emulate", "off, or hive4 for Hive's answers even where they lose values"),
+    ("emulate", "off, or hive2 or hive4 for Hive's answers even where they lose values"),
     ("force_spill", "Makes every operator that can spill to disk do so, for testing"),
     ("join_strategy", "auto, or the strategy to use wherever it is legal"),
     ("lock_timeout", "How long a statement waits for a lock"),
@@ -53,15 +53,17 @@ const JOIN_STRATEGIES: [(&str, Option<JoinStrategy>); 6] = [
 pub enum Emulation {
     #[default]
     Off,
+    Hive2,
     Hive4,
 }
 
 impl Emulation {
-    const ALL: [Self; 2] = [Self::Off, Self::Hive4];
+    const ALL: [Self; 3] = [Self::Off, Self::Hive2, Self::Hive4];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
+            Self::Hive2 => "hive2",
             Self::Hive4 => "hive4",
         }
     }
@@ -72,7 +74,7 @@ impl Emulation {
 
     pub fn parse(name: &str) -> Result<Self> {
         let names = Self::ALL.map(Self::name);
-        let unknown = || error!(Invalid, "emulate must be {}, not '{name}'", names.join(" or "));
+        let unknown = || error!(Invalid, "emulate must be off, hive2 or hive4, not '{name}'");
         Self::named(name).ok_or_else(|| unknown().suggesting(name, names))
     }
 }

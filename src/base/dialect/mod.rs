@@ -4,8 +4,11 @@
 //! fields. Nothing else asks which engine is being imitated. A view keeps the settings that it was
 //! made under among its properties, and so means the same to every reader.
 
+pub mod values;
+
 use std::collections::BTreeMap;
 
+use self::values::ValueRules;
 use crate::base::settings::keys::{
     GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS,
 };
@@ -38,6 +41,7 @@ pub struct Dialect {
     /// Where NULL sorts without a NULLS clause.
     pub null_order: NullOrder,
     pub lone_having: LoneHaving,
+    pub values: ValueRules,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,6 +115,7 @@ impl Default for Dialect {
             order_by_numbers: KeyNumbers::Positions,
             null_order: NullOrder::Greatest,
             lone_having: LoneHaving::OneGroup,
+            values: ValueRules::of(Emulation::Off),
         }
     }
 }
@@ -125,8 +130,12 @@ impl Dialect {
                 mixed_types: MixedTypes::Rounded,
                 on_ambiguity: OnAmbiguity::Accept,
                 lone_having: LoneHaving::Filter,
+                values: ValueRules::of(emulation),
                 ..Self::default()
             },
+            Emulation::Hive2 => {
+                Self { values: ValueRules::of(emulation), ..Self::emulating(Emulation::Hive4) }
+            }
         }
     }
 
