@@ -18,7 +18,6 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["reflect", "reflect2", "java_method"], "it calls Java code"),
     (&["current_groups", "current_authorizer"], "there are no users or roles"),
     (&["datetime_legacy_hybrid_calendar"], "every date is in the Gregorian calendar"),
-    (&["create_union", "extract_union"], "there is no UNIONTYPE"),
     (
         &["in_file", "get_splits", "get_sql_schema", "in_bloom_filter", "surrogate_key"],
         "it depends on Hive's runtime",

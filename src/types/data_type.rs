@@ -159,6 +159,43 @@ impl DataType {
     }
 }
 
+const UNION_TAG_FIELD: &str = "union_tag";
+
+fn union_member_field(tag: usize) -> String {
+    format!("union_{tag}")
+}
+
+/// UNIONTYPE is held as a struct, so that storage and operators need not know of it.
+impl DataType {
+    /// The most members of a union. Hive keeps the tag in a signed byte.
+    pub const MAX_UNION_MEMBERS: usize = 128;
+
+    /// `UNIONTYPE<members...>`, which is `STRUCT<union_tag:TINYINT, union_0:..., union_1:...>`.
+    ///
+    /// In a value that is not NULL, field 0 is the tag, which is never NULL and counts from 0. Field
+    /// `tag + 1` holds the member's value, which may be NULL. Every other field is NULL.
+    pub fn union_of(members: impl IntoIterator<Item = DataType>) -> Self {
+        let tag = StructField { name: UNION_TAG_FIELD.into(), data_type: Self::TinyInt };
+        let member = |(tag, data_type)| StructField { name: union_member_field(tag), data_type };
+        let members = members.into_iter().enumerate().map(member);
+        Self::Struct(std::iter::once(tag).chain(members).collect())
+    }
+
+    /// The members in the order of their tags, if this is a [union](Self::union_of).
+    pub fn union_members(&self) -> Option<Vec<DataType>> {
+        let Self::Struct(fields) = self else { return None };
+        let (tag, members) = fields.split_first()?;
+        let is_union = tag.name == UNION_TAG_FIELD
+            && tag.data_type == Self::TinyInt
+            && !members.is_empty()
+            && members
+                .iter()
+                .enumerate()
+                .all(|(tag, member)| member.name == union_member_field(tag));
+        is_union.then(|| members.iter().map(|member| member.data_type.clone()).collect())
+    }
+}
+
 /// Hive's spelling, as `DESCRIBE` prints it.
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -182,6 +219,10 @@ impl fmt::Display for DataType {
             Self::Char(length) => return write!(f, "char({length})"),
             Self::Array(element) => return write!(f, "array<{element}>"),
             Self::Map(key, value) => return write!(f, "map<{key},{value}>"),
+            Self::Struct(_) if let Some(members) = self.union_members() => {
+                let members: Vec<_> = members.iter().map(Self::to_string).collect();
+                return write!(f, "uniontype<{}>", members.join(","));
+            }
             Self::Struct(fields) => {
                 let fields: Vec<_> = fields
                     .iter()

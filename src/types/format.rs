@@ -282,6 +282,16 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
             |out, entry| write_nested(out, &entry[0], key),
             |out, entry| write_nested(out, &entry[1], value),
         ),
+        // A union is `{tag:value}`.
+        (Scalar::Struct(values), _)
+            if let Some(members) = data_type.union_members()
+                && let Some(tag) = values[0].as_int().and_then(|tag| usize::try_from(tag).ok())
+                && let Some(member) = members.get(tag) =>
+        {
+            let _ = write!(out, "{{{tag}:");
+            write_nested(out, &values[tag + 1], member);
+            out.push(b'}');
+        }
         (Scalar::Struct(values), DataType::Struct(fields)) => json::write_object(
             out,
             fields.iter().zip(values.iter()),
@@ -343,6 +353,10 @@ pub fn type_sql(data_type: &DataType, quote: fn(&str) -> String) -> String {
         DataType::Array(element) => format!("array<{}>", type_sql(element, quote)),
         DataType::Map(key, value) => {
             format!("map<{},{}>", type_sql(key, quote), type_sql(value, quote))
+        }
+        DataType::Struct(_) if let Some(members) = data_type.union_members() => {
+            let members: Vec<_> = members.iter().map(|member| type_sql(member, quote)).collect();
+            format!("uniontype<{}>", members.join(","))
         }
         DataType::Struct(fields) => {
             let fields = fields

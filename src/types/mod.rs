@@ -13,7 +13,7 @@
 //! | FLOAT, DOUBLE | `Float` | for FLOAT, a value that 32 bits hold exactly |
 //! | STRING, VARCHAR, CHAR, BINARY | `Text` | UTF-8 but for BINARY; CHAR without its padding |
 //! | ARRAY, MAP | `List` | for MAP, a list of (key, value) structs with distinct keys |
-//! | STRUCT | `Struct` | |
+//! | STRUCT, UNIONTYPE | `Struct` | for UNIONTYPE, a tag and a field for each member |
 
 #[cfg(test)]
 pub mod arbitrary;

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::{
     Builtin, array, clock, collection, conditional, conversion, date, encoding, formatting,
-    hashing, interval, json, masking, matching, math, rounding, string, url, xpath,
+    hashing, interval, json, masking, matching, math, rounding, string, union, url, xpath,
 };
 
 /// Each family, under its heading in the reference page.
@@ -22,6 +22,7 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Intervals", interval::FUNCTIONS),
     ("Arrays, maps and structs", collection::FUNCTIONS),
     ("More on arrays", array::FUNCTIONS),
+    ("Unions", union::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),
     ("JSON", json::FUNCTIONS),
     ("XML", xpath::FUNCTIONS),

@@ -1,18 +1,15 @@
 //! Matching strings against LIKE patterns and regular expressions.
 
-use regex::{Captures, Regex};
-
 use super::collection::map_of;
-use super::java_regex::{compile, matches};
 use super::pattern_slips::{check_replacement, check_separator};
 use super::string::push_character;
 use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
-use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Integer, Text};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::kernels::like::Pattern;
+use crate::expr::{Expr, JavaRegex};
 use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -44,7 +41,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Whether some part of `s` matches.",
         |call| {
             let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
-            call.bools(move |row| regex.with(row, |regex| Some(regex.is_match(row.text(0)))))
+            call.bools(move |row| regex.with(row, |regex| row.check(regex.is_match(row.text(0)))))
         },
     ),
     function(
@@ -66,7 +63,18 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             call.refuse_ambiguous(2, check_replacement)?;
             let (call, regex) = with_regex(call.takes(&[Text; 3])?.fallible())?;
-            call.strings(move |row, out| regex.with(row, |regex| replace_all(row, regex, out)))
+            call.strings(move |row, out| {
+                let check_length = |length| row.allowance.check_string(length);
+                regex.with(row, |regex| {
+                    row.check(regex.replace(
+                        row.text(0),
+                        row.text(2),
+                        usize::MAX,
+                        out,
+                        check_length,
+                    ))
+                })
+            })
         },
     ),
     function(
@@ -96,8 +104,8 @@ fn ilike(call: ScalarCall) -> Result<Expr> {
 fn regexp_extract(call: ScalarCall) -> Result<Expr> {
     let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
     call.parts(move |row| {
-        regex.with(row, |regex| match regex.captures(row.text(0)) {
-            Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes()),
+        regex.with(row, |regex| match row.check(regex.groups(row.text(0)))? {
+            Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_bytes()),
             None => Some(&[][..]),
         })
     })
@@ -108,11 +116,10 @@ fn regexp_extract_all(call: ScalarCall) -> Result<Expr> {
     call.string_arrays(move |row, items| {
         regex.with(row, |regex| {
             let group = group_number(row, regex)?;
-            let found = matches(regex, row.text(0))
-                .filter_map(|found| regex.captures_at(row.text(0), found.start()));
-            let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
-            for text in found {
-                items.push(text.as_bytes());
+            for found in regex.matches(row.text(0)) {
+                let start = row.check(found)?.start;
+                let groups = row.check(regex.groups_from(row.text(0), start))??;
+                items.push(groups.get(group).unwrap_or_default().as_bytes());
             }
             Some(())
         })
@@ -126,10 +133,7 @@ fn split(call: ScalarCall) -> Result<Expr> {
         let limit =
             usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
         regex.with(row, |regex| {
-            for piece in split_at_matches(row.text(0), regex, limit) {
-                items.push(piece.as_bytes());
-            }
-            Some(())
+            row.check(regex.split(row.text(0), limit, |piece| items.push(piece.as_bytes())))
         })
     })
 }
@@ -181,89 +185,15 @@ fn has_part(call: ScalarCall, pattern: fn(&[u8]) -> Pattern) -> Result<Expr> {
     }
 }
 
-fn with_regex(mut call: ScalarCall) -> Result<(ScalarCall, PreparedArg<Regex>)> {
-    let regex = PreparedArg::new(&mut call, 1, compile)?;
+fn with_regex(mut call: ScalarCall) -> Result<(ScalarCall, PreparedArg<JavaRegex>)> {
+    let regex = PreparedArg::new(&mut call, 1, JavaRegex::new)?;
     Ok((call, regex))
 }
 
-fn group_number(row: ArgRow, regex: &Regex) -> Option<usize> {
+fn group_number(row: ArgRow, regex: &JavaRegex) -> Option<usize> {
     let group = row.int_or(2, 1);
-    let existing = usize::try_from(group).ok().filter(|&group| group < regex.captures_len());
+    let existing = usize::try_from(group).ok().filter(|&group| group <= regex.group_count());
     existing.or_else(|| row.fail(error!(Data, "the regular expression has no group {group}")))
-}
-
-fn replace_all(row: ArgRow, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
-    let text = row.text(0);
-    let replacement = row.text(2);
-    let mut copied = 0;
-    let is_plain = !replacement.contains(['$', '\\']);
-    for found in matches(regex, text) {
-        out.extend_from_slice(&text.as_bytes()[copied..found.start()]);
-        if is_plain {
-            out.extend_from_slice(replacement.as_bytes());
-        } else {
-            row.check(expand(row, regex, &regex.captures_at(text, found.start())?, out))?;
-        }
-        row.allow(out.len())?;
-        copied = found.end();
-    }
-    out.extend_from_slice(&text.as_bytes()[copied..]);
-    Some(())
-}
-
-/// Writes the replacement for one match. In Java's syntax, `$12` is group 12 if there is one, and
-/// otherwise group 1 and then a `2`.
-fn expand(row: ArgRow, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
-    let replacement = row.text(2);
-    let malformed =
-        || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
-    let mut rest = replacement;
-    while let Some(special) = rest.find(['$', '\\']) {
-        out.extend_from_slice(&rest.as_bytes()[..special]);
-        let after = &rest[special + 1..];
-        let (text, length_after) = if rest[special..].starts_with('\\') {
-            let length = after.chars().next().ok_or_else(malformed)?.len_utf8();
-            (Some(&after[..length]), length)
-        } else if let Some((name, _)) =
-            after.strip_prefix('{').and_then(|braced| braced.split_once('}'))
-        {
-            regex.capture_names().find(|known| *known == Some(name)).ok_or_else(malformed)?;
-            (groups.name(name).map(|group| group.as_str()), name.len() + 2)
-        } else {
-            let number = |digits| {
-                after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len())
-            };
-            let (digits, group) = (1..)
-                .map_while(|digits| Some((digits, number(digits)?)))
-                .last()
-                .ok_or_else(malformed)?;
-            (groups.get(group).map(|group| group.as_str()), digits)
-        };
-        out.extend_from_slice(text.unwrap_or_default().as_bytes());
-        row.allowance.check_string(out.len())?;
-        rest = &after[length_after..];
-    }
-    out.extend_from_slice(rest.as_bytes());
-    Ok(())
-}
-
-/// As Java splits: an empty match at the very start makes no empty piece.
-fn split_at_matches<'a>(
-    text: &'a str,
-    regex: &'a Regex,
-    limit: usize,
-) -> impl Iterator<Item = &'a str> {
-    let gaps = matches(regex, text)
-        .filter(|found| found.end() > 0)
-        .take(limit - 1)
-        .map(|found| found.range());
-    // The last piece ends at the end of the text, as if an empty separator were there.
-    let mut start = 0;
-    gaps.chain(std::iter::once(text.len()..text.len())).map(move |gap| {
-        let piece = &text[start..gap.start];
-        start = gap.end;
-        piece
-    })
 }
 
 fn string_to_map(call: ScalarCall) -> Result<Expr> {
@@ -274,21 +204,24 @@ fn string_to_map(call: ScalarCall) -> Result<Expr> {
         .iter()
         .map(|&default| Expr::literal(default, DataType::String));
     call.args.extend(defaults);
-    let between = PreparedArg::new(&mut call, 1, compile)?;
-    let within = PreparedArg::new(&mut call, 2, compile)?;
+    let between = PreparedArg::new(&mut call, 1, JavaRegex::new)?;
+    let within = PreparedArg::new(&mut call, 2, JavaRegex::new)?;
     call.scalars(DataType::Map(DataType::String.into(), DataType::String.into()), move |row| {
         between.with(row, |between| {
             within.with(row, |within| {
-                let mut pairs: Vec<_> =
-                    split_at_matches(row.text(0), between, usize::MAX).collect();
+                let mut pairs = Vec::new();
+                row.check(between.split(row.text(0), usize::MAX, |pair| pairs.push(pair)))?;
                 // As in Java, empty pieces at the end are dropped.
                 while pairs.len() > 1 && pairs.last() == Some(&"") {
                     pairs.pop();
                 }
-                Some(map_of(pairs.into_iter().map(|pair| {
-                    let mut halves = split_at_matches(pair, within, 2);
-                    (halves.next().into(), halves.next().into())
-                })))
+                let mut entries = Vec::new();
+                for pair in pairs {
+                    let mut halves = Vec::new();
+                    row.check(within.split(pair, 2, |half| halves.push(half)))?;
+                    entries.push((halves.first().copied().into(), halves.get(1).copied().into()));
+                }
+                Some(map_of(entries.into_iter()))
             })
         })
     })

@@ -19,7 +19,7 @@ impl Parser<'_> {
             return Err(error!(Limit, "types are nested more than {} deep", limits::TYPE_DEPTH)
                 .at(self.position()));
         };
-        self.refuse(&["uniontype", "timestamp with", "timestamplocaltz", "time"])?;
+        self.refuse(&["timestamp with", "timestamplocaltz", "time"])?;
         let data_type = if self.eat("array <") {
             DataType::Array(self.type_within(depth)?.into())
         } else if self.eat("map <") {
@@ -34,6 +34,14 @@ impl Parser<'_> {
             DataType::Map(key.into(), self.type_within(depth)?.into())
         } else if self.eat("struct <") {
             DataType::Struct(self.struct_fields(depth)?)
+        } else if self.eat("uniontype <") {
+            let position = self.position();
+            let members = self.list(|parser| parser.type_within(depth))?;
+            if members.len() > DataType::MAX_UNION_MEMBERS {
+                let most = DataType::MAX_UNION_MEMBERS;
+                return Err(error!(Limit, "a union has at most {most} members").at(position));
+            }
+            DataType::union_of(members)
         } else {
             return self.simple_type();
         };
