@@ -88,6 +88,8 @@ pub struct ScanRequest {
     pub spelling: Spelling,
     /// How much text a thread may hold at once.
     pub block_bytes: usize,
+    /// The most that a thread may hold of what cannot be divided: a page, a block, a batch.
+    pub memory_bytes: usize,
     pub tally: FaultTally,
 }
 

@@ -41,6 +41,7 @@ pub fn open_declared(
     table: &Table,
     opening: Opening,
 ) -> Result<Option<OpenedFile>> {
+    formats::require_known_format(&table.file_format)?;
     let declared = formats::of_table(&table.file_format);
     let proven = by_signature(input, declared)?;
     if input.bytes == 0 {

@@ -21,9 +21,25 @@ pub type Sink = Box<dyn Write + Send + Sync>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
     None,
+    /// Deflate, in whatever frame the format gives it.
     Gzip,
     Zstd,
     Snappy,
+    Lz4,
+}
+
+impl Compression {
+    /// By any name that an option or a table's property has for it.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name.trim().to_lowercase().as_str() {
+            "none" | "uncompressed" | "null" => Self::None,
+            "gzip" | "zlib" | "deflate" => Self::Gzip,
+            "zstd" | "zstandard" => Self::Zstd,
+            "snappy" => Self::Snappy,
+            "lz4" | "lz4_raw" => Self::Lz4,
+            _ => return None,
+        })
+    }
 }
 
 /// What all the files of one export have in common.

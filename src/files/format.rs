@@ -31,9 +31,9 @@ pub trait Format: Debug + Sync {
         self.names()
     }
 
-    /// A word, in lower case, that is in the class name of each of its SerDes.
-    fn serde_keyword(&self) -> Option<&'static str> {
-        None
+    /// The class names, without their packages, of the SerDes that imply this format.
+    fn serdes(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// A binary file is opened as it is on disk. Any other is decompressed and decoded as text.

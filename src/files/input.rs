@@ -15,9 +15,10 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::{DecodingReader, MalformedError};
 use parking_lot::Mutex;
 
+use super::codecs::{ByteStream, StreamCodec};
 use crate::base::error::{Error, Result, bail, error};
 
-pub type TextStream = Box<dyn Read + Send>;
+pub type TextStream = ByteStream<'static>;
 
 /// One file to read. It holds no open descriptor, unless it is the copy of a pipe.
 #[derive(Clone, Debug)]
@@ -55,9 +56,6 @@ pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv
     and 'gbk'";
 pub const ENCODING_PROPERTY_HINT: &str = "name the files' encoding, as in ALTER TABLE ... SET \
     SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
-
-const GZIP: &[u8] = b"\x1f\x8b";
-const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// A guess at how much text a compressed byte holds.
 const COMPRESSION_RATIO: u64 = 5;
@@ -143,16 +141,12 @@ impl InputFile {
         Ok((stream, encoding))
     }
 
-    /// Fails for a file whose first bytes show a format or a compression that skep does not read.
+    /// Fails for a file whose first bytes show a format that skep does not read.
     fn decompressed(&self) -> Result<TextStream> {
         let magic = self.magic()?;
         let file = self.open()?;
-        if magic.starts_with(GZIP) {
-            return Ok(Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file))));
-        }
-        #[cfg(feature = "zstd")]
-        if magic.starts_with(ZSTD) {
-            return Ok(Box::new(zstd::Decoder::new(file).map_err(|error| self.error(error))?));
+        if let Some(codec) = StreamCodec::of_file(&magic, &self.name) {
+            return codec.decoder(BufReader::new(file)).map_err(|error| self.error(error));
         }
         if let Some(format) = foreign_format(&magic) {
             bail!(Unsupported, "{} is {format}, which skep does not read", self.name);
@@ -167,7 +161,7 @@ impl InputFile {
         stream.take(limit as u64).read_to_end(&mut text).map_err(|error| self.error(error))?;
         let magic = self.magic()?;
         let is_whole = text.len() < limit;
-        let is_compressed = magic.starts_with(GZIP) || magic.starts_with(ZSTD);
+        let is_compressed = StreamCodec::of_file(&magic, &self.name).is_some();
         let expanded = self.bytes * if is_compressed { COMPRESSION_RATIO } else { 1 };
         let estimated_bytes = if is_whole { text.len() as u64 } else { expanded.max(limit as u64) };
         Ok(Head { text, estimated_bytes, is_whole, encoding })
@@ -190,14 +184,9 @@ fn foreign_format(magic: &[u8]) -> Option<&'static str> {
     Some(match magic {
         [b'P', b'K', 3, 4, ..] => "a zip archive or an Excel workbook",
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook",
-        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => "compressed with bzip2",
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => "compressed with xz",
         [b'O', b'b', b'j', 1, 2..0x20, ..] => "an Avro file",
         [b'S', b'E', b'Q', 6, ..] => "a Hadoop sequence file",
         [b'R', b'C', b'F', 1, 0 | 1, ..] => "an RCFile",
-        _ if magic.starts_with(ZSTD) => {
-            "compressed with zstd, a feature that this build leaves out"
-        }
         _ => return None,
     })
 }
@@ -211,7 +200,6 @@ pub struct FileReader {
 }
 
 impl FileReader {
-    #[cfg(any(feature = "parquet", feature = "orc"))]
     pub fn at(&self, position: u64) -> Self {
         Self { position, ..self.clone() }
     }

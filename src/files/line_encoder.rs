@@ -68,7 +68,7 @@ impl<S: LineStyle> FileEncoder for LineEncoder<S> {
         match compression {
             Compression::None | Compression::Gzip => true,
             Compression::Zstd => cfg!(feature = "zstd"),
-            Compression::Snappy => false,
+            Compression::Snappy | Compression::Lz4 => false,
         }
     }
 
@@ -84,7 +84,7 @@ impl<S: LineStyle> FileEncoder for LineEncoder<S> {
         let suffix = match compression {
             Compression::Gzip => ".gz",
             Compression::Zstd => ".zst",
-            Compression::None | Compression::Snappy => "",
+            Compression::None | Compression::Snappy | Compression::Lz4 => "",
         };
         format!("{}{suffix}", S::EXTENSION)
     }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::input::{InputFile, cannot_read};
 use super::limits::MAX_DEPTH;
+use super::table_formats::{TableFormat, is_acid_folder, refuse_table_formats};
 use super::values::{Misfit, Spelling, read_value};
 
 use crate::base::error::{Result, bail, error};
@@ -81,6 +82,7 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<ListedFile>
     } else {
         files.push(path);
     }
+    refuse_table_formats(&files)?;
     let listed = |file: PathBuf| {
         let folders = match partitioning {
             Some(true) => file.parent(),
@@ -106,6 +108,7 @@ pub fn list_folder(folder: &Path) -> Result<Option<Vec<InputFile>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(cannot_read(&folder.to_string_lossy(), error)),
     }
+    refuse_table_formats(&files)?;
     files.iter().map(|file| InputFile::at(file)).collect::<Result<_>>().map(Some)
 }
 
@@ -239,34 +242,20 @@ fn is_marker(path: &Path) -> bool {
 /// What lies beside a table's files and holds none of its rows.
 pub fn is_clutter(path: &Path) -> bool {
     let name = file_name(path);
-    is_hidden(&name) || is_marker(path) || name.ends_with(".sql")
+    is_hidden(&name) || is_marker(path) || name.ends_with(".sql") || name.ends_with(".lzo.index")
 }
 
 /// In these tables a log says which files count, so reading them all would give deleted and
 /// repeated rows.
 pub fn refuse_transactional(folder: &Path) -> Result<()> {
     let name = file_name(folder);
-    // Hive's transactional tables have folders such as `delta_0000001_0000001` and
-    // `base_0000005_v0000009`.
-    let is_id = |id: &str| {
-        id.len() >= 7 && id.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit())
-    };
-    let is_acid = |prefix| {
-        name.strip_prefix(prefix).is_some_and(|ids: &str| ids.split('_').take(2).all(is_id))
-    };
-    let kind = match name.as_str() {
-        "_delta_log" => "Delta Lake",
-        ".hoodie" => "Hudi",
-        _ if ["base_", "delta_", "delete_delta_"].into_iter().any(is_acid) => "transactional Hive",
+    let format = match name.as_str() {
+        "_delta_log" => TableFormat::DeltaLake,
+        ".hoodie" => TableFormat::Hudi,
+        _ if is_acid_folder(&name) => TableFormat::HiveAcid,
         _ => return Ok(()),
     };
-    let error = error!(
-        Unsupported,
-        "{} is part of a {kind} table, whose files are not its rows",
-        folder.display()
-    );
-    Err(error
-        .with_hint("copy the table to a plain one with the system that wrote it, and read that"))
+    Err(format.refusal(folder.display()))
 }
 
 /// The column and the value that a folder's name gives, if it is of the form `name=value`.

@@ -16,9 +16,9 @@
 //! into columns, and [`line_encoder`]. What is wrong in a file goes through [`faults`].
 
 pub mod arrow;
-#[cfg(any(feature = "parquet", feature = "orc"))]
 mod binary;
 mod blocks;
+mod codecs;
 mod content;
 mod convert;
 mod detect;
@@ -37,12 +37,14 @@ mod partitions;
 mod policy;
 mod properties;
 mod set;
+mod table_formats;
 mod tally;
 mod values;
 mod write;
 
 pub use content::{Bounds, FilePiece};
 pub use convert::convert;
+pub use formats::require_known_format;
 pub use listing::{absolute_location, holds_data, local_path};
 pub use partitions::{find_partitions, partition_folder};
 pub use set::FileSet;

@@ -11,19 +11,20 @@ pub fn loose(name: &str) -> String {
         .collect()
 }
 
-/// Names a field without a name as Hive would, `_c3`, and a repeated one `name_1`.
+/// Names a field without a name as Hive would, `_c3`, and a repeated one `name_1`. Names keep their
+/// case, but must differ by more than that.
 pub fn distinct_names(names: impl Iterator<Item = String>) -> Vec<String> {
     let names: Vec<_> = names.collect();
-    let written: HashSet<_> = names.iter().collect();
+    let written: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
     let mut seen = HashMap::new();
     let distinct = |(index, name): (usize, &String)| {
         let base = if name.is_empty() { format!("_c{index}") } else { name.clone() };
-        let repeats = seen.entry(base.clone()).or_insert(0);
+        let repeats = seen.entry(base.to_lowercase()).or_insert(0);
         loop {
             let candidate = if *repeats == 0 { base.clone() } else { format!("{base}_{repeats}") };
             *repeats += 1;
             // A name that is made up must not be one that the file gives to another field.
-            if candidate == *name || !written.contains(&candidate) {
+            if candidate == *name || !written.contains(&candidate.to_lowercase()) {
                 return candidate;
             }
         }

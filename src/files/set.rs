@@ -164,6 +164,7 @@ impl FileSet {
         columns: &[usize],
         pruner: PiecePruner,
         block_bytes: usize,
+        memory_bytes: usize,
         tally: &FaultTally,
     ) -> Vec<FilePiece> {
         let mut pieces = Vec::new();
@@ -181,6 +182,7 @@ impl FileSet {
                 extra_columns: self.extra_columns,
                 spelling: self.spelling.clone(),
                 block_bytes,
+                memory_bytes,
                 tally: tally.clone(),
             };
             let file_pieces = member.content.clone().pieces(Arc::new(request));

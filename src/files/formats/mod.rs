@@ -14,8 +14,10 @@ pub use self::csv::CSV;
 pub use self::delimited::open_unnamed as open_unnamed_text;
 pub use self::hive_text::HiveText;
 pub use self::parquet::Parquet;
+use super::codecs::StreamCodec;
 use super::format::FormatRef;
-use crate::base::error::{Result, error};
+use super::properties::has_serde;
+use crate::base::error::{Result, bail, error};
 use crate::sql::FileFormat;
 
 /// Every format, in the order in which a hint lists them.
@@ -36,19 +38,30 @@ pub fn named(name: &str) -> Result<FormatRef> {
 
 /// The format that a table declares, if skep knows it. A SerDe outranks `STORED AS`.
 pub fn of_table(declared: &FileFormat) -> Option<FormatRef> {
-    let serde = declared.serde.as_deref().unwrap_or_default().to_lowercase();
-    let has_serde =
-        |format: &FormatRef| format.serde_keyword().is_some_and(|word| serde.contains(word));
-    // If a class name has several keywords, that of a binary format counts.
-    let by_serde =
-        FORMATS.iter().copied().filter(has_serde).min_by_key(|format| !format.is_binary());
+    let by_serde = FORMATS.iter().copied().find(|format| has_serde(declared, format.serdes()));
     by_serde.or_else(|| named(declared.stored_as.as_deref()?).ok())
+}
+
+/// Fails, with the name of the class, for a table whose files skep can neither read nor write.
+pub fn require_known_format(declared: &FileFormat) -> Result<()> {
+    let serdes = FORMATS.iter().map(|format| format.serdes()).chain([hive_text::TEXT_SERDES]);
+    if let Some(class) = &declared.serde
+        && !serdes.into_iter().any(|known| has_serde(declared, known))
+    {
+        bail!(Unsupported, "skep cannot read or write files with the SerDe {class}");
+    }
+    match &declared.stored_as {
+        Some(name) if of_table(declared).is_none() => {
+            bail!(Unsupported, "skep cannot read or write files STORED AS {name}")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The format that a file's name suggests, whatever compression follows.
 pub fn of_file_name(name: &str) -> Option<FormatRef> {
     let name = name.to_lowercase();
-    let uncompressed = name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name);
+    let uncompressed = StreamCodec::strip_extension(&name);
     let (_, extension) = uncompressed.rsplit_once('.')?;
     FORMATS.iter().copied().find(|format| format.extensions().contains(&extension))
 }

@@ -88,7 +88,7 @@ impl SetBuilder<'_> {
     fn add_column(&mut self, name: &str, data_type: DataType) -> usize {
         let position = self.set.columns.len();
         self.by_name.insert(name, position);
-        self.set.columns.push(SetColumn { name: name.into(), data_type, not_null: false });
+        self.set.columns.push(SetColumn { name: name.to_lowercase(), data_type, not_null: false });
         position
     }
 

@@ -117,15 +117,9 @@ impl FileTarget {
     }
 
     fn set_compression(&mut self, name: &str) -> Result<()> {
-        let compression = match name.to_lowercase().as_str() {
-            "none" | "uncompressed" => Some(Compression::None),
-            "gzip" => Some(Compression::Gzip),
-            "zstd" => Some(Compression::Zstd),
-            "snappy" => Some(Compression::Snappy),
-            _ => None,
-        };
+        let compression = Compression::named(name);
         let supported = compression.filter(|&compression| self.encoder.supports(compression));
-        let expected = "none, gzip, zstd or, for Parquet, snappy";
+        let expected = "none, gzip, zstd or, for Parquet and ORC, snappy or lz4";
         self.compression = supported.ok_or_else(|| bad_value("compression", name, expected))?;
         Ok(())
     }

@@ -19,16 +19,14 @@ fn parquet(batch: &RecordBatch, properties: WriterPropertiesBuilder) -> Vec<u8> 
     writer.into_inner().unwrap()
 }
 
+/// In stripes of 500 rows.
 fn orc(batch: &RecordBatch) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let builder = orc_rust::ArrowWriterBuilder::new(&mut bytes, batch.schema());
-    let mut writer = builder.with_batch_size(500).with_stripe_byte_size(4000).try_build().unwrap();
-    writer.write(batch).unwrap();
-    writer.close().unwrap();
-    bytes
+    let desk = Desk::new("");
+    desk.write("source", parquet(batch, WriterProperties::builder()));
+    desk.run("COPY (SELECT * FROM '@source') TO '@x.orc' (row_group_size 500, compression 'none')");
+    std::fs::read(desk.path("x.orc")).unwrap()
 }
 
-/// The first four columns are of types that the ORC writer has.
 fn sample(rows: i64) -> RecordBatch {
     let sparse = || (0..rows).map(|n| (n % 7 != 3 && !(1000..1500).contains(&n)).then_some(n));
     let mut lists = ListBuilder::new(ListBuilder::new(Int32Builder::new()));

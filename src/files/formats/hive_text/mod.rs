@@ -15,6 +15,15 @@ use crate::files::input::InputFile;
 use crate::files::line_encoder::LineEncoder;
 use crate::sql::FileFormat;
 
+/// The SerDes whose rows are text. They do not say what kind of file holds the rows.
+pub const TEXT_SERDES: &[&str] = &[
+    "LazySimpleSerDe",
+    "MetadataTypedColumnsetSerDe",
+    "MultiDelimitSerDe",
+    "OpenCSVSerde",
+    "RegexSerDe",
+];
+
 #[derive(Debug)]
 pub struct HiveText;
 

@@ -27,8 +27,8 @@ impl Format for Json {
         &["json", "jsonl", "ndjson", "jsonfile"]
     }
 
-    fn serde_keyword(&self) -> Option<&'static str> {
-        Some("jsonserde")
+    fn serdes(&self) -> &'static [&'static str] {
+        &["JsonSerDe"]
     }
 
     fn recognizes_text(&self, text: &[u8]) -> bool {

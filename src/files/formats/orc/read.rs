@@ -1,148 +1,175 @@
 //! Opens an ORC file by its footer, and reads each stripe as one piece.
 
-use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
 
-use arrow_schema::{DataType as ArrowType, Field, FieldRef, Schema};
-use orc_rust::array_decoder::NaiveStripeDecoder;
-use orc_rust::projection::ProjectionMask;
-use orc_rust::reader::ChunkReader;
-use orc_rust::reader::metadata::{FileMetadata, read_metadata};
-use orc_rust::stripe::Stripe;
+use prost::Message;
 
-use super::vet;
-use crate::base::error::{Error, Result};
-use crate::files::arrow::{from_record_batch, from_schema};
-use crate::files::binary::guard::{damaged, guarded};
+use super::columns::{ColumnReader, TimeRules};
+use super::decode_runs::BooleanReader;
+use super::messages::{CalendarKind, Footer, PostScript, StreamKind, StripeInformation};
+use super::schema::{self, SchemaNode};
+use super::streams::StreamCompression;
+use super::stripe::{Stripe, read_footer};
+use crate::base::error::{Error, Result, bail};
+use crate::files::binary::allowance::Allowance;
+use crate::files::binary::calendar::Calendar;
+use crate::files::binary::guard::damaged;
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::converted;
+use crate::files::binary::zone::ZoneRules;
 use crate::files::content::{Batches, Content, FilePiece, OpenedFile, ScanRequest, batches_from};
 use crate::files::input::{FileReader, InputFile};
-use crate::files::names::distinct_names;
-use crate::types::{BATCH_ROWS, Batch, DataType};
+use crate::files::table_formats::TableFormat;
+use crate::types::{BATCH_ROWS, Batch};
+
+/// The columns of every file of a transactional Hive table, whose rows are inserts and deletes.
+const ACID_COLUMNS: [&str; 6] =
+    ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];
+
+/// The number of the Java library among ORC's writers. Old files, which are all its, name none.
+const JAVA_WRITER: u32 = 0;
 
 #[derive(Debug)]
 struct OrcFile {
-    types: Vec<DataType>,
-    metadata: FileMetadata,
+    fields: Vec<SchemaNode>,
+    stripes: Vec<StripeInformation>,
+    rows: u64,
+    compression: StreamCompression,
+    time: TimeRules,
 }
 
 pub fn open(input: &InputFile) -> Result<OpenedFile> {
-    let mut file = input.open()?;
-    let opened = guarded(|| {
-        vet::footer(&file)?;
-        let metadata = read_metadata(&mut file).map_err(damaged)?;
-        let schema = metadata.root_data_type().create_arrow_schema(&HashMap::new());
-        let (names, types): (Vec<_>, Vec<_>) = from_schema(&schema)?.into_iter().unzip();
-        let mut stripe_rows =
-            metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows());
-        if stripe_rows.try_fold(0, u64::checked_add) != Some(metadata.number_of_rows()) {
-            return Err(damaged("its row counts disagree"));
-        }
-        // Old versions of Hive wrote `_col0`, `_col1` and so on in place of names.
-        let is_numbered =
-            names.iter().enumerate().all(|(index, name)| *name == format!("_col{index}"));
-        let names = distinct_names(names.iter().map(|name| name.to_lowercase()));
-        Ok(OpenedFile {
-            is_named: !is_numbered,
-            fields: names.into_iter().zip(types.clone()).collect(),
-            spelling: Default::default(),
-            warnings: Vec::new(),
-            content: Arc::new(OrcFile { types, metadata }),
-        })
-    });
-    opened.map_err(|error| error.context(format_args!("cannot read {} as ORC", input.name)))
+    open_by_footer(&input.open()?)
+        .map_err(|error| error.context(format_args!("cannot read {} as ORC", input.name)))
+}
+
+fn open_by_footer(file: &FileReader) -> Result<OpenedFile> {
+    let (footer, compression) = read_tail(file)?;
+    if footer.encryption.is_some() {
+        bail!(Unsupported, "it is encrypted");
+    }
+    let (names, fields): (Vec<_>, Vec<_>) = schema::read(&footer.types)?.into_iter().unzip();
+    if names == ACID_COLUMNS {
+        return Err(TableFormat::HiveAcid.refusal("it"));
+    }
+    let rows = footer.number_of_rows();
+    let mut stripe_rows = footer.stripes.iter().map(StripeInformation::number_of_rows);
+    if stripe_rows.try_fold(0, u64::checked_add) != Some(rows) {
+        return Err(damaged("its row counts disagree"));
+    }
+    // Old versions of Hive wrote `_col0`, `_col1` and so on in place of names.
+    let is_numbered = names.iter().enumerate().all(|(index, name)| *name == format!("_col{index}"));
+    let types = fields.iter().map(|field| field.data_type.clone());
+    let time = time_rules(&footer);
+    Ok(OpenedFile {
+        is_named: !is_numbered,
+        fields: names.into_iter().zip(types).collect(),
+        spelling: Default::default(),
+        warnings: Vec::new(),
+        content: Arc::new(OrcFile { fields, stripes: footer.stripes, rows, compression, time }),
+    })
+}
+
+/// A file ends with its footer, its postscript, and one byte for the postscript's length.
+fn read_tail(file: &FileReader) -> Result<(Footer, StreamCompression)> {
+    let before =
+        |end: u64, length: u64| end.checked_sub(length).ok_or_else(|| damaged("it is too short"));
+    let postscript_end = before(file.bytes, 1)?;
+    let postscript_length = file.range(postscript_end, 1)?[0].into();
+    let postscript_start = before(postscript_end, postscript_length)?;
+    let postscript = file.range(postscript_start, postscript_length)?;
+    let postscript = PostScript::decode(&postscript[..]).map_err(damaged)?;
+    if let [major, minor, ..] = postscript.version[..]
+        && major > 0
+    {
+        bail!(
+            Unsupported,
+            "it has version {major}.{minor} of the format, and skep reads up to 0.12"
+        );
+    }
+    let compression = StreamCompression::of(&postscript)?;
+    let footer_start = before(postscript_start, postscript.footer_length())?;
+    Ok((read_footer(file, footer_start, postscript.footer_length(), compression)?, compression))
+}
+
+/// Only Java has the hybrid calendar, which it uses unless the footer says otherwise.
+fn time_rules(footer: &Footer) -> TimeRules {
+    let is_java = footer.writer() == JAVA_WRITER;
+    let calendar = match footer.calendar() {
+        CalendarKind::JulianGregorian => Calendar::Hybrid,
+        CalendarKind::Unknown if is_java => Calendar::Hybrid,
+        CalendarKind::Unknown | CalendarKind::ProlepticGregorian => Calendar::Proleptic,
+    };
+    TimeRules { calendar, zones: if is_java { ZoneRules::OldJava } else { ZoneRules::Database } }
 }
 
 impl Content for OrcFile {
     fn estimated_rows(&self) -> u64 {
-        self.metadata.number_of_rows()
+        self.rows
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
-        let row_counts =
-            self.metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows());
+        let row_counts = self.stripes.iter().map(StripeInformation::number_of_rows);
         pieces_by_group(&self, row_counts, &request, Self::read)
     }
 }
 
 impl OrcFile {
-    fn read(&self, stripe: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
-        let mut file = request.input.open()?;
+    fn read(&self, index: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
         let name = request.input.name.clone();
-        let extent = &self.metadata.stripe_metadatas()[stripe];
         let in_file =
-            move |error: Error| error.context(format_args!("cannot read {name}, stripe {stripe}"));
-        // The reader gives fields in the file's order, once each.
-        let mut fields: Vec<_> = request.fields.iter().map(|wanted| wanted.field).collect();
-        fields.sort_unstable();
-        fields.dedup();
-        let positions: Vec<_> = request
-            .fields
-            .iter()
-            .map(|wanted| fields.partition_point(|&f| f < wanted.field))
-            .collect();
-        let types: Vec<_> =
-            request.fields.iter().map(|wanted| self.types[wanted.field].clone()).collect();
-        let reader = guarded(|| {
-            let root = self.metadata.root_data_type();
-            let mask = ProjectionMask::roots(
-                root,
-                fields.iter().map(|&f| root.children()[f].data_type().column_index()),
-            );
-            let projected = root.project(&mask);
-            let stripe =
-                Stripe::new(&mut file, &self.metadata, &projected, extent).map_err(damaged)?;
-            vet::stripe(&stripe)?;
-            let schema = projected.create_arrow_schema(&HashMap::new());
-            let schema =
-                Schema::new(schema.fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
-            NaiveStripeDecoder::new(stripe, schema.into(), BATCH_ROWS).map_err(damaged)
-        });
-        let mut reader = reader.map_err(&in_file)?;
-        let end = next_row + extent.number_of_rows();
+            move |error: Error| error.context(format_args!("cannot read {name}, stripe {index}"));
+        let mut readers = self.column_readers(index, &request).map_err(&in_file)?;
+        let nodes = request.fields.iter().map(|wanted| &self.fields[wanted.field]);
+        let types: Vec<_> = nodes.map(|node| node.data_type.clone()).collect();
+        let end = next_row + self.stripes[index].number_of_rows();
+
+        // Nothing says how large a row is, so batches begin small and grow while they stay light.
+        let mut batch_rows = 16;
         Ok(batches_from(move || {
-            let batch = guarded(|| match reader.next().transpose().map_err(damaged)? {
-                Some(batch) => from_record_batch(&batch).map(Some),
-                None if next_row == end => Ok(None),
-                None => Err(damaged("a stripe has the wrong number of rows")),
-            });
-            let Some(batch): Option<Batch> = batch.map_err(&in_file)? else { return Ok(None) };
+            let rows = (end - next_row).min(batch_rows as u64) as usize;
+            if rows == 0 {
+                return Ok(None);
+            }
+            let mut allowance = Allowance::new(request.memory_bytes);
+            let mut columns = Vec::with_capacity(readers.len());
+            for (reader, wanted) in readers.iter_mut().zip(&request.fields) {
+                let in_column =
+                    |error: Error| error.context(format_args!("column {}", wanted.name));
+                columns
+                    .push(reader.read(rows, &mut allowance).map_err(in_column).map_err(&in_file)?);
+            }
+            let row_bytes = allowance.spent() / rows + 1;
+            batch_rows = (request.block_bytes / row_bytes).clamp(1, BATCH_ROWS);
             let rows_before = next_row;
-            next_row += batch.rows as u64;
-            converted(batch.project(&positions), &types, rows_before, &request).map(Some)
+            next_row += rows as u64;
+            converted(Batch::new(columns, rows), &types, rows_before, &request).map(Some)
         }))
     }
-}
 
-/// Asked for as DECIMAL(38,9), a timestamp comes as nanoseconds in 128 bits: the form that skep has
-/// for it.
-fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
-    let data_type = match field.data_type() {
-        ArrowType::Timestamp(..) => ArrowType::Decimal128(38, 9),
-        ArrowType::List(item) => ArrowType::List(with_wide_timestamps(item)),
-        ArrowType::Map(entries, sorted) => ArrowType::Map(with_wide_timestamps(entries), *sorted),
-        ArrowType::Struct(fields) => {
-            ArrowType::Struct(fields.iter().map(with_wide_timestamps).collect())
+    fn column_readers(&self, index: usize, request: &ScanRequest) -> Result<Vec<ColumnReader>> {
+        let stripe = Stripe::open(request.input.open()?, &self.stripes[index], self.compression)?;
+        let has_root_struct = self.fields.first().is_some_and(|field| field.column > 0);
+        if has_root_struct && has_null_rows(&stripe, self.stripes[index].number_of_rows())? {
+            bail!(Unsupported, "it has whole rows that are NULL");
         }
-        other => other.clone(),
-    };
-    Field::clone(field).with_data_type(data_type).into()
+        let mut allowance = Allowance::new(request.memory_bytes);
+        let nodes = request.fields.iter().map(|wanted| &self.fields[wanted.field]);
+        nodes.map(|node| ColumnReader::new(node, &stripe, self.time, &mut allowance)).collect()
+    }
 }
 
-impl ChunkReader for FileReader {
-    type T = FileReader;
-
-    fn len(&self) -> u64 {
-        self.bytes
+/// Whether the struct that holds the columns is ever NULL itself. No table's is.
+fn has_null_rows(stripe: &Stripe, rows: u64) -> Result<bool> {
+    if !stripe.has_stream(0, StreamKind::Present) {
+        return Ok(false);
     }
-
-    fn get_read(&self, start: u64) -> io::Result<Self> {
-        Ok(self.at(start))
+    let mut present = BooleanReader::new(stripe.stream(0, StreamKind::Present)?);
+    for start in (0..rows).step_by(BATCH_ROWS) {
+        let count = (rows - start).min(BATCH_ROWS as u64) as usize;
+        if present.read(count)?.count_set_bits() < count {
+            return Ok(true);
+        }
     }
-
-    fn get_bytes(&self, start: u64, length: u64) -> io::Result<bytes::Bytes> {
-        self.range(start, length).map(Into::into)
-    }
+    Ok(false)
 }

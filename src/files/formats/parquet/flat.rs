@@ -12,10 +12,11 @@ use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::hybrid::HybridDecoder;
-use super::leaf::{LeafColumn, Meaning, int96_nanos, spread};
+use super::leaf::{LeafColumn, Meaning, int96_nanos};
 use super::pages::from_parquet;
 use crate::base::error::{Error, Result, bail};
 use crate::files::binary::guard::damaged;
+use crate::files::binary::sparse::spread;
 use crate::types::simd::simd;
 use crate::types::{Column, DataType, StringView, Texts};
 

@@ -1,15 +1,15 @@
 //! What the stored values of one Parquet column mean.
 
-use arrow_buffer::{BooleanBuffer, NullBuffer};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::times::{FileTimes, StoredTime};
 use crate::base::error::{Result, bail};
+use crate::files::binary::bytes::{big_endian, write_uuid};
 use crate::files::content::Bounds;
 use crate::files::limits::{NANOS_PER_DAY, check_range};
-use crate::types::format::{LetterCase, write_hex};
 use crate::types::{Column, DataType, Scalar, Texts, TextsBuilder};
 
 /// The Julian day number of 1970-01-01, from which INT96 counts.
@@ -25,6 +25,7 @@ pub struct LeafColumn {
     /// The size of a FIXED_LEN_BYTE_ARRAY.
     pub width: usize,
     pub meaning: Meaning,
+    stored_time: StoredTime,
 }
 
 /// How a stored value becomes one of the SQL type.
@@ -41,7 +42,7 @@ pub enum Meaning {
 }
 
 impl LeafColumn {
-    pub fn new(index: usize, column: &ColumnDescriptor) -> Result<Self> {
+    pub fn new(index: usize, column: &ColumnDescriptor, times: FileTimes) -> Result<Self> {
         let physical = column.physical_type();
         let is_bytes = matches!(physical, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
         let ticks = |unit: &TimeUnit| match unit {
@@ -93,7 +94,18 @@ impl LeafColumn {
             }
             _ => (plain_type(physical), Meaning::Itself),
         };
+        let is_local = matches!(
+            column.logical_type_ref(),
+            Some(LogicalType::Timestamp(time)) if !time.is_adjusted_to_u_t_c
+        );
+        let stored_time = match data_type {
+            DataType::Date => times.dates,
+            DataType::Timestamp if physical == Physical::INT96 => times.int96,
+            DataType::Timestamp if !is_local => times.instants,
+            _ => StoredTime::AsItIs,
+        };
         Ok(Self {
+            stored_time,
             index,
             data_type,
             physical,
@@ -137,7 +149,7 @@ impl LeafColumn {
             Meaning::Uuid => uuids(&stored.texts()).into(),
             Meaning::HalfFloat => stored.texts().iter().map(half_float).collect::<Vec<_>>().into(),
         };
-        check_range(column, &self.data_type)
+        check_range(self.stored_time.read(column), &self.data_type)
     }
 
     /// What a chunk's statistics prove. A count of NULLs that is missing is taken to be every row.
@@ -147,6 +159,10 @@ impl LeafColumn {
         let nulls =
             if is_nullable { statistics.and_then(Statistics::null_count_opt) } else { Some(0) };
         let (min, max) = statistics.map_or((None, None), |statistics| self.range(statistics));
+        // A time that is read as one just after 1900 may have been stored as one just before.
+        let least = min.as_ref().and_then(Scalar::as_int).unwrap_or(i128::MIN);
+        let keeps_order = self.stored_time.keeps_order(least.saturating_sub(NANOS_PER_DAY));
+        let (min, max) = if keeps_order { (min, max) } else { (None, None) };
         Bounds { min, max, nulls: nulls.unwrap_or(rows), only_nulls: nulls == Some(rows) }
     }
 
@@ -201,29 +217,10 @@ pub fn int96_nanos(nanos_of_day: i64, julian_day: i32) -> i128 {
     i128::from(i64::from(julian_day) - JULIAN_EPOCH) * NANOS_PER_DAY + i128::from(nanos_of_day)
 }
 
-/// Two's complement. What 128 bits cannot hold becomes a value that no DECIMAL accepts.
-fn big_endian(bytes: &[u8]) -> i128 {
-    let sign = if bytes.first().is_some_and(|&first| first >= 0x80) { -1 } else { 0 };
-    let (high, low) = bytes.split_at(bytes.len().saturating_sub(16));
-    let value = low.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
-    if high.iter().all(|&byte| byte == sign as u8) && value >> 127 == sign {
-        value
-    } else {
-        i128::MAX
-    }
-}
-
 fn uuids(stored: &Texts) -> Texts {
     let mut texts = TextsBuilder::with_capacity(stored.len());
     for bytes in stored.iter() {
-        texts.push_with(|out| {
-            for (index, byte) in bytes.chunks(1).enumerate() {
-                if matches!(index, 4 | 6 | 8 | 10) {
-                    out.push(b'-');
-                }
-                write_hex(out, byte, LetterCase::Lower);
-            }
-        });
+        texts.push_with(|out| write_uuid(out, bytes));
     }
     texts.finish()
 }
@@ -239,22 +236,4 @@ fn half_float(bytes: &[u8]) -> f64 {
         exponent => (1.0 + fraction) * 2f64.powi(i32::from(exponent) - 15),
     };
     if bits >> 15 == 1 { -size } else { size }
-}
-
-/// Parquet stores nothing for a NULL. This spreads the values over the rows whose bit is set.
-pub fn spread(values: Column, present: BooleanBuffer, data_type: &DataType) -> Column {
-    match values.len() {
-        count if count == present.len() => values,
-        0 => Column::all_null(data_type, present.len()),
-        count => {
-            let mut next = 0;
-            // A NULL points at the next value, or the last, and is masked afterwards.
-            let position = |is_present| {
-                next += u32::from(is_present);
-                (next - u32::from(is_present)).min(count as u32 - 1)
-            };
-            let positions: Vec<_> = present.iter().map(position).collect();
-            values.gather(&positions).with_more_nulls(Some(&NullBuffer::new(present)))
-        }
-    }
 }

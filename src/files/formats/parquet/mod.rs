@@ -10,6 +10,8 @@ mod flat;
 #[cfg(feature = "parquet")]
 mod hybrid;
 #[cfg(feature = "parquet")]
+mod inflate;
+#[cfg(feature = "parquet")]
 mod leaf;
 #[cfg(feature = "parquet")]
 mod nested;
@@ -21,6 +23,8 @@ mod read;
 mod schema;
 #[cfg(feature = "parquet")]
 mod shred;
+#[cfg(feature = "parquet")]
+mod times;
 #[cfg(feature = "parquet")]
 mod vet;
 #[cfg(feature = "parquet")]
@@ -45,8 +49,8 @@ impl Format for Parquet {
         &["parquet"]
     }
 
-    fn serde_keyword(&self) -> Option<&'static str> {
-        Some("parquet")
+    fn serdes(&self) -> &'static [&'static str] {
+        &["ParquetHiveSerDe"]
     }
 
     fn is_binary(&self) -> bool {
@@ -66,7 +70,7 @@ impl Format for Parquet {
     }
 
     #[cfg(feature = "parquet")]
-    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
-        Ok(Box::new(write::ParquetEncoder::default()))
+    fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
+        Ok(Box::new(write::ParquetEncoder::new(declared)?))
     }
 }

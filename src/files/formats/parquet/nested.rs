@@ -17,12 +17,12 @@ use parquet::data_type::{AsBytes, DataType as ParquetType};
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::flat::checked_utf8;
-use super::leaf::{LeafColumn, Meaning, int96_nanos, spread};
-use super::pages::{from_parquet, pages};
+use super::leaf::{LeafColumn, Meaning, int96_nanos};
+use super::pages::{PageSource, from_parquet, pages};
 use super::schema::{Levels, NodeKind, SchemaNode};
 use crate::base::error::Result;
 use crate::files::binary::guard::damaged;
-use crate::files::input::FileReader;
+use crate::files::binary::sparse::spread;
 use crate::types::{Column, ColumnData, DataType, Lists, Texts};
 
 pub struct NestedReader {
@@ -38,7 +38,7 @@ struct LeafLevels {
 }
 
 impl NestedReader {
-    pub fn new(node: &SchemaNode, file: &FileReader, group: &RowGroupMetaData) -> Result<Self> {
+    pub fn new(node: &SchemaNode, file: &PageSource, group: &RowGroupMetaData) -> Result<Self> {
         let reader = |leaf: &LeafColumn| {
             let chunk = group.column(leaf.index);
             Ok((leaf.clone(), get_column_reader(chunk.column_descr_ptr(), pages(file, chunk)?)))

@@ -8,8 +8,9 @@ use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader
 
 use super::flat::{self, FlatReader};
 use super::nested::NestedReader;
-use super::pages::{from_parquet, pages};
+use super::pages::{PageSource, from_parquet, pages};
 use super::schema::{self, NodeKind, SchemaNode};
+use super::times::FileTimes;
 use super::vet;
 use crate::base::error::{Error, Result, bail};
 use crate::files::binary::guard::{damaged, guarded};
@@ -31,8 +32,9 @@ pub fn open(input: &InputFile) -> Result<OpenedFile> {
     let file = input.open()?;
     let opened = guarded(|| {
         let metadata = read_footer(&file)?;
+        let footer = metadata.file_metadata();
         let (names, fields): (Vec<_>, Vec<_>) =
-            schema::read(metadata.file_metadata().schema_descr())?.into_iter().unzip();
+            schema::read(footer.schema_descr(), FileTimes::of(footer)?)?.into_iter().unzip();
         if !row_counts_agree(&metadata) {
             return Err(damaged("its row counts disagree"));
         }
@@ -62,7 +64,8 @@ fn row_counts_agree(metadata: &ParquetMetaData) -> bool {
             _ => return false,
         }
     }
-    total == metadata.file_metadata().num_rows()
+    // Some old writers left the total at zero.
+    [total, 0].contains(&metadata.file_metadata().num_rows())
 }
 
 /// A file ends with its metadata, the length of that, and the magic bytes.
@@ -83,7 +86,7 @@ fn read_footer(file: &FileReader) -> Result<ParquetMetaData> {
 
 impl Content for ParquetFile {
     fn estimated_rows(&self) -> u64 {
-        self.metadata.file_metadata().num_rows() as u64
+        self.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum()
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
@@ -112,8 +115,9 @@ impl Content for ParquetFile {
         let group = self.metadata.row_groups().first()?;
         let chunk = group.column(leaf.index);
         chunk.dictionary_page_offset()?;
-        let page = guarded(|| pages(&input.open()?, chunk)?.get_next_page().map_err(from_parquet))
-            .ok()??;
+        let file = PageSource { file: input.open().ok()?, memory_bytes: 2 << 20 };
+        let page =
+            guarded(|| pages(&file, chunk)?.get_next_page().map_err(from_parquet)).ok()??;
         let Page::DictionaryPage { num_values, buf, .. } = page else { return None };
         // Writers give up on a dictionary when it reaches a megabyte.
         let is_complete = buf.len() < 1_000_000;
@@ -132,7 +136,7 @@ enum ColumnReader {
 impl ParquetFile {
     fn read(&self, index: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
         let group = self.metadata.row_group(index);
-        let file = request.input.open()?;
+        let file = PageSource { file: request.input.open()?, memory_bytes: request.memory_bytes };
         let name = request.input.name.clone();
         let in_file = move |error: Error| {
             error.context(format_args!("cannot read {name}, row group {index}"))

@@ -16,6 +16,7 @@ use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::leaf::LeafColumn;
+use super::times::FileTimes;
 use crate::base::error::{Result, bail};
 use crate::files::limits::MAX_DEPTH;
 use crate::files::names::distinct_names;
@@ -55,12 +56,14 @@ impl SchemaNode {
 }
 
 /// The top-level columns, with their names.
-pub fn read(schema: &SchemaDescriptor) -> Result<Vec<(String, SchemaNode)>> {
-    SchemaReader { schema, next_leaf: 0, depth: 0 }.fields(schema.root_schema(), Levels::default())
+pub fn read(schema: &SchemaDescriptor, times: FileTimes) -> Result<Vec<(String, SchemaNode)>> {
+    SchemaReader { schema, times, next_leaf: 0, depth: 0 }
+        .fields(schema.root_schema(), Levels::default())
 }
 
 struct SchemaReader<'a> {
     schema: &'a SchemaDescriptor,
+    times: FileTimes,
     /// Leaves are numbered in the order in which they are met.
     next_leaf: usize,
     depth: usize,
@@ -68,8 +71,7 @@ struct SchemaReader<'a> {
 
 impl SchemaReader<'_> {
     fn fields(&mut self, group: &Type, levels: Levels) -> Result<Vec<(String, SchemaNode)>> {
-        let names =
-            distinct_names(group.get_fields().iter().map(|field| field.name().to_lowercase()));
+        let names = distinct_names(group.get_fields().iter().map(|field| field.name().to_owned()));
         names
             .into_iter()
             .zip(group.get_fields())
@@ -96,7 +98,8 @@ impl SchemaReader<'_> {
     /// A field, apart from its own repetition.
     fn value(&mut self, field: &Type, levels: Levels) -> Result<SchemaNode> {
         if field.is_primitive() {
-            let leaf = LeafColumn::new(self.next_leaf, &self.schema.column(self.next_leaf))?;
+            let leaf =
+                LeafColumn::new(self.next_leaf, &self.schema.column(self.next_leaf), self.times)?;
             self.next_leaf += 1;
             return Ok(SchemaNode {
                 data_type: leaf.data_type.clone(),
@@ -131,10 +134,10 @@ impl SchemaReader<'_> {
 
     fn structure(&mut self, group: &Type, levels: Levels) -> Result<SchemaNode> {
         let (names, fields): (Vec<_>, Vec<_>) = self.fields(group, levels)?.into_iter().unzip();
-        let types = names
-            .into_iter()
-            .zip(&fields)
-            .map(|(name, field)| StructField { name, data_type: field.data_type.clone() });
+        let types = names.into_iter().zip(&fields).map(|(name, field)| StructField {
+            name: name.to_lowercase(),
+            data_type: field.data_type.clone(),
+        });
         Ok(SchemaNode {
             data_type: DataType::Struct(types.collect()),
             defined: levels.definition,

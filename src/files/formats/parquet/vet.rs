@@ -69,6 +69,17 @@ fn schema(bytes: &mut &[u8]) -> Result<()> {
     if open.is_empty() { Ok(()) } else { Err(damaged("its schema ends early")) }
 }
 
+/// The decompressed size that the start of a page's header gives, or else zero.
+pub fn claimed_page_bytes(mut header: &[u8]) -> i64 {
+    let mut claimed = 0;
+    // Only the start is given, so the header may end early. The crate reports any real fault.
+    let _ = fields(&mut header, |bytes, field, kind| match (field, kind) {
+        (2, wire::I32) => signed(bytes).map(|size| claimed = size),
+        _ => skip(bytes, kind, 0),
+    });
+    claimed
+}
+
 /// Reads a struct. `visit` is given each field's number and type, and must consume its value.
 fn fields(
     bytes: &mut &[u8],

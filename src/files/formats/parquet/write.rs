@@ -15,11 +15,17 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::leaf::JULIAN_EPOCH;
 use super::shred::{Shredded, shred};
+use super::times::{hive_keys, spark_legacy_keys};
 use crate::base::error::{Error, Result, error};
+use crate::files::binary::bytes::decimal_width;
+use crate::files::binary::calendar::Calendar;
+use crate::files::binary::lost_days::{for_each_day, lost_days};
 use crate::files::encoder::{
     Compression, EncodedRows, FileEncoder, FileSpec, FileWriter, Sink, unknown_write_option,
 };
 use crate::files::options::bad_value;
+use crate::files::properties::declared_compression;
+use crate::sql::FileFormat;
 use crate::types::format::{plain_text, scalar_text};
 use crate::types::parse::split_timestamp;
 use crate::types::{Batch, Column, DataType};
@@ -28,6 +34,8 @@ use crate::types::{Batch, Column, DataType};
 pub struct ParquetEncoder {
     row_group_rows: usize,
     timestamps: Timestamps,
+    compression: Compression,
+    audience: Audience,
     /// Set when encoding fails on a timestamp that the unit cannot hold.
     met_nanoseconds: AtomicBool,
 }
@@ -39,33 +47,51 @@ enum Timestamps {
     Int96,
 }
 
-impl Default for ParquetEncoder {
-    fn default() -> Self {
-        Self {
-            row_group_rows: 128 << 10,
-            timestamps: Timestamps::Micros,
-            met_nanoseconds: false.into(),
-        }
+/// Who must be able to read the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Audience {
+    /// Whatever follows today's specification.
+    Anyone,
+    /// Hive 2 as well, which knows only INT96, decimals as bytes, and the hybrid calendar.
+    Hive,
+}
+
+impl Audience {
+    fn calendar(self) -> Calendar {
+        if self == Self::Hive { Calendar::Hybrid } else { Calendar::Proleptic }
     }
 }
 
-/// The encoded pages and the metadata of each column chunk.
-struct EncodedRowGroup(Vec<(Bytes, ColumnCloseResult)>);
+struct EncodedRowGroup {
+    /// The encoded pages and the metadata of each column chunk.
+    chunks: Vec<(Bytes, ColumnCloseResult)>,
+    /// Whether the calendar changed any date.
+    is_rebased: bool,
+}
 
-struct ParquetWriter(SerializedFileWriter<Sink>);
+struct ParquetWriter {
+    file: SerializedFileWriter<Sink>,
+    is_rebased: bool,
+}
 
 impl FileWriter for ParquetWriter {
     fn append(&mut self, chunk: EncodedRows) -> io::Result<()> {
-        let EncodedRowGroup(columns) = chunk.into_encoded();
-        let mut writer = self.0.next_row_group().map_err(as_io)?;
-        for (pages, metadata) in columns {
+        let EncodedRowGroup { chunks, is_rebased } = chunk.into_encoded();
+        self.is_rebased |= is_rebased;
+        let mut writer = self.file.next_row_group().map_err(as_io)?;
+        for (pages, metadata) in chunks {
             writer.append_column(&pages, metadata).map_err(as_io)?;
         }
         writer.close().map(drop).map_err(as_io)
     }
 
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        self.0.close().map(drop).map_err(as_io)
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        if self.is_rebased {
+            for pair in spark_legacy_keys() {
+                self.file.append_key_value_metadata(pair);
+            }
+        }
+        self.file.close().map(drop).map_err(as_io)
     }
 }
 
@@ -83,16 +109,16 @@ fn failed(error: ParquetError) -> Error {
     Error::from(as_io(error)).context("cannot write Parquet")
 }
 
-fn properties(compression: Compression) -> Arc<WriterProperties> {
+fn properties(compression: Compression, statistics: EnabledStatistics) -> Arc<WriterProperties> {
     let codec = match compression {
         Compression::None => Codec::UNCOMPRESSED,
         Compression::Gzip => Codec::GZIP(Default::default()),
         Compression::Zstd => Codec::ZSTD(Default::default()),
         Compression::Snappy => Codec::SNAPPY,
+        Compression::Lz4 => Codec::LZ4_RAW,
     };
-    let builder = WriterProperties::builder()
-        .set_compression(codec)
-        .set_statistics_enabled(EnabledStatistics::Chunk);
+    let builder =
+        WriterProperties::builder().set_compression(codec).set_statistics_enabled(statistics);
     // A dictionary that grows past this saves little, and costs the time to hash every value.
     builder.set_dictionary_page_size_limit(256 << 10).build().into()
 }
@@ -119,7 +145,7 @@ impl FileEncoder for ParquetEncoder {
     }
 
     fn default_compression(&self) -> Compression {
-        Compression::Snappy
+        self.compression
     }
 
     fn supports(&self, _compression: Compression) -> bool {
@@ -136,29 +162,47 @@ impl FileEncoder for ParquetEncoder {
 
     fn create(&self, sink: Sink, spec: FileSpec) -> Result<Box<dyn FileWriter>> {
         let schema = self.schema(spec.columns)?;
-        let writer = SerializedFileWriter::new(sink, schema, properties(spec.compression));
-        Ok(Box::new(ParquetWriter(writer.map_err(failed)?)))
+        let properties = properties(spec.compression, EnabledStatistics::Chunk);
+        let mut file = SerializedFileWriter::new(sink, schema, properties).map_err(failed)?;
+        if self.audience == Audience::Hive {
+            for pair in hive_keys() {
+                file.append_key_value_metadata(pair);
+            }
+        }
+        Ok(Box::new(ParquetWriter { file, is_rebased: false }))
     }
 
     fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedRows> {
         let schema = SchemaDescriptor::new(self.schema(spec.columns)?);
-        let properties = properties(spec.compression);
+        let calendar = self.audience.calendar();
+        let mut is_rebased = false;
         let mut chunks = Vec::new();
         for (column, (name, data_type)) in rows.columns.iter().zip(spec.columns) {
             let in_column = |error: Error| error.context(format_args!("column {name}"));
             let leaves = shred(column, data_type, rows.rows).map_err(in_column)?;
             // Each leaf becomes a column chunk, in the order of the schema.
             for leaf in leaves {
+                if calendar == Calendar::Hybrid {
+                    for_each_day(&leaf.values, &leaf.data_type, &mut |day| {
+                        is_rebased |= calendar.stored_day(day) != day;
+                    });
+                }
+                // Readers disagree on where NaN falls in a range, so a chunk with one gives none.
+                let has_nan = leaf.data_type.is_floating()
+                    && leaf.values.floats().iter().any(|value| value.is_nan());
+                let statistics =
+                    if has_nan { EnabledStatistics::None } else { EnabledStatistics::Chunk };
+                let properties = properties(spec.compression, statistics);
                 let mut bytes = TrackedWrite::new(Vec::new());
                 let pages = Box::new(SerializedPageWriter::new(&mut bytes));
-                let mut writer =
-                    get_column_writer(schema.column(chunks.len()), properties.clone(), pages);
+                let mut writer = get_column_writer(schema.column(chunks.len()), properties, pages);
                 self.write_leaf(&mut writer, &leaf).map_err(in_column)?;
                 let chunk = writer.close().map_err(failed)?;
                 chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
             }
         }
-        Ok(EncodedRows::new(EncodedRowGroup(chunks), None))
+        let lost = lost_days(rows, spec.columns, calendar);
+        Ok(EncodedRows::new(EncodedRowGroup { chunks, is_rebased }, lost))
     }
 
     fn met_nanoseconds(&self) -> bool {
@@ -167,6 +211,25 @@ impl FileEncoder for ParquetEncoder {
 }
 
 impl ParquetEncoder {
+    pub fn new(declared: Option<&FileFormat>) -> Result<Self> {
+        let compression = declared_compression(declared, "parquet.compression")?;
+        Ok(Self {
+            row_group_rows: 128 << 10,
+            timestamps: if declared.is_some() { Timestamps::Int96 } else { Timestamps::Micros },
+            // Hadoop frames LZ4 in a way of its own, and old readers have no other.
+            compression: compression
+                .filter(|&codec| codec != Compression::Lz4)
+                .unwrap_or(Compression::Snappy),
+            audience: if declared.is_some() { Audience::Hive } else { Audience::Anyone },
+            met_nanoseconds: false.into(),
+        })
+    }
+
+    /// The bytes of a decimal that is stored as bytes.
+    fn decimal_bytes(&self, precision: u8) -> usize {
+        if self.audience == Audience::Hive { decimal_width(precision) } else { size_of::<i128>() }
+    }
+
     fn schema(&self, columns: &[(String, DataType)]) -> Result<TypePtr> {
         let fields = columns
             .iter()
@@ -209,18 +272,19 @@ impl ParquetEncoder {
             }
             &DataType::Decimal { precision, scale } => {
                 let physical = match precision {
+                    _ if self.audience == Audience::Hive => Physical::FIXED_LEN_BYTE_ARRAY,
                     ..=9 => Physical::INT32,
                     10..=18 => Physical::INT64,
                     _ => Physical::FIXED_LEN_BYTE_ARRAY,
                 };
+                let is_bytes = physical == Physical::FIXED_LEN_BYTE_ARRAY;
+                let length = if is_bytes { self.decimal_bytes(precision) as i32 } else { -1 };
                 let precision = i32::from(precision);
                 let scale = i32::from(scale);
                 let builder = Type::primitive_type_builder(name, physical)
                     .with_logical_type(Some(LogicalType::decimal(scale, precision)));
-                let builder = builder
-                    .with_precision(precision)
-                    .with_scale(scale)
-                    .with_length(if precision > 18 { 16 } else { -1 });
+                let builder =
+                    builder.with_precision(precision).with_scale(scale).with_length(length);
                 return builder.with_repetition(repetition).build().map(Arc::new).map_err(failed);
             }
             DataType::Boolean => (Physical::BOOLEAN, None),
@@ -255,6 +319,7 @@ impl ParquetEncoder {
         let (definitions, repetitions): (Vec<_>, Vec<_>) =
             leaf.entries.iter().map(|entry| (entry.definition, entry.repetition)).unzip();
         let values = &leaf.values;
+        let calendar = self.audience.calendar();
         macro_rules! write_all {
             ($writer:expr, $values:expr) => {
                 $writer
@@ -269,6 +334,9 @@ impl ParquetEncoder {
         }
         match writer {
             ColumnWriter::BoolColumnWriter(writer) => write_all!(writer, values.bools().iter()),
+            ColumnWriter::Int32ColumnWriter(writer) if leaf.data_type == DataType::Date => {
+                write_all!(writer, values.ints().iter().map(|&day| calendar.stored_day(day) as i32))
+            }
             ColumnWriter::Int32ColumnWriter(writer) => {
                 write_all!(writer, values.ints().iter().map(|&value| value as i32))
             }
@@ -289,7 +357,10 @@ impl ParquetEncoder {
                 };
                 write_all!(
                     writer,
-                    values.wides().iter().map(|&nanos| int96(split_timestamp(nanos)))
+                    values
+                        .wides()
+                        .iter()
+                        .map(|&nanos| int96(split_timestamp(calendar.stored_time(nanos))))
                 )
             }
             ColumnWriter::FloatColumnWriter(writer) => {
@@ -312,11 +383,11 @@ impl ParquetEncoder {
             }
             ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
                 let wides = values.wides();
-                write_all!(
-                    writer,
-                    byte_arrays(wides.len(), |out, row| out.extend(wides[row].to_be_bytes()))
-                        .map(Into::into)
-                )
+                let width = writer.get_descriptor().type_length() as usize;
+                let write = |out: &mut Vec<u8>, row: usize| {
+                    out.extend(&wides[row].to_be_bytes()[size_of::<i128>() - width..]);
+                };
+                write_all!(writer, byte_arrays(wides.len(), write).map(Into::into))
             }
         }
     }
