@@ -20,6 +20,7 @@ use super::level::Clause;
 use super::rows::{BoundQuery, BoundRelation, field_for_column, pass_through};
 use super::scope::Scope;
 use super::state::Binder;
+use crate::base::dialect::Feature;
 use crate::base::error::Result;
 use crate::catalog::{Table, TableColumn};
 use crate::expr::{Expr, Field, Op};
@@ -44,6 +45,11 @@ impl TargetScan {
 impl Binder<'_> {
     fn target(&mut self, target: &sql::ChangedTable) -> Result<(TargetScan, BoundRelation)> {
         let table = self.writable_table(&target.table)?;
+        let transactional = table.properties.get("transactional");
+        if !transactional.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            let what = "UPDATE, DELETE or MERGE on a table without 'transactional'='true'";
+            self.allow(Feature::SinceHive4(what)).at(target.table.position)?;
+        }
         let row_id = Field::new("row_id", DataType::BigInt);
         let BoundQuery { plan, mut columns } = self.scan(&table, Some(&row_id))?;
         // The row id is in the plan but not in the scope, so SQL cannot name it.

@@ -5,6 +5,7 @@ use super::files::FileRequest;
 use super::insert::{Insertion, export};
 use super::state::Binder;
 use super::table::scan_files;
+use crate::base::dialect::Refusals;
 use crate::base::error::Result;
 use crate::base::settings::keys::SHORT_BOOLEANS;
 use crate::catalog::{Table, TableColumn};
@@ -54,6 +55,8 @@ impl Binder<'_> {
         options: &FileOptions,
     ) -> Result<Plan> {
         let files = self.files(path.position)?;
+        // No engine has this statement, so none refuses its query.
+        self.dialect.refusals = Refusals::default();
         let rows = self.query(query)?;
         let target = files
             .copy_target(&path.text, options, rows.schema(), self.dialect.on_loss)

@@ -7,7 +7,7 @@ use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
-use crate::base::dialect::{Dialect, EMULATE};
+use crate::base::dialect::{Dialect, EMULATE, Feature};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
 use crate::catalog::{
@@ -59,6 +59,9 @@ impl Binder<'_> {
             && create.columns.is_empty()
         {
             for (name, field) in &rows.columns {
+                if field.data_type == DataType::Null {
+                    self.allow(Feature::Extension("a column of bare NULLs")).at(position)?;
+                }
                 let data_type = storable(&field.data_type).at(position)?;
                 table.columns.push(plain_column(table.columns.len(), name, data_type));
             }
@@ -93,6 +96,7 @@ impl Binder<'_> {
         let mut into = Insertion::dynamic(&table, &[])?;
         into.columns = written_order.iter().filter_map(|id| table.column_by_id(*id)).collect();
         let plan = self.store(rows, &into).at(query.position)?;
+        self.check_partition_filters(&plan)?;
         Ok((table.clone(), Some(plan)))
     }
 

@@ -4,6 +4,7 @@
 //! name is ordinary text. The binder therefore keeps track of the fields that hold partition keys,
 //! and in which NULL can mean nothing else.
 
+use super::level::Clause;
 use super::state::Binder;
 use crate::base::error::{Result, error};
 use crate::catalog::default_partition_name;
@@ -22,6 +23,10 @@ impl Binder<'_> {
             if is_equality && let Some(test) = self.default_partition_test(key, name)? {
                 return Ok(if comparison == Comparison::NotEqual { test.negated() } else { test });
             }
+        }
+        // Hive does not check the keys of a join.
+        if self.levels.last().is_some_and(|level| level.clause != Clause::PerRow("ON")) {
+            self.check_comparison(&left, &right)?;
         }
         coercion::compare(comparison, left, right, self.dialect)
     }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::errors::{At, counted, without_position};
+use super::level::Clause;
 use super::rows::{BoundQuery, BoundRelation, column_for};
 use super::scope::no_column;
 use super::state::Binder;
-use crate::base::dialect::Dialect;
+use crate::base::dialect::{Dialect, Feature};
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::expr::{CastKind, Expr, Field, coercion};
@@ -121,6 +122,17 @@ impl Binder<'_> {
 
     /// What `column` gets from `value`, which may be the word DEFAULT.
     pub(super) fn assigned(&mut self, value: &Expression, column: &TableColumn) -> Result<Expr> {
+        let is_plain = matches!(
+            value.kind,
+            ExpressionKind::Literal(..)
+                | ExpressionKind::Escaped(_)
+                | ExpressionKind::DoubleQuoted(_)
+                | ExpressionKind::Parameter(_)
+        );
+        if !is_plain && self.level().clause == Clause::PerRow("VALUES") {
+            self.allow(Feature::SinceHive4("anything but a literal in VALUES"))
+                .at(value.position)?;
+        }
         match &value.kind {
             ExpressionKind::Name(word) if word == "default" => {
                 self.default_value(column).at(value.position)
@@ -247,6 +259,10 @@ impl Binder<'_> {
                 if *if_not_exists && partition.is_empty() {
                     return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test")
                         .at(name.position));
+                }
+                if partition.len() < table.partition_columns.len() {
+                    self.allow(Feature::SinceHive4("an INSERT whose PARTITION lacks a column"))
+                        .at(name.position)?;
                 }
                 let values = self.partition_values(&table, partition)?;
                 let mut into = Insertion::new(&table, values, columns)?;

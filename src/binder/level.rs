@@ -32,6 +32,8 @@ pub(super) struct QueryLevel {
     pub items: Vec<OutputItem>,
     /// The keys of GROUP BY.
     pub keys: Vec<Expr>,
+    /// The columns of `scope` that GROUP BY names with their tables, as in `GROUP BY a.k`.
+    pub qualified_keys: Vec<usize>,
     /// The aggregates that belong to this SELECT, each with the field that stands for its result.
     pub aggregates: Vec<(Field, AggregateCall)>,
     /// Whether there is a HAVING, and nothing else that would make the rows one group.
@@ -75,6 +77,7 @@ impl QueryLevel {
             clause,
             items: Vec::new(),
             keys: Vec::new(),
+            qualified_keys: Vec::new(),
             aggregates: Vec::new(),
             is_grouped_by_having_alone: false,
             groupings: Vec::new(),

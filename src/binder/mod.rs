@@ -17,6 +17,7 @@
 //! | `join`, `join_plan`, `table`, `unique_join` | the FROM clause |
 //! | `expression`, `name`, `call`, `subquery`, `volatile` | expressions |
 //! | `insert`, `change`, `copy`, `partition` | statements that write |
+//! | `strict` | what an imitated engine would refuse |
 //! | `create`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
 //!
 //! The grammar is recursive, so the methods of [`Binder`] call each other across these files.
@@ -55,6 +56,7 @@ mod set_operation;
 mod spelling;
 mod state;
 mod statement;
+mod strict;
 mod subquery;
 mod table;
 mod unique_join;

@@ -5,11 +5,11 @@ use super::errors::At;
 use super::level::{Clause, QueryLevel};
 use super::scope::{Scope, no_column};
 use super::state::{Binder, Resolution};
-use crate::base::dialect::{OnAmbiguity, Quotes};
+use crate::base::dialect::{Feature, OnAmbiguity, Quotes};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::base::settings::keys::QUOTED_IDENTIFIERS;
 use crate::expr::{Expr, Field, coercion, with_emulate_hint};
-use crate::sql::{Expression, ExpressionKind, limits, quote_string};
+use crate::sql::{Expression, ExpressionKind, GroupBy, Grouping, limits, quote_string};
 use crate::types::DataType;
 use crate::types::format::backticked;
 
@@ -63,7 +63,16 @@ impl Binder<'_> {
             }
         }
         match (self.alias(parts[0])?, parts) {
-            (Some(value), _) => Ok((value, 1)),
+            (Some(value), _) => {
+                // Hive lets a window's keys name an aggregate by its alias.
+                let level = self.level();
+                if matches!(level.clause, Clause::PerRow(_) | Clause::Select)
+                    && !level.spans_rows(&value)
+                {
+                    self.allow(Feature::Extension("a select item's alias in this clause"))?;
+                }
+                Ok((value, 1))
+            }
             (_, ["grouping__id"]) => Ok((self.grouping(&[], position)?, 1)),
             (_, ["current_user"]) => Ok((self.function("current_user", Vec::new())?, 1)),
             _ => Err(self.unknown(parts)),
@@ -82,6 +91,7 @@ impl Binder<'_> {
         let index = match scope.find(qualifier, name) {
             Ok(None) => return Ok(None),
             Ok(Some(index)) => index,
+            Err(_) if let Some(key) = self.levels[level].only_key_named(qualifier, name) => key,
             Err(ambiguous) => {
                 let index = scope.first_of_duplicates(qualifier, name).ok_or(ambiguous)?;
                 if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
@@ -196,6 +206,47 @@ impl Binder<'_> {
 }
 
 impl QueryLevel {
+    /// Finds the keys of the form `table.column`, before the select list is bound.
+    pub(super) fn note_qualified_keys(&mut self, group_by: Option<&GroupBy>) {
+        let mut keys = Vec::new();
+        let mut elements = match group_by {
+            Some(GroupBy::Elements(elements)) => elements.iter().collect(),
+            Some(GroupBy::KeysAndSets(listed, _)) => {
+                keys.extend(listed);
+                Vec::new()
+            }
+            Some(GroupBy::All) | None => Vec::new(),
+        };
+        while let Some(element) = elements.pop() {
+            match element {
+                Grouping::Keys(more) => keys.extend(more),
+                Grouping::Rollup(sets) | Grouping::Cube(sets) => keys.extend(sets.iter().flatten()),
+                Grouping::Sets(inner) => elements.extend(inner),
+            }
+        }
+        for key in keys {
+            if let ExpressionKind::Member(table, column) = &key.kind
+                && let ExpressionKind::Name(table) | ExpressionKind::QuotedName(table) = &table.kind
+                && let Ok(Some(index)) =
+                    self.scope.find(&[&table.to_lowercase()], &column.text.to_lowercase())
+                && !self.qualified_keys.contains(&index)
+            {
+                self.qualified_keys.push(index);
+            }
+        }
+    }
+
+    /// Once rows are grouped only the keys are left, so a name that several tables have means the
+    /// one key of that name.
+    fn only_key_named(&self, qualifier: &[&str], name: &str) -> Option<usize> {
+        let is_grouped = !matches!(self.clause, Clause::PerRow(_));
+        let mut named = self.qualified_keys.iter().filter(|&&index| {
+            let column = &self.scope.columns[index];
+            column.key == name && column.is_within(qualifier)
+        });
+        named.next().copied().filter(|_| is_grouped && named.next().is_none())
+    }
+
     /// Whether a select item's name hides a column's: in ORDER BY, and after grouping unless the
     /// column is a key.
     fn prefers_alias(&self, parts: &[&str]) -> bool {

@@ -8,7 +8,7 @@ use super::level::Clause;
 use super::rows::{field_for_column, named_fields};
 use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::{Dialect, MixedTypes, OnLoss};
+use crate::base::dialect::{Dialect, Feature, MixedTypes, OnLoss};
 use crate::base::error::{Error, Position, Result, error};
 use crate::catalog::{Partition, Table, TableColumn, as_partition_value};
 use crate::expr::decimal::with_most_places;
@@ -154,6 +154,9 @@ impl Binder<'_> {
     }
 
     fn partition_value(&mut self, value: &Expression, column: &TableColumn) -> Result<Scalar> {
+        if matches!(value.kind, ExpressionKind::Call(_) | ExpressionKind::Arithmetic(..)) {
+            self.allow(Feature::Extension("an expression as a partition's value"))?;
+        }
         let (value, data_type) = self.constant(value, "a partition's value")?;
         if self.names_default_partition(&value) {
             return Ok(Scalar::Null);

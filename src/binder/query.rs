@@ -3,6 +3,7 @@
 use super::errors::At;
 use super::rows::{BoundQuery, BoundRelation};
 use super::state::Binder;
+use crate::base::dialect::Feature;
 use crate::base::error::{Result, error};
 use crate::plan::{Limit, Operator};
 use crate::sql::{Body, Expression, Query, limits};
@@ -35,7 +36,10 @@ impl Binder<'_> {
                     .select_input(select, input)
                     .and_then(|input| self.select(select, query, input));
             }
-            Body::Values(rows) => self.values(rows, None),
+            Body::Values(rows) => {
+                self.allow(Feature::SinceHive4("VALUES outside an INSERT"))?;
+                self.values(rows, None)
+            }
             Body::Nested(inner) => self.query(inner),
             Body::SetOperations(first, rest) => self.set_operations(first, rest),
         };

@@ -47,6 +47,7 @@ impl Binder<'_> {
             .try_fold(input, |input, view| self.lateral_view(input, view))?;
         let (clauses, level) =
             self.with_level(scope, Clause::Select, |binder| binder.clauses(select, query))?;
+        self.check_joins(&plan, clauses.filter.as_ref())?;
         build(plan, level, clauses, select.distinct)
     }
 
@@ -68,6 +69,7 @@ impl Binder<'_> {
     fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<SelectClauses>> {
         let mut clauses = Box::<SelectClauses>::default();
         self.level().windows.clone_from(&select.windows);
+        self.level().note_qualified_keys(select.group_by.as_ref());
         self.select_list(select, query)?;
         clauses.filter = self.clause(Clause::PerRow("WHERE"), &select.filter)?;
         if let Some(group_by) = &select.group_by {

@@ -5,7 +5,7 @@ use super::errors::At;
 use super::level::OutputItem;
 use super::scope::{is_pattern, no_column};
 use super::state::Binder;
-use crate::base::dialect::Quotes;
+use crate::base::dialect::{Feature, Quotes};
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, FunctionKind, coercion};
 use crate::sql::{
@@ -39,6 +39,9 @@ impl Binder<'_> {
                 }
             }
             limits::check(self.level().items.len(), limits::COLUMNS, "columns")?;
+        }
+        if self.level().generate.is_some() && select.items.len() > 1 {
+            self.allow(Feature::Extension("a table function beside other select items"))?;
         }
         // The columns of a materialized view need different names.
         if self.naming_query.is_some_and(|naming| std::ptr::eq(naming, query)) {

@@ -12,7 +12,7 @@
 use super::errors::{At, check_steps, counted};
 use super::rows::{BoundQuery, column_for, pass_through};
 use super::state::Binder;
-use crate::base::dialect::Dialect;
+use crate::base::dialect::{Dialect, Feature};
 use crate::base::error::{Result, error};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Field, coercion};
@@ -40,6 +40,10 @@ impl Binder<'_> {
                 )
                 .at(query.position));
             }
+            if branches[0].columns.iter().zip(&right.columns).any(|(a, b)| mixes_text(&a.1, &b.1)) {
+                let feature = Feature::SinceHive4("a set operation on text and another type");
+                self.allow(feature).at(query.position)?;
+            }
             branches.push(right);
             let next = rest.get(index + 1).map(|(next, _)| *next);
             // Two UNIONs can be one operator, unless the first removes duplicates and the second
@@ -59,6 +63,12 @@ impl Binder<'_> {
         }
         Ok(branches.remove(0))
     }
+}
+
+/// Whether one of two columns is text, and the other has another type.
+fn mixes_text(left: &Field, right: &Field) -> bool {
+    let types = [&left.data_type, &right.data_type];
+    !types.contains(&&DataType::Null) && types[0].is_string() != types[1].is_string()
 }
 
 /// Applies one set operator. Only UNION may have more than two branches.

@@ -14,7 +14,7 @@ use super::view_text::ViewText;
 use crate::base::dialect::Dialect;
 use crate::base::error::{Position, Result, error};
 use crate::catalog::{Snapshot, Table};
-use crate::expr::{CallContext, Expr, Field};
+use crate::expr::{CallContext, ColumnSet, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId, Values};
 use crate::sql::{self, Cte, TableName, limits};
 use crate::types::{DataType, Scalar};
@@ -55,6 +55,8 @@ pub struct Binder<'a> {
     /// `VALUES (rand())` is.
     pub(super) has_evaluated_volatile: bool,
     pub(super) partition_keys: PartitionKeys,
+    /// For a strict check: the partition columns of each table that needs a filter on them.
+    pub(super) unfiltered_tables: Vec<(ColumnSet, Position)>,
     /// The kind of pattern that the expression being bound is part of, if any.
     pub(super) pattern_kind: Option<PatternKind>,
     /// For CREATE VIEW: the text to store.
@@ -85,6 +87,7 @@ impl<'a> Binder<'a> {
             has_read_system_table: false,
             has_evaluated_volatile: false,
             partition_keys: PartitionKeys::default(),
+            unfiltered_tables: Vec::new(),
             pattern_kind: None,
             new_view: None,
             resolutions: None,

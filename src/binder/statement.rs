@@ -10,7 +10,7 @@ use crate::sql::{self, DataStatement};
 impl Binder<'_> {
     /// Binds a statement that reads or changes rows. Only a query's plan has output fields.
     pub fn bind_statement(&mut self, statement: &DataStatement) -> Result<Plan> {
-        match statement {
+        let plan = match statement {
             DataStatement::Query(query) => self.bind_query(query),
             DataStatement::Insert(insert) => self.insert(insert),
             DataStatement::Update(update) => self.update(update),
@@ -23,12 +23,15 @@ impl Binder<'_> {
             DataStatement::Load { path, overwrite, table, partition } => {
                 self.load(path, *overwrite, table, partition)
             }
-        }
+        }?;
+        self.check_partition_filters(&plan)?;
+        Ok(plan)
     }
 
     /// The plan's fields are the result's columns, in order and under their names.
     pub fn bind_query(&mut self, query: &sql::Query) -> Result<Plan> {
         let BoundQuery { plan, columns } = self.query(query)?;
+        self.check_partition_filters(&plan)?;
         if columns.iter().all(|(name, field)| **name == *field.name) {
             return Ok(plan);
         }

@@ -10,6 +10,7 @@ use super::level::Clause;
 use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields};
 use super::scope::{Scope, rename_columns};
 use super::state::Binder;
+use crate::base::dialect::Feature;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::{Freshness, Table, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
@@ -57,6 +58,9 @@ impl Binder<'_> {
         factor: &TableFactor,
         hints: &mut Hints,
     ) -> Result<BoundRelation> {
+        if matches!(factor.source, TableSource::Query { .. }) && factor.alias.is_none() {
+            self.allow(Feature::Extension("a subquery in FROM without an alias"))?;
+        }
         let mut table = None;
         let (rows, qualifier) = match &factor.source {
             TableSource::Query { query, .. } => (self.query(query), Vec::new()),
@@ -136,7 +140,10 @@ impl Binder<'_> {
             found => {
                 // If there is none, `table` makes the error.
                 let table = found.map_or_else(|| self.table(name), Ok)?;
-                (self.table_rows(&table, name.position)?, Some(table))
+                let rows = self.table_rows(&table, name.position)?;
+                let keys = &rows.fields()[table.declared().columns.len()..];
+                self.expect_partition_filter(keys, name.position);
+                (rows, Some(table))
             }
         };
         Ok(NamedRelation { rows, qualifier: vec![qualified.database, qualified.name], table })

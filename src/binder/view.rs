@@ -74,7 +74,8 @@ impl Binder<'_> {
         if let Some(name) = properties.get(dialect::EMULATE) {
             Emulation::parse(name)?;
         }
-        self.dialect = Dialect::of_properties(properties);
+        let refusals = self.dialect.refusals;
+        self.dialect = Dialect { refusals, ..Dialect::of_properties(properties) };
         Ok(())
     }
 

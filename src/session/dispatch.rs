@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::positions::PositionMap;
 use super::state::{Control, Rights, SessionState};
+use crate::base::dialect::{Dialect, OnAmbiguity, Refusals};
 use crate::base::error::{Position, Result, bail};
 use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
 use crate::expr::UserFunction;
@@ -45,6 +46,10 @@ impl Session {
     /// Substitutes variables and parses. `origin` is where `text` starts in its script.
     pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
         let (text, positions) = self.state.substitute(text, origin)?;
+        let text = match Dialect::emulating(self.state.settings.emulate).on_ambiguity {
+            OnAmbiguity::Accept => sql::with_doubled_quotes_parted(&text),
+            OnAmbiguity::Refuse => text.as_ref().into(),
+        };
         let parsed = sql::parse(&text, origin).map_err(|error| positions.restore(error))?;
         Ok(Prepared { sql: text.trim().into(), parsed, positions, plan: PlanCache::default() })
     }
@@ -56,7 +61,18 @@ impl Session {
         values: &[(Scalar, DataType)],
         control: &Control,
     ) -> Result<Output> {
-        self.dispatch(prepared, values, control).map_err(|error| prepared.positions.restore(error))
+        let outcome = self.check_syntax(&prepared.parsed);
+        let outcome = outcome.and_then(|()| self.dispatch(prepared, values, control));
+        outcome.map_err(|error| prepared.positions.restore(error))
+    }
+
+    /// Fails at syntax that the imitated engine would refuse.
+    fn check_syntax(&self, parsed: &sql::Parsed) -> Result<()> {
+        let refusals = Refusals::of(&self.state.settings);
+        for &(feature, position) in &parsed.features {
+            refusals.check(feature).map_err(|error| error.at(position))?;
+        }
+        Ok(())
     }
 
     fn dispatch(

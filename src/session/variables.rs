@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::positions::PositionMap;
 use super::state::SessionState;
+use crate::base::dialect::{Dialect, UnknownNames};
 use crate::base::error::{Position, Result, bail};
 use crate::base::settings::keys::SUBSTITUTE_VARIABLES;
-use crate::base::settings::{Settings, unknown_setting};
+use crate::base::settings::{Settings, refuse_misspelling};
 use crate::sql;
 use crate::statement::Output;
 
-/// Splits off one of Hive's namespaces. A variable's name keeps its case; a setting's does not.
+/// Splits off one of Hive's namespaces.
 fn split_namespace(key: &str) -> (Option<&'static str>, &str) {
     const NAMESPACES: [&str; 4] = ["hivevar", "system", "env", "hiveconf"];
     if let Some((prefix, name)) = key.split_once(':')
@@ -53,20 +54,34 @@ impl SessionState {
                 self.variables.insert(format!("{namespace}:{name}"), value.to_owned());
                 Ok(())
             }
-            // The key keeps its `hiveconf:`, which allows a name of the user's own.
-            _ => Arc::make_mut(&mut self.settings).set(
-                &key.trim().to_lowercase(),
-                value,
-                &self.memory,
-            ),
+            (namespace, name) => {
+                self.check_spelling(namespace, name)?;
+                Arc::make_mut(&mut self.settings).set(name, value, &self.memory)
+            }
         }
     }
 
-    /// With no keys, resets the connection's settings. Variables stay, as in Hive, and so does the
-    /// database's memory limit.
+    fn unknown_names(&self) -> UnknownNames {
+        Dialect::emulating(self.settings.emulate).unknown_names
+    }
+
+    /// A name with a namespace, or one that has a value already, is the user's own.
+    fn check_spelling(&self, namespace: Option<&str>, name: &str) -> Result<()> {
+        let is_own = namespace.is_some() || self.lookup(None, name).is_some();
+        if is_own || self.unknown_names() == UnknownNames::Accept {
+            return Ok(());
+        }
+        refuse_misspelling(name)
+    }
+
+    /// With no keys, resets the connection's settings. Variables stay, as in Hive. So do the
+    /// database's memory limit and the two settings that describe the cluster, of which a job's own
+    /// RESET knows nothing.
     pub fn reset(&mut self, keys: &[String]) -> Result<()> {
         if keys.is_empty() {
             let mut settings = Settings::default();
+            settings.emulate = self.settings.emulate;
+            settings.fs_root.clone_from(&self.settings.fs_root);
             // RESET must not be a way around `require_changeable`.
             if !self.rights.file_access {
                 settings.threads = self.settings.threads;
@@ -77,8 +92,9 @@ impl SessionState {
         for key in keys {
             self.require_changeable(key)?;
             match split_namespace(key) {
-                (None | Some("hiveconf"), name) => {
-                    Arc::make_mut(&mut self.settings).reset(&name.to_lowercase(), &self.memory)?;
+                (namespace @ (None | Some("hiveconf")), name) => {
+                    self.check_spelling(namespace, name)?;
+                    Arc::make_mut(&mut self.settings).reset(name, &self.memory)?;
                 }
                 (Some(namespace), name) => {
                     self.variables.remove(&format!("{namespace}:{name}"));
@@ -99,7 +115,7 @@ impl SessionState {
             None => {
                 self.lookup(Some("hivevar"), name).or_else(|| self.lookup(Some("hiveconf"), name))
             }
-            Some("hiveconf") => self.settings.get(&name.to_lowercase(), &self.memory),
+            Some("hiveconf") => self.settings.get(name, &self.memory),
             Some("env") => std::env::var(name).ok().filter(|_| self.rights.file_access),
             Some(namespace) => self.variables.get(&format!("{namespace}:{name}")).cloned(),
         }
@@ -115,13 +131,18 @@ impl SessionState {
         if !self.settings.value(SUBSTITUTE_VARIABLES) {
             return Ok((text.into(), PositionMap::default()));
         }
-        let lookup = |namespace: Option<&str>, name: &str| self.lookup(namespace, name);
-        let filled = sql::substitute(text, origin, &lookup)?;
+        let unknown = self.unknown_names();
+        let lookup = |namespace: Option<&str>, name: &str| match (namespace, unknown) {
+            // Hive never takes a bare name for a setting's.
+            (None, UnknownNames::Accept) => self.lookup(Some("hivevar"), name),
+            _ => self.lookup(namespace, name),
+        };
+        let filled = sql::substitute(text, origin, &lookup, unknown)?;
         let positions = match &filled {
             Cow::Borrowed(_) => PositionMap::default(),
             // The map fills in each `${name}` again by itself, to learn the length of its value.
             Cow::Owned(filled) => PositionMap::between(text, filled, origin, &|reference| {
-                sql::substitute(reference, origin, &lookup).ok()
+                sql::substitute(reference, origin, &lookup, unknown).ok()
             }),
         };
         Ok((filled, positions))
@@ -133,10 +154,11 @@ impl SessionState {
         let lines = match key {
             Some(key) => match line(key) {
                 Some(line) => vec![line],
-                // As in Hive, any name with a dot or a namespace may be set. An unknown name
-                // without one is likely a misspelling of one of skep's own.
-                None if key.contains(['.', ':']) => vec![format!("{key} is undefined")],
-                None => return Err(unknown_setting(key)),
+                None => {
+                    let (namespace, name) = split_namespace(key);
+                    self.check_spelling(namespace, name)?;
+                    vec![format!("{key} is undefined")]
+                }
             },
             None => {
                 // A variable may have a setting's name, and must not hide it here.

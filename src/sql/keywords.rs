@@ -1,5 +1,8 @@
 //! Which words are not names, and how to write a name or a string so that it reads back.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use crate::types::format;
 
 /// Words that begin or continue a clause or an expression, so that a column of that name needs
@@ -99,6 +102,25 @@ const OTHERS: &str = "add after alter analyze array asc begin bigint binary bool
     timestamp tinyint to transactions truncate unbounded unlock update use vacuum varchar view \
     views year";
 
+/// The words that Hive reserves besides [`RESERVED`].
+const RESERVED_IN_HIVE: &str = "alter array authorization bigint binary boolean both cast char \
+    column commit conf constraint create cube current cursor database \
+    date decimal delete describe div double drop exchange extended \
+    external extract fetch float floor following for foreign function \
+    grant grouping if import int interval less local macro map merge \
+    minus more none of only out outer over partition percent preceding \
+    precision preserve primary procedure range reads reduce references \
+    regexp revoke rlike rollback rollup row rows set smallint start \
+    table tablesample timestamp to transform trigger truncate unbounded \
+    uniquejoin update user values varchar window";
+
+/// `word`, if Hive takes it for a name only in backticks.
+pub(super) fn reserved_in_hive(word: &str) -> Option<&'static str> {
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| RESERVED_IN_HIVE.split(' ').chain(RESERVED.iter().copied()).collect());
+    WORDS.get(word).copied()
+}
+
 pub(super) fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()
 }
@@ -112,11 +134,12 @@ pub fn keywords() -> impl Iterator<Item = &'static str> {
     [RESERVED, NOT_BARE_ALIASES, SPECIAL].into_iter().flatten().copied().chain(OTHERS.split(' '))
 }
 
-/// A name as SQL: in backticks, unless it reads the same without them.
+/// A name as SQL: in backticks, unless it reads the same without them here and in Hive.
 pub fn quote_name(name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-    if is_plain && may_be_bare_alias(name) && !SPECIAL.contains(&name) {
+    let is_keyword = SPECIAL.contains(&name) || reserved_in_hive(name).is_some();
+    if is_plain && may_be_bare_alias(name) && !is_keyword {
         return name.into();
     }
     format::backticked(name)

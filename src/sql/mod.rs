@@ -34,5 +34,5 @@ pub use parser::{parse, parse_expression, parse_query, parse_table_name, parse_t
 pub use position::START;
 pub use query::*;
 pub use scanner::{Lexeme, lexemes};
-pub use script::{ScriptStatement, Splitter, split, substitute};
+pub use script::{ScriptStatement, Splitter, split, substitute, with_doubled_quotes_parted};
 pub use statement::*;

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use super::limits;
 use super::position::{START, advance};
 use super::scanner::{ScanState, is_word_part};
+use crate::base::dialect::UnknownNames;
 use crate::base::error::{Position, Result, error};
 
 /// One statement of a script, from its first token up to its semicolon, which is left out.
@@ -169,6 +170,30 @@ pub(super) fn without_comments(mut text: &str) -> &str {
     }
 }
 
+/// `text` with a space between each two quotes that stand for one within a string. To Hive those
+/// are the end of one string and the start of another.
+pub fn with_doubled_quotes_parted(text: &str) -> Cow<'_, str> {
+    if after_keyword(without_comments(text), "set").is_some() {
+        return text.into();
+    }
+    let mut parted = String::new();
+    let mut copied = 0;
+    let mut at = 0;
+    let mut state = ScanState::Code;
+    while at < text.len() {
+        let (length, next_state) = state.step(&text[at..]);
+        at += length;
+        if let (ScanState::Quotes(quote @ ('\'' | '"')), ScanState::Code) = (state, next_state)
+            && text[at..].starts_with(quote)
+        {
+            parted.extend([&text[copied..at], " "]);
+            copied = at;
+        }
+        state = next_state;
+    }
+    if copied == 0 { text.into() } else { (parted + &text[copied..]).into() }
+}
+
 /// What follows `keyword`, if that is the first word of `text`.
 pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (word, rest) = text.split_at_checked(keyword.len())?;
@@ -179,18 +204,19 @@ pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str>
 /// `lookup(namespace, name)` gives.
 ///
 /// As in Hive, a value may hold variables in its turn, and an unknown `${name}` stays as it is. An
-/// unknown name in one of Hive's namespaces is an error, since `ds = '${hivevar:ds}'` would
+/// unknown name in one of Hive's namespaces may be refused, since `ds = '${hivevar:ds}'` would
 /// otherwise silently match nothing.
 pub fn substitute<'a>(
     text: &'a str,
     origin: Position,
     lookup: &dyn Fn(Option<&str>, &str) -> Option<String>,
+    unknown: UnknownNames,
 ) -> Result<Cow<'a, str>> {
     /// Hive's `hive.variable.substitute.depth`.
     const ROUNDS: usize = 40;
     let mut text = Cow::Borrowed(text);
     for _ in 0..ROUNDS {
-        match substitute_once(&text, origin, lookup)? {
+        match substitute_once(&text, origin, lookup, unknown)? {
             Some(changed) => text = Cow::Owned(changed),
             None => return Ok(text),
         }
@@ -203,6 +229,7 @@ fn substitute_once(
     text: &str,
     origin: Position,
     lookup: &dyn Fn(Option<&str>, &str) -> Option<String>,
+    unknown: UnknownNames,
 ) -> Result<Option<String>> {
     if !text.contains("${") {
         return Ok(None);
@@ -236,7 +263,7 @@ fn substitute_once(
             output.push_str(&value);
             copied = end;
             limits::check_statement_bytes(output.len(), origin)?;
-        } else if namespace.is_some() {
+        } else if namespace.is_some() && unknown == UnknownNames::Refuse {
             let error = error!(NotFound, "the variable {variable} has no value")
                 .at(advance(origin, &text[..at]));
             return Err(error.with_hint(format!("give it one with SET {variable}=...")));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Cte, Expression, FileFormat, FileOptions, FromClause, Name, ObjectName, Query};
+use crate::base::dialect::Feature;
 use crate::base::error::Position;
 use crate::types::DataType;
 
@@ -12,6 +13,8 @@ pub struct Parsed {
     pub statement: Statement,
     /// One per parameter, in the order that values are supplied. Only a `:name` has a name.
     pub parameters: Vec<Option<String>>,
+    /// The syntax in it that some engine refuses, each where it is first used.
+    pub features: Vec<(Feature, Position)>,
 }
 
 /// What a DROP or an ALTER says that its object is.

@@ -2,15 +2,18 @@
 //!
 //! A [`Dialect`] is made from the settings and handed to the binder, which chooses kernels by its
 //! fields. Nothing else asks which engine is being imitated. A view keeps the settings that it was
-//! made under among its properties, and so means the same to every reader.
+//! made under among its properties, and so means the same to every reader. What an engine refuses is
+//! checked when SQL is written, and never when stored SQL is read.
 
+mod refusals;
 pub mod values;
 
 use std::collections::BTreeMap;
 
+pub use self::refusals::{Feature, Refusals, Risk};
 use self::values::ValueRules;
 use crate::base::settings::keys::{
-    GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS,
+    ALL_POSITIONS, GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS,
 };
 use crate::base::settings::{Emulation, Settings};
 
@@ -41,7 +44,10 @@ pub struct Dialect {
     /// Where NULL sorts without a NULLS clause.
     pub null_order: NullOrder,
     pub lone_having: LoneHaving,
+    pub table_files: TableFiles,
+    pub unknown_names: UnknownNames,
     pub values: ValueRules,
+    pub refusals: Refusals,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +110,24 @@ pub enum LoneHaving {
     Filter,
 }
 
+/// Whether a table shows the marks of being kept in files, as Hive's tables are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableFiles {
+    /// A table gives back what was put in it.
+    Hidden,
+    /// Values change by being written as text, the default partition reads as its folder's name,
+    /// and ALTER TABLE changes neither the files nor, without CASCADE, the partitions' columns.
+    Imitated,
+}
+
+/// What becomes of a variable without a value, or of a setting that looks misspelt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnknownNames {
+    Refuse,
+    /// The variable stays in the text, and the setting is kept.
+    Accept,
+}
+
 impl Default for Dialect {
     fn default() -> Self {
         Self {
@@ -115,33 +139,36 @@ impl Default for Dialect {
             order_by_numbers: KeyNumbers::Positions,
             null_order: NullOrder::Greatest,
             lone_having: LoneHaving::OneGroup,
+            table_files: TableFiles::Hidden,
+            unknown_names: UnknownNames::Refuse,
             values: ValueRules::of(Emulation::Off),
+            refusals: Refusals::default(),
         }
     }
 }
 
 impl Dialect {
-    /// The dialect of an engine, with every other setting at its default.
+    /// The dialect of an engine, with every other setting at skep's default and nothing refused.
     pub fn emulating(emulation: Emulation) -> Self {
         match emulation {
             Emulation::Off => Self::default(),
-            Emulation::Hive4 => Self {
+            Emulation::Hive2 | Emulation::Hive4 => Self {
                 on_loss: OnLoss::Count,
                 mixed_types: MixedTypes::Rounded,
                 on_ambiguity: OnAmbiguity::Accept,
                 lone_having: LoneHaving::Filter,
+                table_files: TableFiles::Imitated,
+                unknown_names: UnknownNames::Accept,
                 values: ValueRules::of(emulation),
                 ..Self::default()
             },
-            Emulation::Hive2 => {
-                Self { values: ValueRules::of(emulation), ..Self::emulating(Emulation::Hive4) }
-            }
         }
     }
 
     /// The dialect of a connection.
     pub fn of(settings: &Settings) -> Self {
-        Self::of_properties(&unusual_settings(settings))
+        let meanings = Self::of_properties(&unusual_settings(settings));
+        Self { refusals: Refusals::of(settings), ..meanings }
     }
 
     /// The dialect that a view's properties record.
@@ -185,7 +212,8 @@ pub fn unusual_settings(settings: &Settings) -> BTreeMap<String, String> {
         unusual.insert(QUOTED_IDENTIFIERS.name.into(), quotes);
     }
     for key in [GROUP_BY_POSITIONS, ORDER_BY_POSITIONS, NULLS_LAST] {
-        let value = settings.value(key);
+        let is_forced = key != NULLS_LAST && settings.value(ALL_POSITIONS);
+        let value = is_forced || settings.value(key);
         if value != key.default {
             unusual.insert(key.name.into(), value.to_string());
         }

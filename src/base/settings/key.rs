@@ -38,7 +38,7 @@ impl Declaration {
 }
 
 /// The type of a key's value, for checking what SET is given.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ValueKind {
     Flag,
     Number,

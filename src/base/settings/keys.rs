@@ -3,7 +3,8 @@
 //!
 //! Each is declared here once, with its type and its default, and read with
 //! [`Settings::value`](super::Settings::value). A key whose type is an `Option` has no default:
-//! while it is unset, skep decides for itself, for instance by cost.
+//! while it is unset, skep decides for itself, for instance by cost. An imitated engine has some
+//! defaults of its own, which are listed at the end.
 
 use super::key::{Declaration, SettingKey, SettingValue};
 
@@ -55,6 +56,9 @@ keys! {
     ANSWER_FROM_STATISTICS: bool = true;
         "hive.compute.query.using.stats",
         "Answer counts from statistics where they are exact";
+    DEFAULT_FILE_FORMAT: &str = "TextFile";
+        "hive.default.fileformat",
+        "The format of a new table without STORED AS";
     NULLS_LAST: bool = true;
         "hive.default.nulls.last",
         "Sort NULL as the greatest value";
@@ -67,15 +71,18 @@ keys! {
     DYNAMIC_PARTITIONS: bool = true;
         "hive.exec.dynamic.partition",
         "Allow dynamic partitions";
-    DYNAMIC_PARTITION_MODE: &str = "nonstrict", one of ["strict", "nonstrict"];
+    DYNAMIC_PARTITION_MODE: &str = "nonstrict";
         "hive.exec.dynamic.partition.mode",
-        "strict needs one static value";
+        "strict needs one static value; any other word does not";
     MAX_DYNAMIC_PARTITIONS: i64 = 1_000_000;
         "hive.exec.max.dynamic.partitions",
         "The most partitions that one statement may write";
     GROUP_BY_POSITIONS: bool = true;
         "hive.groupby.position.alias",
         "A number in GROUP BY is a position";
+    ALL_POSITIONS: bool = false;
+        "hive.groupby.orderby.position.alias",
+        "A number in GROUP BY or ORDER BY is a position, whatever their own settings say";
     IGNORE_MAP_JOIN_HINT: bool = false;
         "hive.ignore.mapjoin.hint",
         "Ignore MAPJOIN hints";
@@ -94,12 +101,18 @@ keys! {
     SMALL_TABLE_SIZE: i64 = 25_000_000;
         "hive.mapjoin.smalltable.filesize",
         "The other size limit of a map join's small side";
+    MAPRED_MODE: Option<&str> = None;
+        "hive.mapred.mode",
+        "Under emulate, strict turns every strict check on, and any other word off";
     VIEW_REWRITING: bool = true;
         "hive.materializedview.rewriting",
         "Answer queries from materialized views";
     REFUSE_LOSSY_TYPE_CHANGES: bool = true;
         "hive.metastore.disallow.incompatible.col.type.changes",
         "Refuse an ALTER that loses values";
+    WAREHOUSE_FOLDER: &str = "/user/hive/warehouse";
+        "hive.metastore.warehouse.dir",
+        "Under fs_root, where external tables without a LOCATION are";
     BUCKET_MAP_JOIN: Option<bool> = None;
         "hive.optimize.bucketmapjoin",
         "Allow bucket map joins";
@@ -121,12 +134,30 @@ keys! {
     SKEW_JOIN_KEY_ROWS: i64 = 100_000;
         "hive.skewjoin.key",
         "The rows that make a key hot";
+    STRICT_CARTESIAN_PRODUCT: bool = false;
+        "hive.strict.checks.cartesian.product",
+        "Under emulate, refuse a join without an equality";
+    STRICT_LARGE_QUERY: bool = false;
+        "hive.strict.checks.large.query",
+        "Under hive2, stands for the next two";
+    STRICT_PARTITION_FILTER: bool = false;
+        "hive.strict.checks.no.partition.filter",
+        "Under hive4, refuse to read a partitioned table without a filter";
+    STRICT_ORDER_BY: bool = false;
+        "hive.strict.checks.orderby.no.limit",
+        "Under hive4, refuse ORDER BY without LIMIT";
+    STRICT_TYPE_SAFETY: bool = false;
+        "hive.strict.checks.type.safety",
+        "Under emulate, refuse to compare a BIGINT with a STRING or a DOUBLE";
     SUPPORT_CONCURRENCY: bool = false;
         "hive.support.concurrency",
         "Lock as hive.txn.manager would";
     QUOTED_IDENTIFIERS: &str = "column", one of ["column", "none", "standard"];
         "hive.support.quoted.identifiers",
         "What quotes mean";
+    RESERVE_KEYWORDS: bool = true;
+        "hive.support.sql11.reserved.keywords",
+        "Under emulate, refuse Hive's reserved words as names";
     FIXED_TIME: &str = "";
         "hive.test.currenttimestamp",
         "A fixed time for the clock to give";
@@ -139,6 +170,9 @@ keys! {
     SUBSTITUTE_VARIABLES: bool = true;
         "hive.variable.substitute",
         "Replace ${name} in statements";
+    TASK_TIMEOUT: i64 = 600_000;
+        "mapreduce.task.timeout",
+        "The milliseconds that a script may neither read nor write; 0 is for ever";
     DISABLED_PASSES: &str = "";
         "skep.optimizer.disabled",
         "The rewrites to leave out, or all";
@@ -146,3 +180,18 @@ keys! {
         "user.name",
         "What current_user() gives";
 }
+
+/// Keys and the text of their defaults.
+pub(super) type Defaults = &'static [(&'static str, &'static str)];
+
+pub(super) const HIVE2_DEFAULTS: Defaults = &[
+    (DYNAMIC_PARTITION_MODE.name, "strict"),
+    (GROUP_BY_POSITIONS.name, "false"),
+    (MAX_DYNAMIC_PARTITIONS.name, "1000"),
+    (NULLS_LAST.name, "false"),
+    (STRICT_CARTESIAN_PRODUCT.name, "true"),
+    (STRICT_TYPE_SAFETY.name, "true"),
+];
+
+pub(super) const HIVE4_DEFAULTS: Defaults =
+    &[(GROUP_BY_POSITIONS.name, "false"), (MAX_DYNAMIC_PARTITIONS.name, "1000")];

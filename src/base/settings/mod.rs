@@ -1,5 +1,5 @@
-//! A connection's settings: skep's own, which are typed, and dotted keys such as Hive's, which are
-//! kept as text and declared in [`keys`].
+//! A connection's settings: skep's own, which are typed, and all other keys, which are kept as
+//! text. Those of them that have a meaning are declared in [`keys`].
 
 mod key;
 pub mod keys;
@@ -10,18 +10,19 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use self::key::SettingKey;
-use self::key::{SettingValue, parse_flag, parse_size, split_unit};
-use self::keys::DECLARATIONS;
-use crate::base::error::{Error, Result, error};
+use self::key::{SettingValue, ValueKind, parse_flag, parse_size, split_unit};
+use self::keys::{DECLARATIONS, Defaults, HIVE2_DEFAULTS, HIVE4_DEFAULTS};
+use crate::base::error::{Result, error};
 use crate::base::memory::{self, MemoryBudget};
 
 const MAX_THREADS: usize = 1024;
 const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 
 /// skep's own settings, with what each does.
-pub const OWN_SETTINGS: [(&str, &str); 7] = [
+pub const OWN_SETTINGS: [(&str, &str); 8] = [
     ("emulate", "off, or hive2 or hive4 for Hive's answers even where they lose values"),
     ("force_spill", "Makes every operator that can spill to disk do so, for testing"),
+    ("fs_root", "The folder that stands for the cluster's file system"),
     ("join_strategy", "auto, or the strategy to use wherever it is legal"),
     ("lock_timeout", "How long a statement waits for a lock"),
     ("memory_limit", "The memory that all statements on the database share"),
@@ -68,6 +69,15 @@ impl Emulation {
         }
     }
 
+    /// The dotted keys for which the engine has another default than skep.
+    fn defaults(self) -> Defaults {
+        match self {
+            Self::Off => &[],
+            Self::Hive2 => HIVE2_DEFAULTS,
+            Self::Hive4 => HIVE4_DEFAULTS,
+        }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|emulation| emulation.name().eq_ignore_ascii_case(name))
     }
@@ -89,8 +99,10 @@ pub struct Settings {
     pub join_strategy: Option<JoinStrategy>,
     /// Forces every operator that can spill to do so.
     pub force_spill: bool,
-    /// Dotted keys that the user has set, and undotted ones set as `hiveconf:name`, in lower case.
-    dotted: BTreeMap<String, String>,
+    /// The absolute path of the folder that stands for the cluster's file system.
+    pub fs_root: Option<PathBuf>,
+    /// The other keys that the user has set. Those with a meaning are in lower case.
+    others: BTreeMap<String, String>,
 }
 
 impl Default for Settings {
@@ -105,7 +117,8 @@ impl Default for Settings {
             lock_timeout: Duration::from_secs(60),
             join_strategy: None,
             force_spill: false,
-            dotted: BTreeMap::new(),
+            fs_root: None,
+            others: BTreeMap::new(),
         }
     }
 }
@@ -113,20 +126,38 @@ impl Default for Settings {
 impl Settings {
     /// What a dotted key is set to, or else its default.
     pub fn value<'a, T: SettingValue<'a>>(&'a self, key: SettingKey<T>) -> T {
-        self.text(key.name).and_then(T::parse).unwrap_or(key.default)
+        let given = self.text(key.name).and_then(T::parse);
+        given.or_else(|| T::parse(self.engine_default(key.name)?)).unwrap_or(key.default)
     }
 
-    /// The text of any dotted key, if the user has set it.
+    fn engine_default(&self, name: &str) -> Option<&'static str> {
+        self.emulate.defaults().iter().find(|(key, _)| *key == name).map(|(_, value)| *value)
+    }
+
+    /// The text of a key that is not one of skep's own, if the user has set it.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.dotted.get(name).map(String::as_str)
+        self.others.get(name).map(String::as_str)
     }
 
-    /// Sets a key, which is in lower case. `memory_limit` belongs to the database, so it goes to
-    /// `memory`.
+    /// Every key that is kept as text, with its value.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.others.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The form in which a key is kept. Case matters only to Hive, and there only in a key that has
+    /// no meaning here.
+    fn stored_key(&self, key: &str) -> String {
+        if has_meaning(key) {
+            return key.to_lowercase();
+        }
+        let ignores_case = self.emulate == Emulation::Off && !self.others.contains_key(key);
+        let twin = self.others.keys().find(|known| ignores_case && known.eq_ignore_ascii_case(key));
+        twin.map_or(key, String::as_str).to_owned()
+    }
+
+    /// Sets any key. `memory_limit` belongs to the database, so it goes to `memory`.
     pub fn set(&mut self, key: &str, value: &str, memory: &MemoryBudget) -> Result<()> {
-        // The prefix lets a variable have a name without a dot, which is otherwise a mistake.
-        let (key, is_variable) =
-            key.strip_prefix("hiveconf:").map_or((key, false), |key| (key, true));
+        let key = &*self.stored_key(key);
         let wrong = |expected: &str| error!(Invalid, "{key} must be {expected}, not '{value}'");
         match key {
             "emulate" => self.emulate = Emulation::parse(value)?,
@@ -142,6 +173,9 @@ impl Settings {
                     bytes.ok_or_else(|| wrong("a size of at least 1MB, such as 256MB or 4GB"))?;
                 memory.set_limit(usize::try_from(bytes).unwrap_or(usize::MAX));
             }
+            "fs_root" if value.is_empty() => self.fs_root = None,
+            "fs_root" if value.contains("://") => return Err(wrong("a local folder")),
+            "fs_root" => self.fs_root = Some(std::path::absolute(from_home(value))?),
             "temp_directory" if value.is_empty() => return Err(wrong("a folder")),
             "temp_directory" => self.temp_directory = value.into(),
             "lock_timeout" => {
@@ -161,16 +195,20 @@ impl Settings {
                 };
                 self.join_strategy = strategy;
             }
-            _ if !key.contains('.') && !is_variable => return Err(unknown_setting(key)),
             _ => {
-                // A declared key must suit its type. Any other is kept as it is.
-                let declaration = DECLARATIONS.iter().find(|declaration| declaration.name == key);
+                // A declared key must suit its type, but Hive takes any word for a flag, and uses
+                // the default. Any other key is kept as it is.
+                let takes_any_flag = self.emulate != Emulation::Off;
+                let declaration = DECLARATIONS
+                    .iter()
+                    .find(|declaration| declaration.name == key)
+                    .filter(|declaration| !takes_any_flag || declaration.kind != ValueKind::Flag);
                 if let Some(expected) =
                     declaration.and_then(|declaration| declaration.expected_instead_of(value))
                 {
                     return Err(wrong(&expected));
                 }
-                self.dotted.insert(key.to_owned(), value.to_owned());
+                self.others.insert(key.to_owned(), value.to_owned());
             }
         }
         Ok(())
@@ -178,22 +216,24 @@ impl Settings {
 
     /// Gives a key its default value.
     pub fn reset(&mut self, key: &str, memory: &MemoryBudget) -> Result<()> {
+        let key = &*self.stored_key(key);
         if key == "memory_limit" {
             memory.set_limit(memory::default_limit());
             return Ok(());
         }
-        let was_set = self.dotted.remove(key).is_some();
-        if was_set || key.contains('.') {
-            return Ok(());
+        self.others.remove(key);
+        // Only skep's own settings have a text by default.
+        match Self::default().get(key, memory) {
+            Some(default) => self.set(key, &default, memory),
+            None => Ok(()),
         }
-        // It can only be one of skep's own settings, which is set to the text of its default.
-        let default = Self::default().get(key, memory).ok_or_else(|| unknown_setting(key))?;
-        self.set(key, &default, memory)
     }
 
     /// A key's value, spelt so that it can be set again.
     pub fn get(&self, key: &str, memory: &MemoryBudget) -> Option<String> {
+        let key = &*self.stored_key(key);
         Some(match key {
+            "fs_root" => self.fs_root.clone().unwrap_or_default().display().to_string(),
             "emulate" => self.emulate.name().into(),
             "threads" => self.threads.to_string(),
             "memory_limit" => format_in_units(
@@ -211,7 +251,7 @@ impl Settings {
                     .find(|(_, strategy)| *strategy == self.join_strategy)?;
                 name.into()
             }
-            _ => self.text(key)?.to_owned(),
+            _ => self.text(key).or(self.engine_default(key))?.to_owned(),
         })
     }
 
@@ -219,7 +259,7 @@ impl Settings {
     pub fn keys(&self) -> BTreeMap<&str, Option<&'static str>> {
         let known =
             OWN_SETTINGS.into_iter().chain(DECLARATIONS.iter().map(|key| (key.name, key.purpose)));
-        let set = self.dotted.keys().map(|key| (key.as_str(), None));
+        let set = self.others.keys().map(|key| (key.as_str(), None));
         // A later entry replaces an earlier one, so a known key that is set keeps its purpose.
         set.chain(known.map(|(key, purpose)| (key, Some(purpose)))).collect()
     }
@@ -233,10 +273,27 @@ pub fn has_meaning(key: &str) -> bool {
         || DECLARATIONS.iter().any(|declaration| declaration.name == key)
 }
 
-pub fn unknown_setting(key: &str) -> Error {
-    error!(NotFound, "there is no setting {key}")
-        .with_hint(format!("to define a variable, write SET hivevar:{key}=value"))
-        .suggesting(key, OWN_SETTINGS.map(|(name, _)| name))
+/// Fails if a key is not one of skep's own settings, but is so near one that it was likely meant to
+/// be.
+pub fn refuse_misspelling(key: &str) -> Result<()> {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
+    let is_near = |own: &&str| {
+        let slips = if own.len() < 10 { 1 } else { 2 };
+        strsim::osa_distance(&letters(key), &letters(own)) <= slips
+    };
+    match OWN_SETTINGS.map(|(name, _)| name).into_iter().find(is_near) {
+        Some(own) if !has_meaning(key) => Err(error!(NotFound, "there is no setting {key}")
+            .with_hint(format!("did you mean \"{own}\"? For a variable, write hiveconf:{key}"))),
+        _ => Ok(()),
+    }
+}
+
+/// A path, in which a leading `~/` stands for the home folder.
+pub fn from_home(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }
 
 /// A bare number counts milliseconds. Anything longer than a century is a century, so that a

@@ -1,6 +1,7 @@
 //! ALTER DATABASE, TABLE and VIEW.
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Result, error};
 use crate::sql::{
     AlterAction, ColumnDefinition, ColumnPlace, CompactionKind, CreateView, Expression, ObjectKind,
@@ -53,6 +54,8 @@ impl Parser<'_> {
 
     /// An action on columns, if one comes next.
     fn column_action(&mut self) -> Result<Option<AlterAction>> {
+        let is_own = ["add column", "rename column", "drop column"].iter().any(|it| self.is(it));
+        self.note_if(is_own, Extension("ADD, RENAME or DROP COLUMN"));
         let action = if self.eat_any(&["add columns", "add column"]) {
             AlterAction::AddColumns(self.new_columns()?)
         } else if self.eat("replace columns") {

@@ -2,6 +2,7 @@
 
 use super::cursor::Parser;
 use super::expression::{Precedence, function, literal_one};
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::{
     Cast, Expression, ExpressionKind, FrameUnit, FunctionCall, Name, OrderKey, WindowBound,
@@ -29,6 +30,8 @@ impl Parser<'_> {
         let value = self.expression()?;
         self.expect("as")?;
         let to = self.data_type()?;
+        self.note_if(name == "try_cast", Extension("TRY_CAST"));
+        self.note_if(self.is("format"), SinceHive4("FORMAT in a CAST"));
         let template = self.after("format", Self::expression)?;
         self.expect(")")?;
         Ok(ExpressionKind::Cast(Box::new(Cast { value, to, template, is_try: name == "try_cast" })))
@@ -36,7 +39,7 @@ impl Parser<'_> {
 
     /// The next word, such as the `year` of EXTRACT, as a string.
     fn word_as_string(&mut self) -> Result<Expression> {
-        let Name { text, position } = self.any_name()?;
+        let Name { text, position } = self.any_word()?;
         Ok(Expression {
             kind: ExpressionKind::Literal(Scalar::text(text), DataType::String),
             position,
@@ -68,6 +71,7 @@ impl Parser<'_> {
             let names_side = matches!(self.word(0), "leading" | "trailing" | "both")
                 && !matches!(self.word(1), ")" | ",");
             if names_side {
+                self.note(SinceHive4("LEADING, TRAILING or BOTH in TRIM"));
                 name = match self.take().as_str() {
                     "leading" => "ltrim".into(),
                     "trailing" => "rtrim".into(),
@@ -80,9 +84,9 @@ impl Parser<'_> {
         // The IN of `position` must not be read as an operator of its first argument.
         let floor = if name == "position" { Precedence::Comparison } else { Precedence::Any };
         let mut args = vec![self.expression_above(floor)?];
-        if is_trim && self.eat("from") {
+        if is_trim && self.eat_feature("from", SinceHive4("FROM in TRIM")) {
             args.insert(0, self.expression()?);
-        } else if name == "position" && self.eat("in") {
+        } else if name == "position" && self.eat_feature("in", Extension("POSITION (a IN b)")) {
             args.push(self.expression()?);
         } else if name == "floor" && self.eat("to") {
             name = "date_trunc".into();
@@ -107,6 +111,7 @@ impl Parser<'_> {
     /// Adds `[FROM start] [FOR length]` to `args`. With only a length, the start is 1.
     fn substring_range(&mut self, args: &mut Vec<Expression>) -> Result<()> {
         let position = self.position();
+        self.note_if(self.is("from") || self.is("for"), Extension("FROM or FOR in SUBSTRING"));
         let mut start = self.after("from", Self::expression)?;
         let length = self.after("for", Self::expression)?;
         if start.is_none() && length.is_some() {
@@ -130,20 +135,23 @@ impl Parser<'_> {
     /// All that follows a call's arguments, on both sides of the closing parenthesis.
     fn call_clauses(&mut self, call: &mut FunctionCall) -> Result<()> {
         call.ignore_nulls = self.eat_opposite("respect nulls", "ignore nulls");
+        self.note_if(self.is("order by"), Extension("ORDER BY among a function's arguments"));
         call.order_by = self.after("order by", Self::order_keys)?.unwrap_or_default();
         self.expect(")")?;
-        if call.order_by.is_empty() && self.eat("within group") {
+        if call.order_by.is_empty() && self.eat_feature("within group", SinceHive4("WITHIN GROUP"))
+        {
             self.expect("( order by")?;
             call.order_by = self.order_keys()?;
             self.expect(")")?;
         }
-        if self.eat("filter (") {
+        if self.eat_feature("filter (", Extension("FILTER (WHERE ...)")) {
             self.expect("where")?;
             call.filter = Some(self.expression()?);
             self.expect(")")?;
         }
         // IGNORE NULLS may stand inside the parentheses or after them.
         call.ignore_nulls |= self.eat_opposite("respect nulls", "ignore nulls");
+        self.note_if(call.ignore_nulls, SinceHive4("IGNORE NULLS"));
         call.over = self.after("over", Self::window)?;
         Ok(())
     }
@@ -179,7 +187,7 @@ impl Parser<'_> {
     pub(super) fn order_keys(&mut self) -> Result<Vec<OrderKey>> {
         self.list(|parser| {
             let position = parser.position();
-            let value = if parser.eat("all") {
+            let value = if parser.eat_feature("all", Extension("ORDER BY ALL")) {
                 Expression { kind: ExpressionKind::Star(Vec::new(), 0..0), position }
             } else {
                 parser.expression()?

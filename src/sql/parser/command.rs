@@ -1,6 +1,7 @@
 //! Tells statements apart by their first words, and reads the short ones.
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::SinceHive4;
 use crate::base::error::{Result, error};
 use crate::sql::tokens::TokenKind;
 use crate::sql::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Query, Show, Statement};
@@ -159,6 +160,7 @@ impl Parser<'_> {
     }
 
     fn truncate(&mut self) -> Result<Statement> {
+        self.note_if(!self.is("table"), SinceHive4("TRUNCATE without TABLE"));
         let (table, partition) = self.table_and_partition()?;
         Ok(Statement::Truncate { table, partition })
     }

@@ -3,6 +3,7 @@
 use super::call;
 use super::cursor::Parser;
 use super::expression::Precedence;
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
@@ -10,6 +11,19 @@ use crate::sql::{
     Clustering, ColumnDefinition, CreateTable, CreateView, FileFormat, Name, ObjectName,
     Properties, SkewedBy, Statement,
 };
+
+/// The first word of each clause of CREATE TABLE, in the order that Hive needs.
+const CLAUSE_ORDER: [&str; 9] = [
+    "COMMENT",
+    "PARTITIONED",
+    "CLUSTERED",
+    "SORTED",
+    "SKEWED",
+    "ROW",
+    "STORED",
+    "LOCATION",
+    "TBLPROPERTIES",
+];
 
 /// The options of `ROW FORMAT DELIMITED`, and Hive's key for each.
 const DELIMITERS: [(&str, &str); 6] = [
@@ -92,8 +106,26 @@ impl Parser<'_> {
             external,
             ..CreateTable::named(name)
         };
+        self.note_if(or_replace, Extension("CREATE OR REPLACE TABLE"));
         self.table_definition(&mut table)?;
+        self.note_table_features(&table);
         Ok(Statement::CreateTable(Box::new(table)))
+    }
+
+    fn note_table_features(&mut self, table: &CreateTable) {
+        let has_query = table.query.is_some();
+        let has_columns = !table.columns.is_empty() || !table.partition_columns.is_empty();
+        self.note_if(has_query && has_columns, Extension("columns with types before AS SELECT"));
+        self.note_if(has_query && table.external, SinceHive4("an EXTERNAL table with AS SELECT"));
+        self.note_if(!table.partition_names.is_empty(), SinceHive4("PARTITIONED BY without types"));
+        let is_partitioned = !table.partition_columns.is_empty();
+        self.note_if(
+            table.temporary && is_partitioned,
+            SinceHive4("a temporary table's partitions"),
+        );
+        let is_constrained =
+            |column: &ColumnDefinition| column.not_null || column.default.is_some();
+        self.note_if(table.columns.iter().any(is_constrained), SinceHive4("NOT NULL or DEFAULT"));
     }
 
     fn create_database(&mut self) -> Result<Statement> {
@@ -155,8 +187,12 @@ impl Parser<'_> {
             if seen.contains(&clause) {
                 return Err(error!(Syntax, "the table has a second {clause} clause").at(position));
             }
+            let place = |clause: &String| CLAUSE_ORDER.iter().position(|known| known == clause);
+            let is_out_of_order = seen.last().is_some_and(|last| place(last) > place(&clause));
+            self.note_if(is_out_of_order, Extension("a table's clauses in this order"));
             seen.push(clause);
         }
+        self.note_if(self.is_query(), Extension("a table's query without AS"));
         if table.like.is_none() && (self.eat("as") || self.is_query()) {
             table.query = Some(self.query()?);
         }
@@ -185,7 +221,7 @@ impl Parser<'_> {
             table.location = Some(self.path()?);
         } else if self.eat("tblproperties") {
             table.properties = self.properties()?;
-        } else if self.eat("using") {
+        } else if self.eat_feature("using", Extension("USING for STORED AS")) {
             table.file_format.stored_as = self.stored_as()?;
         } else {
             // These two were only peeked at, but an error should be able to suggest them too.

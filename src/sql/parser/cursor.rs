@@ -15,8 +15,9 @@
 
 use std::collections::HashMap;
 
+use crate::base::dialect::Feature;
 use crate::base::error::{Error, Position, Result, error};
-use crate::sql::keywords::{is_reserved, may_be_bare_alias};
+use crate::sql::keywords::{is_reserved, may_be_bare_alias, reserved_in_hive};
 use crate::sql::tokens::{Token, TokenKind, tokenize};
 use crate::sql::{FilePath, Name, ObjectName, limits};
 
@@ -42,6 +43,8 @@ pub(super) struct Parser<'a> {
     pub(super) parameter_places: HashMap<String, usize>,
     /// `?`, `$` or `:`, once there has been a parameter. A statement may use only one style.
     pub(super) parameter_style: Option<char>,
+    /// The syntax so far that some engine refuses, each where it was first used.
+    pub(super) features: Vec<(Feature, Position)>,
 }
 
 impl<'a> Parser<'a> {
@@ -57,6 +60,7 @@ impl<'a> Parser<'a> {
             parameters: Vec::new(),
             parameter_places: HashMap::new(),
             parameter_style: None,
+            features: Vec::new(),
         })
     }
 
@@ -270,6 +274,37 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Records the use of a feature, at the next token.
+    pub(super) fn note(&mut self, feature: Feature) {
+        if self.features.iter().all(|(known, _)| *known != feature) {
+            self.features.push((feature, self.position()));
+        }
+    }
+
+    pub(super) fn note_if(&mut self, is_used: bool, feature: Feature) {
+        if is_used {
+            self.note(feature);
+        }
+    }
+
+    /// Like `eat`, for words that make up a feature.
+    pub(super) fn eat_feature(&mut self, words: &'static str, feature: Feature) -> bool {
+        self.note_if(self.is(words), feature);
+        self.eat(words)
+    }
+
+    /// Records what Hive would have against the next token as a name.
+    pub(super) fn note_name(&mut self) {
+        if self.kind() != TokenKind::Word {
+            return;
+        }
+        if let Some(keyword) = reserved_in_hive(self.word(0)) {
+            self.note(Feature::KeywordAsName(keyword));
+        }
+        let feature = Feature::Extension("a name that begins with _ without backticks");
+        self.note_if(self.word(0).starts_with('_'), feature);
+    }
+
     pub(super) fn is_name(&self) -> bool {
         match self.kind() {
             TokenKind::Word => !is_reserved(self.word(0)),
@@ -289,6 +324,12 @@ impl<'a> Parser<'a> {
 
     /// A name where nothing else could stand, so that it may be a keyword.
     pub(super) fn any_name(&mut self) -> Result<Name> {
+        self.note_name();
+        self.any_word()
+    }
+
+    /// A word that names no table or column, such as an option or a function.
+    pub(super) fn any_word(&mut self) -> Result<Name> {
         if !matches!(self.kind(), TokenKind::Word | TokenKind::QuotedName | TokenKind::DoubleQuoted)
             || self.peek(0).value.is_empty()
         {

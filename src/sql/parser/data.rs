@@ -2,6 +2,7 @@
 //! DATA.
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
@@ -14,7 +15,10 @@ use crate::sql::{
 impl Parser<'_> {
     pub(super) fn data_statement(&mut self) -> Result<DataStatement> {
         if self.eat("copy") {
-            return self.copy();
+            let copy = self.copy();
+            // No engine has this statement, so none refuses its syntax.
+            self.features.clear();
+            return copy;
         }
         if self.eat("load") {
             return self.load();
@@ -75,8 +79,7 @@ impl Parser<'_> {
         self.select_list(&mut select)?;
         self.select_clauses(&mut select)?;
         let mut query = Query::new(Body::Select(select), position);
-        self.ordering(&mut query)?;
-        self.limit(&mut query)?;
+        self.ordering_and_limit(&mut query)?;
         Ok(query)
     }
 
@@ -90,6 +93,7 @@ impl Parser<'_> {
             while self.file_format_clause(&mut format)? {}
             return Ok(InsertDestination::Directory { path, format });
         }
+        self.note_if(overwrite && !self.is("table"), Extension("INSERT OVERWRITE without TABLE"));
         self.eat("table");
         let name = self.object_name()?;
         let partition = self.partition_spec()?;
@@ -205,7 +209,7 @@ impl Parser<'_> {
     /// One option, as pairs of name and value. A list gives one pair for each item, and each item
     /// of `{'a': 'int'}` becomes `a int`.
     pub(super) fn file_option(&mut self) -> Result<FileOptions> {
-        let name = self.any_name()?.text;
+        let name = self.any_word()?.text;
         self.eat_any(&["=", "=>", ":="]);
         let close = match self.word(0) {
             "(" => ")",

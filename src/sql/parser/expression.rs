@@ -17,6 +17,7 @@
 //! ```
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Position, Result};
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
@@ -168,6 +169,7 @@ impl Parser<'_> {
 
     /// `left.member`, `left::type` or `left[index]`
     fn suffix(&mut self, left: Expression) -> Result<ExpressionKind> {
+        self.note_if(self.is("::"), Extension("a cast with ::"));
         match self.take().as_str() {
             "." => Ok(ExpressionKind::Member(Box::new(left), self.member_name()?)),
             "::" => Ok(ExpressionKind::Cast(Box::new(Cast {
@@ -196,6 +198,7 @@ impl Parser<'_> {
     fn predicate(&mut self, left: Expression, precedence: Precedence) -> Result<ExpressionKind> {
         let position = self.position();
         let negated = self.eat("not") || self.eat("!");
+        self.note_if(self.is("ilike"), Extension("ILIKE"));
         let kind = match self.take().as_str() {
             "is" => self.is_test(left, position),
             "between" => self.between(left),
@@ -217,6 +220,7 @@ impl Parser<'_> {
 
     fn is_test(&mut self, left: Expression, position: Position) -> Result<ExpressionKind> {
         let mut negated = self.eat("not");
+        self.note_if(!self.is("null"), SinceHive4("IS with anything but NULL"));
         let kind = if self.eat_any(&["null", "unknown"]) {
             ExpressionKind::IsNull(Box::new(left))
         } else if self.eat("true") {
@@ -264,6 +268,7 @@ impl Parser<'_> {
     /// `ALL`.
     fn quantifier(&mut self) -> Option<bool> {
         if matches!(self.word(0), "all" | "any" | "some") && self.word(1) == "(" {
+            self.note(SinceHive4("ALL, ANY or SOME after an operator"));
             return Some(self.take() == "all");
         }
         None
@@ -301,6 +306,7 @@ impl Parser<'_> {
             });
         }
         let mut args = vec![value, self.expression_above(Precedence::Comparison)?];
+        self.note_if(self.is("escape"), Extension("ESCAPE after LIKE"));
         args.extend(
             self.after("escape", |parser| parser.expression_above(Precedence::Comparison))?,
         );
@@ -356,9 +362,15 @@ impl Parser<'_> {
             (TokenKind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
             (TokenKind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
+                self.note_name();
                 Ok(ExpressionKind::Name(self.take()))
             }
-            _ => self.literal(),
+            _ => {
+                let is_raw = self.kind() == TokenKind::String
+                    && self.text[self.peek(0).start..].starts_with(['r', 'R']);
+                self.note_if(is_raw, Extension("a raw string"));
+                self.literal()
+            }
         }
     }
 
@@ -384,6 +396,7 @@ impl Parser<'_> {
     }
 
     fn array(&mut self) -> Result<ExpressionKind> {
+        self.note(Extension("an array in square brackets"));
         self.expect("[")?;
         let items = if self.is("]") { Vec::new() } else { self.expressions()? };
         self.expect("]")?;

@@ -31,11 +31,11 @@ use crate::base::error::{Position, Result};
 pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
     limits::check_statement_bytes(text.len(), origin)?;
     if let Some(statement) = setting::parse_setting(text, origin)? {
-        return Ok(Parsed { statement, parameters: Vec::new() });
+        return Ok(Parsed { statement, parameters: Vec::new(), features: Vec::new() });
     }
     let mut parser = Parser::new(text, origin)?;
     let statement = parser.whole(Parser::statement)?;
-    Ok(Parsed { statement, parameters: parser.parameters })
+    Ok(Parsed { statement, parameters: parser.parameters, features: parser.features })
 }
 
 /// Parses a view's stored text, which is to stand at `depth` in another tree.

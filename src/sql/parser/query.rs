@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use super::call::flattened;
 use super::cursor::Parser;
 use super::expression::literal_one;
+use crate::base::dialect::Feature::{Extension, Risky, SinceHive4};
+use crate::base::dialect::Risk;
 use crate::base::error::{Position, Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Body, Cte, Expression, FromClause, GroupBy, Grouping, HintKind, Name, OrderKey, Query,
-    QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
+    Body, Cte, Expression, ExpressionKind, FromClause, GroupBy, Grouping, HintKind, Name, OrderKey,
+    Query, QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
 };
 
 impl Parser<'_> {
@@ -53,6 +55,7 @@ impl Parser<'_> {
         let mut index_by_name = HashMap::new();
         self.list(|parser| {
             let name = parser.name()?;
+            parser.note_if(parser.is("("), SinceHive4("a list of columns in WITH"));
             let columns = parser.optional_names()?;
             parser.expect("as")?;
             // The optimizer decides this, and the answer is the same either way.
@@ -124,8 +127,7 @@ impl Parser<'_> {
             let first = std::mem::replace(&mut query.body, Body::Values(Vec::new()));
             query.body = Body::SetOperations(Box::new(Query::new(first, query.position)), rest);
         }
-        self.ordering(query)?;
-        self.limit(query)?;
+        self.ordering_and_limit(query)?;
         if matches!(self.word(0), "union" | "intersect" | "except" | "minus") {
             let error = error!(
                 Syntax,
@@ -147,8 +149,21 @@ impl Parser<'_> {
         Some(SetOperator { kind, all: self.eat_opposite("distinct", "all") })
     }
 
+    pub(super) fn ordering_and_limit(&mut self, query: &mut Query) -> Result<()> {
+        let has_total_order = self.is("order by");
+        self.ordering(query)?;
+        self.limit(query)?;
+        self.note_if(has_total_order && query.limit.is_none(), Risky(Risk::OrderWithoutLimit));
+        let is_computed = |count: &Expression| {
+            !matches!(count.kind, ExpressionKind::Literal(..) | ExpressionKind::Parameter(_))
+        };
+        let has_computed_count = query.limit.iter().chain(&query.offset).any(is_computed);
+        self.note_if(has_computed_count, Extension("an expression in LIMIT"));
+        Ok(())
+    }
+
     /// ORDER BY, and Hive's CLUSTER BY, DISTRIBUTE BY and SORT BY.
-    pub(super) fn ordering(&mut self, query: &mut Query) -> Result<()> {
+    fn ordering(&mut self, query: &mut Query) -> Result<()> {
         if self.eat_any(&["order by", "cluster by"]) {
             query.order_by = self.query_order_keys()?;
         }
@@ -189,7 +204,8 @@ impl Parser<'_> {
     /// [OFFSET m] LIMIT n       LIMIT n OFFSET m       LIMIT m, n
     /// [OFFSET m] FETCH FIRST [n] ROWS ONLY
     /// ```
-    pub(super) fn limit(&mut self, query: &mut Query) -> Result<()> {
+    fn limit(&mut self, query: &mut Query) -> Result<()> {
+        self.note_if(self.is("offset") || self.is("fetch"), Extension("OFFSET or FETCH first"));
         query.offset = self.offset()?;
         if self.eat_any(&["fetch first", "fetch next"]) {
             let has_count = !matches!(self.word(0), "row" | "rows");
@@ -244,6 +260,7 @@ impl Parser<'_> {
         let mut select = Box::new(Select { from, ..Select::default() });
         self.refuse_map_or_reduce()?;
         if select.from.is_some() && !self.is("select") {
+            self.note(Extension("FROM without SELECT"));
             select.items.push(SelectItem::star(self.position()));
         } else {
             self.select_list(&mut select)?;
@@ -280,6 +297,7 @@ impl Parser<'_> {
         // The last item may have a comma after it.
         while select.items.is_empty() || (self.eat(",") && !self.is("from")) {
             select.items.push(self.select_item()?);
+            self.note_if(self.is(", from"), Extension("a comma before FROM"));
         }
         Ok(())
     }
@@ -291,6 +309,10 @@ impl Parser<'_> {
         }
         select.filter = self.after("where", Self::expression)?;
         select.group_by = self.after("group by", Self::group_by)?;
+        let is_distinct_and_grouped = select.distinct && select.group_by.is_some();
+        self.note_if(is_distinct_and_grouped, SinceHive4("SELECT DISTINCT with GROUP BY"));
+        let is_lone_having = self.is("having") && select.group_by.is_none();
+        self.note_if(is_lone_having, SinceHive4("HAVING without GROUP BY"));
         select.having = self.after("having", Self::expression)?;
         select.qualify = self.after("qualify", Self::expression)?;
         if self.eat("window") {
@@ -304,6 +326,7 @@ impl Parser<'_> {
         if select.qualify.is_none() {
             select.qualify = self.after("qualify", Self::expression)?;
         }
+        self.note_if(select.qualify.is_some(), SinceHive4("QUALIFY"));
         Ok(())
     }
 
@@ -357,6 +380,7 @@ impl Parser<'_> {
             self.names()?
         } else if self.is("as") && self.peek(1).kind == TokenKind::String {
             self.skip(1);
+            self.note(Extension("a string as an alias"));
             vec![Name { position: self.position(), text: self.take().to_lowercase() }]
         } else {
             self.alias()?.into_iter().collect()
@@ -371,6 +395,8 @@ impl Parser<'_> {
         // `* EXCEPT (a)` leaves out columns, but `* EXCEPT (SELECT ...)` is a set operation.
         let is_except = self.is("except (")
             && !matches!(self.word(2), "select" | "with" | "from" | "values" | "(");
+        let has_changes = self.is("exclude") || self.is("replace") || is_except;
+        self.note_if(has_changes, Extension("EXCLUDE or REPLACE after *"));
         if self.is("exclude") || is_except {
             self.skip(1);
             exclude = if self.is("(") { self.names()? } else { vec![self.name()?] };
@@ -391,7 +417,7 @@ impl Parser<'_> {
     }
 
     fn group_by(&mut self) -> Result<GroupBy> {
-        if self.eat("all") {
+        if self.eat_feature("all", Extension("GROUP BY ALL")) {
             return Ok(GroupBy::All);
         }
         let position = self.position();

@@ -1,12 +1,13 @@
 //! The FROM clause: tables, files, subqueries, joins, lateral views and samples.
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Body, FromClause, FromStep, JoinClause, JoinConstraint, JoinType, LateralView, Query, Sample,
-    TableFactor, TableSource, UniqueJoinInput,
+    Body, FromClause, FromStep, JoinClause, JoinConstraint, JoinType, LateralView, Name, Query,
+    Sample, TableFactor, TableSource, UniqueJoinInput,
 };
 
 /// The words before JOIN. The first match is taken, so `left outer` must come before `left`.
@@ -42,7 +43,9 @@ impl Parser<'_> {
         }
         // A NATURAL join records where in the text its keyword and its end are.
         let start = self.peek(0).start;
-        let natural = self.eat("natural");
+        let natural = self.eat_feature("natural", Extension("NATURAL JOIN"));
+        self.note_if(self.is("semi"), Extension("SEMI JOIN without LEFT"));
+        self.note_if(self.is("anti") || self.is("left anti"), SinceHive4("ANTI JOIN"));
         let keyword = start..self.peek(0).start;
         let kind = JOINS.into_iter().find(|(words, _)| self.eat(words)).map(|(_, kind)| kind);
         if natural || kind.is_some() || self.eat("cross") {
@@ -64,15 +67,25 @@ impl Parser<'_> {
 
     pub(super) fn lateral_view(&mut self) -> Result<LateralView> {
         let outer = self.eat("outer");
-        let function = self.name()?;
+        let function = self.function_name()?;
         let args = self.enclosed_list(Self::argument)?;
         let alias = if self.is_bare_alias() { Some(self.name()?) } else { None };
+        self.note_if(alias.is_none(), Extension("LATERAL VIEW without an alias"));
         let columns = if self.eat("as") && !self.is("(") {
             self.list(Self::any_name)?
         } else {
             self.optional_names()?
         };
         Ok(LateralView { outer, function, args, alias, columns })
+    }
+
+    /// `[database.]name`, as one name.
+    pub(super) fn function_name(&mut self) -> Result<Name> {
+        let mut name = self.any_word()?;
+        if let Some(last) = self.after(".", Self::any_word)? {
+            name.text = format!("{}.{}", name.text, last.text);
+        }
+        Ok(name)
     }
 
     /// A source with its alias, and its sample, which may come before the alias or after it.
@@ -82,6 +95,7 @@ impl Parser<'_> {
         let mut sample = self.after("tablesample", Self::sample)?;
         let alias = self.alias()?;
         let columns = if alias.is_some() { self.optional_names()? } else { Vec::new() };
+        self.note_if(!columns.is_empty(), SinceHive4("a list of columns after an alias"));
         if sample.is_none() {
             sample = self.after("tablesample", Self::sample)?;
         }
@@ -154,7 +168,7 @@ impl Parser<'_> {
 
     /// `name(arguments and options)`, in which an option is `name = value`.
     fn table_function(&mut self) -> Result<TableSource> {
-        let name = self.name()?;
+        let name = self.any_word()?;
         let mut args = Vec::new();
         let mut options = Vec::new();
         if self.is("( on") {
