@@ -6,7 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use super::state::ConnectionState;
-use super::{Appender, CancelHandle, Params, Progress, Row, Rows, ScalarFunction, Statement};
+use super::{
+    AggregateFunction, Appender, CancelHandle, Params, Progress, Row, Rows, ScalarFunction,
+    Statement, TableFunction,
+};
 use crate::base::error::Result;
 use crate::session::{Control, Prepared, Session};
 use crate::sql;
@@ -136,6 +139,16 @@ impl Connection {
         self.state.with_session(|session| {
             session.create_function(function.into_user_function(self.state.id)?)
         })
+    }
+
+    /// Like [`create_function`](Self::create_function), for an aggregate.
+    pub fn create_aggregate(&self, function: AggregateFunction) -> Result<()> {
+        self.create_function(function.0)
+    }
+
+    /// Like [`create_function`](Self::create_function), for a table function.
+    pub fn create_table_function(&self, function: TableFunction) -> Result<()> {
+        self.create_function(function.0)
     }
 
     /// A handle with which another thread can stop this connection's statements.

@@ -140,7 +140,7 @@ pub struct OpenOptions {
 impl Default for OpenOptions {
     fn default() -> Self {
         Self {
-            rights: Rights { read_only: false, file_access: true },
+            rights: Rights { read_only: false, file_access: true, allows_scripts: false },
             create: true,
             memory_limit: None,
         }
@@ -148,7 +148,7 @@ impl Default for OpenOptions {
 }
 
 impl OpenOptions {
-    /// The defaults: writable, created if missing, with file access.
+    /// The defaults: writable, created if missing, with file access, and without scripts.
     pub fn new() -> Self {
         Self::default()
     }
@@ -169,6 +169,13 @@ impl OpenOptions {
     /// `temp_directory`. SQL cannot change this.
     pub fn file_access(&mut self, allowed: bool) -> &mut Self {
         self.rights.file_access = allowed;
+        self
+    }
+
+    /// Whether `TRANSFORM` and `!command` may start programs, and `dfs` may delete any file below
+    /// `fs_root`. It needs file access too. SQL cannot change this.
+    pub fn allow_scripts(&mut self, allowed: bool) -> &mut Self {
+        self.rights.allows_scripts = allowed;
         self
     }
 

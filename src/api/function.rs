@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::callback::ConnectionId;
 use super::{Type, Value};
 use crate::base::error::{Result, bail};
-use crate::expr::UserFunction;
+use crate::expr::{FunctionKind, UserFunction};
 use crate::types::{Batch, ColumnBuilder};
 
 /// A function written in Rust for SQL to call, such as one that stands in for a Java UDF.
@@ -25,6 +25,7 @@ use crate::types::{Batch, ColumnBuilder};
 /// ```
 pub struct ScalarFunction {
     name: String,
+    kind: FunctionKind,
     parameters: Vec<Type>,
     returns: Type,
     volatile: bool,
@@ -34,6 +35,8 @@ pub struct ScalarFunction {
 type Body = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
 
 impl ScalarFunction {
+    /// `name` is what SQL calls, or the Java class that `CREATE FUNCTION` names.
+    ///
     /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at
     /// once. It gets an error if it uses the connection that calls it.
     pub fn new(
@@ -45,6 +48,7 @@ impl ScalarFunction {
         let parameters = parameters.into_iter().collect();
         Self {
             name: name.to_lowercase(),
+            kind: FunctionKind::Scalar,
             parameters,
             returns,
             volatile: false,
@@ -59,6 +63,10 @@ impl ScalarFunction {
         Self { volatile: true, ..self }
     }
 
+    pub(super) fn of_kind(self, kind: FunctionKind) -> Self {
+        Self { kind, ..self }
+    }
+
     /// Wraps the body, which takes one row, as a function of the engine, which takes a batch.
     pub(super) fn into_user_function(self, caller: ConnectionId) -> Result<UserFunction> {
         if let Some(invalid) =
@@ -67,6 +75,7 @@ impl ScalarFunction {
             bail!(Misuse, "{invalid} is not a valid type");
         }
         let name = self.name.clone();
+        let kind = self.kind;
         let volatile = self.volatile;
         let parameters: Vec<_> = self.parameters.iter().map(Type::to_data_type).collect();
         let returns = self.returns.to_data_type();
@@ -89,7 +98,7 @@ impl ScalarFunction {
                 }
                 Ok(results.finish())
             };
-        Ok(UserFunction { name, parameters, returns, volatile, body: Arc::new(body) })
+        Ok(UserFunction { name, kind, parameters, returns, volatile, body: Arc::new(body) })
     }
 }
 

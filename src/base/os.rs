@@ -5,8 +5,9 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
+use std::time::Duration;
 
 /// The bytes of memory that the machine has.
 pub fn physical_memory() -> Option<usize> {
@@ -94,4 +95,46 @@ pub fn exchange(first: &Path, second: &Path) -> bool {
         return status == 0;
     }
     false
+}
+
+/// What a pipe is waited for to become.
+#[derive(Clone, Copy)]
+pub enum Readiness {
+    Readable,
+    Writable,
+}
+
+/// Returns once a pipe is ready or has ended, a signal has come, or the time is up.
+pub fn wait_for_any(pipes: &[(BorrowedFd, Readiness)], timeout: Duration) -> io::Result<()> {
+    let request = |(pipe, readiness): &(BorrowedFd, Readiness)| libc::pollfd {
+        fd: pipe.as_raw_fd(),
+        events: match readiness {
+            Readiness::Readable => libc::POLLIN,
+            Readiness::Writable => libc::POLLOUT,
+        },
+        revents: 0,
+    };
+    let mut requests: Vec<_> = pipes.iter().map(request).collect();
+    // SAFETY: the pointer and the length are those of a vector that outlives the call.
+    let status =
+        unsafe { libc::poll(requests.as_mut_ptr(), requests.len() as _, timeout.as_millis() as _) };
+    let error = io::Error::last_os_error();
+    if status == -1 && error.kind() != io::ErrorKind::Interrupted { Err(error) } else { Ok(()) }
+}
+
+/// Makes reads and writes of a pipe fail where they would wait.
+pub fn set_nonblocking(pipe: BorrowedFd) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and the command takes no pointer.
+    match unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+/// Kills the processes of the group that `leader` began, if there are any.
+pub fn kill_group(leader: u32) {
+    // SAFETY: the call takes no pointer.
+    unsafe {
+        libc::killpg(leader as libc::pid_t, libc::SIGKILL);
+    }
 }

@@ -5,29 +5,28 @@ use super::level::{Clause, GroupingCall};
 use super::pattern::PatternKind;
 use super::presence::PresenceMarker;
 use super::scope::ScopeColumn;
-use super::state::{Binder, Resolution};
+use super::state::{Binder, Callee, Resolution};
 use crate::base::dialect::NullOrder;
-use crate::base::error::{Position, Result, bail, error};
+use crate::base::error::{Error, Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
-use crate::expr::{ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, function_kind};
+use crate::expr::{
+    self, ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, function_kind,
+};
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, OrderKey};
 use crate::types::{DataType, SortOrder};
 
 impl Binder<'_> {
-    /// What kind of function a name stands for. A user's function hides one that is built in.
-    pub(super) fn kind_of(&self, name: &str) -> Option<FunctionKind> {
-        let is_users =
-            self.context.call.user_functions.iter().any(|function| function.name == name);
-        if is_users { Some(FunctionKind::Scalar) } else { function_kind(name) }
-    }
-
-    pub(super) fn call(&mut self, call: &FunctionCall, position: Position) -> Result<Expr> {
+    pub(super) fn built_in_call(
+        &mut self,
+        call: &FunctionCall,
+        position: Position,
+    ) -> Result<Expr> {
         let name = &call.name;
         if let Some(window) = &call.over {
             return self.window_call(call, window);
         }
-        match self.kind_of(name) {
+        match function_kind(name) {
             None if name == "grouping" || name == "grouping_id" => {
                 refuse_clauses(call)?;
                 self.grouping(&call.args, position)
@@ -45,13 +44,7 @@ impl Binder<'_> {
                 }
                 _ => bail!(Invalid, "{name} is a window function, and needs OVER"),
             },
-            Some(FunctionKind::Table) => {
-                bail!(
-                    Invalid,
-                    "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW \
-                     or FROM"
-                )
-            }
+            Some(FunctionKind::Table) => Err(misplaced_table_function(name)),
             Some(FunctionKind::Scalar) | None => self.scalar_call(call),
         }
     }
@@ -70,9 +63,7 @@ impl Binder<'_> {
                 _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
             }
         }
-        // A user's function never takes the place of an operator.
-        let bind = if call.is_operator { call_builtin } else { crate::expr::call };
-        let value = bind(&call.name, args, self.context.call, self.dialect)?;
+        let value = call_builtin(&call.name, args, self.context.call, self.dialect)?;
         refuse_clauses(call)?;
         Ok(value)
     }
@@ -247,8 +238,7 @@ impl Binder<'_> {
         args: &[Expression],
         names: &[Name],
     ) -> Result<Generate> {
-        let args = self.arguments(args)?;
-        let generator = Generator::bind(&function.text, args, self.dialect).at(function.position)?;
+        let generator = self.generator(&function.text, args).at(function.position)?;
         if !names.is_empty() && names.len() != generator.columns.len() {
             let columns = counted(generator.columns.len(), "column");
             let count = counted(names.len(), "name");
@@ -263,6 +253,25 @@ impl Binder<'_> {
             generator,
             outer: false,
         })
+    }
+
+    pub(super) fn generator(&mut self, name: &str, args: &[Expression]) -> Result<Generator> {
+        match self.callee(name)? {
+            Callee::BuiltIn(name) => Generator::bind(&name, self.arguments(args)?, self.dialect),
+            Callee::Registered(function) if function.kind == FunctionKind::Table => {
+                let args = self.arguments(args)?;
+                let rows = expr::call(&function.name, args, self.context.call, self.dialect)?;
+                Generator::bind("inline", vec![rows], self.dialect)
+            }
+            Callee::Macro(definition) => {
+                let ExpressionKind::Call(call) = &definition.body.kind else {
+                    bail!(Invalid, "{name} is not a table function");
+                };
+                let args = self.macro_arguments(&definition, args)?;
+                self.in_macro(&definition, args, |binder| binder.generator(&call.name, &call.args))
+            }
+            Callee::Registered(_) => bail!(Invalid, "{name} is not a table function"),
+        }
     }
 
     /// The arguments for `count` that count the rows of the table `qualifier`.
@@ -292,6 +301,13 @@ impl Binder<'_> {
         level.markers.push(PresenceMarker { field: field.clone(), own, others, position });
         Ok(vec![field.expr()])
     }
+}
+
+pub(super) fn misplaced_table_function(name: &str) -> Error {
+    error!(
+        Invalid,
+        "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW or FROM"
+    )
 }
 
 /// Fails if the call of a scalar or table function has a clause that only an aggregate takes.

@@ -21,7 +21,7 @@ use super::rows::{BoundQuery, BoundRelation, field_for_column, pass_through};
 use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::Feature;
-use crate::base::error::Result;
+use crate::base::error::{Result, error};
 use crate::catalog::{Table, TableColumn};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Delete, JoinKind, Operator, Plan};
@@ -45,8 +45,15 @@ impl TargetScan {
 impl Binder<'_> {
     fn target(&mut self, target: &sql::ChangedTable) -> Result<(TargetScan, BoundRelation)> {
         let table = self.writable_table(&target.table)?;
-        let transactional = table.properties.get("transactional");
-        if !transactional.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        if table.is_external() {
+            let error = error!(
+                Invalid,
+                "{} is an external table, whose rows can only be added or overwritten",
+                target.table
+            );
+            return Err(error.at(target.table.position));
+        }
+        if !table.is_transactional() {
             let what = "UPDATE, DELETE or MERGE on a table without 'transactional'='true'";
             self.allow(Feature::SinceHive4(what)).at(target.table.position)?;
         }

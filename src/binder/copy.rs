@@ -3,14 +3,14 @@
 use super::errors::{At, without_position};
 use super::files::FileRequest;
 use super::insert::{Insertion, export};
+use super::rows::scan_files;
 use super::state::Binder;
-use super::table::scan_files;
 use crate::base::dialect::Refusals;
 use crate::base::error::Result;
 use crate::base::settings::keys::SHORT_BOOLEANS;
-use crate::catalog::{Table, TableColumn};
+use crate::catalog::{Table, TableColumn, TableKind};
 use crate::plan::Plan;
-use crate::sql::{self, FileOptions, FilePath, Name, ObjectName, PartitionSpec, Query};
+use crate::sql::{self, FileOptions, FilePath, FileSystem, Name, ObjectName, PartitionSpec, Query};
 
 impl Binder<'_> {
     /// `COPY table (names) FROM path`. With the option `rejects` set to `only`, it stores just the
@@ -68,6 +68,7 @@ impl Binder<'_> {
     pub(super) fn load(
         &mut self,
         path: &FilePath,
+        file_system: FileSystem,
         overwrite: bool,
         name: &ObjectName,
         partition: &PartitionSpec,
@@ -77,13 +78,14 @@ impl Binder<'_> {
         let mut into = Insertion::new(&table, self.partition_values(&table, partition)?, &[])?;
         into.overwrite = overwrite;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
+        // The files are read as a managed table's would be, which may be text whatever its format.
+        let mut described = Table { kind: TableKind::Managed, ..Table::clone(&table) };
         // The connection's setting for how booleans are spelt overrides the table's.
-        let mut described = Table::clone(&table);
         if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS.name) {
             described.file_format.properties.insert(SHORT_BOOLEANS.name.into(), value.into());
         }
         let request = FileRequest::Load {
-            pattern: &path.text,
+            pattern: &files.paths().resolve(&path.text, file_system).at(path.position)?,
             table: &described,
             columns: &columns,
             on_loss: self.dialect.on_loss,

@@ -7,19 +7,25 @@ use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
-use crate::base::dialect::{Dialect, EMULATE, Feature};
+use crate::base::dialect::{Dialect, EMULATE, Feature, TableFiles};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
+use crate::base::settings::keys::{DEFAULT_FILE_FORMAT, WAREHOUSE_FOLDER};
 use crate::catalog::{
-    BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, Table, TableColumn, TableId,
-    TableKind,
+    BucketHash, Bucketing, ColumnDefault, DEFAULT_DATABASE, Layout, Skew, SortColumn, Table,
+    TableColumn, TableId, TableKind,
 };
 use crate::plan::Plan;
 use crate::sql::{
-    self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, Properties, SkewedBy,
-    TableName, limits,
+    self, Clustering, ColumnDefinition, CreateTable, FileFormat, FilePath, Name, Properties,
+    SkewedBy, TableName, limits,
 };
+use crate::types::format::escape_path_name;
 use crate::types::{DataType, StructField};
+
+/// The property with which Hive 4 marks a table that is kept as an external one, although it was
+/// not declared so.
+pub const TRANSLATED_TO_EXTERNAL: &str = "TRANSLATED_TO_EXTERNAL";
 
 impl Binder<'_> {
     /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not
@@ -67,6 +73,14 @@ impl Binder<'_> {
             }
             table.next_column_id = table.columns.len() as u32;
         }
+        if table.columns.is_empty() && create.columns.is_empty() {
+            table.file_format = create.file_format.clone();
+            table.properties = create.properties.clone();
+            for (name, data_type) in self.columns_of_serde(&table).at(position)? {
+                table.columns.push(plain_column(table.columns.len(), &name, data_type));
+            }
+            table.next_column_id = table.columns.len() as u32;
+        }
         for definition in &create.columns {
             table.columns.push(self.column_in_dialect(
                 emulation,
@@ -90,49 +104,108 @@ impl Binder<'_> {
         let written_order: Vec<u32> = table.all_columns().map(|column| column.id).collect();
         move_to_partition(&mut table, &create.partition_names).at(position)?;
         self.table_clauses(&mut table, create)?;
+        self.as_defined_by_hive(&mut table, create);
 
         let table = Arc::new(table);
         let (Some(rows), Some(query)) = (rows, &create.query) else { return Ok((table, None)) };
+        table.file_format.require_known().at(position)?;
         let mut into = Insertion::dynamic(&table, &[])?;
+        // The files of an earlier table at that location are not among the query's rows.
+        into.overwrite = table.is_external();
         into.columns = written_order.iter().filter_map(|id| table.column_by_id(*id)).collect();
         let plan = self.store(rows, &into).at(query.position)?;
         self.check_partition_filters(&plan)?;
-        Ok((table.clone(), Some(plan)))
+        Ok((table.clone(), Some(self.as_written_by_hive(plan, position)?)))
     }
 
     fn table_kind(&mut self, create: &CreateTable) -> Result<TableKind> {
         let stored = if create.temporary { TableKind::Temporary } else { TableKind::Managed };
-        // An external table with no LOCATION has no files of its own, so it is like any other.
-        let Some(location) = &create.location else { return Ok(stored) };
-        if !create.external {
-            // Hive would make the files that are there the table's rows.
-            if create.query.is_none()
-                && self.context.files.is_some_and(|files| files.holds_data(&location.text))
-            {
-                let error = error!(
-                    Unsupported,
-                    "{} holds files, which only an EXTERNAL table would read", location.text
-                );
-                let hint = "write CREATE EXTERNAL TABLE, or leave LOCATION out and use LOAD DATA";
-                return Err(error.with_hint(hint).at(location.position));
+        let settings = &self.context.call.settings;
+        let has_cluster = settings.fs_root.is_some() && self.context.files.is_some();
+        let Some(location) = &create.location else {
+            // Without a cluster, an external table with no LOCATION has no place for files, and is
+            // like any other.
+            if !create.external || !has_cluster {
+                return Ok(stored);
             }
-            self.warn(
-                location.position,
-                "LOCATION has no effect: only an EXTERNAL table is outside the database file",
-            );
-            return Ok(stored);
+            let TableName { database, name } = create.name.qualified(&self.database);
+            let mut location = settings.value(WAREHOUSE_FOLDER).trim_end_matches('/').to_owned();
+            if database != DEFAULT_DATABASE {
+                location += &format!("/{}.db", escape_path_name(&database));
+            }
+            location += &format!("/{}", escape_path_name(&name));
+            return self.external(&FilePath { text: location, position: create.name.position });
+        };
+        // On a cluster every table is a folder, which other programs may fill or read.
+        let is_imitated = self.dialect.table_files == TableFiles::Imitated;
+        let is_plain = !create.temporary && !create.properties.contains_key("transactional");
+        if create.external || (has_cluster && is_imitated && is_plain) {
+            return self.external(location);
         }
-        let files = self.files(location.position)?;
-        if create.temporary || create.query.is_some() {
-            return Err(error!(
+        // Hive would make the files that are there the table's rows.
+        if create.query.is_none()
+            && self.context.files.is_some_and(|files| files.holds_data(&location.text))
+        {
+            let error = error!(
                 Unsupported,
-                "an external table cannot be TEMPORARY or have AS SELECT"
-            )
-            .at(location.position));
+                "{} holds files, which only an EXTERNAL table would read", location.text
+            );
+            let hint = "write CREATE EXTERNAL TABLE, or leave LOCATION out and use LOAD DATA";
+            return Err(error.with_hint(hint).at(location.position));
         }
-        Ok(TableKind::External {
-            location: files.absolute_location(&location.text).at(location.position)?,
-        })
+        self.warn(
+            location.position,
+            "LOCATION has no effect: only an EXTERNAL table is outside the database file",
+        );
+        Ok(stored)
+    }
+
+    fn external(&self, location: &FilePath) -> Result<TableKind> {
+        let files = self.files(location.position)?;
+        let location = files.paths().stored_location(&location.text).at(location.position)?;
+        Ok(TableKind::External { location })
+    }
+
+    /// The columns of a table that lists none, and leaves them to its SerDe.
+    fn columns_of_serde(&self, table: &Table) -> Result<Vec<(String, DataType)>> {
+        if table.file_format.require_known().is_err() {
+            // Only Java could tell, and the table will never be read.
+            return Ok(vec![("unknown".into(), DataType::String)]);
+        }
+        let property =
+            |key: &str| table.file_format.properties.get(key).or(table.properties.get(key));
+        let schema = match (property("avro.schema.literal"), property("avro.schema.url")) {
+            (Some(text), _) => text.clone(),
+            (None, Some(url)) => self.files(sql::START)?.read_text(url)?,
+            (None, None) => return Ok(Vec::new()),
+        };
+        bail!(
+            Unsupported,
+            "an Avro schema of {} bytes cannot give a table its columns",
+            schema.len()
+        )
+    }
+
+    /// What Hive makes of a definition, where that is not what it says.
+    fn as_defined_by_hive(&self, table: &mut Table, create: &CreateTable) {
+        if self.dialect.table_files == TableFiles::Hidden || table.query().is_some() {
+            return;
+        }
+        let format = &mut table.file_format;
+        let default_format = self.context.call.settings.value(DEFAULT_FILE_FORMAT).to_lowercase();
+        if *format == FileFormat::default() && !create.names_format && default_format != "textfile"
+        {
+            format.stored_as = Some(default_format);
+        }
+        // This SerDe knows only text.
+        if format.serde_name() == Some("OpenCSVSerde") {
+            for column in &mut table.columns {
+                column.data_type = DataType::String;
+            }
+        }
+        if table.is_external() && !create.external {
+            table.properties.insert(TRANSLATED_TO_EXTERNAL.into(), "TRUE".into());
+        }
     }
 
     fn table_clauses(&mut self, table: &mut Table, create: &CreateTable) -> Result<()> {
@@ -142,7 +215,7 @@ impl Binder<'_> {
         if let Some(skewed_by) = &create.skew {
             table.skew = Some(self.skew(table, skewed_by)?);
         }
-        if create.file_format != FileFormat::default() {
+        if create.names_format || create.file_format != FileFormat::default() {
             table.file_format = create.file_format.clone();
         }
         table.comment.clone_from(&create.comment);

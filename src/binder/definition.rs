@@ -30,6 +30,9 @@ pub fn create_statement(table: &Table) -> String {
     let clauses = match &table.kind {
         TableKind::Managed | TableKind::Dimension { .. } => table_clauses(table, "TABLE"),
         TableKind::Temporary => table_clauses(table, "TEMPORARY TABLE"),
+        TableKind::External { .. } if table.is_temporary() => {
+            table_clauses(table, "TEMPORARY EXTERNAL TABLE")
+        }
         TableKind::External { .. } => table_clauses(table, "EXTERNAL TABLE"),
         TableKind::MaterializedView(view) => materialized_view_clauses(table, view),
         TableKind::View { sql, .. } => view_clauses(table, sql),
@@ -202,6 +205,11 @@ pub fn layout_clauses(table: &Table) -> Vec<String> {
 }
 
 fn format_clauses(format: &FileFormat) -> Vec<String> {
+    if let Some(handler) = format.storage_handler() {
+        let stored_by = format!("STORED BY {}", quote_string(handler));
+        let properties = properties_clause("WITH SERDEPROPERTIES", &format.properties);
+        return [stored_by].into_iter().chain(properties).chain(stored_as_clause(format)).collect();
+    }
     let delimited = DELIMITED_CLAUSES.iter().filter_map(|(key, clause)| {
         format.properties.get(*key).map(|value| format!("  {clause} {}", quote_string(value)))
     });
@@ -219,9 +227,16 @@ fn format_clauses(format: &FileFormat) -> Vec<String> {
     } else if !clauses.is_empty() {
         clauses.insert(0, "ROW FORMAT DELIMITED".into());
     }
+    clauses.extend(stored_as_clause(format));
     clauses
-        .extend(format.stored_as.iter().map(|name| format!("STORED AS {}", name.to_uppercase())));
-    clauses
+}
+
+fn stored_as_clause(format: &FileFormat) -> Option<String> {
+    match format.unknown_input_format().map(quote_string) {
+        // No output format is kept, and the syntax needs one.
+        Some(class) => Some(format!("STORED AS INPUTFORMAT {class} OUTPUTFORMAT {class}")),
+        None => format.stored_as.as_ref().map(|name| format!("STORED AS {}", name.to_uppercase())),
+    }
 }
 
 pub fn properties_clause(keyword: &str, properties: &Properties) -> Option<String> {

@@ -32,6 +32,7 @@ impl Binder<'_> {
             ExpressionKind::TypedString(text, data_type) => typed_string(text, data_type),
             ExpressionKind::Interval(amount, unit) => self.interval(amount, *unit),
             ExpressionKind::Parameter(index) => self.parameter(*index),
+            ExpressionKind::MacroArgument(name, index) => self.macro_argument(name, *index),
             ExpressionKind::Star(..) => Err(error!(Invalid, "* cannot be used here")),
             ExpressionKind::Row(items) => self.row(items),
             ExpressionKind::Cast(cast) => self.cast(cast),

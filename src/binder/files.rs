@@ -1,15 +1,18 @@
 //! All that the binder needs to know of outside files. It reads none itself.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
 use crate::catalog::{Partition, Table, TableColumn};
-use crate::files::{FileSet, FileTarget};
+use crate::files::{FileSet, FileTarget, Paths};
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
 pub trait Files {
+    fn paths(&self) -> &Paths;
+
     /// Lists the files, and finds their columns.
     fn open(&self, request: FileRequest) -> Result<FileSet>;
 
@@ -25,17 +28,17 @@ pub trait Files {
     /// Where `INSERT OVERWRITE DIRECTORY` will write `columns`.
     fn directory_target(
         &self,
-        path: &str,
+        folder: PathBuf,
         format: &FileFormat,
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<FileTarget>;
 
-    /// A table's location, in a form that means the same to a process in another folder.
-    fn absolute_location(&self, location: &str) -> Result<String>;
-
-    /// Whether a location is a local folder with data files in it.
+    /// Whether a location is a folder that can be reached, with data files in it.
     fn holds_data(&self, location: &str) -> bool;
+
+    /// The text of a small file, such as a schema.
+    fn read_text(&self, location: &str) -> Result<String>;
 }
 
 /// Files that a statement reads, and what says which columns they have.
@@ -54,7 +57,7 @@ pub enum FileRequest<'a> {
     },
     /// `LOAD DATA`, which reads them in the table's declared format.
     Load {
-        pattern: &'a str,
+        pattern: &'a Path,
         table: &'a Table,
         columns: &'a [TableColumn],
         on_loss: OnLoss,

@@ -13,7 +13,7 @@ use crate::base::error::{Result, bail, error};
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
-use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write};
+use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write, WriteRoute};
 use crate::sql::{
     self, Body, Expression, ExpressionKind, InsertDestination, Name, ObjectName, Query,
 };
@@ -102,6 +102,7 @@ impl Binder<'_> {
 
     pub(super) fn writable_table(&self, name: &ObjectName) -> Result<Arc<Table>> {
         let table = self.table(name)?;
+        table.file_format.require_known().at(name.position)?;
         match table.kind {
             TableKind::Managed | TableKind::Temporary => Ok(table),
             TableKind::View { .. } => {
@@ -111,11 +112,7 @@ impl Binder<'_> {
                 Err(error!(Invalid, "{name} is a materialized view, so its rows cannot be changed")
                     .with_hint("change its base tables, and REBUILD it"))
             }
-            TableKind::External { .. } => Err(error!(
-                Unsupported,
-                "{name} is an external table, and skep never changes its files"
-            )
-            .with_hint("write files with INSERT OVERWRITE DIRECTORY or COPY ... TO")),
+            TableKind::External { .. } => self.files(name.position).map(|_| table),
         }
         .at(name.position)
     }
@@ -192,13 +189,18 @@ impl Binder<'_> {
         let write = Write {
             table: table.clone(),
             columns,
+            route: WriteRoute::Direct,
             partition,
             overwrite: into.overwrite,
             if_absent: into.if_absent,
             // An updated row is counted once, when it is deleted.
             counted: !into.is_update,
         };
-        Ok(rows.plan.project(computed).then(Operator::Write(write)))
+        let rows = rows.plan.project(computed);
+        if table.is_external() {
+            return self.write_to_files(rows, write);
+        }
+        Ok(rows.then(Operator::Write(write)))
     }
 
     pub(super) fn insert(&mut self, insert: &sql::Insert) -> Result<Plan> {
@@ -246,11 +248,13 @@ impl Binder<'_> {
         input: Option<BoundRelation>,
     ) -> Result<Plan> {
         match destination {
-            InsertDestination::Directory { path, format } => {
+            InsertDestination::Directory { path, file_system, format } => {
                 let files = self.files(path.position)?;
                 let rows = self.query_over(query, input)?;
+                format.require_known().at(path.position)?;
+                let folder = files.paths().resolve(&path.text, *file_system).at(path.position)?;
                 let target = files
-                    .directory_target(&path.text, format, rows.schema(), self.dialect.on_loss)
+                    .directory_target(folder, format, rows.schema(), self.dialect.on_loss)
                     .at(path.position)?;
                 Ok(export(rows, target))
             }
@@ -286,7 +290,7 @@ impl Binder<'_> {
                         return Ok(in_sequence(Vec::new()));
                     }
                 }
-                Ok(plan)
+                self.as_written_by_hive(plan, name.position)
             }
         }
     }

@@ -52,8 +52,7 @@ impl Binder<'_> {
             bail!(Internal, "a materialized view has no query");
         };
         let view = Arc::new(Table { properties, ..Table::clone(&view) });
-        if let Some(base) = self.tables_read.iter().find(|table| table.kind == TableKind::Temporary)
-        {
+        if let Some(base) = self.tables_read.iter().find(|table| table.is_temporary()) {
             return Err(error!(
                 Invalid,
                 "a materialized view cannot read the temporary table {}", base.name

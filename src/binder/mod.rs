@@ -13,9 +13,11 @@
 //! | `state`, `level`, `pending`, `scope`, `rows` | the data that binding works with |
 //! | `statement` | where a query or a change of rows enters |
 //! | `query`, `cte`, `set_operation`, `values` | what surrounds a SELECT |
-//! | `select`, `select_list`, `grouping`, `window` | one SELECT |
+//! | `select`, `select_list`, `grouping`, `window`, `transform` | one SELECT |
 //! | `join`, `join_plan`, `table`, `unique_join` | the FROM clause |
 //! | `expression`, `name`, `call`, `subquery`, `volatile` | expressions |
+//! | `routine`, `hive_classes`, `declarations` | macros, and stand-ins for Java |
+//! | `table_files` | external tables, and managed ones that imitate Hive's files |
 //! | `insert`, `change`, `copy`, `partition` | statements that write |
 //! | `strict` | what an imitated engine would refuse |
 //! | `create`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
@@ -30,12 +32,14 @@ mod change;
 mod copy;
 mod create;
 mod cte;
+mod declarations;
 mod default_partition;
 pub mod definition;
 mod errors;
 mod expression;
 mod files;
 mod grouping;
+mod hive_classes;
 mod insert;
 mod join;
 mod join_plan;
@@ -48,6 +52,7 @@ mod pattern;
 mod pending;
 mod presence;
 mod query;
+mod routine;
 mod rows;
 mod scope;
 mod select;
@@ -59,6 +64,8 @@ mod statement;
 mod strict;
 mod subquery;
 mod table;
+mod table_files;
+mod transform;
 mod unique_join;
 mod values;
 mod view;
@@ -66,6 +73,8 @@ mod view_text;
 mod volatile;
 mod window;
 
+pub use create::TRANSLATED_TO_EXTERNAL;
+pub use declarations::Declarations;
 pub use files::{FileRequest, Files};
 pub use materialized::Materialization;
 pub use state::{BindContext, Binder};

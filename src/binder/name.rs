@@ -5,11 +5,12 @@ use super::errors::At;
 use super::level::{Clause, QueryLevel};
 use super::scope::{Scope, no_column};
 use super::state::{Binder, Resolution};
+use super::table_files::FILE_NAME;
 use crate::base::dialect::{Feature, OnAmbiguity, Quotes};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::base::settings::keys::QUOTED_IDENTIFIERS;
 use crate::expr::{Expr, Field, coercion, with_emulate_hint};
-use crate::sql::{Expression, ExpressionKind, GroupBy, Grouping, limits, quote_string};
+use crate::sql::{Expression, ExpressionKind, GroupBy, Grouping, quote_string};
 use crate::types::DataType;
 use crate::types::format::backticked;
 
@@ -135,7 +136,7 @@ impl Binder<'_> {
         let value = value.clone();
         level.check_row_wise(&value, name)?;
         // The item's whole expression is copied to this place.
-        limits::check_depth(self.depth + height(&value))?;
+        self.check_depth_with(&value)?;
         self.count_expansion(value.nodes().count())?;
         self.note_resolution(|| Resolution::SelectItem);
         Ok(Some(value))
@@ -149,7 +150,10 @@ impl Binder<'_> {
             scopes().flat_map(move |scope| scope.within(qualifier)).map(|column| &column.name)
         };
         let name = parts[parts.len().min(2) - 1];
-        if matches!(name, "input__file__name" | "block__offset__inside__file" | "row__id") {
+        if name == FILE_NAME {
+            return error!(Unsupported, "only an external table has the virtual column {name}");
+        }
+        if matches!(name, "block__offset__inside__file" | "row__id") {
             return error!(Unsupported, "the virtual column {name} is not supported");
         }
         if parts.len() == 1 {
@@ -304,8 +308,4 @@ impl QueryLevel {
             _ => Ok(()),
         }
     }
-}
-
-fn height(value: &Expr) -> usize {
-    1 + value.args.iter().map(height).max().unwrap_or(0)
 }

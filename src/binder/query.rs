@@ -30,6 +30,13 @@ impl Binder<'_> {
     /// Binds all of a query up to and including its ORDER BY.
     fn body(&mut self, query: &Query, input: Option<BoundRelation>) -> Result<BoundQuery> {
         let rows = match &query.body {
+            // The ORDER BY is of what the script gives, so it waits until after that.
+            Body::Select(select) if let Some(transform) = &select.transform => {
+                let input = self.select_input(select, input)?;
+                let unordered = Query::new(Body::Values(Vec::new()), query.position);
+                let sent = self.select(select, &unordered, input)?;
+                self.transform(sent, transform)
+            }
             // A SELECT binds the ORDER BY itself, which may read columns that are not selected.
             Body::Select(select) => {
                 return self

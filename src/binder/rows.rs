@@ -3,7 +3,8 @@
 use super::scope::Scope;
 use crate::catalog::TableColumn;
 use crate::expr::{Expr, Field};
-use crate::plan::{Operator, Plan, Values};
+use crate::files::FileSet;
+use crate::plan::{FileScan, Operator, Plan, Values};
 use crate::types::{Batch, Column, DataType};
 
 /// A bound query. Invariant: the plan's fields are exactly those of `columns`, and no two are the
@@ -59,4 +60,19 @@ pub(super) fn field_for_column(column: &TableColumn) -> Field {
 /// A plan that outputs these columns, each of which has `rows` values.
 pub(super) fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan {
     Plan::new(Operator::Values(Values { fields, rows: Batch::new(columns, rows) }), Vec::new())
+}
+
+/// Every column of a set of files.
+pub(super) fn scan_files(files: FileSet) -> BoundQuery {
+    let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
+    let columns = files.columns().into_iter().enumerate().map(field).collect();
+    BoundQuery::of(Plan::new(
+        Operator::FileScan(FileScan {
+            files: files.into(),
+            table: None,
+            columns,
+            filters: Vec::new(),
+        }),
+        Vec::new(),
+    ))
 }

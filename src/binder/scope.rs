@@ -24,14 +24,23 @@ pub(super) struct ScopeColumn {
     pub field: Field,
     /// True of the two columns that USING has merged into a third.
     pub only_qualified: bool,
+    /// Whether a star leaves it out.
+    pub is_virtual: bool,
 }
 
 impl ScopeColumn {
     pub fn new(table: &Arc<[String]>, name: String, field: Field) -> Self {
-        Self { table: table.clone(), key: name.to_lowercase(), name, field, only_qualified: false }
+        Self {
+            table: table.clone(),
+            key: name.to_lowercase(),
+            name,
+            field,
+            only_qualified: false,
+            is_virtual: false,
+        }
     }
 
-    /// Whether `qualifier.*` includes it.
+    /// Whether `qualifier` may come before its name.
     pub fn is_within(&self, qualifier: &[&str]) -> bool {
         let Some(skipped) = self.table.len().checked_sub(qualifier.len()) else { return false };
         self.table[skipped..] == *qualifier && !(qualifier.is_empty() && self.only_qualified)
@@ -57,7 +66,7 @@ impl Scope {
 
     /// The columns that `qualifier.*` stands for.
     pub fn within<'a>(&'a self, qualifier: &'a [&str]) -> impl Iterator<Item = &'a ScopeColumn> {
-        self.columns.iter().filter(|column| column.is_within(qualifier))
+        self.columns.iter().filter(|column| column.is_within(qualifier) && !column.is_virtual)
     }
 
     /// Every column that `qualifier.name` could mean, with its index.

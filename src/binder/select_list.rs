@@ -7,7 +7,7 @@ use super::scope::{is_pattern, no_column};
 use super::state::Binder;
 use crate::base::dialect::{Feature, Quotes};
 use crate::base::error::{Position, Result, error};
-use crate::expr::{Expr, FunctionKind, coercion};
+use crate::expr::{Expr, coercion};
 use crate::sql::{
     Expression, ExpressionKind, FunctionCall, Name, Query, Replacement, Select, SelectItem, limits,
 };
@@ -59,7 +59,8 @@ impl Binder<'_> {
     fn select_item(&mut self, value: &Expression, aliases: &[Name]) -> Result<()> {
         let position = value.position;
         if let ExpressionKind::Call(call) = &value.kind
-            && self.kind_of(&call.name) == Some(FunctionKind::Table)
+            && !call.is_operator
+            && self.is_table_function(&call.name).at(position)?
         {
             return self.table_function_item(call, aliases, position);
         }

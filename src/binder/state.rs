@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::declarations::Declarations;
 use super::errors::{At, check_steps};
 use super::files::Files;
 use super::level::{Clause, QueryLevel};
@@ -14,9 +15,9 @@ use super::view_text::ViewText;
 use crate::base::dialect::Dialect;
 use crate::base::error::{Position, Result, error};
 use crate::catalog::{Snapshot, Table};
-use crate::expr::{CallContext, ColumnSet, Expr, Field};
+use crate::expr::{CallContext, ColumnSet, Expr, Field, UserFunction};
 use crate::plan::{Operator, Plan, SharedId, Values};
-use crate::sql::{self, Cte, TableName, limits};
+use crate::sql::{self, Cte, Macro, TableName, limits};
 use crate::types::{DataType, Scalar};
 
 /// What one execution of a statement is bound against.
@@ -29,6 +30,9 @@ pub struct BindContext<'a> {
     pub parameters: &'a [(Scalar, DataType)],
     /// `None` if the database was opened without file access.
     pub files: Option<&'a dyn Files>,
+    pub declarations: &'a Declarations,
+    /// Whether TRANSFORM may start programs.
+    pub allows_scripts: bool,
     /// Asked for a table that the snapshot lacks. The fields must be new ones each time.
     pub system_table: &'a dyn Fn(&TableName) -> Result<Option<Values>>,
 }
@@ -50,6 +54,10 @@ pub struct Binder<'a> {
     pub(super) views: Vec<TableName>,
     /// Every table that a FROM clause has named, and every view.
     pub(super) tables_read: Vec<Arc<Table>>,
+    /// For each of those, the view whose query named it, if any.
+    pub(super) readers: Vec<Option<TableName>>,
+    /// The macros being expanded, outermost first.
+    pub(super) macro_calls: Vec<MacroCall>,
     pub(super) has_read_system_table: bool,
     /// Whether a volatile expression has been computed already, as the `rand()` of
     /// `VALUES (rand())` is.
@@ -84,6 +92,8 @@ impl<'a> Binder<'a> {
             with_clauses: Vec::new(),
             views: Vec::new(),
             tables_read: Vec::new(),
+            readers: Vec::new(),
+            macro_calls: Vec::new(),
             has_read_system_table: false,
             has_evaluated_volatile: false,
             partition_keys: PartitionKeys::default(),
@@ -104,6 +114,19 @@ impl<'a> Binder<'a> {
         !(self.has_read_system_table
             || self.has_evaluated_volatile
             || self.context.call.is_context_dependent())
+    }
+
+    /// Every table and view that has been read, each with the view that reads it, if one does.
+    pub fn tables_with_readers(&self) -> Vec<(Arc<Table>, Option<TableName>)> {
+        self.tables_read.iter().cloned().zip(self.readers.clone()).collect()
+    }
+
+    /// Fails if the tree would be too deep with `value` copied to this place.
+    pub(super) fn check_depth_with(&self, value: &Expr) -> Result<()> {
+        fn height(value: &Expr) -> usize {
+            1 + value.args.iter().map(height).max().unwrap_or(0)
+        }
+        limits::check_depth(self.depth + height(value))
     }
 
     /// The value of an expression that reads no column.
@@ -223,6 +246,20 @@ impl<'a> Binder<'a> {
         let bound = bind(self)?;
         Ok((bound, Box::new(self.levels.pop().expect("the level is still open"))))
     }
+}
+
+/// What a call calls.
+pub(super) enum Callee<'a> {
+    Macro(Arc<Macro>),
+    Registered(&'a UserFunction),
+    /// The function of this name that is built in, if there is one.
+    BuiltIn(String),
+}
+
+/// A macro whose body is being bound, with the values of its parameters.
+pub(super) struct MacroCall {
+    pub name: String,
+    pub args: Vec<Expr>,
 }
 
 /// The common table expressions (CTEs) of one WITH clause.

@@ -20,8 +20,8 @@ impl Binder<'_> {
                 self.copy_from(table, columns, path, options)
             }
             DataStatement::CopyTo { query, path, options } => self.copy_to(query, path, options),
-            DataStatement::Load { path, overwrite, table, partition } => {
-                self.load(path, *overwrite, table, partition)
+            DataStatement::Load { path, file_system, overwrite, table, partition } => {
+                self.load(path, *file_system, *overwrite, table, partition)
             }
         }?;
         self.check_partition_filters(&plan)?;

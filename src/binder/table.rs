@@ -7,18 +7,17 @@ use super::errors::without_position;
 use super::files::FileRequest;
 use super::join::Hints;
 use super::level::Clause;
-use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields};
-use super::scope::{Scope, rename_columns};
+use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields, scan_files};
+use super::scope::{Scope, ScopeColumn, rename_columns};
 use super::state::Binder;
+use super::table_files::FILE_NAME;
 use crate::base::dialect::Feature;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::{Freshness, Table, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
-use crate::files::FileSet;
-use crate::plan::{FileScan, Limit, Operator, Plan, Scan, ScanColumn};
+use crate::plan::{Limit, Operator, Plan, Scan, ScanColumn};
 use crate::sql::{
-    Arithmetic, Comparison, Expression, FileOptions, Name, ObjectName, Sample, TableFactor,
-    TableSource, limits,
+    Comparison, Expression, FileOptions, Name, ObjectName, Sample, TableFactor, TableSource, limits,
 };
 use crate::types::{DataType, Scalar};
 
@@ -40,16 +39,8 @@ struct NamedRelation {
     qualifier: Vec<String>,
     /// `None` for a CTE or a system table.
     table: Option<Arc<Table>>,
-}
-
-/// Every column of a set of files.
-pub(super) fn scan_files(files: FileSet) -> BoundQuery {
-    let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
-    let columns = files.columns().into_iter().enumerate().map(field).collect();
-    BoundQuery::of(Plan::new(
-        Operator::FileScan(FileScan { files: files.into(), columns, filters: Vec::new() }),
-        Vec::new(),
-    ))
+    /// For an external table, the field that names each row's file.
+    file_name: Option<Field>,
 }
 
 impl Binder<'_> {
@@ -62,11 +53,13 @@ impl Binder<'_> {
             self.allow(Feature::Extension("a subquery in FROM without an alias"))?;
         }
         let mut table = None;
+        let mut file_name = None;
         let (rows, qualifier) = match &factor.source {
             TableSource::Query { query, .. } => (self.query(query), Vec::new()),
             TableSource::Table(name) => {
                 let named = self.named_rows(name)?;
                 table = named.table;
+                file_name = named.file_name;
                 (Ok(named.rows), named.qualifier)
             }
             TableSource::File(path) => (
@@ -80,7 +73,12 @@ impl Binder<'_> {
                 return self.joins_as_factor(factor, hints);
             }
         };
-        self.named_input(rows?, qualifier, factor, table.as_deref())
+        let mut input = self.named_input(rows?, qualifier, factor, table.as_deref())?;
+        if let Some((field, last)) = file_name.zip(input.scope.columns.last()) {
+            let column = ScopeColumn::new(&last.table, FILE_NAME.into(), field);
+            input.scope.columns.push(ScopeColumn { is_virtual: true, ..column });
+        }
+        Ok(input)
     }
 
     /// Applies what follows an item of FROM: its alias, its column names and its sample.
@@ -129,9 +127,15 @@ impl Binder<'_> {
         if name.database.is_none()
             && let Some(rows) = self.cte(&name.name)?
         {
-            return Ok(NamedRelation { rows, qualifier: vec![name.name.clone()], table: None });
+            return Ok(NamedRelation {
+                rows,
+                qualifier: vec![name.name.clone()],
+                table: None,
+                file_name: None,
+            });
         }
         let qualified = name.qualified(&self.database);
+        let mut file_name = None;
         let (rows, table) = match self.context.snapshot.table(&qualified)? {
             None if let Some(values) = (self.context.system_table)(&qualified)? => {
                 self.has_read_system_table = true;
@@ -140,20 +144,33 @@ impl Binder<'_> {
             found => {
                 // If there is none, `table` makes the error.
                 let table = found.map_or_else(|| self.table(name), Ok)?;
-                let rows = self.table_rows(&table, name.position)?;
+                let rows = self.table_rows(&table, name.position, &mut file_name)?;
                 let keys = &rows.fields()[table.declared().columns.len()..];
                 self.expect_partition_filter(keys, name.position);
-                (rows, Some(table))
+                (self.as_read_by_hive(rows, &table)?, Some(table))
             }
         };
-        Ok(NamedRelation { rows, qualifier: vec![qualified.database, qualified.name], table })
+        Ok(NamedRelation {
+            rows,
+            qualifier: vec![qualified.database, qualified.name],
+            table,
+            file_name,
+        })
     }
 
-    fn table_rows(&mut self, table: &Arc<Table>, position: Position) -> Result<BoundQuery> {
+    /// An external table also sets `file_name`.
+    fn table_rows(
+        &mut self,
+        table: &Arc<Table>,
+        position: Position,
+        file_name: &mut Option<Field>,
+    ) -> Result<BoundQuery> {
+        table.file_format.require_known()?;
         if !self.views.is_empty() {
             self.count_expansion(table.columns.len())?;
         }
         self.tables_read.push(table.clone());
+        self.readers.push(self.views.last().cloned());
         match &table.kind {
             TableKind::Managed | TableKind::Temporary | TableKind::Dimension { .. } => {
                 self.scan(table, None)
@@ -172,13 +189,8 @@ impl Binder<'_> {
                 self.scan(table, None)
             }
             TableKind::External { .. } => {
-                let files = self.files(position)?;
-                let partitions = &self.context.snapshot.partitions(table)?;
-                let on_loss = self.dialect.on_loss;
-                let rows =
-                    scan_files(files.open(FileRequest::External { table, partitions, on_loss })?);
-                self.partition_keys
-                    .add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
+                let (rows, field) = self.external_rows(table, position)?;
+                *file_name = Some(field);
                 Ok(rows)
             }
             TableKind::View { sql, database } => {
@@ -236,7 +248,7 @@ impl Binder<'_> {
             return self.file_rows(&paths, Some(format), options, name.position);
         }
         let is_range = name.text == "range" || name.text == "generate_series";
-        if !is_range && self.kind_of(&name.text) != Some(FunctionKind::Table) {
+        if !is_range && !self.is_table_function(&name.text)? {
             let generators = crate::expr::functions()
                 .into_iter()
                 .filter(|function| function.kind == FunctionKind::Table);
@@ -338,19 +350,10 @@ impl Binder<'_> {
                 .map(|place| scope.columns[place].field.expr())
                 .collect();
         }
-        let is_version_1 = table
-            .and_then(|table| table.properties.get("bucketing_version"))
-            .is_some_and(|version| version == "1");
-        let integer = |value: u32| Expr::literal(i64::from(value), DataType::Int);
-        let hash = self.function(if is_version_1 { "hash" } else { "murmur_hash" }, keys)?;
-        // Hive's formula: `(hash & Integer.MAX_VALUE) % of`. Buckets count from 1 in SQL.
-        let positive = self.function("&", vec![hash, integer(i32::MAX as u32)])?;
-        coercion::compare(
-            Comparison::Equal,
-            coercion::arithmetic(Arithmetic::Remainder, positive, integer(of), self.dialect)?,
-            integer(bucket - 1),
-            self.dialect,
-        )
+        // Buckets count from 1 in SQL.
+        let wanted = Expr::literal(i64::from(bucket - 1), DataType::Int);
+        let number = self.hive_bucket(keys, of, table)?;
+        coercion::compare(Comparison::Equal, number, wanted, self.dialect)
     }
 }
 

@@ -10,7 +10,7 @@ use super::state::Binder;
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{Expr, Field, FunctionKind, coercion};
+use crate::expr::{Expr, Field, FunctionKind, coercion, function_kind};
 use crate::plan::{FrameBound, FrameSpec, Operator, SortKey, Window};
 use crate::sql::{Comparison, Expression, FrameUnit, FunctionCall, WindowBound, WindowClause};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
@@ -43,14 +43,14 @@ impl Binder<'_> {
             Clause::Having => bail!(Invalid, "a window function cannot be used in HAVING"),
             Clause::Select | Clause::Qualify | Clause::OrderBy => {}
         }
-        if matches!(self.kind_of(&call.name), Some(FunctionKind::Scalar | FunctionKind::Table)) {
+        if matches!(function_kind(&call.name), Some(FunctionKind::Scalar | FunctionKind::Table)) {
             bail!(
                 Invalid,
                 "{} is not a window function or an aggregate, so it takes no OVER",
                 call.name
             );
         }
-        if call.filter.is_some() && self.kind_of(&call.name) == Some(FunctionKind::Window) {
+        if call.filter.is_some() && function_kind(&call.name) == Some(FunctionKind::Window) {
             bail!(Invalid, "{} is not an aggregate, so it takes no FILTER", call.name);
         }
         if !call.order_by.is_empty() {

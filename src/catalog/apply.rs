@@ -64,6 +64,11 @@ impl Catalog {
                 self.replace_runs(table, key, old, new, ledger)
             }
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
+            Change::DeclareColumns { table, key, undeclared } => {
+                let mut entry = Arc::unwrap_or_clone(self.existing_entry(table, key)?);
+                Arc::make_mut(&mut entry.partition).undeclared_columns.clone_from(undeclared);
+                self.replace_entry(table, key, Some(entry), ledger)
+            }
             Change::RenamePartition { table, from, to } => {
                 self.rename_partition(table, from, to, ledger)
             }
@@ -153,10 +158,13 @@ impl Catalog {
     fn overwrite(
         &mut self,
         table: &Table,
-        partition: Partition,
+        mut partition: Partition,
         ledger: &mut Ledger,
     ) -> Result<()> {
         let now = self.next_commit();
+        if let Some(old) = self.entry(table, &partition.key)? {
+            partition.undeclared_columns.clone_from(&old.partition.undeclared_columns);
+        }
         let partition = Arc::new(partition);
         let added = vec![now; partition.runs.len()];
         let entry =

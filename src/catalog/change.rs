@@ -57,6 +57,12 @@ pub enum Change {
         from: Vec<Scalar>,
         to: Vec<Scalar>,
     },
+    /// Sets a partition's [`undeclared_columns`](Partition::undeclared_columns).
+    DeclareColumns {
+        table: Arc<Table>,
+        key: Vec<Scalar>,
+        undeclared: Vec<u32>,
+    },
     /// Says that the changes before this one have filled a materialized view from `sources`.
     Build {
         view: Arc<Table>,
@@ -120,6 +126,7 @@ impl Change {
             | Self::Rearrange { table, .. }
             | Self::ReplaceRuns { table, .. }
             | Self::DropPartition { table, .. }
+            | Self::DeclareColumns { table, .. }
             | Self::RenamePartition { table, .. } => Some(table),
             Self::Build { view, .. }
             | Self::DropDerived { view, .. }
@@ -141,6 +148,7 @@ impl Change {
             Self::Append { table, .. }
             | Self::Overwrite { table, .. }
             | Self::DropPartition { table, .. }
+            | Self::DeclareColumns { table, .. }
             | Self::RenamePartition { table, .. } => Some(table.id),
             Self::DropDerived { view, .. } => Some(view.id),
             Self::PutDatabase(_)

@@ -150,7 +150,9 @@ pub fn check_conflicts(
                     check.same_name(*table)?;
                 }
             }
-            Change::DropPartition { table, key } => check.same_rows(table, key)?,
+            Change::DropPartition { table, key } | Change::DeclareColumns { table, key, .. } => {
+                check.same_rows(table, key)?
+            }
             Change::RenamePartition { table, from, to } => {
                 check.same_rows(table, from).and(check.same_rows(table, to))?
             }

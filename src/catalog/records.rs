@@ -156,18 +156,23 @@ struct StoredPartition {
 
 impl Record for PartitionEntry {
     fn to_bytes(&self) -> Result<Vec<u8>> {
-        encode(&StoredPartition {
+        let mut bytes = encode(&StoredPartition {
             key: store_values(&self.partition.key),
             layout: StoredLayout::new(&self.partition.layout),
             runs: self.runs().collect(),
             location: self.partition.location.clone(),
             changed: self.changed,
             rewritten: self.rewritten,
-        })
+        })?;
+        if !self.partition.undeclared_columns.is_empty() {
+            bytes.extend(encode(&self.partition.undeclared_columns)?);
+        }
+        Ok(bytes)
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let StoredPartition { key, layout, runs, location, changed, rewritten } = decode(bytes)?;
+        let (stored, undeclared_columns) = decode_extended(bytes)?;
+        let StoredPartition { key, layout, runs, location, changed, rewritten } = stored;
         // The bound keeps sums of these numbers from overflowing.
         let is_impossible =
             |run: &Run| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48;
@@ -175,7 +180,13 @@ impl Record for PartitionEntry {
             bail!(Corrupt, "a partition's record has an impossible run");
         }
         let (runs, added) = runs.into_iter().unzip();
-        let partition = Partition { key: load_values(key), layout: layout.load()?, runs, location };
+        let partition = Partition {
+            key: load_values(key),
+            layout: layout.load()?,
+            runs,
+            location,
+            undeclared_columns: undeclared_columns.unwrap_or_default(),
+        };
         Ok(Self { partition: Arc::new(partition), added, changed, rewritten })
     }
 }

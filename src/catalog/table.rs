@@ -16,6 +16,11 @@ use crate::types::{DataType, Scalar};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableId(pub u64);
 
+impl TableId {
+    /// The ids of temporary tables start here, so that they differ from any in a file.
+    pub const FIRST_TEMPORARY: Self = Self(1 << 63);
+}
+
 #[derive(Clone, Debug)]
 pub struct Table {
     pub id: TableId,
@@ -120,8 +125,19 @@ impl Table {
         matches!(self.kind, TableKind::View { .. })
     }
 
+    /// Whether only one connection sees it. An external table may be temporary too.
     pub fn is_temporary(&self) -> bool {
         self.kind == TableKind::Temporary
+            || (self.is_external() && self.id >= TableId::FIRST_TEMPORARY)
+    }
+
+    /// Whether it is declared as one of Hive's ACID tables.
+    pub fn is_transactional(&self) -> bool {
+        self.properties.get("transactional").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self.kind, TableKind::External { .. })
     }
 
     /// What to call it in a message.
@@ -144,7 +160,7 @@ pub enum TableKind {
     Managed,
     /// Seen by one connection only, and never written to the database file.
     Temporary,
-    /// The rows are in files, which skep never deletes.
+    /// The rows are in files, which outlast the table.
     External {
         location: String,
     },
@@ -338,11 +354,20 @@ pub struct Partition {
     pub runs: Vec<Run>,
     /// For an external table, where the partition's files are, unless that is the usual folder.
     pub location: Option<String>,
+    /// The ids of the columns that were added under `emulate`, without CASCADE, when the partition
+    /// was there already. Hive reads them as NULL in it, even after an overwrite.
+    pub undeclared_columns: Vec<u32>,
 }
 
 impl Partition {
     pub fn empty(table: &Table, key: Vec<Scalar>) -> Self {
-        Self { key, layout: table.layout.clone(), runs: Vec::new(), location: None }
+        Self {
+            key,
+            layout: table.layout.clone(),
+            runs: Vec::new(),
+            location: None,
+            undeclared_columns: Vec::new(),
+        }
     }
 
     /// The rows that are not deleted.

@@ -6,13 +6,12 @@
 use std::sync::Arc;
 
 use super::create::require_kind;
-use super::{columns, dependents, partitions, rewrite};
-use crate::base::dialect::{DIALECT_KEYS, Dialect, OnLoss};
+use super::{columns, dependents, exchange, external, partitions, rewrite};
+use crate::base::dialect::{DIALECT_KEYS, OnLoss, TableFiles};
 use crate::base::error::{Result, error};
-use crate::catalog::{Change, Layout, Table, TableKind};
+use crate::catalog::{Change, Layout, Partition, Table, TableKind};
 use crate::expr::with_emulate_hint;
-use crate::files::absolute_location;
-use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};
+use crate::sql::{AlterAction, Cascade, ColumnDefinition, ObjectKind, ObjectName, PartitionSpec};
 use crate::statement::{StatementContext, name_taken};
 use crate::transaction::{Attempt, Intent};
 use crate::views;
@@ -34,6 +33,13 @@ pub fn alter(
             | AlterAction::SetProperties(_)
             | AlterAction::UnsetProperties { .. }
     );
+    // A view's partitions are only labels in Hive's metastore.
+    let is_on_partitions =
+        matches!(action, AlterAction::AddPartitions { .. } | AlterAction::DropPartitions { .. });
+    if table.is_view() && is_on_partitions && context.dialect().table_files == TableFiles::Imitated
+    {
+        return Ok(());
+    }
     if table.is_view() && !suits_view {
         return Err(error!(
             Invalid,
@@ -56,14 +62,95 @@ pub fn alter(
         AlterAction::SetLocation(path) if !spec.is_empty() => {
             partitions::relocate(context, attempt, &table, spec, path)
         }
-        _ if !spec.is_empty() => {
-            let error = error!(
-                Unsupported,
-                "this can be altered only for a whole table, not for one partition"
-            );
-            Err(error.at(spec[0].0.position))
+        AlterAction::SetLocation(path) if !table.is_external() => {
+            external::adopt_files(context, attempt, &table, spec, path).map(drop)
         }
+        AlterAction::ExchangePartition(exchanged, source) => {
+            exchange::exchange(context, attempt, &table, exchanged, source)
+        }
+        _ if !spec.is_empty() => follow_table(context, attempt, &table, spec, action),
         _ => redefine(context, attempt, &table, action),
+    }
+}
+
+/// Alters the columns or the format of some partitions. They have none of their own, so this works
+/// only where it brings them in line with their table, or changes no answer.
+fn follow_table(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    spec: &PartitionSpec,
+    action: &AlterAction,
+) -> Result<()> {
+    let format = &table.file_format;
+    let named = columns::named_by(action);
+    let is_in_table = |named: &&ColumnDefinition| {
+        table.columns.iter().any(|it| it.name == named.name.text && it.data_type == named.data_type)
+    };
+    let is_in_line = match action {
+        AlterAction::SetFileFormat(..) | AlterAction::SetSerde { .. } if table.is_stored() => true,
+        // A file in a binary format is known by its content.
+        AlterAction::SetFileFormat(stored_as, _) => {
+            stored_as.is_some() || format.stored_as.is_none()
+        }
+        AlterAction::SetSerde { class, properties } => {
+            (class.is_none() || *class == format.serde)
+                && properties.iter().all(|(key, value)| format.properties.get(key) == Some(value))
+        }
+        _ => !named.is_empty() && named.iter().all(is_in_table),
+    };
+    if !is_in_line {
+        let error = error!(
+            Unsupported,
+            "this can be altered only for a whole table, not for one partition"
+        );
+        return Err(error.at(spec[0].0.position));
+    }
+    for partition in partitions::lock_named(context, attempt, table, spec)? {
+        let is_named = |id: &u32| {
+            let column = table.column_by_id(*id);
+            column.is_some_and(|column| named.iter().any(|it| it.name.text == column.name))
+        };
+        let undeclared = partition.undeclared_columns.iter().copied().filter(|id| !is_named(id));
+        declare(attempt, table, &partition, undeclared.collect());
+    }
+    Ok(())
+}
+
+/// Notes which columns each partition lacks in Hive, now that `old` has become `new`.
+fn follow_cascade(
+    context: &StatementContext,
+    attempt: &Attempt,
+    old: &Table,
+    new: &Arc<Table>,
+    action: &AlterAction,
+) -> Result<()> {
+    let (AlterAction::AddColumns(_, cascade)
+    | AlterAction::ReplaceColumns(_, cascade)
+    | AlterAction::ChangeColumn { cascade, .. }) = action
+    else {
+        return Ok(());
+    };
+    let is_imitated = context.dialect().table_files == TableFiles::Imitated;
+    if !is_imitated || old.partition_columns.is_empty() {
+        return Ok(());
+    }
+    let ids = new.columns.iter().map(|column| column.id);
+    let added: Vec<_> = ids.filter(|id| old.column_by_id(*id).is_none()).collect();
+    for partition in attempt.snapshot().partitions(old)? {
+        let undeclared = match cascade {
+            Cascade::ToPartitions => Vec::new(),
+            Cascade::TableOnly => [&partition.undeclared_columns[..], &added].concat(),
+        };
+        declare(attempt, new, &partition, undeclared);
+    }
+    Ok(())
+}
+
+fn declare(attempt: &Attempt, table: &Arc<Table>, partition: &Partition, undeclared: Vec<u32>) {
+    if undeclared != partition.undeclared_columns {
+        let key = partition.key.clone();
+        attempt.record(Change::DeclareColumns { table: table.clone(), key, undeclared });
     }
 }
 
@@ -75,7 +162,7 @@ fn redefine(
     action: &AlterAction,
 ) -> Result<()> {
     match action {
-        AlterAction::SetFileFormat(_) | AlterAction::SetSerde { .. } if !old.is_temporary() => {
+        AlterAction::SetFileFormat(..) | AlterAction::SetSerde { .. } if !old.is_temporary() => {
             attempt.lock(Intent::ChangeFileFormat(&old.name))?;
         }
         _ => attempt.lock_definition(old)?,
@@ -88,6 +175,7 @@ fn redefine(
         dependents::require_same_meaning(context, attempt.snapshot(), &new)?;
     }
     attempt.record(Change::AlterTable(new.clone()));
+    follow_cascade(context, attempt, old, &new, action)?;
     if new.is_stored() { rewrite::follow_definition(context, attempt, old, &new) } else { Ok(()) }
 }
 
@@ -139,16 +227,27 @@ fn altered(
             new.skew = Some(context.bind(snapshot, |binder| binder.skew(old, skew))?);
         }
         AlterAction::Skew(None) => new.skew = None,
-        AlterAction::SetFileFormat(format) => new.file_format.stored_as = format.clone(),
+        // Each format brings its own SerDe.
+        AlterAction::SetFileFormat(format, serde) => {
+            if *format != old.file_format.stored_as || serde.is_some() {
+                new.file_format.serde = serde.clone();
+            }
+            new.file_format.stored_as = format.clone();
+        }
         AlterAction::SetSerde { class, properties } => {
             new.file_format.serde = class.clone().or(new.file_format.serde);
             new.file_format.properties.extend(properties.clone());
         }
         AlterAction::SetLocation(path) => {
-            partitions::require_external(context, old, path)?;
-            new.kind = TableKind::External { location: absolute_location(&path.text)? };
+            new.kind =
+                TableKind::External { location: partitions::stored_location(context, path)? };
         }
-        action => context.bind(snapshot, |binder| columns::change(binder, &mut new, action))?,
+        action => {
+            context.bind(snapshot, |binder| columns::change(binder, &mut new, action))?;
+            if !columns::named_by(action).is_empty() {
+                columns::as_changed_by_hive(context, old, &mut new)?;
+            }
+        }
     }
     Ok(new)
 }
@@ -161,7 +260,7 @@ fn check_external_property(context: &StatementContext, table: &Table, value: &st
         return Ok(());
     }
     // In Hive this is how a table is dropped and its rows kept. Here DROP would delete them.
-    if !is_external && Dialect::of(context.settings()).on_loss == OnLoss::Fail {
+    if !is_external && context.dialect().on_loss == OnLoss::Fail {
         let error = error!(
             Unsupported,
             "{} cannot be made EXTERNAL: its rows are in the database file", table.name

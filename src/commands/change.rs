@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::external;
 use super::runner::SqlRunner;
 use crate::base::error::{Result, bail};
 use crate::catalog::Table;
@@ -27,6 +28,9 @@ pub fn change_rows(
         context.require_writable(transactor)?;
     }
     let (output, locks) = views::run_statement(context, transactor, |attempt| {
+        if external::load_by_copying(context, attempt, statement)? {
+            return Ok(Output::nothing());
+        }
         let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?;
         views::start(context, attempt, plan)
     })?;

@@ -3,23 +3,29 @@
 //! Values are stored by column id. A column keeps its id, and so its values, when it is renamed,
 //! moved or given another type.
 
+use std::mem::discriminant;
+
+use crate::base::dialect::{Feature, TableFiles};
 use crate::base::error::{Error, Result, bail, error};
+use crate::base::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::binder::Binder;
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::sql::{AlterAction, ColumnDefinition, ColumnPlace, Name, limits};
+use crate::statement::StatementContext;
+use crate::types::DataType;
 
 /// Applies an action on columns to `table`, and checks the result.
 pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> Result<()> {
     let before = table.clone();
     match action {
-        AlterAction::AddColumns(definitions) => {
+        AlterAction::AddColumns(definitions, _) => {
             for definition in definitions {
                 let column = binder.column(definition, new_column_id(table))?;
                 table.columns.push(column);
             }
         }
-        AlterAction::ReplaceColumns(definitions) => replace(binder, table, definitions)?,
-        AlterAction::ChangeColumn { old, new, place } => {
+        AlterAction::ReplaceColumns(definitions, _) => replace(binder, table, definitions)?,
+        AlterAction::ChangeColumn { old, new, place, .. } => {
             let column = find(table, old)?;
             let changed = binder.column(new, column.id)?;
             // As in Hive, what the statement does not mention stays.
@@ -49,6 +55,72 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
         _ => bail!(Internal, "the statement does not change columns"),
     }
     check(&before, table)
+}
+
+/// The columns that one of Hive's actions on columns defines.
+pub fn named_by(action: &AlterAction) -> Vec<&ColumnDefinition> {
+    match action {
+        AlterAction::AddColumns(named, _) | AlterAction::ReplaceColumns(named, _) => {
+            named.iter().collect()
+        }
+        AlterAction::ChangeColumn { new, .. } => vec![new],
+        _ => Vec::new(),
+    }
+}
+
+/// Hive changes no file when it changes columns. So in a format without names, each value stays in
+/// its place and goes to whatever column is there now.
+pub fn as_changed_by_hive(context: &StatementContext, old: &Table, new: &mut Table) -> Result<()> {
+    let dialect = context.dialect();
+    if dialect.table_files == TableFiles::Hidden {
+        return Ok(());
+    }
+    let format = &old.file_format;
+    if format.is_delimited_text()
+        || matches!(format.stored_as.as_deref(), Some("sequencefile" | "rcfile"))
+    {
+        for place in 0..new.columns.len() {
+            let id = new.columns[place].id;
+            new.columns[place].id = match old.columns.get(place) {
+                Some(column) => column.id,
+                None if old.column_by_id(id).is_some() => new_column_id(new),
+                None => id,
+            };
+        }
+        check(old, new)?;
+    }
+    let retyped = new.columns.iter().filter_map(|now| Some((old.column_by_id(now.id)?, now)));
+    for (was, now) in retyped.filter(|_| context.settings().value(REFUSE_LOSSY_TYPE_CHANGES)) {
+        if !hive_widens(&was.data_type, &now.data_type) {
+            let feature = Feature::Extension("a change to a type that may not hold the old values");
+            dialect.refusals.check(feature).map_err(|error| {
+                let hint = format!("SET {REFUSE_LOSSY_TYPE_CHANGES}=false allows it");
+                error.context(format_args!("column {}", now.name)).with_hint(hint)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether Hive's metastore lets a column's type change in this way.
+fn hive_widens(from: &DataType, to: &DataType) -> bool {
+    use DataType::{BigInt, Binary, Boolean, Decimal, Double, Float, Int, SmallInt, TinyInt};
+    let rank = |data_type: &DataType| match data_type {
+        TinyInt => Some(1),
+        SmallInt => Some(2),
+        Int => Some(3),
+        BigInt => Some(4),
+        Decimal { .. } => Some(5),
+        Float => Some(6),
+        Double => Some(7),
+        _ => None,
+    };
+    match (rank(from), rank(to)) {
+        (Some(from), Some(to)) => from <= to,
+        _ if to.is_string() => !from.is_nested() && !matches!(from, Boolean | Binary),
+        _ if from.is_string() => matches!(to, Double | Decimal { .. }),
+        _ => discriminant(from) == discriminant(to),
+    }
 }
 
 /// REPLACE COLUMNS. A new column takes over the values of the old one of its name. Failing that, it

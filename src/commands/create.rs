@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use super::system;
+use super::{external, system};
 use crate::base::dialect::DIALECT_KEYS;
 use crate::base::error::{ErrorKind, Result, error};
-use crate::catalog::{Change, DEFAULT_DATABASE, DatabaseDefinition, Sources, Table, TableKind};
+use crate::binder::TRANSLATED_TO_EXTERNAL;
+use crate::catalog::{
+    Change, DEFAULT_DATABASE, DatabaseDefinition, Partition, Sources, Table, TableKind,
+};
 use crate::plan::Plan;
 use crate::sql::{self, Name, ObjectKind, ObjectName, Properties};
 use crate::statement::{StatementContext, name_taken};
@@ -118,6 +121,7 @@ pub fn create_table(
     if let Some(old) = existing {
         attempt.record(Change::DropTable(old));
     }
+    external::make_folder(context, &table, &Partition::empty(&table, Vec::new()))?;
     attempt.record(Change::CreateTable(table));
     Ok(fill)
 }
@@ -184,6 +188,11 @@ pub fn drop_table(
                 .snapshot()
                 .require_no_dependent_view(&table, "dropped")
                 .map_err(|error| error.at(name.position))?;
+            if table.properties.contains_key(TRANSLATED_TO_EXTERNAL) {
+                context.warn(format!(
+                    "the files of {name} were left, although Hive would delete them"
+                ));
+            }
             attempt.record(Change::DropTable(table));
         }
     }

@@ -1,5 +1,6 @@
 //! Hands each statement that changes the catalog to the file that carries it out.
 
+use super::routines::{self, OnExisting};
 use super::{alter, create, partitions};
 use crate::base::error::{Result, bail};
 use crate::sql::Statement;
@@ -33,6 +34,17 @@ pub fn define(context: &StatementContext, attempt: &Attempt, statement: &Stateme
         }
         Statement::Truncate { table, partition } => {
             partitions::truncate(context, attempt, table, partition)
+        }
+        Statement::CreateFunction { name, class, or_replace, if_not_exists } => {
+            let on_existing = match (or_replace, if_not_exists) {
+                (_, true) => OnExisting::Keep,
+                (true, _) => OnExisting::Replace,
+                _ => OnExisting::Fail,
+            };
+            routines::create_function(context, attempt, name, class, on_existing)
+        }
+        Statement::DropFunction { name, if_exists } => {
+            routines::drop_function(context, attempt, name, *if_exists)
         }
         _ => bail!(Internal, "the statement does not define anything"),
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::columns::no_column;
-use super::{show, system};
+use super::{routines, show, system};
 use crate::base::error::{Result, error};
 use crate::catalog::{Layout, Partition, Snapshot, Table, TableColumn, TableKind};
 use crate::expr::{self, Field};
@@ -82,7 +82,7 @@ pub fn describe(
             describe_database(context, snapshot, name, Verbosity::detailed_if(*extended))
         }
         Describe::Function { name, extended } => {
-            describe_function(context, name, Verbosity::detailed_if(*extended))
+            describe_function(context, snapshot, name, Verbosity::detailed_if(*extended))
         }
         Describe::Query(query) => {
             let plan = context.bind(snapshot, |binder| binder.bind_query(query))?;
@@ -191,18 +191,13 @@ fn table_details(
         );
     }
     description.fact("Database:", &table.name.database);
-    let (kind, location) = match &table.kind {
-        TableKind::Managed => ("MANAGED_TABLE", None),
-        TableKind::Temporary => ("TEMPORARY_TABLE", None),
-        TableKind::External { location } => ("EXTERNAL_TABLE", Some(location)),
-        TableKind::View { .. } => ("VIRTUAL_VIEW", None),
-        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => ("MATERIALIZED_VIEW", None),
-    };
+    let location =
+        if let TableKind::External { location } = &table.kind { Some(location) } else { None };
     if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location)
     {
         description.fact("Location:", location);
     }
-    description.fact("Table Type:", kind);
+    description.fact("Table Type:", table_type(table));
 
     let mut parameters = if of_partition { Properties::new() } else { show::properties(table) };
     if table.is_stored() {
@@ -240,6 +235,17 @@ fn table_details(
                 description.fact(&column.name, format!("DEFAULT {}", default.sql));
             }
         }
+    }
+}
+
+/// Hive's name for the table's kind.
+pub fn table_type(table: &Table) -> &'static str {
+    match table.kind {
+        TableKind::Managed => "MANAGED_TABLE",
+        TableKind::Temporary => "TEMPORARY_TABLE",
+        TableKind::External { .. } => "EXTERNAL_TABLE",
+        TableKind::View { .. } => "VIRTUAL_VIEW",
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => "MATERIALIZED_VIEW",
     }
 }
 
@@ -360,9 +366,15 @@ fn describe_database(
 
 fn describe_function(
     context: &StatementContext,
+    snapshot: &Snapshot,
     name: &Name,
     verbosity: Verbosity,
 ) -> Result<Output> {
+    let qualified = format!("{}.{}", context.call.database, name.text);
+    let declared = routines::declared(context, snapshot)?;
+    if let Some(description) = declared.get(&name.text).or(declared.get(&qualified)) {
+        return Ok(Output::lines("tab_name", [format!("{} - {description}", name.text)]));
+    }
     if let Some(function) =
         context.call.user_functions.iter().find(|function| function.name == name.text)
     {

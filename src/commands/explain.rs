@@ -2,8 +2,9 @@
 
 use super::create;
 use crate::base::error::{Result, bail};
+use crate::binder::Binder;
 use crate::catalog::TableId;
-use crate::plan::{ExplainFormat, OperatorProfile, PhysicalPlan};
+use crate::plan::{ExplainFormat, OperatorProfile, PhysicalPlan, Plan};
 use crate::sql::Statement;
 use crate::statement::{NO_VIEWS, Output, ReadyPlan, Stack, StatementContext};
 use crate::transaction::Transactor;
@@ -50,16 +51,7 @@ fn plan_only(
     statement: &Statement,
 ) -> Result<PhysicalPlan> {
     let snapshot = transactor.snapshot()?;
-    let plan = context.bind(&snapshot, |binder| match statement {
-        Statement::Data(statement) => binder.bind_statement(statement).map(Some),
-        // The table is never made, so any id will do.
-        Statement::CreateTable(create) => Ok(binder.create_table(create, TableId(0))?.1),
-        Statement::CreateMaterializedView(create) => {
-            Ok(Some(binder.create_materialized_view(create, TableId(0))?.fill))
-        }
-        _ => Ok(None),
-    })?;
-    let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+    let plan = context.bind(&snapshot, |binder| bind(binder, statement))?;
     // A materialized view is always filled from its base tables.
     let views = if matches!(statement, Statement::CreateMaterializedView(_)) {
         NO_VIEWS
@@ -67,6 +59,21 @@ fn plan_only(
         views::offer
     };
     Ok(ReadyPlan::without_locks(context, &snapshot, plan, views)?.physical)
+}
+
+/// The plan of a statement that is not going to run.
+pub(super) fn bind(binder: &mut Binder, statement: &Statement) -> Result<Plan> {
+    let plan = match statement {
+        Statement::Data(statement) => Some(binder.bind_statement(statement)?),
+        // The table is never made, so any id will do.
+        Statement::CreateTable(create) => binder.create_table(create, TableId(0))?.1,
+        Statement::CreateMaterializedView(create) => {
+            Some(binder.create_materialized_view(create, TableId(0))?.fill)
+        }
+        _ => None,
+    };
+    let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+    Ok(plan)
 }
 
 /// Really runs the statement, writes included.

@@ -18,9 +18,9 @@ use crate::binder::definition::{create_database, create_statement, properties_cl
 use crate::catalog::{
     DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind,
 };
-use crate::files::{ExportTimestamps, FileTarget, Replace, StagedFolder, local_path};
+use crate::files::{ExportTimestamps, FileTarget, Replace, StagedFolder};
 use crate::plan::{Export, Operator};
-use crate::sql::{self, DataStatement, Statement, TableName, quote_string};
+use crate::sql::{self, DataStatement, FileSystem, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
 use crate::transaction::{Transactor, atomically};
 use crate::types::Scalar;
@@ -42,7 +42,7 @@ pub fn export_table(
     spec: &sql::PartitionSpec,
     path: &str,
 ) -> Result<()> {
-    let mut export = ExportWriter::new(context, path)?;
+    let mut export = ExportWriter::new(context, path, FileSystem::Cluster)?;
     atomically(transactor, &context.request, |transactor| {
         let snapshot = transactor.snapshot()?;
         let table = context.table(&snapshot, name)?;
@@ -73,7 +73,7 @@ pub fn export_database(
     name: Option<&sql::Name>,
     path: &str,
 ) -> Result<()> {
-    let mut export = ExportWriter::new(context, path)?;
+    let mut export = ExportWriter::new(context, path, FileSystem::Local)?;
     atomically(transactor, &context.request, |transactor| {
         let snapshot = transactor.snapshot()?;
         let databases = match name {
@@ -209,10 +209,9 @@ fn write_files(
 }
 
 impl ExportWriter {
-    fn new(context: &StatementContext, path: &str) -> Result<Self> {
-        context.require_file_access()?;
-        let folder =
-            StagedFolder::new(&local_path(path)?, Replace::AnExport, &context.request.cancel)?;
+    fn new(context: &StatementContext, path: &str, file_system: FileSystem) -> Result<Self> {
+        let path = context.paths()?.resolve(path, file_system)?;
+        let folder = StagedFolder::new(&path, Replace::AnExport, &context.request.cancel)?;
         Ok(Self {
             folder,
             schema: String::new(),

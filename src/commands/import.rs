@@ -8,7 +8,6 @@ use super::export::{folder_of, full_name};
 use super::runner::SqlRunner;
 use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::catalog::{DEFAULT_DATABASE, TableKind};
-use crate::files::local_path;
 use crate::sql::{self, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
 use crate::transaction::atomically;
@@ -35,8 +34,7 @@ pub fn import_database(
     context: &StatementContext,
     path: &str,
 ) -> Result<()> {
-    context.require_file_access()?;
-    let folder = local_path(path)?;
+    let folder = context.paths()?.resolve(path, sql::FileSystem::Local)?;
     let read = |name: &str| {
         std::fs::read_to_string(folder.join(name)).map_err(|error| {
             Error::from(error).context(format_args!("cannot read {name} in {path}"))

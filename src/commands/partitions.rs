@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::rewrite;
+use super::{external, rewrite};
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
+use crate::binder::TRANSLATED_TO_EXTERNAL;
 use crate::catalog::{Change, Partition, Table, TableKind};
 use crate::sql::{CompactionKind, Expression, FilePath, ObjectName, PartitionSpec};
 use crate::statement::StatementContext;
@@ -30,13 +31,21 @@ pub fn require_partitioned(table: &Table) -> Result<()> {
     Ok(())
 }
 
-pub fn require_external(context: &StatementContext, table: &Table, path: &FilePath) -> Result<()> {
-    if !matches!(table.kind, TableKind::External { .. }) {
-        let error =
-            error!(Invalid, "{} is stored in the database file, so it has no LOCATION", table.name);
-        return Err(error.at(path.position).with_hint("use LOAD DATA, or an external table"));
-    }
-    context.require_file_access().map_err(|error| error.at(path.position))
+/// The text that a table keeps for a LOCATION.
+pub fn stored_location(context: &StatementContext, path: &FilePath) -> Result<String> {
+    let location = context.paths().and_then(|paths| paths.stored_location(&path.text));
+    location.map_err(|error| error.at(path.position))
+}
+
+/// Where a partition of an external table is, without reference to the table.
+pub fn whole_location(context: &StatementContext, table: &Table, partition: &Partition) -> String {
+    let below_table = match &partition.location {
+        Some(location) if files::is_absolute(location) => return location.clone(),
+        Some(location) => location.clone(),
+        None => name(context, table, &partition.key),
+    };
+    let TableKind::External { location } = &table.kind else { return below_table };
+    format!("{}/{below_table}", location.trim_end_matches('/'))
 }
 
 fn require_stored(table: &Table, verb: &str) -> Result<()> {
@@ -99,7 +108,7 @@ fn no_partition(context: &StatementContext, table: &Table, key: &[Scalar]) -> Er
     error!(NotFound, "{} has no partition {}", table.name, name(context, table, key))
 }
 
-fn partition_exists(context: &StatementContext, table: &Table, key: &[Scalar]) -> Error {
+pub fn partition_exists(context: &StatementContext, table: &Table, key: &[Scalar]) -> Error {
     error!(AlreadyExists, "{} has a partition {} already", table.name, name(context, table, key))
 }
 
@@ -113,11 +122,6 @@ pub fn add(
 ) -> Result<()> {
     let mut added = BTreeSet::new();
     for (spec, path) in partitions {
-        let mut location = None;
-        if let Some(path) = path {
-            require_external(context, table, path)?;
-            location = Some(files::absolute_location(&path.text)?);
-        }
         let (key, existing) = lock_one(context, attempt, table, spec)?;
         // The snapshot does not show what this statement has added already.
         if existing.is_some() || added.contains(&key) {
@@ -128,7 +132,16 @@ pub fn add(
         }
         added.insert(key.clone());
         exec::check_partition_key(table, &key)?;
-        let partition = Partition { location, ..Partition::empty(table, key) };
+        let mut partition = Partition::empty(table, key);
+        match path {
+            Some(path) if table.is_external() => {
+                partition.location = Some(stored_location(context, path)?);
+            }
+            // Loading the files makes the partition.
+            Some(path) if external::adopt_files(context, attempt, table, spec, path)? => continue,
+            _ => {}
+        }
+        external::make_folder(context, table, &partition)?;
         attempt.record(Change::Append { table: table.clone(), partition });
     }
     Ok(())
@@ -177,9 +190,8 @@ pub fn rename(
     }
     match &table.kind {
         // The files stay where they are, which is no longer the usual folder.
-        TableKind::External { location } if partition.location.is_none() => {
-            let location =
-                Some(format!("{}/{}", location.trim_end_matches('/'), name(context, table, &from)));
+        TableKind::External { .. } if partition.location.is_none() => {
+            let location = Some(whole_location(context, table, &partition));
             attempt.record(Change::DropPartition { table: table.clone(), key: from });
             attempt.record(Change::Append {
                 table: table.clone(),
@@ -199,11 +211,13 @@ pub fn relocate(
     spec: &PartitionSpec,
     path: &FilePath,
 ) -> Result<()> {
-    require_external(context, table, path)?;
     let (key, partition) = lock_one(context, attempt, table, spec)?;
     partition.ok_or_else(|| no_partition(context, table, &key))?;
+    if !table.is_external() {
+        return external::adopt_files(context, attempt, table, spec, path).map(drop);
+    }
     let partition = Partition {
-        location: Some(files::absolute_location(&path.text)?),
+        location: Some(stored_location(context, path)?),
         ..Partition::empty(table, key)
     };
     attempt.record(Change::Overwrite { table: table.clone(), partition });
@@ -217,6 +231,10 @@ pub fn truncate(
     spec: &PartitionSpec,
 ) -> Result<()> {
     let table = context.table(attempt.snapshot(), name)?;
+    if table.is_external() && table.properties.contains_key(TRANSLATED_TO_EXTERNAL) {
+        let partitions = lock_named(context, attempt, &table, spec)?;
+        return partitions.iter().try_for_each(|it| external::empty(context, attempt, &table, it));
+    }
     require_stored(&table, "truncated").map_err(|error| error.at(name.position))?;
     for partition in lock_named(context, attempt, &table, spec)? {
         attempt.record(Change::Overwrite {
@@ -236,6 +254,10 @@ pub fn compact(
     spec: &PartitionSpec,
     kind: CompactionKind,
 ) -> Result<()> {
+    // Joining an external table's files would change no row, so they stay as they are.
+    if table.is_external() {
+        return lock_named(context, attempt, table, spec).map(drop);
+    }
     require_stored(table, "compacted")?;
     for partition in lock_named(context, attempt, table, spec)? {
         if kind == CompactionKind::Major && partition.layout != table.layout {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::partitions;
-use crate::base::dialect::Dialect;
 use crate::base::error::{Result, error};
 use crate::catalog::{Change, Table, TableKind};
 use crate::files;
@@ -63,12 +62,12 @@ fn reconcile(
     table: &Arc<Table>,
     actions: RepairActions,
 ) -> Result<Vec<String>> {
-    context.require_file_access()?;
+    let paths = context.paths()?;
     if actions.changes_table() {
         attempt.lock(Intent::ChangePartitions(table, &[]))?;
     }
     // Both lists are sorted by key.
-    let (found, warnings) = files::find_partitions(table, Dialect::of(context.settings()).on_loss)?;
+    let (found, warnings) = files::find_partitions(table, &paths, context.dialect().on_loss)?;
     for warning in warnings {
         context.warn(warning);
     }
@@ -81,9 +80,8 @@ fn reconcile(
     for partition in &known {
         let is_gone = match &partition.location {
             // It may be outside the table's folder, where the search has not looked.
-            Some(_) => {
-                files::partition_folder(table, partition).is_ok_and(|folder| !folder.exists())
-            }
+            Some(_) => files::partition_folder(table, partition, &paths)
+                .is_ok_and(|folder| !folder.exists()),
             None => found.binary_search_by(|other| other.key.cmp(&partition.key)).is_err(),
         };
         if is_gone && actions.drop {

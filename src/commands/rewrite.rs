@@ -7,12 +7,15 @@ use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::Result;
 use crate::base::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::catalog::{Change, Partition, Table, TableColumn};
-use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
-use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::expr::{
+    self, CallContext, CastKind, Expr, Field, FunctionKind, Op, UserFunction, coercion, decimal,
+};
+use crate::files;
+use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write, WriteRoute};
 use crate::sql::Comparison;
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::transaction::Attempt;
-use crate::types::DataType;
+use crate::types::{DataType, StructField};
 
 /// Rewrites what must be rewritten now that `old` has become `new`.
 ///
@@ -89,6 +92,7 @@ pub fn rewrite(
         filters: Vec::new(),
     };
     let write = Write {
+        route: WriteRoute::Direct,
         table: new.clone(),
         columns: computed.iter().map(|(field, _)| field.clone()).collect(),
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
@@ -111,6 +115,9 @@ pub fn rewrite(
 /// In Hive a change of type leaves the files alone and can be undone. Here it cannot be.
 fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
+    if from != to.data_type && only_gains_fields(&from, &to.data_type) {
+        return with_new_fields(value, &to.data_type);
+    }
     // This cast gives NULL or a cut value for a bad row, so that the guard can say what is wrong.
     let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
     let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
@@ -144,6 +151,44 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
         to.name, to.data_type
     );
     Ok(fail_if(Expr::any([is_lost, is_refused]), &message, cast))
+}
+
+/// Whether `to` is `from`, but for wider numbers and more fields at the ends of its structs.
+fn only_gains_fields(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Struct(old), DataType::Struct(new)) => {
+            let is_kept = |(old, new): (&StructField, &StructField)| {
+                old.name == new.name && is_held_by(&old.data_type, &new.data_type)
+            };
+            old.len() <= new.len() && old.iter().zip(new.iter()).all(is_kept)
+        }
+        (DataType::Array(old), DataType::Array(new)) => only_gains_fields(old, new),
+        (DataType::Map(old_key, old), DataType::Map(new_key, new)) => {
+            old_key == new_key && only_gains_fields(old, new)
+        }
+        _ => false,
+    }
+}
+
+fn is_held_by(from: &DataType, to: &DataType) -> bool {
+    from.widens_in_storage_to(to) || only_gains_fields(from, to)
+}
+
+/// A cast matches fields by position and needs them all. This matches them by name, as a file's
+/// are, and leaves the new ones NULL.
+fn with_new_fields(value: Expr, to: &DataType) -> Result<Expr> {
+    const NAME: &str = "with_new_fields";
+    let (from, target) = (value.data_type.clone(), to.clone());
+    let conversion = UserFunction {
+        name: NAME.into(),
+        kind: FunctionKind::Scalar,
+        parameters: vec![from.clone()],
+        returns: to.clone(),
+        volatile: false,
+        body: Arc::new(move |args| files::convert(&args.columns[0], &from, &target)),
+    };
+    let context = CallContext { user_functions: vec![conversion], ..CallContext::default() };
+    expr::call(NAME, vec![value], &context, Dialect::default())
 }
 
 /// Whether a cast from text, or to floating point, has changed more than the spelling or the last

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::lock::lock_target;
-use super::{partitions, system};
+use super::{partitions, routines, system};
 use crate::base::error::{Result, error};
 use crate::binder::definition;
 use crate::catalog::{Snapshot, Table};
@@ -48,6 +48,8 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
                 expr::functions().into_iter().flat_map(|function| function.names.iter().copied());
             let mut names: BTreeSet<&str> = built_in.collect();
             names.extend(context.call.user_functions.iter().map(|function| &function.name[..]));
+            let declared = routines::declared(context, snapshot)?;
+            names.extend(declared.keys().map(String::as_str));
             matching("tab_name", names.into_iter(), pattern)
         }
         Show::Partitions { table: name, predicate, limit } => {
@@ -65,6 +67,10 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
             "createtab_stmt",
             definition::create_statement(&*context.table(snapshot, name)?).split('\n'),
         )),
+        Show::CreateDatabase(name) => {
+            let statement = definition::create_database(&context.database(snapshot, name)?);
+            Ok(Output::lines("createdb_stmt", statement.split('\n')))
+        }
         Show::Properties { table, key } => {
             Ok(show_properties(&*context.table(snapshot, table)?, key.as_deref()))
         }

@@ -26,6 +26,7 @@ mod pipeline;
 mod results;
 mod rowwise;
 mod scan;
+mod script;
 mod shared;
 mod shuffle;
 mod sort;

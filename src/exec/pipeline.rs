@@ -18,7 +18,8 @@ use super::shuffle::{Partitioner, Shuffled};
 use super::sort::KeyColumn;
 use super::source::{JoinFilters, SourceRef};
 use super::{
-    OperatorContext, aggregate, files, join, limit, rowwise, scan, shared, sort, window, write,
+    OperatorContext, aggregate, files, join, limit, rowwise, scan, script, shared, sort, window,
+    write,
 };
 use crate::base::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
@@ -95,6 +96,11 @@ fn build(
             let rows =
                 rowwise::generate(input(filters)?, generate, &carried, input_fields, context)?;
             keep_wanted(rows, &carried, &generate.fields)
+        }
+        PhysicalOperator::Script(call) => {
+            let rows = rowwise::keep_columns(input(no_filters)?, &call.inputs, input_fields)?;
+            let types = call.inputs.iter().map(|field| field.data_type.clone()).collect();
+            keep_wanted(script::start(&call.program, rows, types, context), &call.fields, &[])
         }
         PhysicalOperator::Window(over, required) => {
             // Only whole partitions may be dropped below a window.

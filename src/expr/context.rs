@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Allowance, Losses};
+use super::{Allowance, FunctionKind, Losses};
 use crate::base::error::Result;
 use crate::base::settings::Settings;
 use crate::types::{Batch, Column, DataType};
@@ -48,6 +48,9 @@ type UserKernel = dyn Fn(&Batch) -> Result<Column> + Send + Sync;
 #[derive(Clone)]
 pub struct UserFunction {
     pub name: String,
+    /// How SQL calls it. An aggregate takes its rows as one array of structs, and a table function
+    /// gives its rows as one.
+    pub kind: FunctionKind,
     pub parameters: Vec<DataType>,
     pub returns: DataType,
     pub volatile: bool,

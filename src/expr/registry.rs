@@ -82,7 +82,7 @@ fn unknown(name: &str, context: &CallContext) -> Error {
 }
 
 fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
-    let UserFunction { name, parameters, returns, volatile, body } = function.clone();
+    let UserFunction { name, parameters, returns, volatile, body, .. } = function.clone();
     if args.len() != parameters.len() {
         bail!(Invalid, "{name} takes {} arguments, not {}", parameters.len(), args.len());
     }

@@ -54,7 +54,7 @@ pub fn open_declared(
 }
 
 /// The binary format that a file's own bytes prove it to have.
-fn by_signature(input: &InputFile, expected: Option<FormatRef>) -> Result<Option<FormatRef>> {
+pub fn by_signature(input: &InputFile, expected: Option<FormatRef>) -> Result<Option<FormatRef>> {
     let signature = Signature { input, start: &input.magic()?, expected };
     Ok(FORMATS.iter().copied().find(|format| format.has_signature(&signature)))
 }

@@ -123,6 +123,24 @@ pub struct LostValues {
     pub hint: &'static str,
 }
 
+impl LostValues {
+    /// Adds these to a count, which keeps its first example.
+    pub fn add_to(self, total: &mut Option<Self>) {
+        match total {
+            Some(total) => total.count += self.count,
+            None => *total = Some(self),
+        }
+    }
+
+    /// Says that they were lost on the way to `target`.
+    pub fn warning(&self, target: &dyn std::fmt::Display) -> String {
+        let Self { count, first, .. } = self;
+        format!(
+            "{target}: {count} of the values will not read back as they are; the first: {first}"
+        )
+    }
+}
+
 /// `known` lists the format's own options, with spaces between.
 pub fn unknown_write_option(name: &str, known: &str) -> Error {
     unknown_option(name, &format!("format compression partition_by overwrite {known}"))

@@ -86,14 +86,19 @@ impl InputFile {
             return Ok(input.clone());
         }
         let pipe = io::stdin().as_fd().try_clone_to_owned();
-        let input = pipe.and_then(|pipe| Self::copy_of(pipe.into(), "standard input".into()));
+        let input = pipe.and_then(|pipe| Self::copy_of(File::from(pipe), "standard input".into()));
         Ok(copy.insert(input.map_err(|error| cannot_read("standard input", error))?).clone())
     }
 
-    fn copy_of(mut pipe: File, name: Arc<str>) -> io::Result<Self> {
+    fn copy_of(mut pipe: impl Read, name: Arc<str>) -> io::Result<Self> {
         let mut copy = tempfile::tempfile()?;
         let bytes = io::copy(&mut pipe, &mut copy)?;
         Ok(Self { name, bytes, storage: Storage::Copy(copy.into()) })
+    }
+
+    /// Bytes that are in no file.
+    pub fn of_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
+        Self::copy_of(bytes, name.into()).map_err(|error| cannot_read(name, error))
     }
 
     pub fn error(&self, error: io::Error) -> Error {

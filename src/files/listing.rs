@@ -14,7 +14,7 @@ use super::table_formats::{TableFormat, is_acid_folder, refuse_table_formats};
 use super::values::{Misfit, Spelling, read_value};
 
 use crate::base::error::{Result, bail, error};
-
+use crate::base::settings::from_home;
 use crate::types::format::{DEFAULT_PARTITION, unescape_path_name};
 use crate::types::parse::parse_scalar;
 use crate::types::{DataType, Scalar};
@@ -25,7 +25,7 @@ pub struct ListedFile {
     pub partition: Vec<(String, Option<String>)>,
 }
 
-/// A path as SQL gives it: `~` is the home folder, and `file:` is the only scheme.
+/// A path that is not on the cluster: `~` is the home folder, and `file:` is the only scheme.
 pub fn local_path(path: &str) -> Result<PathBuf> {
     if let Some(rest) =
         path.strip_prefix("file://").or(path.strip_prefix("file:").filter(|p| p.starts_with('/')))
@@ -41,26 +41,16 @@ pub fn local_path(path: &str) -> Result<PathBuf> {
             "{path} is not a local path; skep reads and writes only the local file system"
         );
     }
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => Ok(home.join(rest)),
-        _ if path.is_empty() => bail!(Invalid, "the path is empty"),
-        _ => Ok(path.into()),
+    if path.is_empty() {
+        bail!(Invalid, "the path is empty");
     }
+    Ok(from_home(path))
 }
 
-/// A table's location, in a form that means the same to a process in another folder.
-pub fn absolute_location(path: &str) -> Result<String> {
-    if path.contains(":/") {
-        return Ok(path.into());
-    }
-    Ok(std::path::absolute(local_path(path)?)?.to_string_lossy().into_owned())
-}
-
-/// Whether a location is a local folder with data files in it or below it.
-pub fn holds_data(location: &str) -> bool {
+/// Whether a folder has data files in it or below it.
+pub fn holds_data(folder: &Path) -> bool {
     let mut files = Vec::new();
-    local_path(location).and_then(|folder| walk(&folder, 0, &mut files)).is_ok()
-        && !files.is_empty()
+    walk(folder, 0, &mut files).is_ok() && !files.is_empty()
 }
 
 /// Folders count as partitions if they are below what the pattern spells out, or anywhere if

@@ -3,7 +3,8 @@
 //! Each format has a folder in [`formats`], and implements the trait in [`mod@format`].
 //!
 //! ```text
-//! reading   listing   paths and globs        -> files
+//! reading   paths     cluster paths          -> local ones
+//!           listing   paths and globs        -> files
 //!           detect    a file                 -> its format, which opens it as a `Content`
 //!           open      the files' own fields  -> the columns of one `FileSet`
 //!           set       a scan of the set      -> pieces, which threads read in parallel
@@ -22,6 +23,7 @@ mod codecs;
 mod content;
 mod convert;
 mod detect;
+mod dfs;
 mod encoder;
 mod faults;
 mod format;
@@ -34,22 +36,27 @@ mod names;
 mod open;
 mod options;
 mod partitions;
+mod paths;
 mod policy;
 mod properties;
 mod set;
 mod table_formats;
 mod tally;
+mod text_rows;
 mod values;
 mod write;
 
 pub use content::{Bounds, FilePiece};
 pub use convert::convert;
-pub use formats::require_known_format;
-pub use listing::{absolute_location, holds_data, local_path};
-pub use partitions::{find_partitions, partition_folder};
+pub use dfs::Dfs;
+pub use encoder::LostValues;
+pub use listing::holds_data;
+pub use partitions::{find_partitions, is_absolute, partition_folder, table_folder};
+pub use paths::Paths;
 pub use set::FileSet;
 pub use tally::FaultTally;
+pub use text_rows::TextRows;
 pub use write::{
-    ExportFiles, ExportTimestamps, FileLayout, FileTarget, Replace, StagedFolder, Unpublished,
-    spark_type,
+    Deletable, ExportFiles, ExportTimestamps, FileLayout, FileTarget, LoadedFiles, Placement,
+    Replace, StagedFolder, Unpublished, spark_type,
 };

@@ -3,48 +3,61 @@
 use std::path::{Path, PathBuf};
 
 use super::listing::{
-    below, entries, is_clutter, local_path, partition_of, partition_value, refuse_transactional,
+    below, entries, is_clutter, partition_of, partition_value, refuse_transactional,
 };
+use super::paths::Paths;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
+use crate::sql::FileSystem;
 use crate::types::Scalar;
 use crate::types::format::partition_name;
 
-fn table_folder(table: &Table) -> Result<PathBuf> {
+pub fn table_folder(table: &Table, paths: &Paths) -> Result<PathBuf> {
     match &table.kind {
-        TableKind::External { location } => local_path(location),
+        TableKind::External { location } => paths.resolve(location, FileSystem::Cluster),
         _ => bail!(Invalid, "{} is not an external table", table.name),
     }
 }
 
 /// Where a partition is if it has no location of its own: `name=value` folders below the table.
-fn usual_folder(table: &Table, key: &[Scalar]) -> Result<PathBuf> {
+fn usual_folder(table: &Table, key: &[Scalar], root: &Path) -> PathBuf {
     let parts = table
         .partition_columns
         .iter()
         .zip(key)
         .map(|(column, value)| (&*column.name, value, &column.data_type));
-    Ok(if key.is_empty() {
-        table_folder(table)?
-    } else {
-        table_folder(table)?.join(partition_name(parts))
-    })
+    if key.is_empty() { root.into() } else { root.join(partition_name(parts)) }
+}
+
+/// Whether a partition's location stands by itself, and is not a path from its table's folder.
+pub fn is_absolute(location: &str) -> bool {
+    location.starts_with('/') || location.contains(":/")
 }
 
 /// Where the files of one partition of an external table are.
-pub fn partition_folder(table: &Table, partition: &Partition) -> Result<PathBuf> {
+pub fn partition_folder(table: &Table, partition: &Partition, paths: &Paths) -> Result<PathBuf> {
     match &partition.location {
-        Some(location) => Ok(table_folder(table)?.join(local_path(location)?)),
-        None => usual_folder(table, &partition.key),
+        Some(location) if is_absolute(location) => paths.resolve(location, FileSystem::Cluster),
+        // MSCK REPAIR records a folder with an unusual name by its path from the table's.
+        Some(location) => Ok(table_folder(table, paths)?.join(location)),
+        None => Ok(usual_folder(table, &partition.key, &table_folder(table, paths)?)),
     }
 }
 
 /// The partitions that an external table's folders show, ascending, and a warning for each thing
 /// that is not one.
-pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>, Vec<String>)> {
-    let root = table_folder(table)?;
+pub fn find_partitions(
+    table: &Table,
+    paths: &Paths,
+    on_loss: OnLoss,
+) -> Result<(Vec<Partition>, Vec<String>)> {
+    let root = table_folder(table, paths)?;
     let mut warnings = Vec::new();
+    // Hive makes a table's folder with the table, so to it a missing one is an empty one.
+    if on_loss == OnLoss::Count && !root.exists() {
+        return Ok((Vec::new(), vec![format!("the folder {} does not exist", root.display())]));
+    }
     // Each partition column is one level of folders.
     let mut found = vec![KeyedFolder { key: Vec::new(), path: root.clone() }];
     for column in &table.partition_columns {
@@ -71,9 +84,9 @@ pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>
     }
     let mut partitions = Vec::with_capacity(found.len());
     for KeyedFolder { key, path } in found {
-        let is_unusual = path != usual_folder(table, &key)?;
+        let is_unusual = path != usual_folder(table, &key, &root);
         let location = is_unusual.then(|| below(&path, &root).to_string_lossy().into());
-        partitions.push(Partition { key, layout: Default::default(), runs: Vec::new(), location });
+        partitions.push(Partition { location, ..Partition::empty(table, key) });
     }
     Ok((partitions, warnings))
 }

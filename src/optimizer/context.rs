@@ -3,7 +3,9 @@
 use super::estimate::Estimator;
 use crate::base::settings::Settings;
 use crate::base::settings::keys::OPTIMIZE_CORRELATION;
+use crate::catalog::Snapshot;
 use crate::expr::Field;
+use crate::plan::Plan;
 
 pub struct PassContext<'a> {
     pub estimator: Estimator<'a>,
@@ -17,7 +19,17 @@ pub struct PassContext<'a> {
     pub notes: Vec<String>,
 }
 
-impl PassContext<'_> {
+impl<'a> PassContext<'a> {
+    pub fn new(
+        plan: &Plan,
+        snapshot: &'a Snapshot,
+        settings: &'a Settings,
+        disabled: Vec<&'a str>,
+    ) -> Self {
+        let estimator = Estimator::new(snapshot);
+        Self { estimator, settings, output: plan.fields(), disabled, notes: Vec::new() }
+    }
+
     /// Whether a subplan may be computed once for several readers just to save work.
     pub fn shares_subplans(&self) -> bool {
         self.settings.value(OPTIMIZE_CORRELATION)

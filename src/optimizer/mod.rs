@@ -80,7 +80,6 @@ pub use physical::plan_physically;
 
 use self::Pass::{Optional, Required, WithViews};
 use self::context::PassContext;
-use self::estimate::Estimator;
 use crate::base::error::{Result, error};
 use crate::base::settings::Settings;
 use crate::base::settings::keys::DISABLED_PASSES;
@@ -164,13 +163,7 @@ pub fn optimize(
     views: &[OfferedView],
 ) -> Result<(Plan, Vec<String>)> {
     let fields = plan.fields();
-    let mut context = PassContext {
-        estimator: Estimator::new(snapshot),
-        settings,
-        output: fields.clone(),
-        disabled: disabled_passes(settings)?,
-        notes: Vec::new(),
-    };
+    let mut context = PassContext::new(&plan, snapshot, settings, disabled_passes(settings)?);
     for pass in PASSES {
         if pass.name().is_some_and(|name| !context.is_enabled(name)) {
             continue;
@@ -192,6 +185,24 @@ pub fn optimize(
     let plan =
         plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect());
     Ok((projections::merged(plan), context.notes))
+}
+
+/// Only moves filters to the scans, and drops the partitions that they rule out.
+pub fn prune_partitions(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
+    const STEPS: [Rewrite; 7] = [
+        single_readers::inline_single_readers,
+        simplify::simplify_expressions,
+        unnest::unnest_subqueries,
+        filters::push_filters_down,
+        inference::infer_filters,
+        filters::push_filters_down,
+        partitions::prune_partitions,
+    ];
+    let mut context = PassContext::new(&plan, snapshot, settings, Vec::new());
+    for rewrite in STEPS {
+        plan = rewrite(plan, &mut context)?;
+    }
+    Ok(plan)
 }
 
 /// The names in the setting, each of which must be a pass or `all`.

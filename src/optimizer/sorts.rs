@@ -51,6 +51,7 @@ fn visit(mut plan: Plan, order: RowOrder) -> Plan {
         Operator::Aggregate(_)
         | Operator::Window(_)
         | Operator::Limit(_)
+        | Operator::Script(_)
         | Operator::Write(_)
         | Operator::Export(_) => RowOrder::Observed,
         _ => order,

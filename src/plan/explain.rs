@@ -171,6 +171,12 @@ impl Explainer {
                 limit.count.map_or("all".into(), |rows| rows.to_string()),
                 if limit.offset > 0 { format!("offset {}", limit.offset) } else { String::new() },
             ],
+            PhysicalOperator::Script(script) => {
+                vec![
+                    format!("({})", names(&script.inputs)),
+                    format!("{:?}", script.program.command),
+                ]
+            }
             PhysicalOperator::With(id) => vec![shared(id)],
             PhysicalOperator::SharedScan(scan) => {
                 vec![shared(&scan.id), format!("({})", names(&plan.fields))]
@@ -210,6 +216,7 @@ fn name(plan: &PhysicalPlan) -> &'static str {
         PhysicalOperator::Generate(_) => "Generate",
         PhysicalOperator::Sort { limit: None, .. } => "Sort",
         PhysicalOperator::Sort { .. } => "TopN",
+        PhysicalOperator::Script(_) => "Script",
         PhysicalOperator::Limit(_) => "Limit",
         PhysicalOperator::Union(_) => "Union",
         PhysicalOperator::With(_) => "With",

@@ -4,7 +4,7 @@
 //! it by id, so the order of an operator's columns matters only at the root.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, Script,
     SharedId, SharedScan, SortKey, Union, Values, Window, Write,
 };
 use crate::expr::{ColumnSet, Expr, Field};
@@ -33,6 +33,7 @@ pub enum Operator {
     Expand(Expand),
     Window(Window),
     Generate(Generate),
+    Script(Script),
     Sort(Vec<SortKey>),
     Limit(Limit),
     Union(Union),
@@ -141,9 +142,9 @@ impl Plan {
             Operator::FileScan(scan) => firsts(&scan.columns),
             Operator::SharedScan(scan) => firsts(&scan.columns),
             Operator::Project(project) => firsts(&project.columns),
-            Operator::Values(Values { fields, .. }) | Operator::Union(Union { fields, .. }) => {
-                fields.clone()
-            }
+            Operator::Values(Values { fields, .. })
+            | Operator::Union(Union { fields, .. })
+            | Operator::Script(Script { fields, .. }) => fields.clone(),
             Operator::Aggregate(aggregate) => {
                 [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat()
             }
@@ -186,7 +187,7 @@ impl Plan {
         self.nodes().all(|node| match &node.operator {
             // These hold what was found in the file system when they were bound, and no snapshot
             // covers that.
-            Operator::FileScan(_) | Operator::Export(_) => false,
+            Operator::FileScan(_) | Operator::Export(_) | Operator::Script(_) => false,
             operator => !operator.expressions().any(Expr::is_stateful),
         })
     }

@@ -1,11 +1,13 @@
 //! The operators that logical and physical plans have in common.
 
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::catalog::{Partition, Table};
 use crate::expr::aggregate::{AggregateCall, WindowCall};
 use crate::expr::{Expr, Field, Generator};
-use crate::files::{FileSet, FileTarget};
+use crate::files::{FileSet, FileTarget, TextRows};
 use crate::sql::FrameUnit;
 use crate::types::{Batch, Scalar, SortOrder};
 
@@ -60,6 +62,8 @@ impl ScanColumn {
 #[derive(Clone, Debug)]
 pub struct FileScan {
     pub files: Arc<FileSet>,
+    /// The external table whose files they are, if any.
+    pub table: Option<Arc<Table>>,
     /// The columns that are output or filtered on, each with its place in the files' columns.
     pub columns: Vec<(Field, usize)>,
     pub filters: Vec<Expr>,
@@ -188,6 +192,39 @@ pub struct Generate {
     pub outer: bool,
 }
 
+/// TRANSFORM: sends `inputs` through a program, and outputs only what comes back, as `fields`.
+#[derive(Clone, Debug)]
+pub struct Script {
+    pub program: Arc<ScriptProgram>,
+    pub inputs: Vec<Field>,
+    pub fields: Vec<Field>,
+}
+
+/// A program, and how rows are spelt on their way in and out. It prints as a message names it.
+#[derive(Debug)]
+pub struct ScriptProgram {
+    pub command: String,
+    /// What its folder holds. With no files, it runs in the current folder.
+    pub files: Vec<PathBuf>,
+    pub input: TextRows,
+    pub nested: NestedText,
+    pub output: TextRows,
+}
+
+impl fmt::Display for ScriptProgram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the script `{}`", self.command)
+    }
+}
+
+/// How a script is sent an array, a map or a struct.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NestedText {
+    Json,
+    /// With the separators of a text table.
+    Delimited,
+}
+
 /// Names a subplan that is computed once and has several readers. It is the id of a field made for
 /// the purpose.
 pub type SharedId = crate::expr::ColumnId;
@@ -204,8 +241,10 @@ pub struct SharedScan {
 #[derive(Clone, Debug)]
 pub struct Write {
     pub table: Arc<Table>,
-    /// The input column for each stored column of the table, in that column's type.
+    /// The input column for each stored column of the table, in that column's type. For files
+    /// with buckets, one more column has each row's bucket number.
     pub columns: Vec<Field>,
+    pub route: WriteRoute,
     /// One per partition column.
     pub partition: Vec<PartitionValue>,
     /// Replace the partitions written to, and a wholly static one even if no row arrives.
@@ -215,6 +254,17 @@ pub struct Write {
     /// Whether the rows count as changed by the statement. An update's are counted by its
     /// [`Delete`].
     pub counted: bool,
+}
+
+/// How the rows of a [`Write`] reach their table.
+#[derive(Clone, Debug)]
+pub enum WriteRoute {
+    /// Into the database file, as they are.
+    Direct,
+    /// Into the database file, as they read back from these lines.
+    ThroughText(Arc<TextRows>),
+    /// Into the files of an external table.
+    Files(Arc<FileTarget>),
 }
 
 /// Where a written row's value of a partition column comes from: the statement, or a column of the

@@ -5,7 +5,7 @@
 //! its expressions and files.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, Script,
     SharedId, SharedScan, Union, Values, Window, Write,
 };
 use super::properties::{PhysicalProperties, Scheme};
@@ -41,6 +41,7 @@ pub enum PhysicalOperator {
     Expand(Expand),
     Window(Window, RequiredInput),
     Generate(Generate),
+    Script(Script),
     /// With a limit, only that many first rows are needed.
     Sort {
         keys: Vec<(Field, SortOrder)>,

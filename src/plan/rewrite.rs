@@ -69,6 +69,7 @@ macro_rules! named_fields {
                 columns.$iter().chain(dynamic).collect()
             }
             Operator::Delete(Delete { row_id, .. }) => vec![row_id],
+            Operator::Script(script) => script.inputs.$iter().collect(),
             Operator::Export(export) => export.columns.$iter().collect(),
             _ => Vec::new(),
         }
@@ -90,6 +91,7 @@ macro_rules! declared_fields {
                 .chain(aggregates.$iter().map(|(field, _)| field))
                 .collect(),
             Operator::Window(window) => window.functions.$iter().map(|(field, ..)| field).collect(),
+            Operator::Script(script) => script.fields.$iter().collect(),
             Operator::Values(Values { fields, .. })
             | Operator::Union(Union { fields, .. })
             | Operator::Expand(Expand { fields, .. })

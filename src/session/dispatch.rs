@@ -7,7 +7,7 @@ use super::positions::PositionMap;
 use super::state::{Control, Rights, SessionState};
 use crate::base::dialect::{Dialect, OnAmbiguity, Refusals};
 use crate::base::error::{Position, Result, bail};
-use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
+use crate::catalog::{DEFAULT_DATABASE, Table, TableId, TableKind};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
 use crate::statement::{Output, PlanCache, StatementContext};
@@ -63,7 +63,31 @@ impl Session {
     ) -> Result<Output> {
         let outcome = self.check_syntax(&prepared.parsed);
         let outcome = outcome.and_then(|()| self.dispatch(prepared, values, control));
-        outcome.map_err(|error| prepared.positions.restore(error))
+        let output = outcome.map_err(|error| prepared.positions.restore(error))?;
+        if let Statement::CreateView(create) = &prepared.parsed.statement
+            && self.state.rights.allows_scripts
+        {
+            self.trust_view(create, prepared, control)?;
+        }
+        Ok(output)
+    }
+
+    /// Lets a view with the text that the user has just written run scripts. One that an import
+    /// makes is not the user's, and does not come this way.
+    fn trust_view(
+        &mut self,
+        create: &sql::CreateView,
+        prepared: &Prepared,
+        control: &Control,
+    ) -> Result<()> {
+        // It is bound again, since IF NOT EXISTS may have left another's view under its name.
+        let context = self.state.context(prepared.sql.clone(), &[], control);
+        let snapshot = self.transactor.snapshot()?;
+        let view = context.bind_quietly(&snapshot, |binder| binder.create_view(create, TableId(0)));
+        if let Some((text, _)) = view.as_deref().ok().and_then(Table::query) {
+            Arc::make_mut(&mut self.state.declarations).own_views.insert(text.into());
+        }
+        Ok(())
     }
 
     /// Fails at syntax that the imitated engine would refuse.
@@ -105,6 +129,17 @@ impl Session {
                 let options = commands::ExplainOptions { analyze: *analyze, formatted: *formatted };
                 commands::explain(&mut self.transactor, &context, statement, options)
             }
+            Statement::ExplainDependency(statement) => {
+                commands::explain_dependency(&context, &self.transactor.snapshot()?, statement)
+            }
+            Statement::Resource { action, kind, paths } => {
+                let declarations = Arc::make_mut(&mut self.state.declarations);
+                Ok(commands::change_resources(declarations, *action, *kind, paths))
+            }
+            Statement::Dfs(words) => commands::dfs(&context, words),
+            Statement::Program(command) => {
+                commands::program(&mut self.transactor, &context, command)
+            }
             Statement::Summarize(query) => {
                 commands::summarize(&mut self.transactor, &context, query)
             }
@@ -138,7 +173,15 @@ impl Session {
             Statement::Show(_) | Statement::Describe(_) | Statement::ShowSetting(_) => {
                 self.execute(prepared, values, &control)?
             }
-            Statement::Explain { .. } => Output::texts(&[commands::EXPLAIN_COLUMN], &[]),
+            Statement::Explain { .. } | Statement::ExplainDependency(_) => {
+                Output::texts(&[commands::EXPLAIN_COLUMN], &[])
+            }
+            Statement::Resource { action: sql::ResourceAction::List, .. } => {
+                Output::texts(&[commands::RESOURCE_COLUMN], &[])
+            }
+            Statement::Dfs(_) | Statement::Program(_) => {
+                Output::texts(&[commands::LINE_COLUMN], &[])
+            }
             Statement::Summarize(_) => Output::rows(&commands::SUMMARY_COLUMNS, &[]),
             Statement::Repair { add: false, drop: false, .. } => {
                 Output::texts(&[commands::REPAIR_COLUMN], &[])
@@ -158,6 +201,11 @@ impl Session {
                 self.state.set(key, value)
             }
             Statement::Reset(keys) => self.state.reset(keys),
+            Statement::Routine(change) => {
+                let declarations = Arc::make_mut(&mut self.state.declarations);
+                commands::change_routines(declarations, context, &transactor.snapshot()?, change)
+            }
+            Statement::ClusterOnly(words) => commands::cluster_only(context, words),
             // A system database is not in the catalog.
             Statement::Use(name) if commands::system_tables_in(&name.text).is_some() => {
                 self.state.database = name.text.clone();
@@ -304,7 +352,7 @@ mod tests {
     }
 
     fn session(setup: &str) -> Session {
-        let rights = Rights { read_only: false, file_access: true };
+        let rights = Rights { read_only: false, file_access: true, allows_scripts: false };
         let mut session = Session::new(Warehouse::in_memory(), rights);
         run_script(&mut session, setup);
         session

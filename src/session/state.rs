@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use crate::base::cancel::Cancel;
 use crate::base::memory::MemoryBudget;
 use crate::base::settings::Settings;
+use crate::binder::Declarations;
 use crate::catalog::DEFAULT_DATABASE;
 use crate::commands;
 use crate::exec::StatementReport;
@@ -21,6 +22,7 @@ use crate::types::{DataType, Scalar};
 pub struct Rights {
     pub read_only: bool,
     pub file_access: bool,
+    pub allows_scripts: bool,
 }
 
 /// How the caller stops a statement, and hears from it.
@@ -39,6 +41,7 @@ pub struct SessionState {
     pub variables: BTreeMap<String, String>,
     pub database: String,
     pub functions: Vec<UserFunction>,
+    pub declarations: Arc<Declarations>,
     /// Whether the last `BEGIN` said `READ ONLY`.
     pub read_only_transaction: bool,
 }
@@ -52,6 +55,7 @@ impl SessionState {
             variables: BTreeMap::new(),
             database: DEFAULT_DATABASE.into(),
             functions: Vec::new(),
+            declarations: Arc::default(),
             read_only_transaction: false,
         }
     }
@@ -78,7 +82,10 @@ impl SessionState {
             memory: self.memory.clone(),
             parameters,
             system_table: commands::system_table,
+            declarations: self.declarations.clone(),
             file_access: self.rights.file_access,
+            // A program could open any file.
+            allows_scripts: self.rights.allows_scripts && self.rights.file_access,
             read_only_transaction: self.read_only_transaction,
         }
     }

@@ -7,10 +7,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use clap::{Arg, ArgAction, ArgMatches};
 
 use super::failure::{Failure, ShellResult};
 use super::formats::OutputFormat;
+use super::hive;
+use super::options::{Chatter, ShellOptions, all, file, flag, inputs, path};
 
 /// The options that Hive also takes with one dash.
 const HIVE_OPTIONS: [&str; 3] = ["hiveconf", "hivevar", "define"];
@@ -29,44 +31,13 @@ pub enum Command {
     Test(TestOptions),
 }
 
-pub struct ShellOptions {
-    /// `None` is in memory.
-    pub database: Option<PathBuf>,
-    /// In the order that they run.
-    pub inputs: Vec<ScriptInput>,
-    /// What to set on every connection.
-    pub settings: Vec<(String, String)>,
-    pub read_only: bool,
-    pub file_access: bool,
-    pub format: Option<OutputFormat>,
-    pub keep_going: bool,
-}
-
-pub enum ScriptInput {
-    Text(String),
-    File(PathBuf),
-    Standard,
-}
-
 pub struct TestOptions {
     pub paths: Vec<PathBuf>,
     pub fixture: Option<PathBuf>,
     pub settings: Vec<(String, String)>,
     pub reopen: bool,
     pub bless: bool,
-}
-
-fn flag(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
-}
-
-fn path(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name).value_parser(value_parser!(PathBuf)).help(help)
-}
-
-/// An option that names a script, and may be repeated.
-fn file(name: &'static str, letter: char, help: &'static str) -> Arg {
-    path(name, help).short(letter).value_name("FILE").action(ArgAction::Append)
+    pub allows_scripts: bool,
 }
 
 /// An option that takes `K=V`, and may be repeated.
@@ -79,7 +50,7 @@ fn pair(name: &'static str, help: &'static str) -> Arg {
         .help(help)
 }
 
-fn subcommands() -> [clap::Command; 3] {
+fn subcommands() -> [clap::Command; 4] {
     let check = clap::Command::new("check")
         .about("Verify every checksum and invariant of a database")
         .arg(path("DATABASE", "The database file").required(true));
@@ -101,9 +72,10 @@ fn subcommands() -> [clap::Command; 3] {
                 "reopen",
                 "Use a database file, reopen it between records, and check it at the end",
             ),
+            flag("allow-scripts", "Let TRANSFORM start programs"),
             flag("bless", "Write the actual results into the files").conflicts_with("set"),
         ]);
-    [check, salvage, test]
+    [check, hive::definition(), salvage, test]
 }
 
 fn definition() -> clap::Command {
@@ -137,6 +109,8 @@ fn definition() -> clap::Command {
             pair("hiveconf", "Set a setting, or give ${hiveconf:K} a value"),
             flag("readonly", "Never write to the database"),
             flag("no-file-access", "Refuse SQL and dot commands that name files"),
+            flag("allow-scripts", "Let TRANSFORM and !command start programs")
+                .conflicts_with("no-file-access"),
             Arg::new("format")
                 .long("format")
                 .value_name("FORMAT")
@@ -200,8 +174,9 @@ fn usage_failure(error: &clap::Error, arguments: &[OsString]) -> Failure {
             error.to_string().trim_start_matches("error: ").trim_end().to_owned(),
         );
     }
-    let is_request =
-        |argument: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|it| argument == it);
+    let is_request = |argument: &OsString| {
+        ["-h", "-H", "--help", "-V", "--version"].iter().any(|it| argument == it)
+    };
     let is_alone = match arguments {
         [_, only] => is_request(only),
         [_, command, only] => definition().find_subcommand(command).is_some() && is_request(only),
@@ -242,7 +217,14 @@ fn refuse_misplaced_script(database: &Path) -> ShellResult {
 }
 
 pub fn parse() -> ShellResult<Command> {
-    let arguments = with_two_dashes(std::env::args_os())?;
+    let command_line: Vec<_> = std::env::args_os().collect();
+    if let Some(arguments) = hive::arguments_of(&command_line) {
+        let matches = hive::definition().try_get_matches_from(hive::with_two_dashes(arguments));
+        let alone = [&command_line[..1], arguments].concat();
+        let matches = matches.map_err(|error| usage_failure(&error, &alone))?;
+        return Ok(Command::Shell(hive::shell_options(&matches)));
+    }
+    let arguments = with_two_dashes(command_line.into_iter())?;
     let matches = definition()
         .try_get_matches_from(&arguments)
         .map_err(|error| usage_failure(&error, &arguments))?;
@@ -258,6 +240,7 @@ pub fn parse() -> ShellResult<Command> {
             settings: all(matches, "set"),
             reopen: matches.get_flag("reopen"),
             bless: matches.get_flag("bless"),
+            allows_scripts: matches.get_flag("allow-scripts"),
         }),
         None => {
             let options = shell_options(&matches);
@@ -269,23 +252,6 @@ pub fn parse() -> ShellResult<Command> {
     })
 }
 
-/// What to run: the `-i` files, and then the SQL and the `-f` files in the order that they were
-/// given, or standard input if there are none.
-fn inputs(matches: &ArgMatches) -> Vec<ScriptInput> {
-    let places = |name| matches.indices_of(name).into_iter().flatten();
-    let mut scripts = Vec::new();
-    for name in ["SQL", "e"] {
-        scripts.extend(places(name).zip(all(matches, name).into_iter().map(ScriptInput::Text)));
-    }
-    scripts.extend(places("f").zip(all(matches, "f").into_iter().map(ScriptInput::File)));
-    scripts.sort_by_key(|(place, _)| *place);
-    if scripts.is_empty() {
-        scripts.push((0, ScriptInput::Standard));
-    }
-    let first = all(matches, "i").into_iter().map(ScriptInput::File);
-    first.chain(scripts.into_iter().map(|(_, input)| input)).collect()
-}
-
 fn shell_options(matches: &ArgMatches) -> ShellOptions {
     let settings = ["hiveconf", "hivevar"].into_iter().flat_map(|namespace| {
         let pairs: Vec<(String, String)> = all(matches, namespace);
@@ -293,16 +259,13 @@ fn shell_options(matches: &ArgMatches) -> ShellOptions {
     });
     ShellOptions {
         database: all(matches, "DATABASE").pop(),
-        inputs: inputs(matches),
+        inputs: inputs(matches, &["SQL", "e"]),
         settings: settings.collect(),
         read_only: matches.get_flag("readonly"),
         file_access: !matches.get_flag("no-file-access"),
+        allows_scripts: matches.get_flag("allow-scripts"),
         format: matches.get_one::<String>("format").and_then(|name| OutputFormat::named(name)),
         keep_going: matches.get_flag("continue"),
+        chatter: Chatter { warnings: true, statements: false },
     }
-}
-
-/// Every value that was given for the argument.
-fn all<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Vec<T> {
-    matches.get_many(name).into_iter().flatten().cloned().collect()
 }

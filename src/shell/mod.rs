@@ -1,4 +1,4 @@
-//! The command line: scripts, the REPL, `skep check`, `skep salvage` and `skep test`.
+//! The command line: scripts, the REPL, `skep hive`, `skep check`, `skep salvage` and `skep test`.
 //!
 //! Invariants:
 //! - Standard output holds results only, and is flushed after every statement and dot command.
@@ -13,7 +13,9 @@ mod dump;
 mod editor;
 mod failure;
 mod formats;
+mod hive;
 mod layout;
+mod options;
 mod repl;
 mod runner;
 mod signals;
@@ -27,8 +29,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use arguments::{Command, ScriptInput, ShellOptions};
+use arguments::Command;
 use failure::{Failure, ShellResult};
+use options::{ScriptInput, ShellOptions};
 use state::Shell;
 use text::{counted, escape_controls};
 

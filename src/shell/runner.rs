@@ -103,7 +103,9 @@ fn run_statement(
 fn conclude(shell: &mut Shell, outcome: ShellResult, source: &ScriptLocation) -> ShellResult {
     let outcome = outcome.and(shell.console.flush_for_message().map_err(Failure::from));
     for warning in shell.connection().take_warnings() {
-        failure::warn(&warning);
+        if shell.options.chatter.warnings {
+            failure::warn(&warning);
+        }
     }
     match outcome {
         Ok(()) | Err(Failure::Quit | Failure::ClosedPipe) => outcome,
@@ -115,7 +117,8 @@ fn conclude(shell: &mut Shell, outcome: ShellResult, source: &ScriptLocation) ->
         Err(failure) => {
             failure.report(Some(source));
             shell.has_failed = true;
-            if shell.keep_going && shell.interrupt.check().is_ok() {
+            let keeps_going = shell.keep_going || shell.is_set("hive.cli.errors.ignore");
+            if keeps_going && shell.interrupt.check().is_ok() {
                 Ok(())
             } else {
                 Err(Failure::Reported)

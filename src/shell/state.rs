@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use skep::{Connection, Database, OpenOptions, Rows};
 
-use super::arguments::ShellOptions;
 use super::console::Console;
 use super::failure::{self, Failure, ShellResult};
 use super::formats::{self, Header, OutputFormat};
+use super::options::ShellOptions;
 use super::signals::Interrupt;
 use super::table;
 use super::text::counted;
@@ -41,7 +41,9 @@ pub struct Shell<'a> {
 
 fn open_database(path: Option<&Path>, options: &ShellOptions) -> skep::Result<Database> {
     let mut open = OpenOptions::new();
-    open.read_only(options.read_only).file_access(options.file_access);
+    open.read_only(options.read_only)
+        .file_access(options.file_access)
+        .allow_scripts(options.allows_scripts);
     match path {
         Some(path) if path != ":memory:" => open.open(path),
         _ => open.open_in_memory(),
@@ -109,6 +111,11 @@ impl<'a> Shell<'a> {
         self.connection().query_row("SELECT current_database()", ())?.get(0)
     }
 
+    /// Whether one of Hive's flags is set to true.
+    pub fn is_set(&self, flag: &str) -> bool {
+        self.connection().setting(flag).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     pub fn format(&self) -> OutputFormat {
         self.format.unwrap_or(if self.console.is_terminal {
             OutputFormat::Table
@@ -144,6 +151,9 @@ impl<'a> Shell<'a> {
         self.interrupt.check()?;
         self.console.progress.allow();
         super::allocator::tune_for(self.connection().memory_limit());
+        if self.options.chatter.statements {
+            self.console.print_text(sql)?;
+        }
         let rows = self.connection().query(sql, ())?;
         if rows.columns().is_empty() {
             if self.interactive && self.script_depth == 0 && rows.rows_changed() > 0 {
@@ -175,8 +185,7 @@ impl<'a> Shell<'a> {
                 &mut self.console,
             ),
             OutputFormat::Tsv => {
-                let header = self.connection().setting("hive.cli.print.header");
-                let has_header = header.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+                let has_header = self.is_set("hive.cli.print.header");
                 let header = if has_header { Header::Names } else { Header::Omitted };
                 formats::tsv(rows, header, &mut self.console)
             }

@@ -11,6 +11,7 @@
 //! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may
 //! recurse.
 
+mod command_line;
 mod escapes;
 mod file_format;
 mod keywords;
@@ -25,8 +26,9 @@ mod script;
 mod statement;
 mod tokens;
 
+pub use command_line::command_words;
 pub use escapes::AmbiguousString;
-pub use file_format::{FileFormat, FileOptions};
+pub use file_format::{FileFormat, FileOptions, FileSystem, class_name};
 pub use keywords::{keywords, quote_name, quote_string};
 pub use name::{Name, ObjectName, TableName};
 pub use operator::{Arithmetic, Comparison};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AmbiguousString, Arithmetic, Comparison, FileOptions, Name, ObjectName};
+use super::{AmbiguousString, Arithmetic, Comparison, FileFormat, FileOptions, Name, ObjectName};
 use crate::base::error::Position;
 use crate::types::{DataType, Scalar};
 
@@ -99,6 +99,8 @@ pub struct Select {
     pub hints: Vec<QueryHint>,
     pub distinct: bool,
     pub items: Vec<SelectItem>,
+    /// The program that the items are sent through.
+    pub transform: Option<Box<Transform>>,
     pub from: Option<Box<FromClause>>,
     /// Those that follow the select list, where FROM came first.
     pub lateral_views: Vec<LateralView>,
@@ -108,6 +110,17 @@ pub struct Select {
     pub having: Option<Expression>,
     pub windows: Vec<(Name, WindowClause)>,
     pub qualify: Option<Expression>,
+}
+
+/// `[format] USING 'command' [AS columns] [format]`, after the items of a TRANSFORM.
+#[derive(Clone, Debug)]
+pub struct Transform {
+    pub command: String,
+    /// `None` is a tab between fields.
+    pub input_format: Option<FileFormat>,
+    pub columns: Vec<(Name, DataType)>,
+    pub output_format: Option<FileFormat>,
+    pub position: Position,
 }
 
 /// One hint of a `/*+ ... */` comment.
@@ -321,6 +334,8 @@ pub enum ExpressionKind {
     Interval(Box<Expression>, IntervalUnit),
     /// Counted from 0.
     Parameter(usize),
+    /// In the body of the macro of this name, its parameter at this place.
+    MacroArgument(Arc<str>, usize),
     /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`. It has the names
     /// before the star, and its bytes in the statement (none for `ALL`).
     Star(Vec<Name>, std::ops::Range<usize>),

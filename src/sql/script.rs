@@ -81,6 +81,8 @@ impl Splitter {
                 self.current = Some(ScriptStatement { text: taken.into(), origin: self.position });
                 self.setting = if after_keyword(rest, "set").is_some() {
                     SetProgress::Key
+                } else if is_command_line(rest) {
+                    SetProgress::BareValue
                 } else {
                     SetProgress::No
                 };
@@ -173,7 +175,8 @@ pub(super) fn without_comments(mut text: &str) -> &str {
 /// `text` with a space between each two quotes that stand for one within a string. To Hive those
 /// are the end of one string and the start of another.
 pub fn with_doubled_quotes_parted(text: &str) -> Cow<'_, str> {
-    if after_keyword(without_comments(text), "set").is_some() {
+    let statement = without_comments(text);
+    if after_keyword(statement, "set").is_some() || is_command_line(statement) {
         return text.into();
     }
     let mut parted = String::new();
@@ -192,6 +195,12 @@ pub fn with_doubled_quotes_parted(text: &str) -> Cow<'_, str> {
         state = next_state;
     }
     if copied == 0 { text.into() } else { (parted + &text[copied..]).into() }
+}
+
+/// Whether a statement is `dfs ...`, `ADD ...` or `!command`, which are plain text throughout.
+fn is_command_line(statement: &str) -> bool {
+    let begins_with = |word: &&str| after_keyword(statement, word).is_some();
+    statement.starts_with('!') || ["dfs", "add"].iter().any(begins_with)
 }
 
 /// What follows `keyword`, if that is the first word of `text`.
@@ -273,9 +282,12 @@ fn substitute_once(
     Ok((copied > 0).then(|| output + &text[copied..]))
 }
 
-/// Where the value begins if `text` is a SET whose value has no quotes, and otherwise the end of
-/// `text`.
+/// Where the value begins if `text` is a SET whose value has no quotes, or a command that is all
+/// such a value. Otherwise, the end of `text`.
 fn bare_value_start(text: &str) -> usize {
+    if is_command_line(without_comments(text)) {
+        return text.len() - without_comments(text).len();
+    }
     if let Some(rest) = after_keyword(without_comments(text), "set")
         && let Some((_, value)) = rest.split_once('=')
         && !value.trim_start().starts_with(['\'', '"'])

@@ -1,8 +1,11 @@
 //! The syntax tree of statements.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Cte, Expression, FileFormat, FileOptions, FromClause, Name, ObjectName, Query};
+use super::{
+    Cte, Expression, FileFormat, FileOptions, FileSystem, FromClause, Name, ObjectName, Query,
+};
 use crate::base::dialect::Feature;
 use crate::base::error::Position;
 use crate::types::DataType;
@@ -41,6 +44,8 @@ pub enum Statement {
         formatted: bool,
         statement: Box<Statement>,
     },
+    /// The statement is as that of `Explain`.
+    ExplainDependency(Box<Statement>),
     CreateDatabase {
         name: Name,
         if_not_exists: bool,
@@ -134,6 +139,64 @@ pub enum Statement {
     ImportDatabase {
         path: String,
     },
+    /// A permanent function, whose name may have a database and a dot before it.
+    CreateFunction {
+        name: Name,
+        class: String,
+        or_replace: bool,
+        if_not_exists: bool,
+    },
+    DropFunction {
+        name: Name,
+        if_exists: bool,
+    },
+    Routine(RoutineChange),
+    /// `ADD JAR path ...`, `LIST FILES` and the like.
+    Resource {
+        action: ResourceAction,
+        kind: ResourceKind,
+        paths: Vec<String>,
+    },
+    /// The words after `dfs`.
+    Dfs(Vec<String>),
+    /// The text after `!`.
+    Program(String),
+    /// A statement about something that only a cluster has, such as roles or indexes, and which
+    /// changes no answer there. It has the words that say which.
+    ClusterOnly(String),
+}
+
+/// A change to the functions and macros of one connection.
+#[derive(Clone, Debug)]
+pub enum RoutineChange {
+    CreateFunction { name: Name, class: String },
+    DropFunction { name: Name, if_exists: bool },
+    CreateMacro(Arc<Macro>),
+    DropMacro { name: Name, if_exists: bool },
+}
+
+#[derive(Debug)]
+pub struct Macro {
+    pub name: Name,
+    /// One without a type takes a value of any.
+    pub parameters: Vec<(Name, Option<DataType>)>,
+    pub body: Expression,
+    /// The body's text.
+    pub sql: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResourceAction {
+    Add,
+    Delete,
+    List,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResourceKind {
+    File,
+    Jar,
+    Archive,
 }
 
 #[derive(Clone, Debug)]
@@ -143,9 +206,24 @@ pub enum DataStatement {
     Update(Box<Update>),
     Delete(Box<DeleteStatement>),
     Merge(Box<Merge>),
-    CopyFrom { table: ObjectName, columns: Vec<Name>, path: FilePath, options: FileOptions },
-    CopyTo { query: Box<Query>, path: FilePath, options: FileOptions },
-    Load { path: FilePath, overwrite: bool, table: ObjectName, partition: PartitionSpec },
+    CopyFrom {
+        table: ObjectName,
+        columns: Vec<Name>,
+        path: FilePath,
+        options: FileOptions,
+    },
+    CopyTo {
+        query: Box<Query>,
+        path: FilePath,
+        options: FileOptions,
+    },
+    Load {
+        path: FilePath,
+        file_system: FileSystem,
+        overwrite: bool,
+        table: ObjectName,
+        partition: PartitionSpec,
+    },
 }
 
 impl DataStatement {
@@ -188,6 +266,7 @@ pub enum InsertDestination {
     },
     Directory {
         path: FilePath,
+        file_system: FileSystem,
         format: FileFormat,
     },
 }
@@ -255,6 +334,8 @@ pub struct CreateTable {
     pub clustering: Option<Clustering>,
     pub skew: Option<SkewedBy>,
     pub file_format: FileFormat,
+    /// Whether it says STORED AS, even of the default.
+    pub names_format: bool,
     pub location: Option<FilePath>,
     pub comment: Option<String>,
     pub properties: Properties,
@@ -279,6 +360,7 @@ impl CreateTable {
             clustering: None,
             skew: None,
             file_format: FileFormat::default(),
+            names_format: false,
             location: None,
             comment: None,
             properties: Properties::new(),
@@ -354,12 +436,13 @@ pub enum AlterAction {
         keys: Vec<String>,
         if_exists: bool,
     },
-    AddColumns(Vec<ColumnDefinition>),
-    ReplaceColumns(Vec<ColumnDefinition>),
+    AddColumns(Vec<ColumnDefinition>, Cascade),
+    ReplaceColumns(Vec<ColumnDefinition>, Cascade),
     ChangeColumn {
         old: Name,
         new: Box<ColumnDefinition>,
         place: Option<ColumnPlace>,
+        cascade: Cascade,
     },
     RenameColumn {
         old: Name,
@@ -381,13 +464,15 @@ pub enum AlterAction {
     },
     /// The new key of the statement's partition.
     RenamePartition(PartitionSpec),
+    /// Takes these partitions from the table of that name.
+    ExchangePartition(PartitionSpec, ObjectName),
     Cluster(Clustering),
     NotClustered,
     NotSorted,
     /// `None` is `NOT SKEWED`.
     Skew(Option<SkewedBy>),
-    /// In lower case, as [`FileFormat::stored_as`].
-    SetFileFormat(Option<String>),
+    /// As [`FileFormat::stored_as`], and the class of a SerDe if that is given too.
+    SetFileFormat(Option<String>, Option<String>),
     /// `SET SERDE class [WITH SERDEPROPERTIES (...)]`, or `SET SERDEPROPERTIES (...)`.
     SetSerde {
         class: Option<String>,
@@ -395,11 +480,19 @@ pub enum AlterAction {
     },
     SetLocation(FilePath),
     Compact(CompactionKind),
-    /// Changes nothing: `TOUCH`, or the addition of a constraint that is not enforced.
+    /// Changes nothing: `TOUCH`, a constraint that is not enforced, or a change to what only a
+    /// cluster keeps, such as an owner or an archive.
     Touch,
     /// This and the next are for materialized views only.
     Rebuild,
     SetRewrite(bool),
+}
+
+/// Whether a change of columns says CASCADE, without which Hive leaves old partitions as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cascade {
+    ToPartitions,
+    TableOnly,
 }
 
 #[derive(Clone, Debug)]
@@ -434,6 +527,7 @@ pub enum Show {
         limit: Option<u64>,
     },
     CreateTable(ObjectName),
+    CreateDatabase(Name),
     Properties {
         table: ObjectName,
         key: Option<String>,

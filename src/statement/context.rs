@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::local_files::LocalFiles;
+use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::memory::MemoryBudget;
 use crate::base::settings::Settings;
 use crate::base::settings::keys::DROP_IGNORES_MISSING;
-use crate::binder::{BindContext, Binder, Files};
+use crate::binder::{BindContext, Binder, Declarations, Files};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table};
 use crate::expr::CallContext;
+use crate::files::Paths;
 use crate::plan::Values;
 use crate::sql;
 use crate::sql::TableName;
@@ -22,7 +24,9 @@ pub struct StatementContext<'a> {
     pub call: CallContext,
     pub memory: Arc<MemoryBudget>,
     pub parameters: &'a [(Scalar, DataType)],
+    pub declarations: Arc<Declarations>,
     pub file_access: bool,
+    pub allows_scripts: bool,
     pub read_only_transaction: bool,
     /// Makes the rows of a table of `information_schema` or `sys`, if that is what the name stands
     /// for.
@@ -32,6 +36,16 @@ pub struct StatementContext<'a> {
 impl StatementContext<'_> {
     pub fn settings(&self) -> &Settings {
         &self.request.settings
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        Dialect::of(self.settings())
+    }
+
+    /// What the statement's paths mean. It fails without file access.
+    pub fn paths(&self) -> Result<Paths> {
+        self.require_file_access()?;
+        Ok(Paths::of(self.settings()))
     }
 
     /// Lends `work` a binder, and passes on its warnings.
@@ -57,13 +71,16 @@ impl StatementContext<'_> {
         work: impl FnOnce(&mut Binder) -> Result<T>,
     ) -> Result<T> {
         let system_table = &|name: &TableName| (self.system_table)(self, snapshot, name);
-        let files = self.file_access.then_some(&LocalFiles as &dyn Files);
+        let local_files = LocalFiles(Paths::of(self.settings()));
+        let files = self.file_access.then_some(&local_files as &dyn Files);
         let parameters = self.parameters;
         work(&mut Binder::new(BindContext {
             snapshot,
             call: &self.call,
             parameters,
             files,
+            declarations: &self.declarations,
+            allows_scripts: self.allows_scripts,
             system_table,
         }))
     }

@@ -1,28 +1,48 @@
 //! Answers the binder's questions about files from the local file system.
 
+use std::path::PathBuf;
+
 use crate::base::dialect::OnLoss;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::binder::{FileRequest, Files};
-use crate::files::{self, FileSet, FileTarget};
-use crate::sql::{FileFormat, FileOptions};
+use crate::files::{self, FileSet, FileTarget, Paths};
+use crate::sql::{FileFormat, FileOptions, FileSystem};
 use crate::types::DataType;
 
-pub struct LocalFiles;
+pub struct LocalFiles(pub Paths);
+
+impl LocalFiles {
+    /// The paths of skep's own statements are local ones, unless they name the cluster.
+    fn local(&self, path: &str) -> Result<String> {
+        if !path.contains(":/") {
+            return Ok(path.into());
+        }
+        Ok(self.0.resolve(path, FileSystem::Local)?.to_string_lossy().into())
+    }
+
+    fn all_local(&self, paths: &[String]) -> Result<Vec<String>> {
+        paths.iter().map(|path| self.local(path)).collect()
+    }
+}
 
 impl Files for LocalFiles {
+    fn paths(&self) -> &Paths {
+        &self.0
+    }
+
     fn open(&self, request: FileRequest) -> Result<FileSet> {
         match request {
             FileRequest::Query { patterns, format, options } => {
-                FileSet::open(patterns, format, options)
+                FileSet::open(&self.all_local(patterns)?, format, options)
             }
             FileRequest::Copy { patterns, options, columns } => {
-                FileSet::open_as(patterns, options, columns)
+                FileSet::open_as(&self.all_local(patterns)?, options, columns)
             }
             FileRequest::Load { pattern, table, columns, on_loss } => {
-                FileSet::open_for_load(pattern, table, columns, on_loss)
+                FileSet::open_for_load(&pattern.to_string_lossy(), table, columns, on_loss)
             }
             FileRequest::External { table, partitions, on_loss } => {
-                FileSet::open_external(table, partitions, on_loss)
+                FileSet::open_external(table, partitions, &self.0, on_loss)
             }
         }
     }
@@ -34,24 +54,25 @@ impl Files for LocalFiles {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<FileTarget> {
-        FileTarget::for_copy(path, options, columns, on_loss)
+        FileTarget::for_copy(&self.local(path)?, options, columns, on_loss)
     }
 
     fn directory_target(
         &self,
-        path: &str,
+        folder: PathBuf,
         format: &FileFormat,
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<FileTarget> {
-        FileTarget::for_directory(path, format, columns, on_loss)
-    }
-
-    fn absolute_location(&self, location: &str) -> Result<String> {
-        files::absolute_location(location)
+        FileTarget::for_directory(folder, format, columns, on_loss)
     }
 
     fn holds_data(&self, location: &str) -> bool {
-        files::holds_data(location)
+        self.0.resolve(location, FileSystem::Cluster).is_ok_and(|folder| files::holds_data(&folder))
+    }
+
+    fn read_text(&self, location: &str) -> Result<String> {
+        let text = std::fs::read_to_string(self.0.resolve(location, FileSystem::Cluster)?);
+        text.map_err(|error| Error::from(error).context(format_args!("cannot read {location}")))
     }
 }

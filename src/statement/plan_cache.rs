@@ -13,6 +13,7 @@ use super::execution::{ReadyPlan, ViewFinder};
 use super::output::Output;
 use crate::base::error::Result;
 use crate::base::settings::Settings;
+use crate::binder::Declarations;
 use crate::catalog::{Snapshot, SnapshotVersion};
 use crate::sql::Query;
 use crate::transaction::Attempt;
@@ -31,6 +32,8 @@ struct PlanInputs {
     database: String,
     /// A registered function may hide a built-in one. A plan that calls one is never kept.
     function_names: Vec<String>,
+    /// So may a macro. These are compared by address, as the settings are.
+    declarations: Arc<Declarations>,
     parameters: Vec<(Scalar, DataType)>,
 }
 
@@ -48,6 +51,7 @@ impl PlanInputs {
                 .iter()
                 .map(|function| function.name.clone())
                 .collect(),
+            declarations: context.declarations.clone(),
             parameters: context.parameters.to_vec(),
         })
     }
@@ -62,6 +66,7 @@ impl PlanInputs {
             && self.memory_limit == other.memory_limit
             && self.database == other.database
             && self.function_names == other.function_names
+            && Arc::ptr_eq(&self.declarations, &other.declarations)
             && self.parameters.len() == other.parameters.len()
             && self.parameters.iter().zip(&other.parameters).all(is_identical)
     }

@@ -8,14 +8,11 @@ use super::access::{StatementAccess, Wait};
 use super::effects::RequiredLocks;
 use super::policy::{Intent, LockPolicy, is_lockable, is_stored};
 use super::request::StatementRequest;
-use crate::base::error::{ErrorKind, Result, bail};
+use crate::base::error::{ErrorKind, Result, bail, error};
 use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
 use crate::exec::Execution;
 use crate::plan::Operator;
 use crate::sql::TableName;
-
-/// The ids of temporary tables start here, so that they differ from any in a file.
-const FIRST_TEMPORARY_ID: u64 = 1 << 63;
 
 /// Where a statement runs, which decides what it does about a lock that is not free.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +46,16 @@ impl<'a> Attempt<'a> {
         self.scope == AttemptScope::Autocommit
     }
 
+    /// Fails within a transaction, which could not take back what is done to a table's files.
+    pub fn require_autocommit(&self, table: &Table) -> Result<()> {
+        if !self.may_restart() {
+            let error =
+                error!(Invalid, "the files of {} cannot be changed in a transaction", table.name);
+            return Err(error.with_hint("ROLLBACK could not restore them; COMMIT first"));
+        }
+        Ok(())
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -62,6 +69,13 @@ impl<'a> Attempt<'a> {
         let operators = operators
             .iter()
             .filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+        for operator in operators.clone() {
+            if let Operator::Write(write) = operator
+                && write.table.is_external()
+            {
+                self.require_autocommit(&write.table)?;
+            }
+        }
         self.record_reads_and_overwrites(operators.clone(), named);
         let needs = RequiredLocks {
             write_lock: operators.clone().any(writes_to_file),
@@ -150,7 +164,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn new_temporary_table_id(&self) -> TableId {
-        TableId(FIRST_TEMPORARY_ID + self.access.connection.warehouse.new_id())
+        TableId(TableId::FIRST_TEMPORARY.0 + self.access.connection.warehouse.new_id())
     }
 
     pub fn new_table_id(&self) -> Result<TableId> {

@@ -100,10 +100,9 @@ impl Compactor<'_> {
         run: Run,
     ) -> Result<Option<Run>> {
         let alone = Partition {
-            key: partition.key.clone(),
             layout: partition.layout.clone(),
             runs: vec![run],
-            location: None,
+            ..Partition::empty(table, partition.key.clone())
         };
         exec::merge_runs(table, &alone, &self.execution(catalog))
     }

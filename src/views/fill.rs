@@ -25,7 +25,7 @@ use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::optimizer::StarJoin;
 use crate::plan::{
-    Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write,
+    Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write, WriteRoute,
 };
 use crate::sql::Arithmetic;
 use crate::statement::{self, NO_VIEWS, StatementContext};
@@ -73,6 +73,7 @@ fn extend_copy(
     // The old rows are the first branch, and so keep their numbers, which the links hold.
     let union = Operator::Union(Union { fields: fields.clone(), branches: vec![held, added] });
     let write = Write {
+        route: WriteRoute::Direct,
         table: copy.clone(),
         columns: fields,
         partition: Vec::new(),
@@ -321,6 +322,7 @@ fn write(
         .map(PartitionValue::Dynamic)
         .collect();
     let write = Write {
+        route: WriteRoute::Direct,
         table: table.clone(),
         columns,
         partition,

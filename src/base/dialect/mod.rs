@@ -45,6 +45,8 @@ pub struct Dialect {
     pub null_order: NullOrder,
     pub lone_having: LoneHaving,
     pub table_files: TableFiles,
+    /// That of a table without the property `bucketing_version`.
+    pub bucket_hash: BucketingVersion,
     pub unknown_names: UnknownNames,
     pub values: ValueRules,
     pub refusals: Refusals,
@@ -120,6 +122,13 @@ pub enum TableFiles {
     Imitated,
 }
 
+/// Which of Hive's two hashes puts rows in the buckets of files, and of TABLESAMPLE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BucketingVersion {
+    First,
+    Second,
+}
+
 /// What becomes of a variable without a value, or of a setting that looks misspelt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnknownNames {
@@ -140,6 +149,7 @@ impl Default for Dialect {
             null_order: NullOrder::Greatest,
             lone_having: LoneHaving::OneGroup,
             table_files: TableFiles::Hidden,
+            bucket_hash: BucketingVersion::Second,
             unknown_names: UnknownNames::Refuse,
             values: ValueRules::of(Emulation::Off),
             refusals: Refusals::default(),
@@ -158,6 +168,10 @@ impl Dialect {
                 on_ambiguity: OnAmbiguity::Accept,
                 lone_having: LoneHaving::Filter,
                 table_files: TableFiles::Imitated,
+                bucket_hash: match emulation {
+                    Emulation::Hive2 => BucketingVersion::First,
+                    _ => BucketingVersion::Second,
+                },
                 unknown_names: UnknownNames::Accept,
                 values: ValueRules::of(emulation),
                 ..Self::default()

@@ -50,6 +50,9 @@ keys! {
     SORT_MERGE_UNCONDITIONAL: Option<bool> = None;
         "hive.auto.convert.sortmerge.join.noconditionaltask",
         "Ask for sort-merge bucket joins";
+    IGNORE_ERRORS: bool = false;
+        "hive.cli.errors.ignore",
+        "The shell goes on after an error, as with --continue";
     PRINT_HEADER: bool = false;
         "hive.cli.print.header",
         "Print column names above tsv output";

@@ -2,7 +2,7 @@
 //!
 //! A write adds one run to each partition that it has rows for. Rows for a single partition that
 //! has no layout go straight to `store`; any others are first put in order by `scatter` where that
-//! is quicker, or by `arrange`.
+//! is quicker, or by `arrange`. The rows of an external table go to `external` instead.
 //!
 //! Invariants:
 //! - Every run has the layout that is recorded with it, whichever statement wrote it.
@@ -11,12 +11,14 @@
 mod arrange;
 mod compact;
 mod delete;
+mod external;
 mod groups;
 mod input;
 mod layout;
 mod partitions;
 mod scatter;
 mod store;
+mod text;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -31,7 +33,7 @@ use super::OperatorContext;
 use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition};
-use crate::plan::{PartitionValue, PhysicalPlan, Write};
+use crate::plan::{PartitionValue, PhysicalPlan, Write, WriteRoute};
 use crate::storage::columnar::Run;
 use groups::BucketSlot;
 use input::{StoredColumns, WriteInput, input_position};
@@ -50,7 +52,8 @@ pub fn run_write(
         PartitionValue::Dynamic(field) => Some(position(field)),
         PartitionValue::Static(_) => None,
     });
-    let positions = write.columns.iter().map(position).collect::<Result<_>>()?;
+    let mut positions: Vec<_> = write.columns.iter().map(position).collect::<Result<_>>()?;
+    let bucket = positions.split_off(write.table.columns.len()).pop();
     let input = WriteInput {
         table: &write.table,
         source,
@@ -59,7 +62,21 @@ pub fn run_write(
         estimated_rows: from.estimated_rows,
         estimated_bytes: from.estimated_bytes,
     };
+    match &write.route {
+        WriteRoute::Direct => store(write, input, context),
+        WriteRoute::ThroughText(lines) => {
+            let changed = text::ChangedValues::default();
+            store(write, text::through_text(input, lines, &changed), context)?;
+            if let Some(lost) = changed.lock().take() {
+                context.warn(lost.warning(&write.table.name));
+            }
+            Ok(())
+        }
+        WriteRoute::Files(target) => external::write_files(write, target, input, bucket, context),
+    }
+}
 
+fn store(write: &Write, input: WriteInput, context: &OperatorContext) -> Result<()> {
     let targets = TargetPartitions::new(write, context)?;
     // A wholly static partition is written, and so created or emptied, even if no row arrives.
     let mut static_layout = None;
@@ -94,7 +111,7 @@ fn record_changes(
         let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();
         let table = write.table.clone();
         let layout = found.layouts[target.layout].clone();
-        let partition = Partition { key, layout, runs, location: None };
+        let partition = Partition { layout, runs, ..Partition::empty(&table, key) };
         if write.counted {
             context.execution.report.rows_changed.fetch_add(partition.rows(), Relaxed);
         }

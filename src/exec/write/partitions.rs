@@ -71,8 +71,8 @@ impl<'a> TargetPartitions<'a> {
         self.found.lock().layouts[number].clone()
     }
 
-    /// The partition with these values in its dynamic columns.
-    pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<TargetPartition> {
+    /// The whole key of the partition with these values in its dynamic columns.
+    pub fn key(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Vec<Scalar> {
         // A materialized view answers for its query, so it keeps every string as it is.
         let is_view = self.write.table.materialized().is_some();
         let settings = self.context.settings();
@@ -83,7 +83,12 @@ impl<'a> TargetPartitions<'a> {
                 value => as_partition_value(value, settings),
             },
         };
-        let key: Vec<_> = self.write.partition.iter().map(value).collect();
+        self.write.partition.iter().map(value).collect()
+    }
+
+    /// The partition with these values in its dynamic columns.
+    pub fn find(&self, dynamic: impl Iterator<Item = Scalar>) -> Result<TargetPartition> {
+        let key = self.key(dynamic);
         let mut found = self.found.lock();
         if let Some(target) = found.partitions.get(&key) {
             return Ok(*target);

@@ -120,6 +120,7 @@ mod tests {
         let bench = Bench::new();
         let partition = Partition {
             key: Vec::new(),
+            undeclared_columns: Vec::new(),
             layout,
             runs: vec![bench.integers(groups)],
             location: None,

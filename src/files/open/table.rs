@@ -11,16 +11,19 @@ use crate::base::error::{Result, bail, error};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
 use crate::files::content::{Opening, Unreadable};
 use crate::files::detect;
+use crate::files::format::Format;
+use crate::files::formats::HiveText;
 use crate::files::input::InputFile;
-use crate::files::listing::{list, list_folder, local_path};
+use crate::files::listing::{list, list_folder};
 use crate::files::options::ReadOptions;
-use crate::files::partitions::partition_folder;
+use crate::files::partitions::{partition_folder, table_folder};
+use crate::files::paths::Paths;
 use crate::files::policy::FaultPolicy;
 use crate::files::properties::{is_true, property};
-use crate::files::set::{FileColumnOrigin, FileSet, MemberFile};
+use crate::files::set::{FileColumnOrigin, FileSet, MemberFile, SetColumn};
 use crate::files::values::Spelling;
 use crate::sql::FileOptions;
-use crate::types::Scalar;
+use crate::types::{DataType, Scalar};
 
 impl FileSet {
     /// `COPY t FROM`: the columns are `columns`, in their types, except any with a default that no
@@ -103,20 +106,16 @@ impl FileSet {
     pub fn open_external(
         table: &Table,
         partitions: &[Arc<Partition>],
+        paths: &Paths,
         on_loss: OnLoss,
     ) -> Result<Self> {
         let TableKind::External { location } = &table.kind else {
             bail!(Internal, "{} is not external", table.name)
         };
         let ExternalFiles { files, missing_folders } =
-            ExternalFiles::list(table, location, partitions)?;
+            ExternalFiles::list(table, partitions, paths)?;
         let columns: Vec<_> = table.all_columns().cloned().collect();
-        let policy = if on_loss == OnLoss::Fail {
-            FaultPolicy::NullIfMalformed
-        } else {
-            FaultPolicy::NullOrCut
-        };
-        let options = declared_options(table, policy);
+        let options = declared_options(table, external_policy(on_loss));
         let open =
             |input: &InputFile, opening: Opening| detect::open_declared(input, table, opening);
         let mut set = open_with_columns(location.clone(), files, &columns, &options, &open)?;
@@ -125,6 +124,29 @@ impl FileSet {
             set.add_missing_folder(folder, table, on_loss);
         }
         Ok(set.finished())
+    }
+
+    /// One file of Hive text, which has `table.columns` and is read as an external table's is.
+    pub fn open_lines(input: InputFile, table: &Table, on_loss: OnLoss) -> Result<Self> {
+        let description = input.name.to_string();
+        let file = TableFile { input, constants: vec![None; table.columns.len()] };
+        let options = declared_options(table, external_policy(on_loss));
+        let open =
+            |input: &InputFile, opening: Opening| HiveText.open_declared(input, table, opening);
+        Ok(open_with_columns(description, vec![file], &table.columns, &options, &open)?.finished())
+    }
+
+    /// Adds a last column, whose value in each file is what `name_of` makes of the file's path.
+    pub fn add_file_names(&mut self, column: &str, name_of: impl Fn(&Path) -> String) {
+        self.columns.push(SetColumn {
+            name: column.into(),
+            data_type: DataType::String,
+            not_null: true,
+        });
+        for member in &mut self.members {
+            let name = name_of(Path::new(&*member.input.name));
+            member.origins.push(FileColumnOrigin::Constant(Scalar::text(name)));
+        }
     }
 
     /// The error waits for a scan, so that a query whose filters leave this partition out still
@@ -164,16 +186,16 @@ struct ExternalFiles {
 }
 
 impl ExternalFiles {
-    fn list(table: &Table, location: &str, partitions: &[Arc<Partition>]) -> Result<Self> {
+    fn list(table: &Table, partitions: &[Arc<Partition>], paths: &Paths) -> Result<Self> {
         let mut found = Self::default();
         for partition in partitions {
             // The partition columns come last, and its key fills them.
             let mut constants = vec![None; table.columns.len()];
             constants.extend(partition.key.iter().cloned().map(Some));
-            found.add_folder(&partition_folder(table, partition)?, constants)?;
+            found.add_folder(&partition_folder(table, partition, paths)?, constants)?;
         }
         if partitions.is_empty() {
-            let folder = local_path(location)?;
+            let folder = table_folder(table, paths)?;
             let constants = vec![None; table.all_columns().count()];
             if table.partition_columns.is_empty() {
                 found.add_folder(&folder, constants)?;
@@ -199,6 +221,13 @@ impl ExternalFiles {
             }
         }
         Ok(())
+    }
+}
+
+fn external_policy(on_loss: OnLoss) -> FaultPolicy {
+    match on_loss {
+        OnLoss::Fail => FaultPolicy::NullIfMalformed,
+        OnLoss::Count => FaultPolicy::NullOrCut,
     }
 }
 

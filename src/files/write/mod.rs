@@ -5,13 +5,18 @@
 //! is complete.
 
 mod access;
-
+mod addition;
+mod load;
 mod output;
 mod replace;
+mod site;
 mod staging;
 mod target;
+mod unpublished;
 
+pub use load::LoadedFiles;
 pub use output::ExportFiles;
-pub use replace::Replace;
-pub use staging::{StagedFolder, Unpublished};
+pub use replace::{Deletable, Replace, entries_below};
+pub use staging::StagedFolder;
 pub use target::{ExportTimestamps, FileLayout, FileTarget, spark_type};
+pub use unpublished::{Placement, Unpublished};

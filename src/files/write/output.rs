@@ -16,7 +16,7 @@ use crate::base::error::{Result, bail, error};
 use crate::files::encoder::{EncodedRows, FileSpec, FileWriter, LostValues, cannot_write};
 use crate::files::names::shown;
 use crate::types::format::{DEFAULT_PARTITION, partition_name};
-use crate::types::{Batch, DataType, Scalar};
+use crate::types::{Batch, Column, DataType, Scalar};
 
 /// The most files that one statement writes.
 const MAX_FILES: usize = 1_000_000;
@@ -41,6 +41,7 @@ impl ExportFiles {
             TargetKind::Folder(replace) => {
                 Staging::Folder(StagedFolder::new(&target.path, replace, cancel)?)
             }
+            TargetKind::Table => Staging::ByCaller,
             TargetKind::Staged => {
                 fs::create_dir_all(&target.path)
                     .map_err(|error| cannot_write(&target.path, error))?;
@@ -106,18 +107,15 @@ impl ExportFiles {
 
     /// Fails for values that will not read back, or counts them for a warning.
     fn lose(&mut self, more: LostValues) -> Result<()> {
-        match (self.target.on_loss, &mut self.lost) {
-            (OnLoss::Fail, _) => {
-                return Err(error!(Data, "cannot write {}, {}", self.target, more.first)
-                    .with_hint(more.hint));
-            }
-            (OnLoss::Count, Some(lost)) => lost.count += more.count,
-            (OnLoss::Count, None) => self.lost = Some(more),
+        if self.target.on_loss == OnLoss::Fail {
+            let error = error!(Data, "cannot write {}, {}", self.target, more.first);
+            return Err(error.with_hint(more.hint));
         }
+        more.add_to(&mut self.lost);
         Ok(())
     }
 
-    /// Begins a file, and returns its number.
+    /// Begins a file, and returns its number. A table's file is named by its whole hidden path.
     pub fn create(&mut self, name: &Path) -> Result<usize> {
         if self.files.len() == MAX_FILES {
             bail!(Limit, "the export would write more than {MAX_FILES} files");
@@ -135,8 +133,25 @@ impl ExportFiles {
         };
         created.map_err(|error| cannot_write(&self.target.path.join(name), error))?;
         let writer = self.target.encoder.create(Box::new(sink), self.spec())?;
+        let file = self.files.len();
         self.files.push(Some(writer));
-        Ok(self.files.len() - 1)
+        self.append_names(file, self.target.skipped_lines.0)?;
+        Ok(file)
+    }
+
+    /// Appends lines of the columns' names, for a reader to skip.
+    fn append_names(&mut self, file: usize, lines: usize) -> Result<()> {
+        if lines == 0 {
+            return Ok(());
+        }
+        let names = self.columns.iter().map(|(name, _)| name);
+        let as_text: Vec<_> = names.clone().map(|name| (name.clone(), DataType::String)).collect();
+        let column = |name: &String| Column::constant(&name[..].into(), &DataType::String, lines);
+        let rows = Batch::new(names.map(column).collect(), lines);
+        let mut chunk =
+            self.target.encoder.encode(&rows, FileSpec { columns: &as_text, ..self.spec() })?;
+        chunk.lost = None;
+        self.append(file, chunk)
     }
 
     /// `rows` has the columns that are in the files, and is not empty.
@@ -156,6 +171,9 @@ impl ExportFiles {
 
     /// Closing a file again does nothing.
     pub fn close(&mut self, file: usize) -> Result<()> {
+        if self.files[file].is_some() {
+            self.append_names(file, self.target.skipped_lines.1)?;
+        }
         let Some(writer) = self.files[file].take() else { return Ok(()) };
         writer.finish().map_err(|error| cannot_write(&self.target.path, error))
     }
@@ -165,12 +183,7 @@ impl ExportFiles {
         for file in 0..self.files.len() {
             self.close(file)?;
         }
-        let warning = self.lost.map(|LostValues { count, first, .. }| {
-            format!(
-                "{}: {count} of the values will not read back as they are; the first: {first}",
-                self.target
-            )
-        });
+        let warning = self.lost.map(|lost| lost.warning(&self.target));
         Ok((self.staging, warning))
     }
 }

@@ -64,6 +64,39 @@ pub fn refuse_database(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Which files a command that names them may delete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletable {
+    /// Those that an overwrite would replace.
+    DataFiles,
+    /// Any but a database. It is for a user who may run programs, and so could delete them anyway.
+    AnyFiles,
+}
+
+impl Deletable {
+    /// Fails unless the file, or all in the folder, may be deleted.
+    pub fn check(self, path: &Path) -> Result<()> {
+        let kind = path.symlink_metadata()?.file_type();
+        let below = if kind.is_dir() { entries_below(path)? } else { Vec::new() };
+        let below =
+            below.into_iter().map(|entry| FolderEntry { path: path.join(entry.path), ..entry });
+        for entry in below.chain([FolderEntry { path: path.into(), kind }]) {
+            if entry.kind.is_file() {
+                refuse_database(&entry.path)?;
+            }
+            if self == Self::DataFiles && !entry.kind.is_dir() && !Replace::DataFiles.allows(&entry)
+            {
+                let name = entry.path.display();
+                let error = error!(Forbidden, "{name} is not a data file of skep, Hive or Spark");
+                return Err(
+                    error.with_hint("skep hive, or --allow-scripts, lets dfs change any file")
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Replace {
     /// Fails unless `target`, an absolute path through no links, is absent or may be replaced.
     pub fn check_target(self, target: &Path) -> Result<()> {

@@ -21,61 +21,10 @@ use tempfile::{Builder, TempDir, TempPath};
 
 use super::access;
 use super::replace::{Replace, entries_below, refuse_database};
-use crate::base::cancel::{Cancel, PendingCleanup};
-use crate::base::error::{Error, Result, bail, error};
+use super::site::{PREFIX, Site, sync};
+use crate::base::cancel::Cancel;
+use crate::base::error::{Error, Result, bail};
 use crate::files::encoder::cannot_write;
-
-const PREFIX: &str = ".skep-writing-";
-
-/// Where output will be. The folders that had to be made on the way are removed again if they stay
-/// empty.
-#[derive(Debug)]
-struct Site {
-    /// Absolute, and through no links.
-    target: PathBuf,
-    parent: PathBuf,
-    /// Innermost first.
-    made_folders: Vec<PathBuf>,
-    _cleanup: PendingCleanup,
-}
-
-impl Site {
-    fn prepare(path: &Path, cancel: &Cancel) -> Result<Self> {
-        let cleanup = cancel.pending_cleanup()?;
-        let mut made_folders = Vec::new();
-        let target = path.canonicalize().or_else(|_| {
-            // The target does not exist yet. Its parent is made, so that links on the way can be
-            // resolved.
-            let absolute = std::path::absolute(path)?;
-            let (parent, name) = absolute
-                .parent()
-                .zip(absolute.file_name())
-                .ok_or(io::ErrorKind::InvalidFilename)?;
-            made_folders.extend(
-                parent.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from),
-            );
-            fs::create_dir_all(parent)?;
-            io::Result::Ok(parent.canonicalize()?.join(name))
-        });
-        let target = target.map_err(|error| cannot_write(path, error))?;
-        let parent = target
-            .parent()
-            .ok_or_else(|| error!(Invalid, "the root folder cannot be written over"))?
-            .into();
-        Ok(Self { target, parent, made_folders, _cleanup: cleanup })
-    }
-}
-
-impl Drop for Site {
-    fn drop(&mut self) {
-        // This fails, as it should, once the output is in them.
-        let _ = self.made_folders.iter().try_for_each(fs::remove_dir);
-    }
-}
-
-fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
-}
 
 /// The number of the open file that a name such as `/dev/stderr` stands for.
 pub fn descriptor(path: &Path) -> Option<u32> {
@@ -134,7 +83,7 @@ impl StagedFile {
         &self.staged
     }
 
-    fn publish(self) -> Result<()> {
+    pub(super) fn publish(self) -> Result<()> {
         let target = &self.site.target;
         let failed = |error| cannot_write(target, error);
         // All that can be refused comes before the rename.
@@ -173,11 +122,7 @@ impl StagedFolder {
     pub fn new(path: &Path, replace: Replace, cancel: &Cancel) -> Result<Self> {
         let site = Site::prepare(path, cancel)?;
         replace.check_target(&site.target)?;
-        let holder = Builder::new()
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(&site.parent);
-        let holder = holder.map_err(|error| cannot_write(path, error.kind().into()))?;
+        let holder = site.holder()?;
         let staged = Self { replace, state: SwapState::Hidden, holder, site };
         fs::create_dir(staged.path()).map_err(|error| cannot_write(path, error))?;
         Ok(staged)
@@ -209,7 +154,7 @@ impl StagedFolder {
 
     /// Puts the folder in its place, and keeps the old one. After an error, `swap_back` restores
     /// it.
-    fn swap_in(&mut self) -> Result<()> {
+    pub(super) fn swap_in(&mut self) -> Result<()> {
         let hidden = self.path();
         let target = self.site.target.clone();
         let failed = |error| cannot_write(&target, error);
@@ -239,7 +184,7 @@ impl StagedFolder {
     }
 
     /// Undoes `swap_in`, and deletes the new files. It does nothing if there was no swap.
-    fn swap_back(&mut self) -> Result<()> {
+    pub(super) fn swap_back(&mut self) -> Result<()> {
         let undone = match std::mem::replace(&mut self.state, SwapState::Hidden) {
             SwapState::Hidden => return Ok(()),
             SwapState::Created => fs::rename(self.target(), self.path()),
@@ -267,7 +212,7 @@ impl StagedFolder {
     }
 
     /// Makes the swap final. It cannot fail: what it cannot delete, it names in a warning.
-    fn delete_old(mut self) -> Option<String> {
+    pub(super) fn delete_old(mut self) -> Option<String> {
         if std::mem::replace(&mut self.state, SwapState::Hidden) != SwapState::Swapped {
             return None;
         }
@@ -319,62 +264,6 @@ pub enum Staging {
     ByCaller,
 }
 
-/// The finished exports of one statement. They take their places before its tables commit, and give
-/// them up again if that fails.
-#[derive(Debug, Default)]
-pub struct Unpublished {
-    folders: Vec<StagedFolder>,
-    /// A statement that writes a single file writes nothing else, so this never has to be undone.
-    file: Option<StagedFile>,
-}
-
-impl Unpublished {
-    pub fn add(&mut self, staging: Staging) -> Result<()> {
-        match staging {
-            Staging::Folder(folder) => {
-                let new = folder.target();
-                let mut earlier = self.folders.iter().map(StagedFolder::target);
-                if let Some(other) =
-                    earlier.find(|other| other.starts_with(new) || new.starts_with(other))
-                {
-                    bail!(
-                        Invalid,
-                        "the statement writes to both {} and {}, and one would replace the other",
-                        other.display(),
-                        new.display()
-                    );
-                }
-                self.folders.push(folder);
-            }
-            Staging::File(file) => self.file = Some(file),
-            Staging::InPlace | Staging::ByCaller => {}
-        }
-        Ok(())
-    }
-
-    /// Puts everything in its place. [`Self::confirm`] or [`Self::withdraw`] must follow.
-    pub fn swap_in(&mut self) -> Result<()> {
-        for folder in &mut self.folders {
-            folder.swap_in()?;
-        }
-        self.file.take().map_or(Ok(()), StagedFile::publish)
-    }
-
-    /// Deletes what was replaced, and returns any warnings.
-    pub fn confirm(self) -> Vec<String> {
-        self.folders.into_iter().filter_map(StagedFolder::delete_old).collect()
-    }
-
-    /// Puts back what was replaced, and deletes the new files.
-    pub fn withdraw(self) -> Result<()> {
-        // The last goes first, since an earlier one may have made the parent that they share.
-        for mut folder in self.folders.into_iter().rev() {
-            folder.swap_back()?;
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -408,22 +297,5 @@ mod tests {
         assert!(staged.delete_old().unwrap().contains("is left in"));
         assert_eq!(fs::read_to_string(late).unwrap(), "mine");
         assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "new");
-    }
-
-    #[test]
-    fn withdrawing_restores_every_target() {
-        let root = TempDir::new().unwrap();
-        let mut exports = Unpublished::default();
-        exports.add(Staging::Folder(staged_over_old_data(root.path()))).unwrap();
-        for name in ["a/b", "a/c"] {
-            let fresh =
-                StagedFolder::new(&root.path().join(name), Replace::DataFiles, &Cancel::default());
-            exports.add(Staging::Folder(fresh.unwrap())).unwrap();
-        }
-        exports.swap_in().unwrap();
-        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "new");
-        exports.withdraw().unwrap();
-        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "old");
-        assert_eq!(root.path().read_dir().unwrap().count(), 1);
     }
 }

@@ -9,11 +9,12 @@ use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
 use crate::files::encoder::{Compression, FileEncoder};
-use crate::files::format::FormatRef;
+use crate::files::format::{Format, FormatRef};
 use crate::files::formats::{self, CSV, HiveText, Parquet};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
 use crate::files::options::{bad_value, encoding, flag, items};
+use crate::files::text_rows::with_table_properties;
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
@@ -28,6 +29,8 @@ pub struct FileTarget {
     pub(super) on_loss: OnLoss,
     pub columns: Vec<(String, DataType)>,
     pub layout: FileLayout,
+    /// How many lines a reader will skip at the start of each file, and at its end.
+    pub(super) skipped_lines: (usize, usize),
 }
 
 /// How rows are divided among files and ordered in them. Columns are given by position.
@@ -47,6 +50,8 @@ pub(super) enum TargetKind {
     Folder(Replace),
     /// A folder within one that the caller is staging.
     Staged,
+    /// An external table, for each of whose partitions the caller stages a folder.
+    Table,
 }
 
 /// How `EXPORT` stores a TIMESTAMP.
@@ -126,24 +131,37 @@ impl FileTarget {
 
     /// `INSERT OVERWRITE DIRECTORY`
     pub fn for_directory(
-        path: &str,
+        folder: PathBuf,
         format: &FileFormat,
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<Self> {
-        let file_format = match (formats::of_table(format), &format.stored_as) {
-            (None, Some(name)) => {
-                bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase())
-            }
-            (known, _) => known.unwrap_or(&HiveText),
-        };
+        formats::require_known_format(format)?;
+        let file_format = formats::of_table(format).unwrap_or(&HiveText);
         if let Some(name) = format.properties.get("serialization.encoding")
             && encoding(name)? != encoding_rs::UTF_8
         {
             bail!(Unsupported, "skep writes text only as UTF-8, and not as {name}");
         }
-        let target = Self::new(local_path(path)?, file_format, Some(format), columns)?;
+        let target = Self::new(folder, file_format, Some(format), columns)?;
         Ok(Self { kind: TargetKind::Folder(Replace::DataFiles), on_loss, ..target })
+    }
+
+    /// The stored columns of an external table, whose folder is `folder`, in its declared format.
+    pub fn for_external(folder: PathBuf, table: &Table, on_loss: OnLoss) -> Result<Self> {
+        let format = with_table_properties(table);
+        let columns = table.columns.iter().map(|it| (it.name.clone(), it.data_type.clone()));
+        let mut target = Self::for_directory(folder, &format, columns.collect(), on_loss)?;
+        target.kind = TargetKind::Table;
+        // Hive writes no header, and so loses the first rows when it reads the table.
+        let is_text = formats::of_table(&format).is_none_or(|it| it.names() == HiveText.names());
+        if is_text && on_loss == OnLoss::Fail {
+            let lines = |key: &str| format.properties.get(key)?.trim().parse::<u8>().ok();
+            let header = lines("skip.header.line.count").unwrap_or(0);
+            let footer = lines("skip.footer.line.count").unwrap_or(0);
+            target.skipped_lines = (header.into(), footer.into());
+        }
+        Ok(target)
     }
 
     /// `EXPORT`: `table.all_columns()`, laid out for Spark in a folder that is already staged.
@@ -196,6 +214,7 @@ impl FileTarget {
             on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
             layout: FileLayout::default(),
+            skipped_lines: (0, 0),
         })
     }
 

@@ -130,6 +130,9 @@ impl<'a> Estimator<'a> {
                 rows: (inputs[0].rows * GENERATED_ROWS).min(MAX_ROWS),
                 ..inputs[0].clone()
             }),
+            Operator::Script(_) => {
+                extended(Estimate { rows: inputs[0].rows, ..Estimate::default() })
+            }
             Operator::Limit(limit) => {
                 let rows = (inputs[0].rows - limit.offset as f64)
                     .min(limit.count.map_or(MAX_ROWS, |count| count as f64));

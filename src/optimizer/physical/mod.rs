@@ -122,6 +122,9 @@ impl Planner<'_> {
             Operator::Filter(condition) => (PhysicalOperator::Filter(condition), passed_on),
             Operator::Expand(expand) => (PhysicalOperator::Expand(expand), passed_on.unordered()),
             Operator::Generate(generate) => (PhysicalOperator::Generate(generate), passed_on),
+            Operator::Script(script) => {
+                (PhysicalOperator::Script(script), PhysicalProperties::default())
+            }
             Operator::Sort(keys) => {
                 let (input, columns) =
                     inputs.remove(0).with_columns(keys.iter().map(|key| &key.expr));

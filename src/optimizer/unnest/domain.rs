@@ -158,6 +158,9 @@ impl Decorrelator<'_> {
             Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => {
                 bail!(Internal, "a subquery cannot write")
             }
+            Operator::Script(_) => {
+                bail!(Unsupported, "a script cannot read an outer query's columns")
+            }
             _ => self.unary(plan),
         }
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use skep::{Connection, Database};
+use skep::{Connection, Database, OpenOptions};
 use sqllogictest::{Condition, Location};
 
 use crate::shell::arguments::TestOptions;
@@ -55,8 +55,10 @@ impl<'a> TestDatabase<'a> {
             scratch,
         };
         match (&options.fixture, options.reopen) {
-            (None, false) => subject.database = Some(Database::open_in_memory()?),
-            (Some(fixture), false) => subject.database = Some(Database::open_copy(fixture)?),
+            (None, false) => subject.database = Some(subject.opening().open_in_memory()?),
+            (Some(fixture), false) => {
+                subject.database = Some(subject.opening().open_copy(fixture)?)
+            }
             (Some(fixture), true) => {
                 let bytes =
                     std::fs::read(fixture).map_err(|error| Failure::in_file(fixture, error))?;
@@ -67,12 +69,16 @@ impl<'a> TestDatabase<'a> {
         Ok(subject)
     }
 
+    fn opening(&self) -> OpenOptions {
+        OpenOptions::new().allow_scripts(self.options.allows_scripts).clone()
+    }
+
     fn file(&self) -> PathBuf {
         self.scratch.path().join("test.skep")
     }
 
     fn database(&mut self) -> skep::Result<Database> {
-        let database = self.database.take().map_or_else(|| Database::open(self.file()), Ok)?;
+        let database = self.database.take().map_or_else(|| self.opening().open(self.file()), Ok)?;
         Ok(self.database.insert(database).clone())
     }
 

@@ -4,22 +4,36 @@ use super::cursor::Parser;
 use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Result, error};
 use crate::sql::{
-    AlterAction, ColumnDefinition, ColumnPlace, CompactionKind, CreateView, Expression, ObjectKind,
-    PartitionSpec, Statement,
+    AlterAction, Cascade, ColumnDefinition, ColumnPlace, CompactionKind, CreateView, Expression,
+    ObjectKind, PartitionSpec, Statement,
 };
+
+/// The actions on what skep does not keep, and which change no answer in Hive.
+const WITHOUT_EFFECT: [&str; 7] = [
+    "archive",
+    "unarchive",
+    "drop constraint",
+    "not stored as directories",
+    "set owner",
+    "set skewed location",
+    "update statistics",
+];
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]) {
             let name = self.name()?;
-            self.refuse(&["set owner", "set location", "set managedlocation"])?;
+            if let Some(statement) =
+                self.cluster_only(&["set owner", "set location", "set managedlocation"])
+            {
+                return Ok(statement);
+            }
             self.expect("set dbproperties")?;
             return Ok(Statement::AlterDatabase { name, properties: self.properties()? });
         }
         if self.eat("materialized view") {
             return self.alter_materialized_view();
         }
-        self.refuse(&["index"])?;
         let is_view = self.eat("view");
         if !is_view {
             self.expect("table")?;
@@ -34,16 +48,7 @@ impl Parser<'_> {
             return Ok(Statement::Repair { table: name, add: true, drop: false });
         }
         let mut partition = self.partition_spec()?;
-        self.refuse(&[
-            "drop constraint",
-            "exchange partition",
-            "archive",
-            "unarchive",
-            "partition column",
-            "update columns",
-            "set owner",
-            "set skewed location",
-        ])?;
+        self.refuse(&["partition column", "update columns"])?;
         let action = match self.column_action()? {
             Some(action) => action,
             None => self.table_action(&mut partition)?,
@@ -57,9 +62,9 @@ impl Parser<'_> {
         let is_own = ["add column", "rename column", "drop column"].iter().any(|it| self.is(it));
         self.note_if(is_own, Extension("ADD, RENAME or DROP COLUMN"));
         let action = if self.eat_any(&["add columns", "add column"]) {
-            AlterAction::AddColumns(self.new_columns()?)
+            AlterAction::AddColumns(self.new_columns()?, self.cascade())
         } else if self.eat("replace columns") {
-            AlterAction::ReplaceColumns(self.new_columns()?)
+            AlterAction::ReplaceColumns(self.new_columns()?, self.cascade())
         } else if self.eat_any(&["change column", "change"]) {
             let old = self.any_name()?;
             let new = Box::new(self.new_column()?);
@@ -67,7 +72,7 @@ impl Parser<'_> {
                 Some(column) => Some(ColumnPlace::After(column)),
                 None => self.eat("first").then_some(ColumnPlace::First),
             };
-            AlterAction::ChangeColumn { old, new, place }
+            AlterAction::ChangeColumn { old, new, place, cascade: self.cascade() }
         } else if self.eat("rename column") {
             let old = self.any_name()?;
             self.expect("to")?;
@@ -77,9 +82,17 @@ impl Parser<'_> {
         } else {
             return Ok(None);
         };
-        // Partitions have no columns of their own, so every change cascades.
-        self.eat_any(&["cascade", "restrict"]);
+        // Renaming or dropping a column reaches every partition, whatever follows.
+        self.cascade();
         Ok(Some(action))
+    }
+
+    fn cascade(&mut self) -> Cascade {
+        if self.eat_opposite("restrict", "cascade") {
+            Cascade::ToPartitions
+        } else {
+            Cascade::TableOnly
+        }
     }
 
     fn new_columns(&mut self) -> Result<Vec<ColumnDefinition>> {
@@ -103,7 +116,14 @@ impl Parser<'_> {
 
     /// Any other action. `partition` is the statement's PARTITION clause, which TOUCH has after it.
     fn table_action(&mut self, partition: &mut PartitionSpec) -> Result<AlterAction> {
-        Ok(if self.eat("rename") {
+        Ok(if self.eat_any(&WITHOUT_EFFECT) {
+            self.skip_rest();
+            AlterAction::Touch
+        } else if self.eat("exchange") {
+            let exchanged = self.partition_spec()?;
+            self.expect("with table")?;
+            AlterAction::ExchangePartition(exchanged, self.object_name()?)
+        } else if self.eat("rename") {
             self.expect("to")?;
             if self.is("partition (") {
                 AlterAction::RenamePartition(self.partition_spec()?)
@@ -189,11 +209,11 @@ impl Parser<'_> {
         } else if self.eat("serdeproperties") {
             AlterAction::SetSerde { class: None, properties: self.properties()? }
         } else if self.eat("serde") {
-            let class = Some(self.serde()?);
+            let class = Some(self.string()?);
             let properties = self.properties_after("with serdeproperties")?;
             AlterAction::SetSerde { class, properties }
         } else if self.eat("fileformat") {
-            AlterAction::SetFileFormat(self.stored_as()?)
+            AlterAction::SetFileFormat(self.stored_as()?, self.after("serde", Self::string)?)
         } else if self.eat("location") {
             AlterAction::SetLocation(self.path()?)
         } else {
@@ -218,6 +238,7 @@ impl Parser<'_> {
             self.skip(1);
         }
         self.eat("and wait");
+        self.properties_after("with overwrite tblproperties")?;
         Ok(AlterAction::Compact(kind))
     }
 }

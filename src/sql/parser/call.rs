@@ -14,7 +14,7 @@ impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<ExpressionKind> {
         // A call takes more stack to read than an operator does.
         self.descend(1)?;
-        let name = self.take().to_lowercase();
+        let name = self.function_name()?.text;
         self.expect("(")?;
         let form = match name.as_str() {
             "cast" | "try_cast" => self.cast(&name),

@@ -6,30 +6,48 @@ use crate::base::error::{Result, error};
 use crate::sql::tokens::TokenKind;
 use crate::sql::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Query, Show, Statement};
 
+/// The first words of the statements about what only a cluster has: users, indexes, compactors and
+/// a function registry that can be out of date.
+const CLUSTER_ONLY: [&str; 23] = [
+    "abort transactions",
+    "alter index",
+    "create index",
+    "create role",
+    "drop index",
+    "drop role",
+    "grant",
+    "lock database",
+    "lock schema",
+    "reload",
+    "revoke",
+    "show compactions",
+    "show current roles",
+    "show formatted index",
+    "show formatted indexes",
+    "show grant",
+    "show index",
+    "show indexes",
+    "show principals",
+    "show role",
+    "show roles",
+    "unlock database",
+    "unlock schema",
+];
+
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
-        self.refuse(&[
-            "add file",
-            "add files",
-            "add archive",
-            "dfs",
-            "grant",
-            "revoke",
-            "savepoint",
-            "source",
-        ])?;
-        if self.is("add jar") || self.is("add jars") {
-            let error = self.unsupported("ADD JAR");
-            return Err(error
-                .with_hint("skep runs no Java; a program that links it can register a function"));
+        self.refuse(&["savepoint", "source"])?;
+        if let Some(statement) = self.cluster_only(&CLUSTER_ONLY) {
+            return Ok(statement);
         }
         // Each statement's first words, and the rule that reads the rest of it.
         type Rule<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
-        let statements: [(&[&str], Rule); 19] = [
+        let statements: [(&[&str], Rule); 20] = [
             (&["create"], Self::create),
             (&["alter"], Self::alter),
             (&["drop"], Self::drop),
             (&["explain"], Self::explain),
+            (&["show conf"], |parser| Ok(Statement::ShowSetting(Some(parser.string()?)))),
             (&["show"], |parser| parser.show().map(Statement::Show)),
             (&["describe", "desc"], |parser| parser.describe().map(Statement::Describe)),
             (&["use"], |parser| parser.name().map(Statement::Use)),
@@ -54,6 +72,13 @@ impl Parser<'_> {
         }
     }
 
+    /// Consumes the rest of the statement, if it goes on with one of `choices`.
+    pub(super) fn cluster_only(&mut self, choices: &[&str]) -> Option<Statement> {
+        let words = choices.iter().find(|words| self.is(words))?.to_uppercase();
+        self.skip_rest();
+        Some(Statement::ClusterOnly(words))
+    }
+
     /// `[TABLE] name [PARTITION (...)]`
     fn table_and_partition(&mut self) -> Result<(ObjectName, PartitionSpec)> {
         if matches!(self.word(0), "database" | "schema") && self.peek(1).kind == TokenKind::Word {
@@ -70,7 +95,9 @@ impl Parser<'_> {
             let cascade = self.eat_opposite("restrict", "cascade");
             return Ok(Statement::DropDatabase { name, if_exists, cascade });
         }
-        self.refuse(&["function", "temporary function", "temporary macro", "index", "role"])?;
+        if let Some(routine) = self.drop_routine()? {
+            return Ok(routine);
+        }
         let kind = if self.eat("materialized view") {
             ObjectKind::MaterializedView
         } else if self.eat("view") {
@@ -86,27 +113,37 @@ impl Parser<'_> {
     }
 
     fn explain(&mut self) -> Result<Statement> {
-        // The options may come in any order. EXTENDED changes nothing.
+        // The options may come in any order. Those for the stages of Hive's own planner all show the
+        // one plan that there is.
+        const SAME_PLAN: [&str; 13] = [
+            "extended",
+            "logical",
+            "cbo",
+            "cost",
+            "joincost",
+            "ast",
+            "locks",
+            "authorization",
+            "vectorization",
+            "only",
+            "summary",
+            "operator",
+            "expression",
+        ];
         let mut analyze = false;
         let mut formatted = false;
+        let mut dependency = false;
         loop {
             if self.eat("analyze") {
                 analyze = true;
             } else if self.eat("formatted") {
                 formatted = true;
-            } else if !self.eat("extended") {
+            } else if self.eat("dependency") {
+                dependency = true;
+            } else if !self.eat_any(&SAME_PLAN) && !self.eat("detail") {
                 break;
             }
         }
-        self.refuse(&[
-            "cbo",
-            "ast",
-            "dependency",
-            "authorization",
-            "locks",
-            "vectorization",
-            "logical",
-        ])?;
         let position = self.position();
         let statement = if self.eat("create") {
             self.create()?
@@ -122,6 +159,9 @@ impl Parser<'_> {
                     error!(Unsupported, "this statement has no plan to explain").at(position)
                 );
             }
+        }
+        if dependency {
+            return Ok(Statement::ExplainDependency(Box::new(statement)));
         }
         Ok(Statement::Explain { analyze, formatted, statement: Box::new(statement) })
     }
@@ -173,7 +213,7 @@ impl Parser<'_> {
             if self.eat("for columns") && self.is_name() {
                 self.list(Self::name)?;
             }
-            self.eat_any(&["for all columns", "noscan"]);
+            self.eat_any(&["for all columns", "noscan", "partialscan"]);
         }
         Ok(Statement::Analyze { table, partition })
     }
@@ -243,7 +283,7 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Show> {
-        self.refuse(&["compactions", "table extended", "create database", "grant", "roles"])?;
+        self.refuse(&["table extended"])?;
         Ok(if self.eat_any(&["databases", "schemas"]) {
             Show::Databases { pattern: self.pattern()? }
         } else if self.eat("tables") {
@@ -269,6 +309,8 @@ impl Parser<'_> {
             self.show_partitions()?
         } else if self.eat_any(&["create table", "create view", "create materialized view"]) {
             Show::CreateTable(self.object_name()?)
+        } else if self.eat_any(&["create database", "create schema"]) {
+            Show::CreateDatabase(self.name()?)
         } else if self.eat("tblproperties") {
             let table = self.object_name()?;
             Show::Properties {
@@ -319,10 +361,11 @@ impl Parser<'_> {
             if self.kind() == TokenKind::End {
                 return Err(self.expected("the name of a function"));
             }
-            return Ok(Describe::Function {
-                extended,
-                name: Name { text: self.take().to_lowercase(), position },
-            });
+            let name = match self.word(1) {
+                "." => self.function_name()?,
+                _ => Name { text: self.take().to_lowercase(), position },
+            };
+            return Ok(Describe::Function { extended, name });
         }
         let is_table_function = self.word(1) == "(";
         let is_file = self.kind() == TokenKind::String;

@@ -9,7 +9,7 @@ use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Clustering, ColumnDefinition, CreateTable, CreateView, FileFormat, Name, ObjectName,
-    Properties, SkewedBy, Statement,
+    Properties, SkewedBy, Statement, class_name,
 };
 
 /// The first word of each clause of CREATE TABLE, in the order that Hive needs.
@@ -35,35 +35,27 @@ const DELIMITERS: [(&str, &str); 6] = [
     ("null defined as", "serialization.null.format"),
 ];
 
-/// The names after `STORED AS`, each with its input format's class.
-const FORMATS: [(&str, &str); 7] = [
-    ("textfile", "TextInputFormat"),
-    ("orc", "OrcInputFormat"),
-    ("parquet", "MapredParquetInputFormat"),
-    ("sequencefile", "SequenceFileInputFormat"),
-    ("rcfile", "RCFileInputFormat"),
-    ("avro", "AvroContainerInputFormat"),
-    ("jsonfile", ""),
-];
+const ICEBERG_HANDLER: &str = "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler";
 
-/// The SerDes that come with Hive.
-const SERDES: [&str; 10] = [
-    "LazySimpleSerDe",
-    "OpenCSVSerde",
-    "JsonSerDe",
-    "MultiDelimitSerDe",
-    "OrcSerde",
-    "ParquetHiveSerDe",
-    "ColumnarSerDe",
-    "LazyBinaryColumnarSerDe",
-    "LazyBinarySerDe",
-    "AvroSerDe",
-];
+/// The names after `STORED AS`.
+const FORMATS: [&str; 7] =
+    ["textfile", "orc", "parquet", "sequencefile", "rcfile", "avro", "jsonfile"];
 
-/// A Java class's name without its package.
-fn class_name(class: &str) -> &str {
-    class.rsplit('.').next().unwrap_or(class)
-}
+/// The classes of input formats, without their packages, each with its name after `STORED AS`.
+const INPUT_FORMATS: [(&str, &str); 12] = [
+    ("TextInputFormat", "textfile"),
+    ("CombineTextInputFormat", "textfile"),
+    ("DeprecatedLzoTextInputFormat", "textfile"),
+    ("LzoTextInputFormat", "textfile"),
+    ("OrcInputFormat", "orc"),
+    ("MapredParquetInputFormat", "parquet"),
+    ("DeprecatedParquetInputFormat", "parquet"),
+    ("ParquetInputFormat", "parquet"),
+    ("SequenceFileInputFormat", "sequencefile"),
+    ("RCFileInputFormat", "rcfile"),
+    ("AvroContainerInputFormat", "avro"),
+    ("AvroInputFormat", "avro"),
+];
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
@@ -75,18 +67,9 @@ impl Parser<'_> {
         }
         self.refuse(&["or replace materialized view"])?;
         let or_replace = self.eat("or replace");
-        self.refuse(&[
-            "temporary view",
-            "temp view",
-            "index",
-            "unique index",
-            "role",
-            "temporary macro",
-        ])?;
-        if self.is("function") || self.is("temporary function") {
-            let error = self.unsupported("CREATE FUNCTION");
-            return Err(error
-                .with_hint("skep runs no Java; a program that links it can register a function"));
+        self.refuse(&["temporary view", "temp view", "unique index"])?;
+        if let Some(routine) = self.create_routine(or_replace)? {
+            return Ok(routine);
         }
         if self.eat("view") {
             let if_not_exists = self.eat("if not exists");
@@ -226,6 +209,7 @@ impl Parser<'_> {
         } else {
             // These two were only peeked at, but an error should be able to suggest them too.
             self.tried.extend(["clustered", "sorted"]);
+            table.names_format |= self.is("stored");
             return self.file_format_clause(&mut table.file_format);
         }
         Ok(true)
@@ -353,12 +337,20 @@ impl Parser<'_> {
 
     /// Reads `ROW FORMAT` or `STORED AS`, if one comes next.
     pub(super) fn file_format_clause(&mut self, format: &mut FileFormat) -> Result<bool> {
-        self.refuse(&["stored by"])?;
-        if self.eat("stored") {
+        if self.eat("stored by") {
+            // Hive 4 knows Iceberg by a short name.
+            let is_iceberg = self.eat("iceberg");
+            let class = if is_iceberg { ICEBERG_HANDLER.into() } else { self.string()? };
+            format.serde = Some(class);
+            format.properties = self.properties_after("with serdeproperties")?;
+            if self.eat("stored as") {
+                format.stored_as = self.stored_as()?;
+            }
+        } else if self.eat("stored") {
             self.expect("as")?;
             format.stored_as = self.stored_as()?;
         } else if self.eat("row format serde") {
-            format.serde = Some(self.serde()?);
+            format.serde = Some(self.string()?);
             format.properties = self.properties_after("with serdeproperties")?;
         } else if self.eat("row") {
             self.expect("format delimited")?;
@@ -377,36 +369,23 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    /// The class name of a SerDe, which must be one that comes with Hive.
-    pub(super) fn serde(&mut self) -> Result<String> {
-        let position = self.position();
-        let class = self.string()?;
-        if !SERDES.contains(&class_name(&class)) {
-            let error = error!(Unsupported, "the SerDe {class} is not supported").at(position);
-            return Err(error.suggesting(class_name(&class), SERDES));
-        }
-        Ok(class)
-    }
-
-    /// The format's name, or `None` for text.
+    /// The value for [`FileFormat::stored_as`].
     pub(super) fn stored_as(&mut self) -> Result<Option<String>> {
         let name = if self.eat("inputformat") {
-            let position = self.position();
             let class = self.string()?;
-            let known = FORMATS.into_iter().find(|(_, input)| *input == class_name(&class));
-            let unknown =
-                || error!(Unsupported, "the input format {class} is not supported").at(position);
             self.expect("outputformat")?;
             self.string()?;
-            known.ok_or_else(unknown)?.0
+            match INPUT_FORMATS.into_iter().find(|(known, _)| *known == class_name(&class)) {
+                Some((_, name)) => name,
+                None => return Ok(Some(class)),
+            }
         } else if self.eat("orcfile") {
             "orc"
         } else if self.eat("parquetfile") {
             "parquet"
         } else {
-            let found = FORMATS.into_iter().find(|(name, _)| self.eat(name));
-            let (name, _) = found.ok_or_else(|| self.expected("a file format"))?;
-            name
+            let found = FORMATS.into_iter().find(|name| self.eat(name));
+            found.ok_or_else(|| self.expected("a file format"))?
         };
         Ok((name != "textfile").then(|| name.into()))
     }

@@ -45,6 +45,9 @@ pub(super) struct Parser<'a> {
     pub(super) parameter_style: Option<char>,
     /// The syntax so far that some engine refuses, each where it was first used.
     pub(super) features: Vec<(Feature, Position)>,
+    /// The macro whose body is being read, if any, and its parameters.
+    pub(super) macro_name: String,
+    pub(super) macro_parameters: Vec<String>,
 }
 
 impl<'a> Parser<'a> {
@@ -61,6 +64,8 @@ impl<'a> Parser<'a> {
             parameter_places: HashMap::new(),
             parameter_style: None,
             features: Vec::new(),
+            macro_name: String::new(),
+            macro_parameters: Vec::new(),
         })
     }
 
@@ -97,6 +102,11 @@ impl<'a> Parser<'a> {
     pub(super) fn skip(&mut self, tokens: usize) {
         self.next = (self.next + tokens).min(self.tokens.len() - 1);
         self.tried.clear();
+    }
+
+    /// Consumes all that is left of the statement.
+    pub(super) fn skip_rest(&mut self) {
+        self.skip(self.tokens.len());
     }
 
     /// Consumes the next token, and returns its value.

@@ -8,8 +8,8 @@ use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
-    FilePath, FromClause, Insert, InsertDestination, Merge, MergeAction, PartitionSpec, Query,
-    Select, TableSource, Update,
+    FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, PartitionSpec,
+    Query, Select, TableSource, Update,
 };
 
 impl Parser<'_> {
@@ -29,7 +29,11 @@ impl Parser<'_> {
         let from = self.after("from", Self::relation)?;
         Ok(if self.eat("insert") {
             DataStatement::Insert(Box::new(self.insert(ctes, from)?))
-        } else if from.is_some() || self.is("(") || matches!(self.word(0), "select" | "values") {
+        } else if from.is_some()
+            || self.is("(")
+            || matches!(self.word(0), "select" | "values")
+            || self.is_map_or_reduce()
+        {
             DataStatement::Query(Box::new(self.query_after_ctes(ctes, from)?))
         } else if self.eat("update") {
             let target = self.target()?;
@@ -75,7 +79,6 @@ impl Parser<'_> {
     fn insert_branch(&mut self) -> Result<Query> {
         let position = self.position();
         let mut select = Box::<Select>::default();
-        self.refuse_map_or_reduce()?;
         self.select_list(&mut select)?;
         self.select_clauses(&mut select)?;
         let mut query = Query::new(Body::Select(select), position);
@@ -87,11 +90,13 @@ impl Parser<'_> {
         let overwrite = self.eat("overwrite");
         if !overwrite {
             self.expect("into")?;
-        } else if self.eat_any(&["directory", "local directory"]) {
+        } else if self.is("directory") || self.is("local directory") {
+            let file_system = self.file_system();
+            self.expect("directory")?;
             let path = self.path()?;
             let mut format = FileFormat::default();
             while self.file_format_clause(&mut format)? {}
-            return Ok(InsertDestination::Directory { path, format });
+            return Ok(InsertDestination::Directory { path, file_system, format });
         }
         self.note_if(overwrite && !self.is("table"), Extension("INSERT OVERWRITE without TABLE"));
         self.eat("table");
@@ -246,9 +251,14 @@ impl Parser<'_> {
         }
     }
 
+    /// `[LOCAL]`
+    fn file_system(&mut self) -> FileSystem {
+        if self.eat("local") { FileSystem::Local } else { FileSystem::Cluster }
+    }
+
     fn load(&mut self) -> Result<DataStatement> {
         self.expect("data")?;
-        self.eat("local");
+        let file_system = self.file_system();
         self.expect("inpath")?;
         let path = self.path()?;
         let overwrite = self.eat("overwrite");
@@ -256,6 +266,6 @@ impl Parser<'_> {
         let table = self.object_name()?;
         let partition = self.partition_spec()?;
         self.refuse(&["inputformat"])?;
-        Ok(DataStatement::Load { path, overwrite, table, partition })
+        Ok(DataStatement::Load { path, file_system, overwrite, table, partition })
     }
 }

@@ -338,7 +338,12 @@ impl Parser<'_> {
 
     /// What an expression begins with, told by its next two tokens.
     fn operand(&mut self) -> Result<ExpressionKind> {
+        if let Some(index) = self.macro_parameter() {
+            self.skip(1);
+            return Ok(ExpressionKind::MacroArgument(self.macro_name.as_str().into(), index));
+        }
         match (self.kind(), self.word(0), self.word(1)) {
+            (TokenKind::Word | TokenKind::QuotedName, _, ".") if self.word(3) == "(" => self.call(),
             (TokenKind::QuotedName, ..) if self.word(1) != "(" => {
                 Ok(ExpressionKind::QuotedName(self.take()))
             }
@@ -372,6 +377,13 @@ impl Parser<'_> {
                 self.literal()
             }
         }
+    }
+
+    /// The place of the next token among the parameters of the macro being read, if it is one.
+    fn macro_parameter(&self) -> Option<usize> {
+        let is_name = matches!(self.kind(), TokenKind::Word | TokenKind::QuotedName);
+        let is_it = |name: &String| is_name && self.peek(0).value.eq_ignore_ascii_case(name);
+        self.macro_parameters.iter().position(is_it).filter(|_| self.word(1) != "(")
     }
 
     /// A prefix operator and its operand.

@@ -18,7 +18,10 @@ mod literal;
 mod materialized;
 mod query;
 mod relation;
+mod resource;
+mod routine;
 mod setting;
+mod transform;
 mod type_text;
 
 use self::cursor::Parser;
@@ -30,7 +33,8 @@ use crate::base::error::{Position, Result};
 /// text begins.
 pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
     limits::check_statement_bytes(text.len(), origin)?;
-    if let Some(statement) = setting::parse_setting(text, origin)? {
+    let setting = setting::parse_setting(text, origin)?;
+    if let Some(statement) = setting.or(resource::parse_command_line(text, origin)?) {
         return Ok(Parsed { statement, parameters: Vec::new(), features: Vec::new() });
     }
     let mut parser = Parser::new(text, origin)?;

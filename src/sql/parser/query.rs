@@ -8,6 +8,7 @@ use super::expression::literal_one;
 use crate::base::dialect::Feature::{Extension, Risky, SinceHive4};
 use crate::base::dialect::Risk;
 use crate::base::error::{Position, Result, error};
+use crate::sql::keywords::is_reserved;
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
@@ -18,7 +19,14 @@ use crate::sql::{
 impl Parser<'_> {
     /// Whether a query comes next that does not begin with a parenthesis.
     pub(super) fn is_query(&self) -> bool {
-        matches!(self.word(0), "select" | "with" | "from") || self.is_values()
+        matches!(self.word(0), "select" | "with" | "from") || self.is_values() || self.is_script()
+    }
+
+    /// Whether MAP or REDUCE begins a query here. `map(...)` is the function, and a name such as
+    /// `map` is followed by no expression.
+    pub(super) fn is_script(&self) -> bool {
+        let is_item = matches!(self.peek(1).kind, TokenKind::Word | TokenKind::QuotedName);
+        self.is_map_or_reduce() && is_item && !is_reserved(self.word(1))
     }
 
     /// Whether a VALUES that comes next is the keyword, and not a column.
@@ -258,8 +266,7 @@ impl Parser<'_> {
     /// `from` is a FROM clause that came first. After one, `SELECT *` may be left out.
     pub(super) fn select(&mut self, from: Option<Box<FromClause>>) -> Result<Box<Select>> {
         let mut select = Box::new(Select { from, ..Select::default() });
-        self.refuse_map_or_reduce()?;
-        if select.from.is_some() && !self.is("select") {
+        if select.from.is_some() && !self.is("select") && !self.is_map_or_reduce() {
             self.note(Extension("FROM without SELECT"));
             select.items.push(SelectItem::star(self.position()));
         } else {
@@ -272,26 +279,18 @@ impl Parser<'_> {
         Ok(select)
     }
 
-    /// Fails at Hive's MAP and REDUCE, which stand in place of SELECT.
-    pub(super) fn refuse_map_or_reduce(&self) -> Result<()> {
-        if matches!(self.word(0), "map" | "reduce") {
-            return Err(self.unsupported("running a script with MAP or REDUCE"));
-        }
-        Ok(())
-    }
-
     /// `SELECT [hints] [DISTINCT] items`
     pub(super) fn select_list(&mut self, select: &mut Select) -> Result<()> {
+        if self.is_map_or_reduce() {
+            return self.transform(select);
+        }
         self.expect("select")?;
         while self.kind() == TokenKind::Hint {
             select.hints.extend(self.hints());
         }
         self.refuse(&["distinct on"])?;
-        if self.is("transform (") {
-            let error = self.unsupported("TRANSFORM");
-            return Err(error.with_hint(
-                "skep runs no scripts; a program that links it can register a function",
-            ));
+        if self.is_transform() {
+            return self.transform(select);
         }
         select.distinct = self.eat_opposite("all", "distinct");
         // The last item may have a comma after it.
@@ -369,7 +368,7 @@ impl Parser<'_> {
         Ok(hints)
     }
 
-    fn select_item(&mut self) -> Result<SelectItem> {
+    pub(super) fn select_item(&mut self) -> Result<SelectItem> {
         let position = self.position();
         if let Some(qualifier) = self.star()? {
             return self.star_item(qualifier, position);

@@ -168,7 +168,7 @@ impl Parser<'_> {
 
     /// `name(arguments and options)`, in which an option is `name = value`.
     fn table_function(&mut self) -> Result<TableSource> {
-        let name = self.any_word()?;
+        let name = self.function_name()?;
         let mut args = Vec::new();
         let mut options = Vec::new();
         if self.is("( on") {

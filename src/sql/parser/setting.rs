@@ -5,6 +5,7 @@
 
 use crate::base::error::{Position, Result, error};
 use crate::base::settings::has_meaning;
+use crate::base::settings::keys::TIME_ZONE;
 use crate::sql::Statement;
 use crate::sql::position::advance;
 use crate::sql::script::{after_keyword, opens_comment_in_value, without_comments};
@@ -20,6 +21,22 @@ pub(super) fn parse_setting(text: &str, origin: Position) -> Result<Option<State
     }
     let Some(rest) = after_keyword(statement, "set") else { return Ok(None) };
     let rest = without_comments(rest);
+    // Neither of these has an equals sign.
+    if after_keyword(rest, "role")
+        .is_some_and(|name| !name.trim().is_empty() && !name.contains('='))
+    {
+        return Ok(Some(Statement::ClusterOnly("SET ROLE".into())));
+    }
+    if let Some(zone) =
+        after_keyword(rest, "time").and_then(|it| after_keyword(it.trim_start(), "zone"))
+    {
+        let key = TIME_ZONE.name.to_owned();
+        let zone = bare_value(zone);
+        return Ok(Some(match zone.trim_matches(['\'', '"']) {
+            local if local.eq_ignore_ascii_case("local") => Statement::Reset(vec![key]),
+            zone => Statement::Set { key, value: zone.into() },
+        }));
+    }
     let position_of = |suffix: &str| advance(origin, &text[..text.len() - suffix.len()]);
 
     let key_end = rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace());
@@ -103,6 +120,6 @@ fn bare_text(text: &str) -> String {
 }
 
 /// [`bare_text`], with its semicolons unescaped.
-fn bare_value(text: &str) -> String {
+pub(super) fn bare_value(text: &str) -> String {
     bare_text(text).replace("\\;", ";")
 }

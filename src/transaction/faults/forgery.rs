@@ -100,8 +100,13 @@ fn a_check_finds_a_partition_key_of_the_wrong_type() {
     let with_key = |key: Scalar| {
         problems_after(|snapshot| {
             let key = vec![key.clone()];
-            let partition =
-                Partition { key, layout: Default::default(), runs: Vec::new(), location: None };
+            let partition = Partition {
+                key,
+                layout: Default::default(),
+                runs: Vec::new(),
+                location: None,
+                undeclared_columns: Vec::new(),
+            };
             Change::Append { table: table(snapshot, "f"), partition }
         })
     };

@@ -1,0 +1,128 @@
+//! What statements do to the folders of an external table, besides writing rows.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::base::dialect::TableFiles;
+use crate::base::error::{Result, error};
+use crate::catalog::{Change, Partition, Table};
+use crate::files::{self, LoadedFiles, Placement};
+use crate::sql::{DataStatement, FilePath, FileSystem, ObjectName, PartitionSpec};
+use crate::statement::StatementContext;
+use crate::transaction::{Attempt, Intent};
+use crate::{exec, views};
+
+/// Runs a `LOAD DATA` by copying files, if it is into one partition of an external table and the
+/// files have that table's format. Returns whether it has.
+pub fn load_by_copying(
+    context: &StatementContext,
+    attempt: &Attempt,
+    statement: &DataStatement,
+) -> Result<bool> {
+    let DataStatement::Load { path, file_system, overwrite, table, partition } = statement else {
+        return Ok(false);
+    };
+    let table = context.table(attempt.snapshot(), table)?;
+    let values =
+        context.bind(attempt.snapshot(), |binder| binder.partition_values(&table, partition))?;
+    let Some(key) = values.into_iter().collect::<Option<Vec<_>>>().filter(|_| table.is_external())
+    else {
+        return Ok(false);
+    };
+    table.file_format.require_known()?;
+    let paths = context.paths()?;
+    let source =
+        paths.resolve(&path.text, *file_system).map_err(|error| error.at(path.position))?;
+    let Some(loaded) = LoadedFiles::find(&source, &table)? else { return Ok(false) };
+
+    attempt.require_autocommit(&table)?;
+    exec::check_partition_key(&table, &key)?;
+    attempt.lock(Intent::ChangePartitions(&table, &key))?;
+    let existing = attempt.snapshot().partition(&table, &key)?;
+    let partition = existing.as_deref().cloned().unwrap_or_else(|| Partition::empty(&table, key));
+    let hidden = stage(context, &table, &partition, Placement::overwriting_if(*overwrite))?;
+    loaded.copy_into(&hidden, &context.request.cancel)?;
+    if existing.is_none() {
+        attempt.record(Change::Append { table, partition });
+    }
+    Ok(true)
+}
+
+/// Replaces a partition's files with none.
+pub fn empty(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Table,
+    partition: &Partition,
+) -> Result<()> {
+    attempt.require_autocommit(table)?;
+    stage(context, table, partition, Placement::Instead).map(drop)
+}
+
+/// Makes the hidden folder whose files go to a partition when the statement ends.
+fn stage(
+    context: &StatementContext,
+    table: &Table,
+    partition: &Partition,
+    placement: Placement,
+) -> Result<PathBuf> {
+    let paths = context.paths()?;
+    let folder = files::partition_folder(table, partition, &paths)?;
+    paths.confine(&folder)?;
+    context.request.report.exports.lock().stage(&folder, placement, &context.request.cancel)
+}
+
+/// Makes the folder of a new table or partition, as Hive does, if it is below `fs_root`. A job may
+/// then put files into it.
+pub fn make_folder(context: &StatementContext, table: &Table, partition: &Partition) -> Result<()> {
+    if !table.is_external() || context.dialect().table_files == TableFiles::Hidden {
+        return Ok(());
+    }
+    let paths = context.paths()?;
+    let Some(root) = paths.root() else { return Ok(()) };
+    // A location that skep cannot reach is an error only once the table is used.
+    let Ok(folder) = files::partition_folder(table, partition, &paths) else { return Ok(()) };
+    if folder.starts_with(root) && !folder.exists() {
+        paths.confine(&folder)?;
+        std::fs::create_dir_all(folder)?;
+    }
+    Ok(())
+}
+
+/// Deals with a LOCATION for a table, or a partition `spec`, that is in the database file. Hive
+/// would make the files there its rows. Returns whether they have been loaded.
+pub fn adopt_files(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    spec: &PartitionSpec,
+    path: &FilePath,
+) -> Result<bool> {
+    let folder = context.paths()?.resolve(&path.text, FileSystem::Cluster);
+    if !folder.is_ok_and(|folder| files::holds_data(&folder)) {
+        context.warn(format!("LOCATION has no effect: {} is in the database file", table.name));
+        return Ok(false);
+    }
+    let is_whole = spec.len() == table.partition_columns.len();
+    if context.dialect().table_files == TableFiles::Hidden || !is_whole {
+        let error =
+            error!(Invalid, "{} is stored in the database file, so it has no LOCATION", table.name);
+        return Err(error.at(path.position).with_hint("use LOAD DATA, or an external table"));
+    }
+    let name = ObjectName {
+        database: Some(table.name.database.clone()),
+        name: table.name.name.clone(),
+        position: path.position,
+    };
+    let load = DataStatement::Load {
+        path: path.clone(),
+        file_system: FileSystem::Cluster,
+        overwrite: true,
+        table: name,
+        partition: spec.clone(),
+    };
+    let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(&load))?;
+    views::start(context, attempt, plan)?;
+    context.warn(format!("the files now in {} were loaded into {}", path.text, table.name));
+    Ok(true)
+}

@@ -1,0 +1,52 @@
+//! `LOAD DATA` for an external table, which copies files as they are.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::base::cancel::Cancel;
+use crate::base::error::Result;
+use crate::catalog::Table;
+use crate::files::encoder::cannot_write;
+use crate::files::input::InputFile;
+use crate::files::listing::list;
+use crate::files::{detect, formats};
+
+/// The endings by which Hadoop knows how text is compressed.
+const CODECS: [&str; 8] = ["gz", "bz2", "deflate", "snappy", "lz4", "lzo", "lzo_deflate", "zst"];
+
+/// Files that already have a table's format.
+pub struct LoadedFiles(Vec<InputFile>);
+
+impl LoadedFiles {
+    /// `None` if some file that `pattern` stands for has another format, so that its rows must be
+    /// read and written instead.
+    pub fn find(pattern: &Path, table: &Table) -> Result<Option<Self>> {
+        let declared = formats::of_table(&table.file_format);
+        let binary = declared.filter(|format| format.is_binary()).map(|format| format.names());
+        let mut files = Vec::new();
+        for file in list(&pattern.to_string_lossy(), Some(false))? {
+            let proven = detect::by_signature(&file.input, declared)?;
+            if proven.map(|format| format.names()) != binary {
+                return Ok(None);
+            }
+            files.push(file.input);
+        }
+        Ok(Some(Self(files)))
+    }
+
+    /// The copies get Hive's names for data files, so that a later overwrite may replace them.
+    pub fn copy_into(&self, folder: &Path, cancel: &Cancel) -> Result<()> {
+        for (number, input) in self.0.iter().enumerate() {
+            cancel.check()?;
+            let extension = input.name.rsplit('.').next().filter(|it| CODECS.contains(it));
+            let path =
+                folder.join(format!("{number:06}_0")).with_extension(extension.unwrap_or(""));
+            let mut bytes = input.open()?;
+            File::create(&path)
+                .and_then(|mut copy| io::copy(&mut bytes, &mut copy))
+                .map_err(|error| cannot_write(&path, error))?;
+        }
+        Ok(())
+    }
+}
