@@ -2,10 +2,11 @@
 //!
 //! That partition's key is NULL, so the comparison becomes `p IS NULL`. In any other column the
 //! name is ordinary text. The binder therefore keeps track of the fields that hold partition keys,
-//! and in which NULL can mean nothing else.
+//! and in which NULL can mean nothing else. Under `emulate`, a STRING key reads as the name itself.
 
 use super::level::Clause;
 use super::state::Binder;
+use crate::base::dialect::TableFiles;
 use crate::base::error::{Result, error};
 use crate::catalog::default_partition_name;
 use crate::expr::{Expr, Field, coercion};
@@ -61,7 +62,8 @@ impl Binder<'_> {
                 Ok(Some(key.clone().null_test()))
             }
             Some(field)
-                if self.partition_keys.names.contains(&field.name)
+                if self.dialect.table_files == TableFiles::Hidden
+                    && self.partition_keys.names.contains(&field.name)
                     && !self.is_stored_column(field) =>
             {
                 let error = error!(

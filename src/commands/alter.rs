@@ -221,6 +221,13 @@ fn altered(
         AlterAction::Cluster(clustering) => {
             new.layout = context.bind(snapshot, |binder| binder.layout(old, clustering))?
         }
+        AlterAction::SetBuckets(count) => match &mut new.layout.bucketing {
+            Some(bucketing) => bucketing.count = *count,
+            None => return Err(error!(Invalid, "{} is not bucketed", old.name)),
+        },
+        AlterAction::UnsetSerdeProperties(keys) => {
+            new.file_format.properties.retain(|key, _| !keys.contains(key));
+        }
         AlterAction::NotClustered => new.layout = Layout::default(),
         AlterAction::NotSorted => new.layout.sorted_by.clear(),
         AlterAction::Skew(Some(skew)) => {

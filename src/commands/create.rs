@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{external, system};
 use crate::base::dialect::DIALECT_KEYS;
 use crate::base::error::{ErrorKind, Result, error};
-use crate::binder::TRANSLATED_TO_EXTERNAL;
 use crate::catalog::{
     Change, DEFAULT_DATABASE, DatabaseDefinition, Partition, Sources, Table, TableKind,
 };
@@ -188,11 +187,7 @@ pub fn drop_table(
                 .snapshot()
                 .require_no_dependent_view(&table, "dropped")
                 .map_err(|error| error.at(name.position))?;
-            if table.properties.contains_key(TRANSLATED_TO_EXTERNAL) {
-                context.warn(format!(
-                    "the files of {name} were left, although Hive would delete them"
-                ));
-            }
+            external::purge(context, attempt, &table, None)?;
             attempt.record(Change::DropTable(table));
         }
     }

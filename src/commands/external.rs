@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use crate::base::dialect::TableFiles;
 use crate::base::error::{Result, error};
+use crate::binder::TRANSLATED_TO_EXTERNAL;
 use crate::catalog::{Change, Partition, Table};
 use crate::files::{self, LoadedFiles, Placement};
 use crate::sql::{DataStatement, FilePath, FileSystem, ObjectName, PartitionSpec};
 use crate::statement::StatementContext;
 use crate::transaction::{Attempt, Intent};
+use crate::types::Scalar;
 use crate::{exec, views};
 
 /// Runs a `LOAD DATA` by copying files, if it is into one partition of an external table and the
@@ -46,6 +48,49 @@ pub fn load_by_copying(
         attempt.record(Change::Append { table, partition });
     }
     Ok(true)
+}
+
+/// Whether Hive takes an external table's files for the table's own, to truncate and to drop.
+pub fn owns_files(table: &Table) -> bool {
+    let is_set_to = |key: &str, value: &str| {
+        table.properties.get(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
+    };
+    let is_managed = is_set_to("EXTERNAL", "false") || is_set_to(TRANSLATED_TO_EXTERNAL, "true");
+    table.is_external() && (is_managed || is_set_to("external.table.purge", "true"))
+}
+
+/// Does for DROP what can safely be done of Hive's deleting the files of a table, or of its
+/// partition `key`. Only a table that was never declared EXTERNAL loses them, and only its data
+/// files below `fs_root`.
+pub fn purge(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Table,
+    key: Option<&[Scalar]>,
+) -> Result<()> {
+    if !owns_files(table) {
+        return Ok(());
+    }
+    let partitions = match key {
+        Some(key) => Vec::from_iter(attempt.snapshot().partition(table, key)?),
+        None => attempt.snapshot().partitions(table)?,
+    };
+    let paths = context.paths().unwrap_or_default();
+    let is_own = table.properties.contains_key(TRANSLATED_TO_EXTERNAL)
+        && table.properties.get("EXTERNAL").is_none_or(|value| !value.eq_ignore_ascii_case("true"));
+    for partition in partitions {
+        let Ok(folder) = files::partition_folder(table, &partition, &paths) else { continue };
+        let is_below_root = paths.root().is_some_and(|root| folder.starts_with(root));
+        let is_kept = files::holds_data(&folder)
+            && !(is_own && is_below_root && empty(context, attempt, table, &partition).is_ok());
+        if is_kept {
+            context.warn(format!(
+                "the files in {} were left, though Hive would delete them",
+                folder.display()
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Replaces a partition's files with none.

@@ -1,14 +1,15 @@
 //! IMPORT DATABASE, which runs the statements of an export as one transaction. `export.rs`
 //! describes the folder that it reads.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::export::{folder_of, full_name};
 use super::runner::SqlRunner;
 use crate::base::error::{Error, ErrorKind, Result, bail, error};
-use crate::catalog::{DEFAULT_DATABASE, TableKind};
-use crate::sql::{self, Statement, TableName, quote_string};
+use crate::binder::definition::create_statement;
+use crate::catalog::{DEFAULT_DATABASE, TableId, TableKind, describe};
+use crate::sql::{self, FileSystem, ObjectName, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
 use crate::transaction::atomically;
 
@@ -17,9 +18,10 @@ struct Import<'a> {
     context: &'a StatementContext<'a>,
     /// The folder as the statement names it, for errors.
     path: &'a str,
-    folder: &'a Path,
+    folder: PathBuf,
+    schema: String,
     /// The text of `_rows`: a line for each table, with its folder, a tab and its number of rows.
-    row_counts: &'a str,
+    row_counts: String,
 }
 
 /// A CREATE VIEW or CREATE MATERIALIZED VIEW that waits until all the tables are there.
@@ -34,37 +36,84 @@ pub fn import_database(
     context: &StatementContext,
     path: &str,
 ) -> Result<()> {
-    let folder = context.paths()?.resolve(path, sql::FileSystem::Local)?;
-    let read = |name: &str| {
-        std::fs::read_to_string(folder.join(name)).map_err(|error| {
-            Error::from(error).context(format_args!("cannot read {name} in {path}"))
-        })
-    };
-    let schema = read("schema.sql")?;
-    let row_counts = read("_rows")?;
-    let import = Import { context, path, folder: &folder, row_counts: &row_counts };
+    let import = Import::open(context, path, FileSystem::Local)?;
 
     // The script starts in the default database, and its USE must not outlast it.
     let database = std::mem::replace(runner.current_database(), DEFAULT_DATABASE.into());
     let imported = atomically(runner, &context.request, |runner| {
-        let views = import.create_tables(runner, &schema)?;
+        let views = import.create_tables(runner)?;
         import.create_views(runner, views)
     });
     *runner.current_database() = database;
     imported
 }
 
-impl Import<'_> {
+/// `IMPORT TABLE`, of what `EXPORT TABLE` wrote. As in Hive, the table may exist already, but not
+/// with rows where those of the export go.
+pub fn import_table(
+    runner: &mut impl SqlRunner,
+    context: &StatementContext,
+    name: Option<&ObjectName>,
+    path: &str,
+) -> Result<()> {
+    let import = Import::open(context, path, FileSystem::Cluster)?;
+    let mut definitions = Vec::new();
+    for sql::ScriptStatement { text, .. } in sql::split(&import.schema) {
+        if let Statement::CreateTable(create) = sql::parse(&text, sql::START)?.statement {
+            definitions.push(create);
+        }
+    }
+    let Ok([mut create]) = <[_; 1]>::try_from(definitions) else {
+        bail!(Invalid, "{path} is not the export of one table");
+    };
+    let exported = create.name.qualified(DEFAULT_DATABASE);
+    create.name = name.cloned().unwrap_or(ObjectName { database: None, ..create.name });
+    create.query = None;
+    let target = context.qualified(&create.name);
+
+    atomically(runner, &context.request, |runner| {
+        let before = runner.as_mut().snapshot()?;
+        let Some(table) = before.table(&target)? else {
+            let (table, _) =
+                context.bind(&before, |binder| binder.create_table(&create, TableId(0)))?;
+            let statement = create_statement(&table);
+            // The statement leaves out the name of the default database.
+            let database = std::mem::replace(runner.current_database(), DEFAULT_DATABASE.into());
+            let created = runner.run_sql(&statement, &context.request);
+            *runner.current_database() = database;
+            return created.and_then(|()| import.load_rows(runner, &exported, &target));
+        };
+        if table.kind != TableKind::Managed {
+            bail!(Invalid, "an import can fill only a managed table, which {target} is not");
+        }
+        import.load_rows(runner, &exported, &target)?;
+        let after = runner.as_mut().snapshot()?;
+        for old in before.partitions(&table)?.iter().filter(|old| old.rows() > 0) {
+            if after.partition(&table, &old.key)?.is_some_and(|new| new.rows() != old.rows()) {
+                bail!(AlreadyExists, "the {} has rows already", describe(&table, &old.key));
+            }
+        }
+        Ok(())
+    })
+}
+
+impl<'a> Import<'a> {
+    fn open(context: &'a StatementContext, path: &'a str, file_system: FileSystem) -> Result<Self> {
+        let folder = context.paths()?.resolve(path, file_system)?;
+        let read = |name: &str| {
+            std::fs::read_to_string(folder.join(name)).map_err(|error| {
+                Error::from(error).context(format_args!("cannot read {name} in {path}"))
+            })
+        };
+        Ok(Self { context, path, schema: read("schema.sql")?, row_counts: read("_rows")?, folder })
+    }
+
     /// Runs the script, filling each table as it is made. Returns the views, which it leaves out.
-    fn create_tables(
-        &self,
-        runner: &mut impl SqlRunner,
-        schema: &str,
-    ) -> Result<Vec<DeferredView>> {
+    fn create_tables(&self, runner: &mut impl SqlRunner) -> Result<Vec<DeferredView>> {
         let request = &self.context.request;
         let in_schema = |error: Error| error.context(format_args!("{}/schema.sql", self.path));
         let mut views = Vec::new();
-        for sql::ScriptStatement { text, .. } in sql::split(schema) {
+        for sql::ScriptStatement { text, .. } in sql::split(&self.schema) {
             // The script comes from outside, so it may only define things.
             match sql::parse(&text, sql::START).map_err(in_schema)?.statement {
                 Statement::CreateView(_) | Statement::CreateMaterializedView(_) => {
@@ -76,7 +125,7 @@ impl Import<'_> {
                 Statement::CreateTable(create) if create.query.is_none() => {
                     runner.run_sql(&text, request).map_err(in_schema)?;
                     let name = create.name.qualified(runner.current_database());
-                    self.load_rows(runner, &name)?;
+                    self.load_rows(runner, &name, &name)?;
                 }
                 // It says where a view's names are looked up. That database may be gone, so this
                 // is not run as a statement, which would fail.
@@ -95,9 +144,14 @@ impl Import<'_> {
         Ok(views)
     }
 
-    /// Fills a managed table from its folder, and checks that no row is missing.
-    fn load_rows(&self, runner: &mut impl SqlRunner, name: &TableName) -> Result<()> {
-        let table = runner.as_mut().snapshot()?.table(name)?;
+    /// Fills a managed table from the folder of the table `name`, and checks that no row is missing.
+    fn load_rows(
+        &self,
+        runner: &mut impl SqlRunner,
+        name: &TableName,
+        into: &TableName,
+    ) -> Result<()> {
+        let table = runner.as_mut().snapshot()?.table(into)?;
         if table.is_none_or(|table| table.kind != TableKind::Managed) {
             return Ok(());
         }
@@ -114,7 +168,7 @@ impl Import<'_> {
         // An empty table's folder is not read, since copying an export often loses empty folders.
         if expected > 0 {
             let source = quote_string(&data.to_string_lossy());
-            runner.run_sql(&format!("COPY {} FROM {source}", full_name(name)), request)?;
+            runner.run_sql(&format!("COPY {} FROM {source}", full_name(into)), request)?;
         }
         let found = request.report.rows_changed.load(Relaxed) - before;
         if found != expected {

@@ -35,7 +35,7 @@ pub use dependency::explain_dependency;
 pub use describe::describe;
 pub use explain::{EXPLAIN_COLUMN, ExplainOptions, explain};
 pub use export::{export_database, export_table};
-pub use import::import_database;
+pub use import::{import_database, import_table};
 pub use lock::{lock_target, unlock};
 pub use repair::{REPAIR_COLUMN, RepairActions, repair};
 pub use routines::{RESOURCE_COLUMN, change_resources, change_routines};

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{external, rewrite};
+use crate::base::dialect::TableFiles;
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
-use crate::binder::TRANSLATED_TO_EXTERNAL;
 use crate::catalog::{Change, Partition, Table, TableKind};
 use crate::sql::{CompactionKind, Expression, FilePath, ObjectName, PartitionSpec};
 use crate::statement::StatementContext;
@@ -35,6 +35,16 @@ pub fn require_partitioned(table: &Table) -> Result<()> {
 pub fn stored_location(context: &StatementContext, path: &FilePath) -> Result<String> {
     let location = context.paths().and_then(|paths| paths.stored_location(&path.text));
     location.map_err(|error| error.at(path.position))
+}
+
+/// The same for a partition. To Hive, a relative path starts in the table's folder.
+fn partition_location(context: &StatementContext, path: &FilePath) -> Result<String> {
+    let is_hives = context.settings().fs_root.is_some()
+        || context.dialect().table_files == TableFiles::Imitated;
+    if is_hives && !files::is_absolute(&path.text) && !path.text.is_empty() {
+        return context.require_file_access().map(|()| path.text.clone());
+    }
+    stored_location(context, path)
 }
 
 /// Where a partition of an external table is, without reference to the table.
@@ -135,7 +145,7 @@ pub fn add(
         let mut partition = Partition::empty(table, key);
         match path {
             Some(path) if table.is_external() => {
-                partition.location = Some(stored_location(context, path)?);
+                partition.location = Some(partition_location(context, path)?);
             }
             // Loading the files makes the partition.
             Some(path) if external::adopt_files(context, attempt, table, spec, path)? => continue,
@@ -169,6 +179,7 @@ pub fn drop_matching(
     }
     for key in keys {
         attempt.lock(Intent::ChangePartitions(table, &key))?;
+        external::purge(context, attempt, table, Some(&key))?;
         attempt.record(Change::DropPartition { table: table.clone(), key });
     }
     Ok(())
@@ -217,7 +228,7 @@ pub fn relocate(
         return external::adopt_files(context, attempt, table, spec, path).map(drop);
     }
     let partition = Partition {
-        location: Some(stored_location(context, path)?),
+        location: Some(partition_location(context, path)?),
         ..Partition::empty(table, key)
     };
     attempt.record(Change::Overwrite { table: table.clone(), partition });
@@ -231,7 +242,7 @@ pub fn truncate(
     spec: &PartitionSpec,
 ) -> Result<()> {
     let table = context.table(attempt.snapshot(), name)?;
-    if table.is_external() && table.properties.contains_key(TRANSLATED_TO_EXTERNAL) {
+    if external::owns_files(&table) {
         let partitions = lock_named(context, attempt, &table, spec)?;
         return partitions.iter().try_for_each(|it| external::empty(context, attempt, &table, it));
     }

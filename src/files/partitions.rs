@@ -13,11 +13,15 @@ use crate::sql::FileSystem;
 use crate::types::Scalar;
 use crate::types::format::partition_name;
 
-pub fn table_folder(table: &Table, paths: &Paths) -> Result<PathBuf> {
+fn table_location(table: &Table) -> Result<&str> {
     match &table.kind {
-        TableKind::External { location } => paths.resolve(location, FileSystem::Cluster),
+        TableKind::External { location } => Ok(location),
         _ => bail!(Invalid, "{} is not an external table", table.name),
     }
+}
+
+pub fn table_folder(table: &Table, paths: &Paths) -> Result<PathBuf> {
+    paths.resolve(table_location(table)?, FileSystem::Cluster)
 }
 
 /// Where a partition is if it has no location of its own: `name=value` folders below the table.
@@ -39,8 +43,9 @@ pub fn is_absolute(location: &str) -> bool {
 pub fn partition_folder(table: &Table, partition: &Partition, paths: &Paths) -> Result<PathBuf> {
     match &partition.location {
         Some(location) if is_absolute(location) => paths.resolve(location, FileSystem::Cluster),
-        // MSCK REPAIR records a folder with an unusual name by its path from the table's.
-        Some(location) => Ok(table_folder(table, paths)?.join(location)),
+        Some(location) => {
+            paths.resolve(&format!("{}/{location}", table_location(table)?), FileSystem::Cluster)
+        }
         None => Ok(usual_folder(table, &partition.key, &table_folder(table, paths)?)),
     }
 }

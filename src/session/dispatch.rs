@@ -243,6 +243,9 @@ impl Session {
                 commands::export_database(transactor, context, name.as_ref(), path)
             }
             Statement::ImportDatabase { path } => commands::import_database(self, context, path),
+            Statement::ImportTable { table, path } => {
+                commands::import_table(self, context, table.as_ref(), path)
+            }
             definition => {
                 context.require_writable(transactor)?;
                 views::run_statement(context, transactor, |attempt| {

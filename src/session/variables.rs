@@ -24,6 +24,18 @@ fn split_namespace(key: &str) -> (Option<&'static str>, &str) {
     (None, key)
 }
 
+/// Those of Java's system properties that jobs read.
+fn java_property(name: &str) -> Option<String> {
+    let folder = match name {
+        "user.name" => return std::env::var("USER").ok(),
+        "user.dir" => std::env::current_dir().ok()?,
+        "user.home" => std::env::home_dir()?,
+        "java.io.tmpdir" => std::env::temp_dir(),
+        _ => return None,
+    };
+    Some(folder.to_string_lossy().into())
+}
+
 /// The settings that decide how much of the machine a statement may use. SQL cannot change them in
 /// a database that was opened without file access.
 const RESOURCES: [&str; 3] = ["memory_limit", "temp_directory", "threads"];
@@ -117,7 +129,11 @@ impl SessionState {
             }
             Some("hiveconf") => self.settings.get(name, &self.memory),
             Some("env") => std::env::var(name).ok().filter(|_| self.rights.file_access),
-            Some(namespace) => self.variables.get(&format!("{namespace}:{name}")).cloned(),
+            Some(namespace) => {
+                let given = self.variables.get(&format!("{namespace}:{name}")).cloned();
+                let is_property = namespace == "system" && self.rights.file_access;
+                given.or_else(|| java_property(name).filter(|_| is_property))
+            }
         }
     }
 

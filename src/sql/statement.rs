@@ -139,6 +139,11 @@ pub enum Statement {
     ImportDatabase {
         path: String,
     },
+    /// `IMPORT [TABLE name] FROM 'path'`. Without a name, the table keeps its own.
+    ImportTable {
+        table: Option<ObjectName>,
+        path: String,
+    },
     /// A permanent function, whose name may have a database and a dot before it.
     CreateFunction {
         name: Name,
@@ -467,6 +472,8 @@ pub enum AlterAction {
     /// Takes these partitions from the table of that name.
     ExchangePartition(PartitionSpec, ObjectName),
     Cluster(Clustering),
+    /// `INTO n BUCKETS`
+    SetBuckets(u32),
     NotClustered,
     NotSorted,
     /// `None` is `NOT SKEWED`.
@@ -478,6 +485,7 @@ pub enum AlterAction {
         class: Option<String>,
         properties: Properties,
     },
+    UnsetSerdeProperties(Vec<String>),
     SetLocation(FilePath),
     Compact(CompactionKind),
     /// Changes nothing: `TOUCH`, a constraint that is not enforced, or a change to what only a

@@ -195,7 +195,7 @@ impl<'a> TestDatabase<'a> {
     fn note_session_state(&mut self, sql: &str) {
         let words = keywords(sql);
         match words[0].as_str() {
-            "set" | "reset" | "use" => {
+            "set" | "reset" | "use" | "add" => {
                 if let Some(history) = &mut self.history {
                     history.push(sql.to_owned());
                 }

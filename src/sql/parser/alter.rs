@@ -5,7 +5,7 @@ use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Result, error};
 use crate::sql::{
     AlterAction, Cascade, ColumnDefinition, ColumnPlace, CompactionKind, CreateView, Expression,
-    ObjectKind, PartitionSpec, Statement,
+    ObjectKind, PartitionSpec, Statement, limits,
 };
 
 /// The actions on what skep does not keep, and which change no answer in Hive.
@@ -47,8 +47,9 @@ impl Parser<'_> {
         if self.eat("recover partitions") {
             return Ok(Statement::Repair { table: name, add: true, drop: false });
         }
+        self.refuse(&["partition column"])?;
         let mut partition = self.partition_spec()?;
-        self.refuse(&["partition column", "update columns"])?;
+        self.refuse(&["update columns"])?;
         let action = match self.column_action()? {
             Some(action) => action,
             None => self.table_action(&mut partition)?,
@@ -147,6 +148,12 @@ impl Parser<'_> {
                 if_exists: self.eat("if exists"),
                 keys: self.enclosed_list(Self::string)?,
             }
+        } else if self.eat("unset serdeproperties") {
+            AlterAction::UnsetSerdeProperties(self.enclosed_list(Self::string)?)
+        } else if self.eat("into") {
+            let buckets = self.count(1, limits::BUCKETS)? as u32;
+            self.expect("buckets")?;
+            AlterAction::SetBuckets(buckets)
         } else if self.is("clustered") || self.is("sorted") {
             AlterAction::Cluster(self.clustering()?)
         } else if self.eat("not clustered") {

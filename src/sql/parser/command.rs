@@ -247,9 +247,14 @@ impl Parser<'_> {
 
     fn import(&mut self) -> Result<Statement> {
         if !self.eat("database") {
-            return Err(self
-                .unsupported("importing one table")
-                .with_hint("use IMPORT DATABASE, or COPY ... FROM"));
+            self.refuse(&["external"])?;
+            let table = self.after("table", Self::object_name)?;
+            self.refuse(&["partition"])?;
+            self.expect("from")?;
+            let path = self.string()?;
+            // The table will be in the database file, wherever Hive would have put it.
+            self.after("location", Self::string)?;
+            return Ok(Statement::ImportTable { table, path });
         }
         self.eat("from");
         Ok(Statement::ImportDatabase { path: self.string()? })

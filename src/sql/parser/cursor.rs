@@ -373,7 +373,19 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn is_bare_alias(&self) -> bool {
-        self.is_name() && may_be_bare_alias(self.word(0))
+        self.is_name() && may_be_bare_alias(self.word(0)) && !self.is_script()
+    }
+
+    pub(super) fn is_map_or_reduce(&self) -> bool {
+        matches!(self.word(0), "map" | "reduce")
+    }
+
+    /// Whether MAP or REDUCE begins a query here. `map(...)` is the function, and an alias such as
+    /// `map` is followed by no expression.
+    pub(super) fn is_script(&self) -> bool {
+        let is_name = matches!(self.peek(1).kind, TokenKind::Word | TokenKind::QuotedName);
+        self.is_map_or_reduce()
+            && (self.word(1) == "*" || is_name && may_be_bare_alias(self.word(1)))
     }
 
     /// `[AS] name`, if that comes next.

@@ -8,7 +8,6 @@ use super::expression::literal_one;
 use crate::base::dialect::Feature::{Extension, Risky, SinceHive4};
 use crate::base::dialect::Risk;
 use crate::base::error::{Position, Result, error};
-use crate::sql::keywords::is_reserved;
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
@@ -20,13 +19,6 @@ impl Parser<'_> {
     /// Whether a query comes next that does not begin with a parenthesis.
     pub(super) fn is_query(&self) -> bool {
         matches!(self.word(0), "select" | "with" | "from") || self.is_values() || self.is_script()
-    }
-
-    /// Whether MAP or REDUCE begins a query here. `map(...)` is the function, and a name such as
-    /// `map` is followed by no expression.
-    pub(super) fn is_script(&self) -> bool {
-        let is_item = matches!(self.peek(1).kind, TokenKind::Word | TokenKind::QuotedName);
-        self.is_map_or_reduce() && is_item && !is_reserved(self.word(1))
     }
 
     /// Whether a VALUES that comes next is the keyword, and not a column.

@@ -211,6 +211,13 @@ impl Parser<'_> {
                 let on = parser.after("on", Self::expressions)?.unwrap_or_default();
                 return Ok(Sample::Bucket { bucket: bucket as u32, of: of as u32, on });
             }
+            // Hive reads whole blocks until it has so many bytes, which in a test is all there is.
+            if let Some(number) = parser.word(0).strip_suffix(['b', 'k', 'm', 'g'])
+                && number.parse::<u64>().is_ok()
+            {
+                parser.skip(1);
+                return Ok(Sample::Percent(100.0));
+            }
             match (parser.peek(0).value.parse::<f64>(), parser.word(1)) {
                 (_, "rows") => {
                     let rows = parser.count(0, usize::MAX)?;

@@ -28,10 +28,6 @@ impl Parser<'_> {
         false
     }
 
-    pub(super) fn is_map_or_reduce(&self) -> bool {
-        matches!(self.word(0), "map" | "reduce")
-    }
-
     /// Reads the whole clause, from its first word. What the script is sent becomes the items.
     pub(super) fn transform(&mut self, select: &mut Select) -> Result<()> {
         let position = self.position();
