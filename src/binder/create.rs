@@ -7,6 +7,7 @@ use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
+use crate::files::avro_columns;
 use crate::base::dialect::{Dialect, EMULATE, Feature, TableFiles};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
@@ -179,11 +180,7 @@ impl Binder<'_> {
             (None, Some(url)) => self.files(sql::START)?.read_text(url)?,
             (None, None) => return Ok(Vec::new()),
         };
-        bail!(
-            Unsupported,
-            "an Avro schema of {} bytes cannot give a table its columns",
-            schema.len()
-        )
+        avro_columns(&schema)
     }
 
     /// What Hive makes of a definition, where that is not what it says.

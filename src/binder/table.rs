@@ -22,7 +22,8 @@ use crate::sql::{
 use crate::types::{DataType, Scalar};
 
 /// The functions that read files, and the format of each.
-const READERS: [(&str, &str); 7] = [
+const READERS: [(&str, &str); 9] = [
+    ("read_avro", "avro"),
     ("read_csv", "csv"),
     ("read_csv_auto", "csv"),
     ("read_json", "json"),
@@ -30,6 +31,7 @@ const READERS: [(&str, &str); 7] = [
     ("read_ndjson", "json"),
     ("read_orc", "orc"),
     ("read_parquet", "parquet"),
+    ("read_xlsx", "xlsx"),
 ];
 
 /// What a name in FROM stands for.

@@ -7,6 +7,7 @@ use super::errors::At;
 use super::files::FileRequest;
 use super::rows::{BoundQuery, column_for, scan_files};
 use super::state::Binder;
+use crate::files::with_avro_schema;
 use crate::base::dialect::{BucketingVersion, TableFiles};
 use crate::base::error::{Position, Result, bail};
 use crate::catalog::{Partition, Table, default_partition_name};
@@ -95,8 +96,10 @@ impl Binder<'_> {
     /// Completes the write of `rows` to an external table, in Hive's buckets and order.
     pub(super) fn write_to_files(&mut self, mut rows: Plan, mut write: Write) -> Result<Plan> {
         let table = write.table.clone();
-        let folder = table_folder(&table, self.files(crate::sql::START)?.paths())?;
-        let target = FileTarget::for_external(folder, &table, self.dialect.on_loss)?;
+        let paths = self.files(crate::sql::START)?.paths();
+        let folder = table_folder(&table, paths)?;
+        let declared = with_avro_schema(&table, paths)?;
+        let target = FileTarget::for_external(folder, &declared, self.dialect.on_loss)?;
         write.route = WriteRoute::Files(Arc::new(target));
         let value_of = |id: u32| {
             let place = table.columns.iter().position(|column| column.id == id);

@@ -21,7 +21,7 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
-use super::content::{Batches, FilePiece};
+use super::content::{Batches, FilePiece, Opening, ScanRequest};
 use super::faults::RowLocation;
 use super::input::{ENCODING_PROPERTY_HINT, Head, InputFile, TextStream};
 use super::limits::MAX_ROW_BYTES;
@@ -84,6 +84,7 @@ pub struct BlockReader {
     framing: Arc<dyn Framing>,
     layout: TextLayout,
     block_bytes: usize,
+    most_row_bytes: usize,
     /// Open from the first block to the last.
     stream: Option<TextStream>,
     ended: bool,
@@ -108,6 +109,7 @@ impl BlockReader {
             framing,
             layout: layout.clone(),
             block_bytes,
+            most_row_bytes: MAX_ROW_BYTES,
             stream: None,
             ended: false,
             blocks_read: 0,
@@ -116,6 +118,11 @@ impl BlockReader {
             carried: Vec::new(),
             waiting: BTreeMap::new(),
         }
+    }
+
+    pub fn for_scan(request: &ScanRequest, framing: Arc<dyn Framing>, layout: &TextLayout) -> Self {
+        let most_row_bytes = MAX_ROW_BYTES.min(request.memory_bytes);
+        Self { most_row_bytes, ..Self::new(&request.input, framing, layout, request.block_bytes) }
     }
 
     /// Each number may be asked for once. After an error there are no more blocks.
@@ -147,14 +154,18 @@ impl BlockReader {
             if end > 0 || self.ended {
                 break end;
             }
-            if text.len() > MAX_ROW_BYTES {
+            if text.len() > self.most_row_bytes {
                 let name = &self.input.name;
-                let megabytes = MAX_ROW_BYTES >> 20;
+                let megabytes = self.most_row_bytes >> 20;
                 let error = error!(
                     Limit,
                     "{name}, line {}: a row is longer than {megabytes} MB", self.next_line
                 );
-                return Err(error.with_hint("is a quote left open?"));
+                return Err(error.with_hint(if self.most_row_bytes < MAX_ROW_BYTES {
+                    "is a quote left open? If not, raise memory_limit or lower threads"
+                } else {
+                    "is a quote left open?"
+                }));
             }
         };
         let rest = text.split_off(end);
@@ -223,19 +234,22 @@ impl BlockReader {
     /// Passes the first `share` of the blocks to `look`, on several threads, and returns what it
     /// made of each in order.
     pub fn survey<T: Send>(
-        self,
+        mut self,
         share: f64,
-        threads: usize,
+        opening: Opening,
         look: impl Fn(TextBlock) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let estimated = self.layout.estimated_bytes as f64 / self.block_bytes as f64;
         let most = if share < 1.0 { (estimated * share) as usize + 1 } else { usize::MAX };
+        let limits = &opening.options.limits;
+        self.most_row_bytes = MAX_ROW_BYTES.min(limits.memory_bytes);
         let blocks = Mutex::new(self);
         let task = |number| {
+            limits.cancel.check()?;
             let block = if number < most { blocks.lock().take(number)? } else { None };
             block.map(&look).transpose()
         };
-        crate::base::pool::until_none(threads.min(estimated as usize + 1), &task)
+        crate::base::pool::until_none(opening.threads.min(estimated as usize + 1), &task)
     }
 }
 

@@ -38,6 +38,19 @@ pub struct OpenedFile {
     pub content: Arc<dyn Content>,
 }
 
+impl OpenedFile {
+    /// A file that says nothing of its fields, but that a table says there are `width` of.
+    pub fn by_position(width: usize, content: Arc<dyn Content>) -> Self {
+        Self {
+            fields: (0..width).map(|position| (format!("_c{position}"), DataType::Null)).collect(),
+            is_named: false,
+            spelling: Spelling::default(),
+            warnings: Vec::new(),
+            content,
+        }
+    }
+}
+
 /// The rows of one opened file.
 pub trait Content: Debug + Send + Sync {
     fn estimated_rows(&self) -> u64;

@@ -5,7 +5,7 @@
 //! descriptors.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use encoding_rs_rw::{DecodingReader, MalformedError};
 use parking_lot::Mutex;
 
 use super::codecs::{ByteStream, StreamCodec};
-use crate::base::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, error};
 
 pub type TextStream = ByteStream<'static>;
 
@@ -56,6 +56,8 @@ pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv
     and 'gbk'";
 pub const ENCODING_PROPERTY_HINT: &str = "name the files' encoding, as in ALTER TABLE ... SET \
     SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
+
+const OLD_WORKBOOK: &[u8] = b"\xd0\xcf\x11\xe0";
 
 /// A guess at how much text a compressed byte holds.
 const COMPRESSION_RATIO: u64 = 5;
@@ -153,8 +155,9 @@ impl InputFile {
         if let Some(codec) = StreamCodec::of_file(&magic, &self.name) {
             return codec.decoder(BufReader::new(file)).map_err(|error| self.error(error));
         }
-        if let Some(format) = foreign_format(&magic) {
-            bail!(Unsupported, "{} is {format}, which skep does not read", self.name);
+        if magic.starts_with(OLD_WORKBOOK) {
+            let error = error!(Unsupported, "{} is an Excel workbook of the old kind, which skep does not read", self.name);
+            return Err(error.with_hint("save it as .xlsx"));
         }
         Ok(Box::new(file))
     }
@@ -184,18 +187,6 @@ pub fn cannot_read(name: &str, error: io::Error) -> Error {
     Error::from(error).context(format_args!("cannot read {name}"))
 }
 
-/// What a file is, if its first bytes show that it is not text.
-fn foreign_format(magic: &[u8]) -> Option<&'static str> {
-    Some(match magic {
-        [b'P', b'K', 3, 4, ..] => "a zip archive or an Excel workbook",
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook",
-        [b'O', b'b', b'j', 1, 2..0x20, ..] => "an Avro file",
-        [b'S', b'E', b'Q', 6, ..] => "a Hadoop sequence file",
-        [b'R', b'C', b'F', 1, 0 | 1, ..] => "an RCFile",
-        _ => return None,
-    })
-}
-
 /// Reads a file from a position of its own, so that any number can share one descriptor.
 #[derive(Clone, Debug)]
 pub struct FileReader {
@@ -205,6 +196,7 @@ pub struct FileReader {
 }
 
 impl FileReader {
+    #[cfg(any(feature = "parquet", feature = "avro"))]
     pub fn at(&self, position: u64) -> Self {
         Self { position, ..self.clone() }
     }
@@ -228,6 +220,18 @@ impl Read for FileReader {
         }
         self.position += read as u64;
         Ok(read)
+    }
+}
+
+impl Seek for FileReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.bytes.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or_else(|| io::Error::other("it refers to bytes before its start"))?;
+        Ok(self.position)
     }
 }
 

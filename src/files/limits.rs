@@ -10,6 +10,10 @@ pub const MAX_DEPTH: usize = 64;
 /// The longest row of a text file.
 pub const MAX_ROW_BYTES: usize = 256 << 20;
 
+/// What a reader may hold however low the limit on memory is. Ordinary files have pages and blocks
+/// of some megabytes.
+pub const MIN_DECODING_BYTES: usize = 32 << 20;
+
 /// The most columns of a set of files, and the most fields of a struct in them.
 pub const MAX_COLUMNS: usize = 10_000;
 

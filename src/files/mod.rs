@@ -1,4 +1,4 @@
-//! Files outside the database: CSV, Hive text, JSON, Parquet, ORC and warehouse folders.
+//! Files outside the database: text, JSON, Parquet, ORC, Avro and others, and warehouse folders.
 //!
 //! Each format has a folder in [`formats`], and implements the trait in [`mod@format`].
 //!
@@ -50,7 +50,9 @@ pub use content::{Bounds, FilePiece};
 pub use convert::convert;
 pub use dfs::Dfs;
 pub use encoder::LostValues;
+pub use formats::{avro_columns, with_avro_schema};
 pub use listing::holds_data;
+pub use options::OpenLimits;
 pub use partitions::{find_partitions, is_absolute, partition_folder, table_folder};
 pub use paths::Paths;
 pub use set::FileSet;

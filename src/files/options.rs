@@ -5,6 +5,8 @@ use encoding_rs::Encoding;
 
 use super::policy::{ExtraColumns, FaultPolicy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
+use super::limits::{MAX_ROW_BYTES, MIN_DECODING_BYTES};
+use crate::base::cancel::Cancel;
 use crate::base::error::{Error, Result, bail, error};
 use crate::sql::parse_type;
 use crate::types::{DataType, StructField};
@@ -34,15 +36,39 @@ pub struct ReadOptions {
     pub by_position: bool,
     pub hive_partitioning: Option<bool>,
     pub filename: bool,
+    /// In a workbook, the sheet and the cells that hold the table.
+    pub sheet: Option<String>,
+    pub range: Option<String>,
+    pub limits: OpenLimits,
     pub policy: FaultPolicy,
     pub extra_columns: ExtraColumns,
+}
+
+/// What bounds the work of opening files, which may read all of them.
+#[derive(Clone, Debug)]
+pub struct OpenLimits {
+    pub cancel: Cancel,
+    /// The most that may be held of one file.
+    pub memory_bytes: usize,
+}
+
+impl OpenLimits {
+    pub fn new(cancel: Cancel, memory_limit: usize) -> Self {
+        Self { cancel, memory_bytes: (memory_limit / 2).max(MIN_DECODING_BYTES) }
+    }
+}
+
+impl Default for OpenLimits {
+    fn default() -> Self {
+        Self { cancel: Cancel::default(), memory_bytes: MAX_ROW_BYTES }
+    }
 }
 
 /// Those that a hint lists. Their synonyms are left out.
 const READ_OPTIONS: &str = "format delimiter quote escape comment header skip trim null encoding \
     decimal_separator date_format timestamp_format two_digit_years names types columns all_text \
     sample_all keep_empty_rows null_padding by_position union_by_name ignore_extra_columns \
-    hive_partitioning filename ignore_errors rejects rejects_table";
+    hive_partitioning filename sheet range ignore_errors rejects rejects_table";
 
 impl ReadOptions {
     /// Takes any option but `format`, which chooses the code that these options are for.
@@ -79,7 +105,7 @@ impl ReadOptions {
                 self.spelling.first_year =
                     Some(first_year.ok_or_else(|| bad_value(name, value, expected))?);
             }
-            "names" => self.names.extend(items(value).map(str::to_lowercase)),
+            "names" => self.names.extend(items(value).map(String::from)),
             "types" | "columns" => {
                 for StructField { name: column, data_type } in typed_names(name, value)? {
                     // `columns` is `names` and `types` in one.
@@ -102,6 +128,8 @@ impl ReadOptions {
             }
             "hive_partitioning" => self.hive_partitioning = Some(flag()?),
             "filename" => self.filename = flag()?,
+            "sheet" => self.sheet = Some(value.into()),
+            "range" => self.range = Some(value.into()),
             "ignore_errors" => {
                 self.policy =
                     self.policy.max(if flag()? { FaultPolicy::Skip } else { FaultPolicy::Fail })

@@ -13,6 +13,7 @@ use super::options::ReadOptions;
 use super::policy::{ExtraColumns, FaultPolicy};
 use super::tally::FaultTally;
 use super::values::Spelling;
+use super::limits::MIN_DECODING_BYTES;
 use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;
 use crate::types::{Batch, Column, DataType, Scalar};
@@ -182,7 +183,7 @@ impl FileSet {
                 extra_columns: self.extra_columns,
                 spelling: self.spelling.clone(),
                 block_bytes,
-                memory_bytes,
+                memory_bytes: memory_bytes.max(MIN_DECODING_BYTES),
                 tally: tally.clone(),
             };
             let file_pieces = member.content.clone().pieces(Arc::new(request));

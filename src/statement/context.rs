@@ -11,7 +11,7 @@ use crate::base::settings::keys::DROP_IGNORES_MISSING;
 use crate::binder::{BindContext, Binder, Declarations, Files};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table};
 use crate::expr::CallContext;
-use crate::files::Paths;
+use crate::files::{OpenLimits, Paths};
 use crate::plan::Values;
 use crate::sql;
 use crate::sql::TableName;
@@ -71,7 +71,8 @@ impl StatementContext<'_> {
         work: impl FnOnce(&mut Binder) -> Result<T>,
     ) -> Result<T> {
         let system_table = &|name: &TableName| (self.system_table)(self, snapshot, name);
-        let local_files = LocalFiles(Paths::of(self.settings()));
+        let limits = OpenLimits::new(self.request.cancel.clone(), self.memory.limit());
+        let local_files = LocalFiles { paths: Paths::of(self.settings()), limits };
         let files = self.file_access.then_some(&local_files as &dyn Files);
         let parameters = self.parameters;
         work(&mut Binder::new(BindContext {

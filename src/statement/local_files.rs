@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result};
 use crate::binder::{FileRequest, Files};
-use crate::files::{self, FileSet, FileTarget, Paths};
+use crate::files::{self, FileSet, FileTarget, OpenLimits, Paths, with_avro_schema};
 use crate::sql::{FileFormat, FileOptions, FileSystem};
 use crate::types::DataType;
 
-pub struct LocalFiles(pub Paths);
+pub struct LocalFiles {
+    pub paths: Paths,
+    pub limits: OpenLimits,
+}
 
 impl LocalFiles {
     /// The paths of skep's own statements are local ones, unless they name the cluster.
@@ -17,7 +20,7 @@ impl LocalFiles {
         if !path.contains(":/") {
             return Ok(path.into());
         }
-        Ok(self.0.resolve(path, FileSystem::Local)?.to_string_lossy().into())
+        Ok(self.paths.resolve(path, FileSystem::Local)?.to_string_lossy().into())
     }
 
     fn all_local(&self, paths: &[String]) -> Result<Vec<String>> {
@@ -27,22 +30,24 @@ impl LocalFiles {
 
 impl Files for LocalFiles {
     fn paths(&self) -> &Paths {
-        &self.0
+        &self.paths
     }
 
     fn open(&self, request: FileRequest) -> Result<FileSet> {
         match request {
             FileRequest::Query { patterns, format, options } => {
-                FileSet::open(&self.all_local(patterns)?, format, options)
+                FileSet::open(&self.all_local(patterns)?, format, options, &self.limits)
             }
             FileRequest::Copy { patterns, options, columns } => {
-                FileSet::open_as(&self.all_local(patterns)?, options, columns)
+                FileSet::open_as(&self.all_local(patterns)?, options, columns, &self.limits)
             }
             FileRequest::Load { pattern, table, columns, on_loss } => {
+                let table = &with_avro_schema(table, &self.paths)?;
                 FileSet::open_for_load(&pattern.to_string_lossy(), table, columns, on_loss)
             }
             FileRequest::External { table, partitions, on_loss } => {
-                FileSet::open_external(table, partitions, &self.0, on_loss)
+                let table = &with_avro_schema(table, &self.paths)?;
+                FileSet::open_external(table, partitions, &self.paths, on_loss)
             }
         }
     }
@@ -68,11 +73,11 @@ impl Files for LocalFiles {
     }
 
     fn holds_data(&self, location: &str) -> bool {
-        self.0.resolve(location, FileSystem::Cluster).is_ok_and(|folder| files::holds_data(&folder))
+        self.paths.resolve(location, FileSystem::Cluster).is_ok_and(|folder| files::holds_data(&folder))
     }
 
     fn read_text(&self, location: &str) -> Result<String> {
-        let text = std::fs::read_to_string(self.0.resolve(location, FileSystem::Cluster)?);
+        let text = std::fs::read_to_string(self.paths.resolve(location, FileSystem::Cluster)?);
         text.map_err(|error| Error::from(error).context(format_args!("cannot read {location}")))
     }
 }

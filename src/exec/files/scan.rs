@@ -38,8 +38,7 @@ pub fn start_scan(
     };
     let tally = FaultTally::default();
     let block_bytes = (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20);
-    // Ordinary files have pages and blocks of some megabytes, which no limit should refuse.
-    let memory_bytes = context.memory_per_thread().max(32 << 20);
+    let memory_bytes = context.memory_per_thread();
     let pieces = scan.files.scan(&columns, &pruner, block_bytes, memory_bytes, &tally);
 
     for warning in scan.files.warnings().iter() {

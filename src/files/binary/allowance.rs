@@ -18,6 +18,14 @@ impl Allowance {
         self.spent
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.limit.saturating_sub(self.spent)
+    }
+
     /// To be called before room is made for `count` values of `size` bytes.
     pub fn spend(&mut self, count: u64, size: usize) -> Result<()> {
         let count = usize::try_from(count).unwrap_or(usize::MAX);

@@ -3,26 +3,40 @@
 //!
 //! [`delimited`] is not a format: it is the reader that CSV and Hive text share.
 
+mod avro;
 mod csv;
 mod delimited;
+mod hadoop;
 mod hive_text;
 mod json;
 mod orc;
 mod parquet;
+mod xlsx;
 
+pub use self::avro::{avro_columns, with_avro_schema};
 pub use self::csv::CSV;
 pub use self::delimited::open_unnamed as open_unnamed_text;
 pub use self::hive_text::HiveText;
 pub use self::parquet::Parquet;
 use super::codecs::StreamCodec;
-use super::format::FormatRef;
+use super::format::{Format, FormatRef};
 use super::properties::has_serde;
 use crate::base::error::{Result, bail, error};
 use crate::sql::FileFormat;
 
 /// Every format, in the order in which a hint lists them.
-pub const FORMATS: &[FormatRef] =
-    &[&csv::CSV, &csv::TSV, &hive_text::HiveText, &json::Json, &parquet::Parquet, &orc::Orc];
+pub const FORMATS: &[FormatRef] = &[
+    &csv::CSV,
+    &csv::TSV,
+    &hive_text::HiveText,
+    &json::Json,
+    &parquet::Parquet,
+    &orc::Orc,
+    &avro::Avro,
+    &xlsx::Xlsx,
+    &hadoop::SequenceFile,
+    &hadoop::RcFile,
+];
 
 /// The format that the option `format` or `STORED AS` names.
 pub fn named(name: &str) -> Result<FormatRef> {
@@ -39,7 +53,10 @@ pub fn named(name: &str) -> Result<FormatRef> {
 /// The format that a table declares, if skep knows it. A SerDe outranks `STORED AS`.
 pub fn of_table(declared: &FileFormat) -> Option<FormatRef> {
     let by_serde = FORMATS.iter().copied().find(|format| has_serde(declared, format.serdes()));
-    by_serde.or_else(|| named(declared.stored_as.as_deref()?).ok())
+    let stored_as = declared.stored_as.as_deref().and_then(|name| named(name).ok());
+    // A SequenceFile may hold the rows of any SerDe.
+    let is_container = |format: &FormatRef| format.names() == hadoop::SequenceFile.names();
+    stored_as.filter(is_container).or(by_serde).or(stored_as)
 }
 
 /// Fails, with the name of the class, for a table whose files skep can neither read nor write.

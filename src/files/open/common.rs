@@ -8,7 +8,7 @@ use crate::files::formats;
 use crate::files::input::InputFile;
 use crate::files::listing::{ListedFile, list, partition_value};
 use crate::files::names::{listed, shown};
-use crate::files::options::ReadOptions;
+use crate::files::options::{OpenLimits, ReadOptions};
 use crate::files::set::{FileColumnOrigin, FileSet, MemberFile};
 use crate::files::values::{Misfit, Spelling};
 use crate::sql::FileOptions;
@@ -18,9 +18,9 @@ use crate::types::{DataType, Scalar};
 const SAMPLE_BYTES: u64 = 512 << 20;
 
 /// The format that the options name, if any, and the rest of them.
-pub fn parse_options(options: &FileOptions) -> Result<(Option<FormatRef>, ReadOptions)> {
+pub fn parse_options(options: &FileOptions, limits: &OpenLimits) -> Result<(Option<FormatRef>, ReadOptions)> {
     let mut format = None;
-    let mut parsed = ReadOptions::default();
+    let mut parsed = ReadOptions { limits: limits.clone(), ..ReadOptions::default() };
     for (name, value) in options {
         if name == "format" {
             format = Some(formats::named(value)?);
@@ -57,6 +57,7 @@ pub fn open_each(
         if options.sample_all { 1.0 } else { (SAMPLE_BYTES as f64 / bytes.max(1) as f64).min(1.0) };
     let opening = Opening { options, target: None, path_columns: &[], sample_share, threads };
     until_none(files_at_once, &|index| {
+        options.limits.cancel.check()?;
         (index < inputs.len()).then(|| open(index, opening)).transpose()
     })
 }
@@ -64,7 +65,8 @@ pub fn open_each(
 /// The value that a folder gives a column. It outranks the file's own, so the names must be the
 /// same: a folder `id=1` is no match for `_id`.
 pub fn path_value(file: &ListedFile, name: &str, data_type: &DataType) -> Result<Option<Scalar>> {
-    let Some((_, text)) = file.partition.iter().rfind(|(column, _)| column == name) else {
+    let key = name.to_lowercase();
+    let Some((_, text)) = file.partition.iter().rfind(|(column, _)| *column == key) else {
         return Ok(None);
     };
     let bad = |misfit: Misfit| {

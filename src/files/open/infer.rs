@@ -16,7 +16,7 @@ use crate::files::convert::unite;
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::listing::{ListedFile, partition_value};
 use crate::files::names::{NameIndex, loose, match_by_position, shown};
-use crate::files::options::ReadOptions;
+use crate::files::options::{OpenLimits, ReadOptions};
 use crate::files::set::{FileColumnOrigin, FileSet, SetColumn};
 use crate::files::values::{Evidence, Spelling};
 use crate::files::{detect, formats};
@@ -34,13 +34,13 @@ struct OpenFile {
 impl FileSet {
     /// `FROM 'x.csv'`, `read_parquet(...)`: `format` is named by the function, if any. Columns are
     /// inferred.
-    pub fn open(patterns: &[String], format: Option<&str>, options: &FileOptions) -> Result<Self> {
+    pub fn open(patterns: &[String], format: Option<&str>, options: &FileOptions, limits: &OpenLimits) -> Result<Self> {
         if options.iter().any(|(name, _)| name == "rejects_table") {
             let hint =
                 "here, ignore_errors = true gives the good rows and rejects = 'only' the bad";
             return Err(error!(Invalid, "only COPY has the option rejects_table").with_hint(hint));
         }
-        let (given, options) = parse_options(options)?;
+        let (given, options) = parse_options(options, limits)?;
         let format = given.or(format.map(formats::named).transpose()?);
         let listed = list_all(patterns, &options)?;
         let inputs: Vec<_> = listed.iter().map(|file| &file.input).collect();
@@ -88,7 +88,7 @@ impl SetBuilder<'_> {
     fn add_column(&mut self, name: &str, data_type: DataType) -> usize {
         let position = self.set.columns.len();
         self.by_name.insert(name, position);
-        self.set.columns.push(SetColumn { name: name.to_lowercase(), data_type, not_null: false });
+        self.set.columns.push(SetColumn { name: name.into(), data_type, not_null: false });
         position
     }
 
@@ -134,7 +134,7 @@ impl SetBuilder<'_> {
             let exists = self
                 .by_name
                 .find(name)
-                .is_some_and(|position| self.set.columns[position].name == *name);
+                .is_some_and(|position| self.set.columns[position].name.to_lowercase() == *name);
             if !exists {
                 self.add_column(name, partition_type(name, files));
             }

@@ -15,7 +15,7 @@ use crate::files::format::Format;
 use crate::files::formats::HiveText;
 use crate::files::input::InputFile;
 use crate::files::listing::{list, list_folder};
-use crate::files::options::ReadOptions;
+use crate::files::options::{OpenLimits, ReadOptions};
 use crate::files::partitions::{partition_folder, table_folder};
 use crate::files::paths::Paths;
 use crate::files::policy::FaultPolicy;
@@ -32,8 +32,9 @@ impl FileSet {
         patterns: &[String],
         options: &FileOptions,
         columns: &[TableColumn],
+        limits: &OpenLimits,
     ) -> Result<Self> {
-        let (format, options) = parse_options(options)?;
+        let (format, options) = parse_options(options, limits)?;
         if !options.types.is_empty() || options.all_text || options.filename {
             bail!(
                 Invalid,

@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBufferBuilder};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
-use super::dates::iso_date;
+use super::dates::{by_timestamp_formats, iso_date};
 use super::numbers::{
     as_double, has_doubtful_point, has_leading_zero, is_underflow, is_whole, rescaled, short_in,
 };
@@ -308,6 +308,12 @@ impl TextCells<'_> {
                 b'f' | b'F' | b'0' => Ok(Scalar::Bool(false)),
                 _ => Err(Misfit::Malformed),
             },
+            DataType::Timestamp
+                if rules.is_hive
+                    && let Some(nanos) = by_timestamp_formats(&text, &spelling.patterns) =>
+            {
+                Ok(Scalar::Int(nanos))
+            }
             _ if rules.is_hive => {
                 let (value, misfit) = declared::read(&text, data_type);
                 if let Some(misfit) = misfit {
@@ -322,6 +328,7 @@ impl TextCells<'_> {
             ),
             _ => rules
                 .trimmed(&text)
+                .filter(|text| !spelling.missing.contains(text))
                 .map_or(Ok(Scalar::Null), |text| read_value(text, data_type, spelling)),
         };
         value.unwrap_or_else(|misfit| {

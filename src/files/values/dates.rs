@@ -4,11 +4,13 @@ use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike};
 
 use super::{DateOrder, Misfit, Spelling};
+use crate::base::error::error;
 use crate::files::limits::NANOS_PER_DAY;
 use crate::types::parse::{
     NANOS_PER_SECOND, TIMESTAMP_RANGE, checked_days_from_civil, parse_offset, parse_timestamp,
     take_number, take_time,
 };
+use crate::types::parse::{parse_double, parse_int};
 
 /// What some text means if the day comes before the month, and if after. Where order is no
 /// question, both are equal.
@@ -117,6 +119,35 @@ pub fn date_pattern(written: &str) -> Option<(String, Option<DateOrder>)> {
     ))
 }
 
+/// Stands among patterns for a count of milliseconds since 1970.
+const MILLIS: &str = "millis";
+
+/// The patterns of a table's property `timestamp.formats`. Commas divide them, unless escaped.
+pub fn timestamp_formats(property: &str) -> crate::base::error::Result<Vec<String>> {
+    let divided = property.replace("\\,", "\0");
+    let written = divided.split(',').map(|written| written.trim().replace('\0', ","));
+    let pattern = |written: String| match date_pattern(&written) {
+        _ if written.eq_ignore_ascii_case(MILLIS) => Ok(MILLIS.into()),
+        Some((pattern, _)) => Ok(pattern),
+        None => Err(error!(Unsupported, "skep cannot read {written:?} in timestamp.formats")),
+    };
+    written.filter(|written| !written.is_empty()).map(pattern).collect()
+}
+
+/// Reads a timestamp by the first of [`timestamp_formats`] that suits it.
+pub fn by_timestamp_formats(text: &[u8], patterns: &[String]) -> Option<i128> {
+    patterns.iter().find_map(|pattern| {
+        if pattern != MILLIS {
+            return Some(by_pattern(text, std::slice::from_ref(pattern))?.0);
+        }
+        // Hive drops a fraction of a millisecond.
+        let whole =
+            text.split(|&byte| byte == b'.').next().filter(|_| parse_double(text).is_some());
+        Some(i128::from(parse_int(whole?)?) * 1_000_000)
+            .filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
+    })
+}
+
 /// Translates `dd/MM/yyyy` to `%d/%m/%Y`, a run of equal letters at a time.
 fn from_java(written: &str) -> Option<String> {
     let mut pattern = String::new();
@@ -126,7 +157,8 @@ fn from_java(written: &str) -> Option<String> {
             ('\'', _) => is_quoted = !is_quoted,
             (letter, _) if is_quoted || !letter.is_ascii_alphabetic() => pattern.extend(run),
             // chrono's `%.f` includes the point.
-            ('S', _) => pattern = format!("{}%.f", pattern.strip_suffix('.')?),
+            ('S', _) if pattern.ends_with('.') => pattern.replace_range(pattern.len() - 1.., "%.f"),
+            ('S', 3) => pattern.push_str("%3f"),
             letters => pattern.push_str(match letters {
                 ('y' | 'Y', 2) => "%y",
                 ('y' | 'Y', _) => "%Y",

@@ -1,11 +1,11 @@
 //! Works out a column's type and spelling from its values.
 //!
-//! The first rows settle the kind of a column: numbers, dates, booleans or text. Later rows widen
-//! it within that kind, so `12.75` after a million integers gives DOUBLE, while a late `n/a` is
-//! left to be reported when it is read.
+//! The values that are observed as *early* settle the kind of a column: numbers, dates, booleans or
+//! text. Others only widen it within that kind, and one of another kind is left to be reported when
+//! it is read.
 
-use super::dates::{by_pattern, iso_date, readings};
-use super::numbers::{Number, has_leading_zero, short, special};
+use super::dates::{self, by_pattern, iso_date, readings};
+use super::numbers::{Number, has_leading_zero, is_underflow, short, special};
 use super::{DateOrder, DecimalMark, Spelling};
 use crate::files::names::shown;
 use crate::types::DataType;
@@ -36,7 +36,9 @@ const EITHER_POINT: Signs = 1 << 11;
 const EITHER_COMMA: Signs = 1 << 12;
 /// `192.168.100.200`, `555 123 456` or `(1)`: a number only in the company of others.
 const DOUBTFUL: Signs = 1 << 13;
-const NUMBERS: Signs = (1 << 14) - INTEGER;
+/// A whole number that a DOUBLE would change.
+const WHOLE_BEYOND_DOUBLE: Signs = 1 << 20;
+const NUMBERS: Signs = ((1 << 14) - INTEGER) | WHOLE_BEYOND_DOUBLE;
 
 const DATE: Signs = 1 << 14;
 const TIME: Signs = 1 << 15;
@@ -60,6 +62,8 @@ pub struct Evidence {
     texts: u64,
     /// The first value that is text, with its line. It is for the caller to fill in.
     pub first_text: Option<(u64, String)>,
+    /// Whether the caller has passed over a word such as `NA`.
+    pub has_missing_marker: bool,
 }
 
 impl Evidence {
@@ -111,6 +115,10 @@ impl Evidence {
             return if has_time { DATE | TIME } else { DATE };
         }
         if parse_timestamp(text).is_some() {
+            // A TIMESTAMP would lose digits below the nanosecond.
+            if dates::read(text, &Spelling::default()).is_err() {
+                return TEXT;
+            }
             return if text.len() > 10 { DATE | TIME } else { DATE };
         }
 
@@ -147,7 +155,7 @@ impl Evidence {
             // `12E345` is more often part of a hash than a number.
             rest if rest.iter().any(u8::is_ascii_alphabetic) => {
                 return parse_double(unsigned)
-                    .filter(|value| value.is_finite())
+                    .filter(|&value| value.is_finite() && !is_underflow(value, unsigned))
                     .map(|_| FLOATING | mark);
             }
             [] if number.is_doubtful => DOUBTFUL,
@@ -159,15 +167,15 @@ impl Evidence {
             }
         };
         self.whole_digits = self.whole_digits.max(whole);
-        let is_changed = unsigned.len() > 15
-            && self.all & BEYOND_DOUBLE == 0
-            && parse_double(unsigned).is_none_or(|value| !number.is_spelt_by(value));
-        Some(kind | mark | if is_changed { BEYOND_DOUBLE } else { 0 })
+        let change = if kind == FRACTION { BEYOND_DOUBLE } else { BEYOND_DOUBLE | WHOLE_BEYOND_DOUBLE };
+        let is_changed = unsigned.len() > 15 && self.all & change != change && !is_double(&number, unsigned);
+        Some(kind | mark | if is_changed { change } else { 0 })
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.early |= other.early;
         self.all |= other.all;
+        self.has_missing_marker |= other.has_missing_marker;
         self.values += other.values;
         self.texts += other.texts;
         self.first_text = self.first_text.take().or_else(|| other.first_text.clone());
@@ -276,13 +284,21 @@ impl Evidence {
         if has(CODE) || is_only_doubtful {
             DataType::String
         } else if is_fractional {
-            exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double)
+            let inexact = if has(WHOLE_BEYOND_DOUBLE) { DataType::String } else { DataType::Double };
+            exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(inexact)
         } else if has(BEYOND_BIGINT) {
             exact.unwrap_or(DataType::String)
         } else {
             DataType::BigInt
         }
     }
+}
+
+/// Whether a number is how some DOUBLE is printed: in the fewest digits, or as by `%.17g`.
+fn is_double(number: &Number, unsigned: &[u8]) -> bool {
+    let Some(value) = parse_double(unsigned) else { return false };
+    let places = unsigned.iter().rev().position(|&byte| byte == b'.');
+    number.is_spelt_by(value) || places.is_some_and(|places| format!("{value:.places$}").as_bytes() == unsigned)
 }
 
 fn has_unit(text: &[u8]) -> bool {

@@ -16,10 +16,10 @@ mod span;
 mod spelling;
 
 pub use cells::{ColumnSpec, ReportCell, Rules, TextCells};
-pub use dates::date_pattern;
+pub use dates::{date_pattern, timestamp_formats};
 pub use escapes::{Escapes, code_unit};
 pub use evidence::Evidence;
 pub use misfit::Misfit;
 pub use read::{read_value, with_distinct_keys};
 pub use span::Span;
-pub use spelling::{DateOrder, DecimalMark, Spelling};
+pub use spelling::{DateOrder, DecimalMark, MissingMarkers, Spelling};

@@ -34,6 +34,30 @@ pub struct Spelling {
     pub doubts_points: bool,
     /// The first of the hundred years that years of two digits stand for.
     pub first_year: Option<i32>,
+    /// What stands for a missing value, if the column is not text.
+    pub missing: MissingMarkers,
+}
+
+/// The words that programs write for a missing value. Among text they are values: NA is Namibia.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MissingMarkers {
+    #[default]
+    None,
+    /// Those of R, pandas and spreadsheets.
+    OfPrograms,
+    /// Also those that people type. In a column of a declared type, these are bad values.
+    OfPeople,
+}
+
+impl MissingMarkers {
+    #[inline]
+    pub fn contains(self, text: &[u8]) -> bool {
+        match text {
+            b"NA" | b"N/A" | b"#N/A" | b"#NA" | b"<NA>" | b"NaT" => self != Self::None,
+            b"n/a" | b"N/a" | b"n.a." | b"N.A." => self == Self::OfPeople,
+            _ => false,
+        }
+    }
 }
 
 impl Spelling {

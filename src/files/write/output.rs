@@ -75,11 +75,10 @@ impl ExportFiles {
     pub fn file_name(&self, partition: &[Scalar], bucket: Option<u32>) -> PathBuf {
         let target = &self.target;
         let columns = target.layout.partition_by.iter().map(|&position| &target.columns[position]);
-        let folder = partition_name(
-            columns
-                .zip(partition)
-                .map(|((name, data_type), value)| (name.as_str(), value, data_type)),
-        );
+        // As a STRING, a CHAR has no padding, which a reader would take for part of the value.
+        let folder = partition_name(columns.zip(partition).map(|((name, data_type), value)| {
+            (name.as_str(), value, if data_type.is_string() { &DataType::String } else { data_type })
+        }));
         let extension = target.encoder.extension(target.compression);
         // Spark takes the number after the last underscore for the bucket.
         Path::new(&folder).join(match bucket {

@@ -13,7 +13,7 @@ use crate::files::format::{Format, FormatRef};
 use crate::files::formats::{self, CSV, HiveText, Parquet};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
-use crate::files::options::{bad_value, encoding, flag, items};
+use crate::files::options::{bad_value, flag, items};
 use crate::files::text_rows::with_table_properties;
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
@@ -86,8 +86,8 @@ impl FileTarget {
         let compression_by_name = match extension.as_str() {
             "gz" => Some("gzip"),
             "zst" => Some("zstd"),
-            "bz2" | "xz" | "lz4" | "zip" => Some(extension.as_str()),
-            "xlsx" | "xls" | "ods" | "avro" | "arrow" | "feather" if !is_format_known => {
+            "bz2" | "xz" | "lz4" | "lzo" | "snappy" | "deflate" | "zip" => Some(extension.as_str()),
+            "xls" | "ods" | "arrow" | "feather" if !is_format_known => {
                 bail!(Unsupported, "skep does not write .{extension} files")
             }
             _ => None,
@@ -138,11 +138,6 @@ impl FileTarget {
     ) -> Result<Self> {
         formats::require_known_format(format)?;
         let file_format = formats::of_table(format).unwrap_or(&HiveText);
-        if let Some(name) = format.properties.get("serialization.encoding")
-            && encoding(name)? != encoding_rs::UTF_8
-        {
-            bail!(Unsupported, "skep writes text only as UTF-8, and not as {name}");
-        }
         let target = Self::new(folder, file_format, Some(format), columns)?;
         Ok(Self { kind: TargetKind::Folder(Replace::DataFiles), on_loss, ..target })
     }
@@ -224,7 +219,7 @@ impl FileTarget {
         let unknown = || {
             error!(NotFound, "there is no column {name} to partition by").suggesting(name, names())
         };
-        let position = names().position(|column| column == name).ok_or_else(unknown)?;
+        let position = names().position(|column| column.to_lowercase() == name).ok_or_else(unknown)?;
         let chosen = &mut self.layout.partition_by;
         match &self.columns[position].1 {
             other if other.is_nested() || *other == DataType::Binary => {

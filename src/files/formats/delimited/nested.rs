@@ -10,7 +10,9 @@
 
 use arrow_buffer::NullBuffer;
 
+use super::tokenizer::TextDialect;
 use crate::files::values::{ColumnSpec, Misfit, ReportCell, Span, TextCells, with_distinct_keys};
+use crate::types::parse::parse_int;
 use crate::types::{Column, ColumnData, DataType, Lists, StructField};
 
 /// How Hive text spells NULL, unless a table says otherwise.
@@ -37,8 +39,9 @@ pub fn read_column(
         return cells.read(spans, spec, report);
     };
     let present = spans.iter().map(|&span| !spec.rules.is_null(cells.block, span)).collect();
-    let column = NestedColumn { cells, spans, present, spec, separator, deeper, escape };
+    let mut column = NestedColumn { cells, spans, present, spec, separator, deeper, escape };
     let data = match spec.data_type {
+        union if let Some(members) = union.union_members() => column.read_unions(&members, report),
         DataType::Struct(fields) => column.read_structs(fields, report),
         _ => column.read_lists(report),
     };
@@ -97,6 +100,28 @@ impl NestedColumn<'_> {
             .zip(&columns)
             .map(|(field, spans)| self.read_inner(spans, &field.data_type, self.deeper, report));
         ColumnData::Struct(columns.collect())
+    }
+
+    /// A union is its tag and then its value. A cell with a bad tag is NULL.
+    fn read_unions(&mut self, members: &[DataType], report: ReportCell) -> ColumnData {
+        let text = &self.cells.block[..];
+        let mut tags = vec![None; self.spans.len()];
+        let mut values = vec![vec![Span::ABSENT; self.spans.len()]; members.len()];
+        for row in self.present.valid_indices() {
+            let (tag, value) = split_entry(text, self.spans[row], self.separator, self.escape);
+            tags[row] =
+                parse_int(&text[tag.range()]).filter(|&tag| (tag as u64) < members.len() as u64);
+            match tags[row] {
+                Some(tag) => values[tag as usize][row] = value,
+                None => self.report_cell(row, Misfit::Malformed, report),
+            }
+        }
+        self.present = tags.iter().map(Option::is_some).collect();
+        let tags: Vec<_> = tags.into_iter().map(Option::unwrap_or_default).collect();
+        let values = members.iter().zip(&values);
+        let values =
+            values.map(|(member, spans)| self.read_inner(spans, member, self.deeper, report));
+        ColumnData::Struct(std::iter::once(tags.into()).chain(values).collect())
     }
 
     fn read_lists(&self, report: ReportCell) -> ColumnData {
@@ -160,5 +185,23 @@ fn split(text: &[u8], span: Span, separator: u8, escape: Option<u8>) -> impl Ite
         let part = Span::new(start, at.min(end)).escaped_if(span.is_escaped());
         start = at.min(end) + 1;
         Some(part)
+    })
+}
+
+/// The fields of a row that may hold line ends. The last of at most `most` takes the rest.
+pub fn split_fields<'a>(
+    row: &'a [u8],
+    dialect: &'a TextDialect,
+    most: usize,
+) -> impl Iterator<Item = &'a [u8]> {
+    let mut rest = Some(row);
+    (1..=most).map_while(move |number| {
+        let text = rest?;
+        let mut end = if number == most { text.len() } else { 0 };
+        while end < text.len() && !text[end..].starts_with(&dialect.delimiter) {
+            end += if Some(text[end]) == dialect.escape { 2 } else { 1 };
+        }
+        rest = text.get(end + dialect.delimiter.len()..);
+        Some(&text[..end.min(text.len())])
     })
 }

@@ -25,8 +25,7 @@ impl Content for TextFile {
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
-        let blocks =
-            BlockReader::new(&request.input, self.clone(), &self.layout, request.block_bytes);
+        let blocks = BlockReader::for_scan(&request, self.clone(), &self.layout);
         blocks.into_pieces(move |block| read(self.clone(), request.clone(), block))
     }
 }

@@ -62,6 +62,7 @@ impl Trial {
 }
 
 /// A row of the sample that is not blank.
+#[derive(Default)]
 pub struct Line {
     pub start: usize,
     pub end: usize,
@@ -74,6 +75,8 @@ pub struct Line {
     /// How many cells are in quotes.
     pub quoted: usize,
     pub is_flawed: bool,
+    /// Whether it begins with `# `.
+    pub begins_as_comment: bool,
 }
 
 impl Line {
@@ -92,7 +95,14 @@ impl Line {
             padded_after: values().filter(|cell| cell.ends_with(b" ")).count(),
             quoted: spans.len() - unquoted().count(),
             is_flawed: row.flaw.is_some(),
+            begins_as_comment: text[row.start..].starts_with(b"# "),
         }
+    }
+
+    /// A row of a sheet, whose `number` stands in for its place in a text.
+    #[cfg(feature = "xlsx")]
+    pub fn of_cells(number: usize, cells: Vec<String>) -> Self {
+        Self { start: number, end: number + 1, cells, ..Self::default() }
     }
 
     /// The cells that are not empty.

@@ -75,11 +75,11 @@ pub fn sniff(
         ));
     }
     let Trial { mut dialect, mut lines, width } = trial;
-    let search = HeaderSearch { text, lines: &lines, width, target: opening.target };
+    let search = HeaderSearch { lines: &lines, width, target: opening.target };
     let has_header = options.header.or(is_hive.then_some(false));
-    let header = find_header(&search, has_header, options);
+    let header = search.find(has_header, options);
     if let Some(header) = header {
-        refuse_doubtful_title(&search, header, name)?;
+        refuse_doubtful_title(text, &search, header, name)?;
     }
     let (titles, table) = lines.split_at(header.unwrap_or(0));
     if let Some(title) = titles.iter().find_map(|line| line.filled().next()) {
@@ -131,7 +131,7 @@ fn checked_lines<'a>(input: &InputFile, head: &'a Head, options: &ReadOptions) -
     let text = &head.text[..end];
     let zeros = text.iter().filter(|&&byte| byte == 0).count();
     if zeros > text.len() / 64 + 1 && options.delimiter.as_deref() != Some(b"\0") {
-        let error = error!(Data, "{} is not text, Parquet or ORC: it has zero bytes", input.name);
+        let error = error!(Data, "{} is not text, nor any format that skep reads: it has zero bytes", input.name);
         let hint = format!("if it is UTF-16 without a byte-order mark, {ENCODING_OPTION_HINT}");
         return Err(error.with_hint(hint));
     }
@@ -162,30 +162,10 @@ fn is_comment(text: &[u8], line: &Line, dialect: &TextDialect, width: usize) -> 
     text[line.start] == b'#' && dialect.is_plainly_comment(first_line, width)
 }
 
-/// The index of the header among the lines. `has_header` is what is known beforehand.
-fn find_header(
-    search: &HeaderSearch,
-    has_header: Option<bool>,
-    options: &ReadOptions,
-) -> Option<usize> {
-    if has_header == Some(false) || search.lines.is_empty() {
-        return None;
-    }
-    // With the option skip, the user has already said where the titles end.
-    if options.skip.is_none()
-        && let Some(index) = search.header_below_title()
-    {
-        return Some(index);
-    }
-    // Where nothing shows, a file has a header unless a table gives it names.
-    let is_first = has_header.or_else(|| search.is_header(0)).unwrap_or(search.target.is_none());
-    is_first.then_some(0)
-}
-
-fn refuse_doubtful_title(search: &HeaderSearch, header: usize, name: &str) -> Result<()> {
+fn refuse_doubtful_title(text: &[u8], search: &HeaderSearch, header: usize, name: &str) -> Result<()> {
     let Some(doubtful) = search.title_that_may_be_a_row(header) else { return Ok(()) };
-    let number = lines_begun(search.text, doubtful.start + 1);
-    let above = lines_begun(search.text, search.lines[header].start);
+    let number = lines_begun(text, doubtful.start + 1);
+    let above = lines_begun(text, search.lines[header].start);
     let hint = format!(
         "give the option skip as {above} if it is a title, or header as false if it is a row"
     );

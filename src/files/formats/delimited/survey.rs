@@ -10,13 +10,14 @@ use std::sync::Arc;
 use super::file::{TextField, TextFile};
 use super::grid::Grid;
 use super::sniff::Sniffed;
+use crate::files::options::ReadOptions;
 use crate::base::error::Result;
 use crate::catalog::TableColumn;
 use crate::files::blocks::{BlockReader, FIRST_BLOCK_BYTES, SURVEY_BLOCK_BYTES, TextBlock};
 use crate::files::content::{OpenedFile, Opening};
 use crate::files::input::{Head, InputFile};
 use crate::files::names::{distinct_names, match_fields};
-use crate::files::values::{DecimalMark, Evidence, Spelling};
+use crate::files::values::{DecimalMark, Evidence, MissingMarkers, Spelling};
 use crate::types::DataType;
 
 pub fn survey(
@@ -69,8 +70,10 @@ pub fn survey(
     for (index, (name, evidence)) in names.into_iter().zip(&evidence[positions.clone()]).enumerate()
     {
         let data_type = evidence.data_type(&by_column[index]);
-        let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name);
+        let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name.to_lowercase());
         by_column[index].refuses_codes = is_inferred && opening.sample_share < 1.0;
+        by_column[index].missing =
+            if is_inferred { MissingMarkers::OfPeople } else { MissingMarkers::OfPrograms };
         by_column[index].doubts_points = has_semicolons;
         let remark = if is_text[index] || options.all_text {
             None
@@ -106,9 +109,9 @@ fn gather(
     share: f64,
     opening: Opening,
 ) -> Result<Vec<Evidence>> {
-    let look = |block| look_at(file, block, input, &opening.options.spelling.patterns);
+    let look = |block| look_at(file, block, input, opening.options);
     let blocks = BlockReader::new(input, file.clone(), &file.layout, block_bytes);
-    let by_block = blocks.survey(share, opening.threads, look)?;
+    let by_block = blocks.survey(share, opening, look)?;
     let mut columns = vec![Evidence::default(); file.width];
     for block in &by_block {
         for (column, more) in columns.iter_mut().zip(block) {
@@ -120,7 +123,7 @@ fn gather(
 
 /// Empty if the header gives the cell no name.
 fn name_at(header: Option<&[String]>, position: usize) -> String {
-    header.and_then(|names| names.get(position)).map_or(String::new(), |name| name.to_lowercase())
+    header.and_then(|names| names.get(position)).cloned().unwrap_or_default()
 }
 
 /// The positions of the cells that are fields. A file that has a target and no header is given the
@@ -133,6 +136,7 @@ fn choose_fields(
 ) -> Range<usize> {
     let is_used = |position: usize| {
         !name_at(header, position).is_empty()
+            || evidence[position].has_missing_marker
             || evidence[position].data_type(&Spelling::default()) != DataType::Null
     };
     if header.is_some_and(|names| names.iter().any(|name| !name.is_empty())) {
@@ -204,15 +208,18 @@ fn look_at(
     file: &TextFile,
     mut block: TextBlock,
     input: &InputFile,
-    patterns: &[String],
+    options: &ReadOptions,
 ) -> Result<Vec<Evidence>> {
+    let patterns = &options.spelling.patterns;
     block.check_encoding(block.text.len(), input, &file.layout)?;
     let mut columns = vec![Evidence::default(); file.width];
     let text = &block.text.clone()[..];
     let mut grid = Grid::new(file, text.len());
     let mut rows_before = 0;
     while grid.advance(file, text) {
-        let is_early = block.is_first && rows_before < Evidence::EARLY_ROWS;
+        // Where bad rows are set aside, a late word among numbers is one. Otherwise it is a value.
+        let settles_kind = !options.policy.rejects_rows()
+            || block.is_first && rows_before < Evidence::EARLY_ROWS;
         let is_regular = grid.rows.iter().all(|row| row.fields == file.width && row.flaw.is_none());
         // In a row with bad quotes or too many cells, a value may be in the wrong column.
         let is_sound = |row: usize| {
@@ -227,7 +234,11 @@ fn look_at(
                 else {
                     continue;
                 };
-                let is_text = evidence.observe(value, patterns, is_early);
+                if MissingMarkers::OfPeople.contains(value) {
+                    evidence.has_missing_marker = true;
+                    continue;
+                }
+                let is_text = evidence.observe(value, patterns, settles_kind);
                 if is_text && evidence.first_text.is_none() {
                     let line = block.line_at(grid.rows[row].start);
                     evidence.first_text = Some((line, String::from_utf8_lossy(value).into()));

@@ -1,38 +1,56 @@
-//! Text as a Hive table declares it: `ROW FORMAT DELIMITED`, or OpenCSVSerde.
+//! Text as a Hive table declares it: `ROW FORMAT DELIMITED`, or one of the text SerDes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::base::error::{Result, bail, error};
-use crate::base::settings::keys::SHORT_BOOLEANS;
-use crate::catalog::Table;
-use crate::files::blocks::TextLayout;
-use crate::files::content::{OpenedFile, Opening};
-use crate::files::formats::delimited::{
-    HIVE_NULL, Tail, TextDialect, TextField, TextFile, hive_separators,
-};
-use crate::files::input::{Head, InputFile};
-use crate::files::policy::FaultPolicy;
-use crate::files::properties::{declared_encoding, is_true, property};
-use crate::files::values::Rules;
+use crate::files::formats::delimited::{HIVE_NULL, TextDialect, hive_separators};
+use crate::files::options::encoding;
+use crate::files::properties::{has_serde, is_true, property};
 use crate::sql::FileFormat;
-use crate::types::DataType;
+
+/// The SerDes whose rows are text. They do not say what kind of file holds the rows.
+pub const TEXT_SERDES: &[&str] = &[
+    "LazySimpleSerDe",
+    "MetadataTypedColumnsetSerDe",
+    "MultiDelimitSerDe",
+    "OpenCSVSerde",
+    "RegexSerDe",
+];
 
 /// The characters with which a table's text is written.
 #[derive(Clone, Debug)]
 pub struct HiveFormat {
     pub dialect: TextDialect,
+    /// The character that was declared as the delimiter, if it is not ASCII. Hive takes only its
+    /// lowest byte.
+    wide_delimiter: Option<char>,
     /// Those within a field, outermost first. OpenCSVSerde has none.
     pub separators: Option<Vec<u8>>,
     pub null: Vec<u8>,
+    pub encoding: &'static Encoding,
+    /// The lines at the start and at the end of each file that are not rows.
+    pub header_lines: usize,
+    pub footer_lines: usize,
+    /// Whether a CHAR is written with its padding.
+    pub pads_chars: bool,
+    /// Whether a line end ends a row. In a SequenceFile it does not.
+    pub is_split_at_line_ends: bool,
 }
 
 impl Default for HiveFormat {
     fn default() -> Self {
         Self {
             dialect: TextDialect { delimiter: vec![1], ..TextDialect::default() },
+            wide_delimiter: None,
             separators: Some(hive_separators()),
             null: HIVE_NULL.into(),
+            encoding: UTF_8,
+            header_lines: 0,
+            footer_lines: 0,
+            pads_chars: false,
+            is_split_at_line_ends: true,
         }
     }
 }
@@ -41,43 +59,42 @@ impl HiveFormat {
     /// `properties` are the table's, which the format's own outrank.
     pub fn declared(format: &FileFormat, properties: &BTreeMap<String, String>) -> Result<Self> {
         let property = |key: &str| property(format, properties, key);
-        let serde = format.serde.as_deref().map(|class| class.rsplit('.').next().unwrap_or(class));
-        if serde == Some("OpenCSVSerde") {
-            return Ok(Self::open_csv(format, properties));
-        }
-        let mut declared = Self::default();
-        // A delimiter is a byte's number, or else the first character.
-        let byte = |key| {
-            property(key).and_then(|value| {
-                value.parse::<i8>().map(|n| n as u8).ok().or(value.bytes().next())
-            })
+        let lines = |key| {
+            let count = property(key).map_or(Ok(0), |value| value.trim().parse());
+            count.map_err(|_| error!(Invalid, "the property {key} must be a number of lines"))
         };
-        declared.dialect.delimiter =
-            match (serde, property("field.delim").filter(|value| !value.is_empty())) {
-                (Some("MultiDelimitSerDe"), Some(delimiter)) => delimiter.into(),
-                (_, Some(delimiter)) if !delimiter.is_ascii() => {
-                    delimiter.chars().take(1).collect::<String>().into()
-                }
-                (
-                    None
-                    | Some("LazySimpleSerDe" | "MultiDelimitSerDe" | "MetadataTypedColumnsetSerDe"),
-                    _,
-                ) => {
-                    vec![byte("field.delim").or(byte("serialization.format")).unwrap_or(1)]
-                }
-                // This SerDe is for files that are not text, so it says nothing of the text that is
-                // loaded.
-                (Some(_), _)
-                    if format.stored_as.as_deref().is_some_and(|name| name != "textfile") =>
-                {
-                    vec![1]
-                }
-                (Some(other), _) => {
-                    bail!(Unsupported, "skep cannot read or write files with the SerDe {other}")
-                }
-            };
+        let mut declared = Self {
+            encoding: property("serialization.encoding").map_or(Ok(UTF_8), encoding)?,
+            header_lines: lines("skip.header.line.count")?,
+            footer_lines: lines("skip.footer.line.count")?,
+            pads_chars: true,
+            ..Self::default()
+        };
+        if has_serde(format, &["OpenCSVSerde"]) {
+            declared.dialect = open_csv_dialect(format, properties);
+            declared.separators = None;
+            return Ok(declared);
+        }
         if property("line.delim").is_some_and(|value| !matches!(value, "\n" | "10" | "\r\n")) {
             bail!(Unsupported, "lines can be terminated only by '\\n'");
+        }
+
+        // A delimiter is a byte's number, or else the lowest byte of the first character.
+        let character = |key| {
+            let value = property(key)?;
+            let by_number = value.parse::<i8>().ok().map(|number| char::from(number as u8));
+            by_number.or(value.chars().next())
+        };
+        let byte = |key| character(key).map(|character| character as u8);
+        match property("field.delim").filter(|value| !value.is_empty()) {
+            Some(delimiter) if has_serde(format, &["MultiDelimitSerDe"]) => {
+                declared.dialect.delimiter = delimiter.into();
+            }
+            _ => {
+                let given = character("field.delim").or(character("serialization.format"));
+                declared.dialect.delimiter = vec![given.map_or(1, |given| given as u8)];
+                declared.wide_delimiter = given.filter(|given| !given.is_ascii());
+            }
         }
         // `colelction` is how Hive itself spelt it for years.
         let levels = [byte("collection.delim").or(byte("colelction.delim")), byte("mapkey.delim")];
@@ -91,78 +108,60 @@ impl HiveFormat {
         Ok(declared)
     }
 
-    fn open_csv(format: &FileFormat, properties: &BTreeMap<String, String>) -> Self {
-        let property = |key: &str| property(format, properties, key);
-        let character =
-            |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
-        let delimiter = match property("separatorChar").filter(|value| !value.is_empty()) {
-            Some("\\t") => "\t",
-            other => other.unwrap_or(","),
-        };
-        let quote = character("quoteChar", b'"');
-        let escape = character("escapeChar", b'\\');
-        // Given a quote as its escape character, Hive falls back on the backslash.
-        let escape = if escape == quote { b'\\' } else { escape };
-        let dialect = TextDialect {
-            delimiter: delimiter.into(),
-            quote: Some(quote),
-            escape: Some(escape),
-            ..TextDialect::default()
-        };
-        Self { dialect, separators: None, ..Self::default() }
+    /// The format in which a table's rows are written. Its properties include the table's.
+    pub fn for_writing(format: &FileFormat) -> Result<Self> {
+        if let Some(class) = &format.serde
+            && (has_serde(format, &["RegexSerDe"]) || !has_serde(format, TEXT_SERDES))
+        {
+            bail!(Unsupported, "skep cannot write text with the SerDe {class}");
+        }
+        let mut declared = Self::declared(format, &BTreeMap::new())?;
+        if declared.encoding.output_encoding() != declared.encoding {
+            bail!(Unsupported, "skep does not write text as {}", declared.encoding.name());
+        }
+        // Text is encoded after it has been put together, delimiters and all.
+        if let Some(wide) = declared.wide_delimiter.filter(|_| declared.encoding != UTF_8) {
+            declared.dialect.delimiter = wide.to_string().into();
+        }
+        Ok(declared)
+    }
+
+    /// Takes a delimiter that is not ASCII as the whole character, if a file that begins with
+    /// `text` has it so. Programs other than Hive write it that way.
+    pub fn settle_delimiter(&mut self, text: &[u8]) {
+        let Some(wide) = self.wide_delimiter else { return };
+        let mut chunks = text.utf8_chunks();
+        let valid = chunks.next().map_or("", |chunk| chunk.valid());
+        let lowest_byte = wide as u8;
+        let has_lowest_byte = lowest_byte.is_ascii() && text.contains(&lowest_byte);
+        if valid.contains(wide) && !has_lowest_byte {
+            self.dialect.delimiter = wide.to_string().into();
+        }
+    }
+
+    /// Whether a delimiter is a byte that UTF-8 text cannot have by itself.
+    pub fn has_raw_delimiters(&self) -> bool {
+        let declared_levels = self.separators.iter().flatten().take(2);
+        str::from_utf8(&self.dialect.delimiter).is_err()
+            || declared_levels.chain(&self.dialect.escape).any(|byte| !byte.is_ascii())
     }
 }
 
-/// Opens a file whose rows are said to have a field for each column of the opening's target.
-pub fn open_declared(input: &InputFile, table: &Table, opening: Opening) -> Result<OpenedFile> {
-    const HEAD_BYTES: usize = 16 << 10;
-    let format = &table.file_format;
-    let properties = &table.properties;
-    let columns = opening.target.unwrap_or_default();
-    let width = columns.len();
-    let HiveFormat { dialect, separators, null } = HiveFormat::declared(format, properties)?;
+fn open_csv_dialect(format: &FileFormat, properties: &BTreeMap<String, String>) -> TextDialect {
     let property = |key: &str| property(format, properties, key);
-    let lines = |key| {
-        let count = property(key).map(|value| value.trim().parse::<usize>());
-        count
-            .unwrap_or(Ok(0))
-            .map_err(|_| error!(Invalid, "the property {key} must be a number of lines"))
+    let character =
+        |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
+    let delimiter = match property("separatorChar") {
+        Some("\\t") => '\t',
+        other => other.and_then(|value| value.chars().next()).unwrap_or(','),
     };
-    let head: Head = input.head(declared_encoding(table)?, HEAD_BYTES)?;
-    // BINARY may be written raw, and a delimiter may be any byte.
-    let has_raw_bytes = columns.iter().any(|column| column.data_type == DataType::Binary)
-        || str::from_utf8(&dialect.delimiter).is_err();
-    let is_csv = separators.is_none();
-    let last_takes_rest = is_true(property("serialization.last.column.takes.rest"));
-    let file = TextFile {
-        layout: TextLayout {
-            skipped_lines: lines("skip.header.line.count")?,
-            ..TextLayout::of(&head)
-        },
-        dialect,
-        rules: Rules {
-            nulls: if is_csv { Vec::new() } else { vec![null] },
-            quotes_everything: false,
-            trims: false,
-            has_base64: !is_csv,
-            is_hive: true,
-            has_short_booleans: is_true(property(SHORT_BOOLEANS.name)),
-            checks_each_string: has_raw_bytes || opening.options.policy == FaultPolicy::NullOrCut,
-        },
-        separators,
-        fields: TextField::first(width),
-        // One cell more lets a row end with a delimiter.
-        width: width + usize::from(!last_takes_rest || width == 0),
-        pads_short_rows: false,
-        last_takes_rest,
-        tail: Tail::Lines(lines("skip.footer.line.count")?),
-    };
-    let fields = (0..width).map(|position| (format!("_c{position}"), DataType::Null)).collect();
-    Ok(OpenedFile {
-        fields,
-        is_named: false,
-        spelling: Default::default(),
-        warnings: Vec::new(),
-        content: Arc::new(file),
-    })
+    let quote = character("quoteChar", b'"');
+    let escape = character("escapeChar", b'"');
+    TextDialect {
+        delimiter: delimiter.to_string().into(),
+        quote: Some(quote),
+        // Hive's default is a quote, with which it writes; but then it reads with a backslash.
+        escape: (escape != b'"' && escape != quote).then_some(escape),
+        ..TextDialect::default()
+    }
 }

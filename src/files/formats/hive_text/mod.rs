@@ -2,9 +2,13 @@
 //! nested values.
 
 mod declared;
+mod open_csv;
+mod read;
+mod serde;
 mod write;
 
-use self::declared::HiveFormat;
+pub use self::declared::{HiveFormat, TEXT_SERDES};
+pub use self::serde::TextSerDe;
 use super::delimited::{self, Flavor};
 use crate::base::error::Result;
 use crate::catalog::Table;
@@ -14,15 +18,6 @@ use crate::files::format::{Format, Probe};
 use crate::files::input::InputFile;
 use crate::files::line_encoder::LineEncoder;
 use crate::sql::FileFormat;
-
-/// The SerDes whose rows are text. They do not say what kind of file holds the rows.
-pub const TEXT_SERDES: &[&str] = &[
-    "LazySimpleSerDe",
-    "MetadataTypedColumnsetSerDe",
-    "MultiDelimitSerDe",
-    "OpenCSVSerde",
-    "RegexSerDe",
-];
 
 #[derive(Debug)]
 pub struct HiveText;
@@ -47,12 +42,12 @@ impl Format for HiveText {
         table: &Table,
         opening: Opening,
     ) -> Result<Option<OpenedFile>> {
-        declared::open_declared(input, table, opening).map(Some)
+        read::open_declared(input, table, opening).map(Some)
     }
 
     fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
         let format = match declared {
-            Some(declared) => HiveFormat::declared(declared, &Default::default())?,
+            Some(declared) => HiveFormat::for_writing(declared)?,
             None => HiveFormat::default(),
         };
         Ok(Box::new(LineEncoder(format)))

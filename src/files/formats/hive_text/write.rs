@@ -2,14 +2,17 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use encoding_rs::UTF_8;
 
 use super::declared::HiveFormat;
+use super::open_csv::USUAL_ESCAPE;
 use crate::base::error::Result;
 use crate::files::encoder::{Columns, LostValues, unknown_write_option};
-use crate::files::line_encoder::{LineStyle, write_escaped};
+use crate::files::line_encoder::LineStyle;
 use crate::files::names::shown;
 use crate::files::options::{character, delimiter};
-use crate::types::format::{plain_text, scalar_text};
+use crate::types::format::{plain_text, scalar_text, write_int, write_json};
+use crate::types::parse::character_count;
 use crate::types::{Batch, Column, ColumnData, DataType};
 
 impl LineStyle for HiveFormat {
@@ -35,9 +38,23 @@ impl LineStyle for HiveFormat {
         batch: &Batch,
         columns: &Columns,
     ) -> Option<LostValues> {
+        self.write_each_row(out, batch, columns, |out, _| out.push(b'\n'))
+    }
+}
+
+impl HiveFormat {
+    /// Calls `end_row` after each row, with the position in `out` at which the row began.
+    pub fn write_each_row(
+        &self,
+        out: &mut Vec<u8>,
+        batch: &Batch,
+        columns: &Columns,
+        mut end_row: impl FnMut(&mut Vec<u8>, usize),
+    ) -> Option<LostValues> {
         let mut lost: Option<LostValues> = None;
         let mut writer = HiveWriter::new(self);
         for row in 0..batch.rows {
+            let start = out.len();
             for (index, (column, (name, data_type))) in
                 batch.columns.iter().zip(columns).enumerate()
             {
@@ -52,9 +69,18 @@ impl LineStyle for HiveFormat {
                 });
                 lost.count += 1;
             }
-            out.push(b'\n');
+            self.encode_from(out, start);
+            end_row(out, start);
         }
         lost
+    }
+
+    /// Turns the end of `out` from UTF-8 into the table's encoding.
+    fn encode_from(&self, out: &mut Vec<u8>, start: usize) {
+        if self.encoding != UTF_8 && !out[start..].is_ascii() {
+            let text = out.split_off(start);
+            out.extend_from_slice(&self.encoding.encode(&String::from_utf8_lossy(&text)).0);
+        }
     }
 }
 
@@ -69,6 +95,7 @@ enum Clash {
     LooksLikeNull,
     LooksEmpty,
     NoNull,
+    Unencodable,
 }
 
 impl Clash {
@@ -82,6 +109,7 @@ impl Clash {
             Self::LooksLikeNull => "is spelt as NULL is, and would read back as NULL",
             Self::LooksEmpty => "would read back as an empty collection",
             Self::NoNull => "would read back as an empty string, because OpenCSVSerde has no NULL",
+            Self::Unencodable => "has a character that the table's encoding lacks",
         }
     }
 
@@ -105,6 +133,7 @@ impl Clash {
             }
             Self::LooksEmpty => "use STORED AS PARQUET or JSONFILE",
             Self::NoNull => "replace NULLs with coalesce, or write CSV with COPY ... TO",
+            Self::Unencodable => "set serialization.encoding to UTF-8",
         }
     }
 }
@@ -170,13 +199,26 @@ impl<'a> HiveWriter<'a> {
                     if index > 0 {
                         clash = clash.or(self.write_separator(out, separator, level));
                     }
-                    clash =
-                        clash.or(self.write_value(out, &lists.items, item, &item_type, level + 1));
+                    clash = clash.or(match data_type {
+                        DataType::Map(..) => {
+                            self.write_entry(out, &lists.items, item, data_type, level + 1)
+                        }
+                        _ => self.write_value(out, &lists.items, item, &item_type, level + 1),
+                    });
                 }
                 // A list of one empty string is written as an empty list is.
                 if lists.range(row).len() == 1 && out.len() == start {
                     clash = clash.or(Some(Clash::LooksEmpty));
                 }
+            }
+            (ColumnData::Struct(parts), _, Some(&separator))
+                if let Some(members) = data_type.union_members() =>
+            {
+                let tag = parts[0].scalar(row).as_int().unwrap_or(0) as usize;
+                write_int(out, tag as i64);
+                clash = self.write_separator(out, separator, level);
+                clash =
+                    clash.or(self.write_value(out, &parts[tag + 1], row, &members[tag], level + 1));
             }
             (ColumnData::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
                 for (index, (part, field)) in parts.iter().zip(fields.iter()).enumerate() {
@@ -192,11 +234,59 @@ impl<'a> HiveWriter<'a> {
             }
             _ => {
                 self.scratch.clear();
-                plain_text(&mut self.scratch, values, row, data_type);
-                clash = self.write_scratch(out, level);
+                // OpenCSVSerde has no separators, so a nested value is read from it as JSON.
+                let spell = if data_type.is_nested() { write_json } else { plain_text };
+                spell(&mut self.scratch, values, row, data_type);
+                if let DataType::Char(length) = *data_type
+                    && self.format.pads_chars
+                {
+                    let padding = (length as usize).saturating_sub(character_count(&self.scratch));
+                    self.scratch.resize(self.scratch.len() + padding, b' ');
+                }
+                clash = self.replace_unencodable();
+                clash = clash.or(self.write_scratch(out, level));
             }
         }
         clash.or((out[start..] == self.format.null).then_some(Clash::LooksLikeNull))
+    }
+
+    /// Writes one entry of a map of type `data_type`.
+    fn write_entry(
+        &mut self,
+        out: &mut Vec<u8>,
+        entries: &Column,
+        entry: usize,
+        data_type: &DataType,
+        level: usize,
+    ) -> Option<Clash> {
+        let (DataType::Map(key, value), Some(&separator)) =
+            (data_type, self.separators().get(level))
+        else {
+            return Some(Clash::SharedDelimiter);
+        };
+        let (entries, entry) = entries.locate(entry);
+        let parts = entries.fields();
+        let clash = self.write_value(out, &parts[0], entry, key, level + 1);
+        let clash = clash.or(self.write_separator(out, separator, level));
+        // Only the first separator ends the key, so a value may hold others as they are.
+        let may_hold_separator = !value.is_nested() && self.format.dialect.escape.is_none();
+        let value_level = if may_hold_separator { level } else { level + 1 };
+        clash.or(self.write_value(out, &parts[1], entry, value, value_level))
+    }
+
+    /// As in Java, a character that the encoding lacks becomes a question mark.
+    fn replace_unencodable(&mut self) -> Option<Clash> {
+        let encoding = self.format.encoding;
+        if encoding == UTF_8 || self.scratch.is_ascii() {
+            return None;
+        }
+        let text = String::from_utf8_lossy(&self.scratch);
+        let is_lacking = |character: char| encoding.encode(character.encode_utf8(&mut [0; 4])).2;
+        if !text.contains(is_lacking) {
+            return None;
+        }
+        self.scratch = text.replace(is_lacking, "?").into();
+        Some(Clash::Unencodable)
     }
 
     fn write_null(&self, out: &mut Vec<u8>, data_type: &DataType, level: usize) -> Option<Clash> {
@@ -220,14 +310,22 @@ impl<'a> HiveWriter<'a> {
     fn write_scratch(&self, out: &mut Vec<u8>, level: usize) -> Option<Clash> {
         let dialect = &self.format.dialect;
         let text = &self.scratch[..];
-        let line_end = text.iter().any(|&byte| is_line_end(byte)).then_some(Clash::LineEnd);
+        let is_split =
+            self.format.is_split_at_line_ends && text.iter().any(|&byte| is_line_end(byte));
+        let line_end = is_split.then_some(Clash::LineEnd);
         match (dialect.quote, dialect.escape) {
             // Hive cuts a file into lines before it looks for quotes.
             (Some(quote), escape) => {
+                // Without an escape character, a quote is doubled. So is a backslash, which Hive
+                // writes singly but then drops when it reads.
+                let special = [quote, escape.unwrap_or(USUAL_ESCAPE)];
                 out.push(quote);
-                write_escaped(out, text, escape.unwrap_or(quote), |byte| {
-                    byte == quote || Some(byte) == escape
-                });
+                for &byte in text {
+                    if special.contains(&byte) {
+                        out.push(escape.unwrap_or(byte));
+                    }
+                    out.push(byte);
+                }
                 out.push(quote);
                 line_end
             }

@@ -2,6 +2,7 @@
 //! is a row. Only the first form is written.
 
 mod columns;
+mod mapping;
 mod read;
 mod shape;
 mod tape;
@@ -50,10 +51,10 @@ impl Format for Json {
         opening: Opening,
     ) -> Result<Option<OpenedFile>> {
         let head = input.head(declared_encoding(table)?, HEAD_BYTES)?;
-        read::open(input, &head, opening, ValueRules::Hive).map(Some)
+        read::open(input, &head, opening, ValueRules::Hive(table)).map(Some)
     }
 
-    fn encoder(&self, _declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
-        Ok(Box::new(LineEncoder(write::JsonLines)))
+    fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn FileEncoder>> {
+        Ok(Box::new(LineEncoder(write::JsonLines::new(declared)?)))
     }
 }

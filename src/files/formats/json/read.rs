@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::{SpareKey, TapeReader};
+use super::mapping::KeyMapping;
 use super::shape::{ObjectShape, ParsedText};
 use super::tape::{self, JsonKind, MISSING, Tape};
 use crate::base::error::{Result, bail};
-use crate::catalog::TableColumn;
+use crate::catalog::{Table, TableColumn};
 use crate::files::blocks::{
     BlockReader, FIRST_BLOCK_BYTES, Framing, SURVEY_BLOCK_BYTES, TextBlock, TextLayout,
     after_last_line, after_line,
@@ -20,7 +21,8 @@ use crate::files::input::{Head, InputFile};
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::names::{NameIndex, listed, shown};
 use crate::files::policy::{Event, ExtraColumns, FaultPolicy};
-use crate::files::values::{ColumnSpec, DecimalMark, Misfit, Rules, Spelling};
+use crate::files::properties::property;
+use crate::files::values::{ColumnSpec, DecimalMark, Misfit, Rules, Spelling, timestamp_formats};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Clone, Debug)]
@@ -59,12 +61,12 @@ impl RowFraming {
 }
 
 /// Whose rules turn JSON into values.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ValueRules {
+#[derive(Clone, Copy)]
+pub enum ValueRules<'a> {
     /// A value is read exactly or not at all.
     Exact,
     /// Those of a table's SerDe.
-    Hive,
+    Hive(&'a Table),
 }
 
 pub fn open(
@@ -73,7 +75,7 @@ pub fn open(
     opening: Opening,
     rules: ValueRules,
 ) -> Result<OpenedFile> {
-    let is_hive = rules == ValueRules::Hive;
+    let is_hive = matches!(rules, ValueRules::Hive(_));
     let options = opening.options;
     let mut file = JsonFile {
         layout: TextLayout { skipped_lines: options.skip.unwrap_or(0), ..TextLayout::of(head) },
@@ -82,6 +84,7 @@ pub fn open(
         rules: Rules {
             nulls: options.nulls.clone(),
             is_hive,
+            has_base64: is_hive,
             checks_each_string: options.policy == FaultPolicy::NullOrCut,
             ..Rules::default()
         },
@@ -127,6 +130,9 @@ pub fn open(
         fields
     };
     file.names = fields.iter().map(|(name, _)| name).chain(opening.path_columns).cloned().collect();
+    if let ValueRules::Hive(table) = rules {
+        file.apply_properties(table)?;
+    }
     Ok(OpenedFile {
         fields,
         is_named: true,
@@ -164,6 +170,19 @@ struct ParsedRow {
 }
 
 impl JsonFile {
+    /// Takes from a table the keys of its columns and its formats of timestamps.
+    fn apply_properties(&mut self, table: &Table) -> Result<()> {
+        let property = |key| property(&table.file_format, &table.properties, key);
+        let mapping = KeyMapping::declared(&table.file_format, &table.properties);
+        for name in &mut self.names {
+            *name = mapping.key_of(name).to_owned();
+        }
+        if let Some(formats) = property("timestamp.formats") {
+            self.spelling.patterns = timestamp_formats(formats)?;
+        }
+        Ok(())
+    }
+
     /// The keys and values in the first `share` of the file. It reads at least one block.
     fn survey(
         self: &Arc<Self>,
@@ -175,7 +194,7 @@ impl JsonFile {
         let look = |block| self.look_at(block, input, &opening.options.spelling.patterns);
         let blocks = BlockReader::new(input, self.clone(), &self.layout, block_bytes);
         let mut rows = ObjectShape::default();
-        for block in blocks.survey(share, opening.threads, look)? {
+        for block in blocks.survey(share, opening, look)? {
             rows.merge_rows(block);
         }
         Ok(rows)
@@ -371,8 +390,7 @@ impl Content for JsonFile {
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
-        let blocks =
-            BlockReader::new(&request.input, self.clone(), &self.layout, request.block_bytes);
+        let blocks = BlockReader::for_scan(&request, self.clone(), &self.layout);
         blocks.into_pieces(move |block| self.clone().read(request.clone(), block))
     }
 }

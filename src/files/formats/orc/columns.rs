@@ -13,10 +13,11 @@ use super::schema::SchemaNode;
 use super::streams::StreamReader;
 use super::stripe::Stripe;
 use super::timestamps::WriterClock;
-use crate::base::error::{Result, bail};
+use crate::base::error::{Result, bail, error};
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::calendar::Calendar;
 use crate::files::binary::guard::damaged;
+use crate::files::binary::scalars::rescale;
 use crate::files::binary::sparse::spread;
 use crate::files::binary::zone::{WriterZone, ZoneRules};
 use crate::files::limits::check_range;
@@ -259,18 +260,8 @@ fn read_texts(
 fn read_decimal(stream: &mut StreamReader, own_scale: i64, scale: u8) -> Result<i128> {
     let stored = stream.varint()?;
     let digits = (stored >> 1) as i128 ^ -((stored & 1) as i128);
-    let shift = u32::try_from(own_scale.abs_diff(scale.into())).ok();
-    let rescaled = shift.and_then(|shift| 10i128.checked_pow(shift)).and_then(|factor| {
-        if own_scale <= scale.into() {
-            digits.checked_mul(factor)
-        } else {
-            (digits % factor == 0).then(|| digits / factor)
-        }
-    });
-    match rescaled {
-        Some(digits) => Ok(digits),
-        None => bail!(Data, "a decimal has more digits than its type"),
-    }
+    rescale(digits, own_scale, scale)
+        .ok_or_else(|| error!(Data, "a decimal has more digits than its type"))
 }
 
 /// Reads arrays, which have one child, or maps, which have two.

@@ -5,9 +5,10 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 
-use super::times::{FileTimes, StoredTime};
+use super::times::FileTimes;
 use crate::base::error::{Result, bail};
 use crate::files::binary::bytes::{big_endian, write_uuid};
+use crate::files::binary::stored_time::StoredTime;
 use crate::files::content::Bounds;
 use crate::files::limits::{NANOS_PER_DAY, check_range};
 use crate::types::{Column, DataType, Scalar, Texts, TextsBuilder};
@@ -149,7 +150,7 @@ impl LeafColumn {
             Meaning::Uuid => uuids(&stored.texts()).into(),
             Meaning::HalfFloat => stored.texts().iter().map(half_float).collect::<Vec<_>>().into(),
         };
-        check_range(self.stored_time.read(column), &self.data_type)
+        check_range(self.stored_time.read_column(column), &self.data_type)
     }
 
     /// What a chunk's statistics prove. A count of NULLs that is missing is taken to be every row.
