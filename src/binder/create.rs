@@ -7,7 +7,6 @@ use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
-use crate::files::avro_columns;
 use crate::base::dialect::{Dialect, EMULATE, Feature, TableFiles};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
@@ -16,6 +15,7 @@ use crate::catalog::{
     BucketHash, Bucketing, ColumnDefault, DEFAULT_DATABASE, Layout, Skew, SortColumn, Table,
     TableColumn, TableId, TableKind,
 };
+use crate::files::avro_columns;
 use crate::plan::Plan;
 use crate::sql::{
     self, Clustering, ColumnDefinition, CreateTable, FileFormat, FilePath, Name, Properties,

@@ -156,7 +156,10 @@ impl InputFile {
             return codec.decoder(BufReader::new(file)).map_err(|error| self.error(error));
         }
         if magic.starts_with(OLD_WORKBOOK) {
-            let error = error!(Unsupported, "{} is an Excel workbook of the old kind, which skep does not read", self.name);
+            let error = error!(
+                Unsupported,
+                "{} is an Excel workbook of the old kind, which skep does not read", self.name
+            );
             return Err(error.with_hint("save it as .xlsx"));
         }
         Ok(Box::new(file))
@@ -230,7 +233,8 @@ impl Seek for FileReader {
             SeekFrom::End(offset) => self.bytes.checked_add_signed(offset),
             SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
         };
-        self.position = position.ok_or_else(|| io::Error::other("it refers to bytes before its start"))?;
+        self.position =
+            position.ok_or_else(|| io::Error::other("it refers to bytes before its start"))?;
         Ok(self.position)
     }
 }

@@ -93,11 +93,7 @@ impl<S: LineStyle> FileEncoder for LineEncoder<S> {
         let failed = |error| cannot_write(spec.target, error);
         let header = compress(self.0.header(spec.columns), spec.compression).map_err(failed)?;
         sink.write_all(&header).map_err(failed)?;
-        Ok(Box::new(LineWriter {
-            sink,
-            compression: spec.compression,
-            lacks_line_end: false,
-        }))
+        Ok(Box::new(LineWriter { sink, compression: spec.compression, lacks_line_end: false }))
     }
 
     fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<EncodedRows> {

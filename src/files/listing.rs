@@ -232,7 +232,11 @@ fn is_marker(path: &Path) -> bool {
 /// What lies beside a table's files and holds none of its rows.
 pub fn is_clutter(path: &Path) -> bool {
     let name = file_name(path);
-    is_hidden(&name) || is_marker(path) || name.ends_with(".sql") || name.ends_with(".lzo.index") || name.starts_with("~$")
+    is_hidden(&name)
+        || is_marker(path)
+        || name.ends_with(".sql")
+        || name.ends_with(".lzo.index")
+        || name.starts_with("~$")
 }
 
 /// In these tables a log says which files count, so reading them all would give deleted and

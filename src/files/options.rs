@@ -3,9 +3,9 @@
 
 use encoding_rs::Encoding;
 
+use super::limits::{MAX_ROW_BYTES, MIN_DECODING_BYTES};
 use super::policy::{ExtraColumns, FaultPolicy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
-use super::limits::{MAX_ROW_BYTES, MIN_DECODING_BYTES};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, Result, bail, error};
 use crate::sql::parse_type;

@@ -73,7 +73,9 @@ impl Files for LocalFiles {
     }
 
     fn holds_data(&self, location: &str) -> bool {
-        self.paths.resolve(location, FileSystem::Cluster).is_ok_and(|folder| files::holds_data(&folder))
+        self.paths
+            .resolve(location, FileSystem::Cluster)
+            .is_ok_and(|folder| files::holds_data(&folder))
     }
 
     fn read_text(&self, location: &str) -> Result<String> {

@@ -29,13 +29,12 @@ def test_a_page_that_fails_its_checksum_is_an_error(tmp_path):
     assert "checksum" in damaged.stderr
 
 
-def test_an_orc_timestamp_is_right_or_refused(tmp_path):
+def test_an_orc_timestamp_may_have_a_negative_fraction(tmp_path):
     def written(*times):
         orc.write_table(pa.table({"time": pa.array(times, pa.timestamp("us"))}), tmp_path / "times.orc")
         return read(tmp_path / "times.orc")
 
     usual = [datetime(1960, 1, 1, tzinfo=UTC), datetime(2025, 3, 4, 5, 6, 7, 999999, tzinfo=UTC)]
     assert written(*usual).stdout.splitlines() == ["1960-01-01 00:00:00", "2025-03-04 05:06:07.999999"]
-    refused = written(*usual, datetime(1960, 1, 1, 0, 0, 0, 500000, tzinfo=UTC))
-    assert (refused.returncode, refused.stdout) == (1, "")
-    assert "before 1970" in refused.stderr
+    early = written(datetime(1960, 1, 1, 0, 0, 0, 500000, tzinfo=UTC))
+    assert early.stdout == "1960-01-01 00:00:00.5\n"

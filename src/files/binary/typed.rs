@@ -1,12 +1,12 @@
 //! What Parquet, ORC, Avro and workbooks have in common: their columns arrive with types, which may not be the ones
 //! wanted.
 
-use crate::files::values::Misfit;
-use crate::files::policy::{Event, ExtraColumns};
 use crate::base::error::{Error, Result};
 use crate::files::content::ScanRequest;
 use crate::files::convert::convert_or_null;
 use crate::files::faults::{BatchFaults, RowLocation};
+use crate::files::policy::{Event, ExtraColumns};
+use crate::files::values::Misfit;
 use crate::types::format::scalar_text;
 use crate::types::{Batch, DataType};
 
@@ -51,7 +51,10 @@ pub fn converted_with_numbers(
         {
             let number = number_of(first);
             let reason = Misfit::Extra.reason(to);
-            let example = format!("{}, row {number}, column {}: it {reason}", request.input.name, wanted.name);
+            let example = format!(
+                "{}, row {number}, column {}: it {reason}",
+                request.input.name, wanted.name
+            );
             request.count(Event::SpareValue, rows_with_spare_fields.len() as u64, number, example);
         }
     }

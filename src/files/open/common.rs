@@ -18,7 +18,10 @@ use crate::types::{DataType, Scalar};
 const SAMPLE_BYTES: u64 = 512 << 20;
 
 /// The format that the options name, if any, and the rest of them.
-pub fn parse_options(options: &FileOptions, limits: &OpenLimits) -> Result<(Option<FormatRef>, ReadOptions)> {
+pub fn parse_options(
+    options: &FileOptions,
+    limits: &OpenLimits,
+) -> Result<(Option<FormatRef>, ReadOptions)> {
     let mut format = None;
     let mut parsed = ReadOptions { limits: limits.clone(), ..ReadOptions::default() };
     for (name, value) in options {

@@ -34,7 +34,12 @@ struct OpenFile {
 impl FileSet {
     /// `FROM 'x.csv'`, `read_parquet(...)`: `format` is named by the function, if any. Columns are
     /// inferred.
-    pub fn open(patterns: &[String], format: Option<&str>, options: &FileOptions, limits: &OpenLimits) -> Result<Self> {
+    pub fn open(
+        patterns: &[String],
+        format: Option<&str>,
+        options: &FileOptions,
+        limits: &OpenLimits,
+    ) -> Result<Self> {
         if options.iter().any(|(name, _)| name == "rejects_table") {
             let hint =
                 "here, ignore_errors = true gives the good rows and rejects = 'only' the bad";

@@ -167,8 +167,10 @@ impl Evidence {
             }
         };
         self.whole_digits = self.whole_digits.max(whole);
-        let change = if kind == FRACTION { BEYOND_DOUBLE } else { BEYOND_DOUBLE | WHOLE_BEYOND_DOUBLE };
-        let is_changed = unsigned.len() > 15 && self.all & change != change && !is_double(&number, unsigned);
+        let change =
+            if kind == FRACTION { BEYOND_DOUBLE } else { BEYOND_DOUBLE | WHOLE_BEYOND_DOUBLE };
+        let is_changed =
+            unsigned.len() > 15 && self.all & change != change && !is_double(&number, unsigned);
         Some(kind | mark | if is_changed { change } else { 0 })
     }
 
@@ -284,7 +286,8 @@ impl Evidence {
         if has(CODE) || is_only_doubtful {
             DataType::String
         } else if is_fractional {
-            let inexact = if has(WHOLE_BEYOND_DOUBLE) { DataType::String } else { DataType::Double };
+            let inexact =
+                if has(WHOLE_BEYOND_DOUBLE) { DataType::String } else { DataType::Double };
             exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(inexact)
         } else if has(BEYOND_BIGINT) {
             exact.unwrap_or(DataType::String)
@@ -298,7 +301,8 @@ impl Evidence {
 fn is_double(number: &Number, unsigned: &[u8]) -> bool {
     let Some(value) = parse_double(unsigned) else { return false };
     let places = unsigned.iter().rev().position(|&byte| byte == b'.');
-    number.is_spelt_by(value) || places.is_some_and(|places| format!("{value:.places$}").as_bytes() == unsigned)
+    number.is_spelt_by(value)
+        || places.is_some_and(|places| format!("{value:.places$}").as_bytes() == unsigned)
 }
 
 fn has_unit(text: &[u8]) -> bool {

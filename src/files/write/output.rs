@@ -77,7 +77,11 @@ impl ExportFiles {
         let columns = target.layout.partition_by.iter().map(|&position| &target.columns[position]);
         // As a STRING, a CHAR has no padding, which a reader would take for part of the value.
         let folder = partition_name(columns.zip(partition).map(|((name, data_type), value)| {
-            (name.as_str(), value, if data_type.is_string() { &DataType::String } else { data_type })
+            (
+                name.as_str(),
+                value,
+                if data_type.is_string() { &DataType::String } else { data_type },
+            )
         }));
         let extension = target.encoder.extension(target.compression);
         // Spark takes the number after the last underscore for the bucket.

@@ -219,7 +219,8 @@ impl FileTarget {
         let unknown = || {
             error!(NotFound, "there is no column {name} to partition by").suggesting(name, names())
         };
-        let position = names().position(|column| column.to_lowercase() == name).ok_or_else(unknown)?;
+        let position =
+            names().position(|column| column.to_lowercase() == name).ok_or_else(unknown)?;
         let chosen = &mut self.layout.partition_by;
         match &self.columns[position].1 {
             other if other.is_nested() || *other == DataType::Binary => {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::catalog::Table;
 use crate::base::error::{Result, error};
+use crate::catalog::Table;
 use crate::files::codecs::read_at_most;
 use crate::files::input::InputFile;
 use crate::files::paths::Paths;

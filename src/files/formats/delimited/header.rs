@@ -8,10 +8,10 @@
 //! ```
 
 use super::sample::{Line, MOST_TITLE_LINES, column_names, is_typed};
-use crate::types::DataType;
-use crate::files::options::ReadOptions;
 use crate::catalog::TableColumn;
+use crate::files::options::ReadOptions;
 use crate::files::values::{Evidence, Misfit, MissingMarkers, Rules, Spelling, read_value};
+use crate::types::DataType;
 
 /// The lines among which a header is looked for.
 pub struct HeaderSearch<'a> {
@@ -108,9 +108,7 @@ impl HeaderSearch<'_> {
             return None;
         }
         above.iter().find(|line| {
-            line.cells.len() >= self.width
-                && line.filled_count() > 0
-                && !line.begins_as_comment
+            line.cells.len() >= self.width && line.filled_count() > 0 && !line.begins_as_comment
         })
     }
 }
@@ -176,15 +174,22 @@ fn is_header_of_rows(line: &Line, below: &[Line]) -> Option<bool> {
 /// `region,2018,2020`: years in order, after any words, above values of which few could be years.
 fn is_header_of_years(line: &Line, below: &[Line]) -> bool {
     let year = |cell: &String| cell.parse::<u16>().ok().filter(|year| (1800..=2100).contains(year));
-    let typed = line.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty() && is_typed(cell));
-    let years: Option<Vec<_>> = typed.map(|(position, cell)| Some((position, year(cell)?))).collect();
-    let Some((positions, years)) = years.map(|years| years.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()) else {
+    let typed =
+        line.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty() && is_typed(cell));
+    let years: Option<Vec<_>> =
+        typed.map(|(position, cell)| Some((position, year(cell)?))).collect();
+    let Some((positions, years)) =
+        years.map(|years| years.into_iter().unzip::<_, _, Vec<_>, Vec<_>>())
+    else {
         return false;
     };
-    let values = || positions.iter().flat_map(|&position| column(below, position)).filter(|cell| is_typed(cell));
+    let values = || {
+        positions.iter().flat_map(|&position| column(below, position)).filter(|cell| is_typed(cell))
+    };
     if let [_] = years[..] {
         // One alone might be a price or a count, unless nothing below is a whole number near it.
-        let is_near = |cell: &String| cell.parse::<u32>().is_ok_and(|value| (500..10_000).contains(&value));
+        let is_near =
+            |cell: &String| cell.parse::<u32>().is_ok_and(|value| (500..10_000).contains(&value));
         return positions[0] > 0 && values().count() > 2 && !values().any(is_near);
     }
     let is_in_order = years.is_sorted_by(|a, b| a < b) || years.is_sorted_by(|a, b| a > b);
@@ -204,13 +209,19 @@ fn is_header_of_positions(line: &Line, below: &[Line]) -> bool {
 fn is_header_beside_index(line: &Line, below: &[Line]) -> bool {
     let [first, names @ ..] = &line.cells[..] else { return false };
     let is_whole_row = |row: &Line| row.cells.len() == line.cells.len() && !row.cells[0].is_empty();
-    if !first.is_empty() || names.is_empty() || !names.iter().all(is_given) || below.is_empty() || !below.iter().all(is_whole_row) {
+    if !first.is_empty()
+        || names.is_empty()
+        || !names.iter().all(is_given)
+        || below.is_empty()
+        || !below.iter().all(is_whole_row)
+    {
         return false;
     }
     let index: Vec<_> = below.iter().map(|row| row.cells[0].clone()).collect();
     let has_numbered_columns = names.len() > 1 && counts_from(0, names);
     let has_numbered_rows = counts_from(0, &index) || counts_from(1, &index);
-    has_numbered_columns || has_numbered_rows && (counts_from(0, names) || !names.iter().any(is_typed))
+    has_numbered_columns
+        || has_numbered_rows && (counts_from(0, names) || !names.iter().any(is_typed))
 }
 
 fn counts_from(first: usize, cells: &[String]) -> bool {

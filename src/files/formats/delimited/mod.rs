@@ -17,10 +17,10 @@ mod tokenizer;
 
 pub use file::{Tail, TextField, TextFile};
 pub use guess::Flavor;
-#[cfg(feature = "xlsx")]
-pub use {header::HeaderSearch, sample::Line};
 pub use nested::{HIVE_NULL, hive_separators, read_column as read_nested, split_fields};
 pub use tokenizer::{TextDialect, Tokenizer};
+#[cfg(feature = "xlsx")]
+pub use {header::HeaderSearch, sample::Line};
 
 use crate::base::error::Result;
 use crate::files::content::{OpenedFile, Opening};

@@ -131,7 +131,10 @@ fn checked_lines<'a>(input: &InputFile, head: &'a Head, options: &ReadOptions) -
     let text = &head.text[..end];
     let zeros = text.iter().filter(|&&byte| byte == 0).count();
     if zeros > text.len() / 64 + 1 && options.delimiter.as_deref() != Some(b"\0") {
-        let error = error!(Data, "{} is not text, nor any format that skep reads: it has zero bytes", input.name);
+        let error = error!(
+            Data,
+            "{} is not text, nor any format that skep reads: it has zero bytes", input.name
+        );
         let hint = format!("if it is UTF-16 without a byte-order mark, {ENCODING_OPTION_HINT}");
         return Err(error.with_hint(hint));
     }
@@ -162,7 +165,12 @@ fn is_comment(text: &[u8], line: &Line, dialect: &TextDialect, width: usize) -> 
     text[line.start] == b'#' && dialect.is_plainly_comment(first_line, width)
 }
 
-fn refuse_doubtful_title(text: &[u8], search: &HeaderSearch, header: usize, name: &str) -> Result<()> {
+fn refuse_doubtful_title(
+    text: &[u8],
+    search: &HeaderSearch,
+    header: usize,
+    name: &str,
+) -> Result<()> {
     let Some(doubtful) = search.title_that_may_be_a_row(header) else { return Ok(()) };
     let number = lines_begun(text, doubtful.start + 1);
     let above = lines_begun(text, search.lines[header].start);

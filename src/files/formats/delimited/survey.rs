@@ -10,13 +10,13 @@ use std::sync::Arc;
 use super::file::{TextField, TextFile};
 use super::grid::Grid;
 use super::sniff::Sniffed;
-use crate::files::options::ReadOptions;
 use crate::base::error::Result;
 use crate::catalog::TableColumn;
 use crate::files::blocks::{BlockReader, FIRST_BLOCK_BYTES, SURVEY_BLOCK_BYTES, TextBlock};
 use crate::files::content::{OpenedFile, Opening};
 use crate::files::input::{Head, InputFile};
 use crate::files::names::{distinct_names, match_fields};
+use crate::files::options::ReadOptions;
 use crate::files::values::{DecimalMark, Evidence, MissingMarkers, Spelling};
 use crate::types::DataType;
 
@@ -70,7 +70,8 @@ pub fn survey(
     for (index, (name, evidence)) in names.into_iter().zip(&evidence[positions.clone()]).enumerate()
     {
         let data_type = evidence.data_type(&by_column[index]);
-        let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name.to_lowercase());
+        let is_inferred =
+            is_inferring && !options.types.iter().any(|(typed, _)| *typed == name.to_lowercase());
         by_column[index].refuses_codes = is_inferred && opening.sample_share < 1.0;
         by_column[index].missing =
             if is_inferred { MissingMarkers::OfPeople } else { MissingMarkers::OfPrograms };
@@ -218,8 +219,8 @@ fn look_at(
     let mut rows_before = 0;
     while grid.advance(file, text) {
         // Where bad rows are set aside, a late word among numbers is one. Otherwise it is a value.
-        let settles_kind = !options.policy.rejects_rows()
-            || block.is_first && rows_before < Evidence::EARLY_ROWS;
+        let settles_kind =
+            !options.policy.rejects_rows() || block.is_first && rows_before < Evidence::EARLY_ROWS;
         let is_regular = grid.rows.iter().all(|row| row.fields == file.width && row.flaw.is_none());
         // In a row with bad quotes or too many cells, a value may be in the wrong column.
         let is_sound = |row: usize| {

@@ -43,11 +43,12 @@ impl Cell {
             DataRef::SharedString("") => return None,
             DataRef::String(text) | DataRef::DurationIso(text) => Self::Text(text.clone()),
             DataRef::SharedString(text) => Self::Text((*text).into()),
-            DataRef::DateTime(time) if time.is_duration() => Self::Duration(nanoseconds(time.as_f64())),
-            DataRef::DateTime(time) => Self::of_date(time.as_f64(), is_from_1904),
-            DataRef::DateTimeIso(text) => {
-                parse_timestamp(text.as_bytes()).map_or_else(|| Self::Text(text.clone()), Self::Time)
+            DataRef::DateTime(time) if time.is_duration() => {
+                Self::Duration(nanoseconds(time.as_f64()))
             }
+            DataRef::DateTime(time) => Self::of_date(time.as_f64(), is_from_1904),
+            DataRef::DateTimeIso(text) => parse_timestamp(text.as_bytes())
+                .map_or_else(|| Self::Text(text.clone()), Self::Time),
             DataRef::Error(error) => Self::Error(error.to_string()),
         })
     }

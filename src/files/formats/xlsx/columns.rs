@@ -28,11 +28,14 @@ pub fn typed_column(cells: &[Option<&Cell>], options: &ReadOptions) -> (DataType
             _ => true,
         };
         let values: Vec<_> = cells.iter().map(|cell| cell.filter(is_value)).collect();
-        if let Some(column) = of_one_kind(&values).or_else(|| by_spelling(&values, &options.spelling)) {
+        if let Some(column) =
+            of_one_kind(&values).or_else(|| by_spelling(&values, &options.spelling))
+        {
             return column;
         }
     }
-    let texts: Vec<Scalar> = cells.iter().map(|cell| cell.map(Cell::text).as_deref().into()).collect();
+    let texts: Vec<Scalar> =
+        cells.iter().map(|cell| cell.map(Cell::text).as_deref().into()).collect();
     (DataType::String, Column::from_scalars(&DataType::String, &texts))
 }
 
@@ -58,7 +61,8 @@ fn of_one_kind(cells: &[Option<&Cell>]) -> Option<(DataType, Column)> {
 /// Values of which some are stored as text, as a number too long for a sheet or a date before 1900
 /// must be. They are read as they would be from CSV.
 fn by_spelling(cells: &[Option<&Cell>], given: &Spelling) -> Option<(DataType, Column)> {
-    let texts: Vec<_> = cells.iter().map(|cell| cell.map(|cell| cell.text().trim().to_owned())).collect();
+    let texts: Vec<_> =
+        cells.iter().map(|cell| cell.map(|cell| cell.text().trim().to_owned())).collect();
     let evidence = Evidence::of(texts.iter().flatten().map(String::as_bytes));
     let spelling = given.or(&evidence.spelling());
     let data_type = evidence.data_type(&spelling);

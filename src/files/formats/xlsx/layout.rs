@@ -41,7 +41,9 @@ pub fn find_table(sheet: &Sheet, opening: Opening) -> Result<TableLayout> {
         lines.push(Line::of_cells(number as usize, all_columns.iter().map(text).collect()));
     }
     let last_sampled = lines.last().map_or(0, |line| line.start as u32);
-    let is_heading = |merge: &&Dimensions| merge.start.0 <= last_sampled && !is_title(merge, sheet, &all_columns);
+    let is_heading = |merge: &&Dimensions| {
+        merge.start.0 <= last_sampled && !is_title(merge, sheet, &all_columns)
+    };
     let merges: Vec<_> = sheet.merges.iter().filter(is_heading).take(MAX_COLUMNS).collect();
     for merge in &merges {
         spread_text(merge, &mut lines, &all_columns);
@@ -55,13 +57,16 @@ pub fn find_table(sheet: &Sheet, opening: Opening) -> Result<TableLayout> {
     let (top, bottom) = header_rows(&search, found, &merges);
     if let Some(doubtful) = search.title_that_may_be_a_row(top) {
         let error = error!(Data, "row {} may be a title or a row", doubtful.start + 1);
-        return Err(error.with_hint("give the option range if it is a title, or header as false if it is a row"));
+        return Err(error.with_hint(
+            "give the option range if it is a title, or header as false if it is a row",
+        ));
     }
 
     let columns = used_columns(sheet, lines[top].start as u32)?;
     let name = |column: &u32| {
         let position = all_columns.partition_point(|other| other < column);
-        let mut parts: Vec<_> = lines[top..=bottom].iter().map(|line| line.cells[position].as_str()).collect();
+        let mut parts: Vec<_> =
+            lines[top..=bottom].iter().map(|line| line.cells[position].as_str()).collect();
         parts.retain(|part| !part.is_empty());
         parts.dedup();
         parts.join(" ")
@@ -122,15 +127,22 @@ fn header_rows(search: &HeaderSearch, found: usize, merges: &[&Dimensions]) -> (
         };
         let own = || merges.iter().filter(|merge| covers(merge, &lines[index]));
         let has_groups = own().any(|merge| merge.start.1 < merge.end.1);
-        own().any(|merge| covers(merge, next)) || has_groups && search.is_header(index + 1) != Some(false)
+        own().any(|merge| covers(merge, next))
+            || has_groups && search.is_header(index + 1) != Some(false)
     };
     let top = (0..found).rev().take_while(|&index| continues(index)).last().unwrap_or(found);
     (top, found + (found..lines.len()).take_while(|&index| continues(index)).count())
 }
 
 /// Among the rows, a cell that is merged downwards is the value of each row that it covers.
-pub fn fill_merged_rows(sheet: &mut Sheet, first_row: u32, allowance: &mut Allowance) -> Result<()> {
-    for merge in sheet.merges.iter().filter(|merge| (first_row..merge.end.0).contains(&merge.start.0)) {
+pub fn fill_merged_rows(
+    sheet: &mut Sheet,
+    first_row: u32,
+    allowance: &mut Allowance,
+) -> Result<()> {
+    for merge in
+        sheet.merges.iter().filter(|merge| (first_row..merge.end.0).contains(&merge.start.0))
+    {
         let (row, column) = merge.start;
         let Some(cell) = sheet.rows.get(&row).and_then(|row| row.get(&column)).cloned() else {
             continue;

@@ -65,8 +65,12 @@ fn read_table(input: &InputFile, opening: Opening) -> Result<Option<OpenedFile>>
         allowance.spend(row_numbers.len() as u64, size_of::<i128>())?;
         let cells = cells_of(&sheet, &row_numbers, column);
         let (data_type, values) = typed_column(&cells, options);
-        let is_text_expected = options.all_text || opening.target.is_some() || data_type != DataType::String;
-        warnings.extend(remark(&cells, &row_numbers, is_text_expected).map(|remark| format!("column {name} {remark}")));
+        let is_text_expected =
+            options.all_text || opening.target.is_some() || data_type != DataType::String;
+        warnings.extend(
+            remark(&cells, &row_numbers, is_text_expected)
+                .map(|remark| format!("column {name} {remark}")),
+        );
         types.push(data_type);
         columns.push(values);
     }
@@ -88,7 +92,8 @@ fn cells_of<'a>(sheet: &'a Sheet, row_numbers: &[u32], column: u32) -> Vec<Optio
 /// What a user should know of a column: that it has errors, or that some text made it STRING.
 fn remark(cells: &[Option<&Cell>], row_numbers: &[u32], is_text_expected: bool) -> Option<String> {
     let first = |is_sought: fn(&Cell) -> bool| {
-        let (cell, number) = cells.iter().zip(row_numbers).find(|(cell, _)| cell.is_some_and(is_sought))?;
+        let (cell, number) =
+            cells.iter().zip(row_numbers).find(|(cell, _)| cell.is_some_and(is_sought))?;
         Some(format!("row {} has {}", u64::from(*number) + 1, shown(&(*cell)?.text())))
     };
     if let Some(error) = first(|cell| matches!(cell, Cell::Error(_))) {

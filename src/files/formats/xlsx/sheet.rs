@@ -72,8 +72,11 @@ fn check_archive(input: &InputFile, limits: &OpenLimits) -> Result<()> {
         has_workbook |= name.ends_with("workbook.xml");
         // A sheet is read as a stream, of which no more than all is ever held.
         let mut own_allowance = Allowance::new(limits.memory_bytes);
-        let (allowance, growth) =
-            if name.contains("worksheets/") { (&mut own_allowance, 1) } else { (&mut allowance, GROWTH) };
+        let (allowance, growth) = if name.contains("worksheets/") {
+            (&mut own_allowance, 1)
+        } else {
+            (&mut allowance, GROWTH)
+        };
         loop {
             limits.cancel.check()?;
             match io::copy(&mut part.by_ref().take(1 << 20), &mut io::sink()).map_err(damaged)? {
@@ -84,20 +87,24 @@ fn check_archive(input: &InputFile, limits: &OpenLimits) -> Result<()> {
     }
     if !has_workbook {
         let error = error!(Unsupported, "it is a zip archive, but not an .xlsx workbook");
-        return Err(error.with_hint("unpack it or, if it is another kind of workbook, save it as .xlsx"));
+        return Err(
+            error.with_hint("unpack it or, if it is another kind of workbook, save it as .xlsx")
+        );
     }
     Ok(())
 }
 
 /// The names of the sheets to try. `wanted` is a name or, failing that, a number from 1.
 fn candidates(workbook: &Workbook, wanted: Option<&str>) -> Result<Vec<String>> {
-    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let sheets =
+        workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let Some(wanted) = wanted else {
         let visible = sheets.filter(|sheet| sheet.visible == SheetVisible::Visible);
         return Ok(visible.map(|sheet| sheet.name.clone()).collect());
     };
     let names: Vec<_> = sheets.map(|sheet| &sheet.name).collect();
-    let by_name = names.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
+    let by_name =
+        names.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
     let by_number = || names.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
     match by_name.or_else(by_number) {
         Some(&name) => Ok(vec![name.clone()]),
@@ -116,7 +123,9 @@ fn read_cells(
     const ROW_BYTES: usize = 512;
     let is_from_1904 = workbook.has_1904_epoch();
     let mut merges = workbook.merge_cells_by_sheet_name(name).map_err(damaged)?;
-    merges.retain(|merge| area.rows.contains(&merge.start.0) && area.columns.contains(&merge.start.1));
+    merges.retain(|merge| {
+        area.rows.contains(&merge.start.0) && area.columns.contains(&merge.start.1)
+    });
     let mut rows = BTreeMap::<_, Row>::new();
     let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
     while let Some(stored) = cells.next_cell().map_err(damaged)? {
@@ -155,11 +164,13 @@ fn parse_range(range: &str) -> Option<Area> {
 
 /// The column and the row, each from 0, of a reference such as `AB12`.
 fn parse_corner(corner: &str) -> Option<(Option<u32>, Option<u32>)> {
-    let (letters, digits) = corner.split_at(corner.bytes().take_while(u8::is_ascii_uppercase).count());
+    let (letters, digits) =
+        corner.split_at(corner.bytes().take_while(u8::is_ascii_uppercase).count());
     if letters.len() > 3 {
         return None;
     }
-    let column = letters.bytes().fold(0, |column, letter| 26 * column + u32::from(letter - b'A') + 1);
+    let column =
+        letters.bytes().fold(0, |column, letter| 26 * column + u32::from(letter - b'A') + 1);
     let row = match digits {
         "" => None,
         _ => Some(digits.parse::<u32>().ok()?.checked_sub(1)?),

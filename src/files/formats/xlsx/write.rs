@@ -86,7 +86,8 @@ impl FileEncoder for XlsxEncoder {
             for (column, (name, data_type)) in (0..).zip(spec.columns) {
                 // A column that is too narrow shows a date as `####`.
                 let least_width = if *data_type == DataType::Timestamp { 24 } else { 12 };
-                sheet.set_column_width(column, name.chars().count().clamp(least_width, 60) as f64)?;
+                sheet
+                    .set_column_width(column, name.chars().count().clamp(least_width, 60) as f64)?;
                 if self.has_header {
                     sheet.write_string_with_format(0, column, name, &Format::new().set_bold())?;
                 }
@@ -137,7 +138,11 @@ fn output_cell(column: &Column, row: usize, data_type: &DataType) -> OutputCell 
             OutputCell::Timestamp((since_1900 / NANOS_PER_MILLISECOND) as f64 / 86_400_000.0)
         }
         // By way of its text, the FLOAT 0.1 is the number 0.1.
-        (value, _) if data_type.is_numeric() && is_exact(&value) && let Some(number) = parse_double(&text()) => {
+        (value, _)
+            if data_type.is_numeric()
+                && is_exact(&value)
+                && let Some(number) = parse_double(&text()) =>
+        {
             OutputCell::Number(number)
         }
         _ => OutputCell::Text(String::from_utf8_lossy(&text()).into()),
@@ -180,9 +185,15 @@ impl FileWriter for XlsxWriter {
                         OutputCell::Empty => continue,
                         OutputCell::Boolean(value) => sheet.write_boolean(row, column, value),
                         OutputCell::Number(number) => sheet.write_number(row, column, number),
-                        OutputCell::Date(days) => sheet.write_number_with_format(row, column, days, &date),
-                        OutputCell::Timestamp(days) => sheet.write_number_with_format(row, column, days, &timestamp),
-                        OutputCell::Text(text) => sheet.write_string_with_format(row, column, text, &text_format),
+                        OutputCell::Date(days) => {
+                            sheet.write_number_with_format(row, column, days, &date)
+                        }
+                        OutputCell::Timestamp(days) => {
+                            sheet.write_number_with_format(row, column, days, &timestamp)
+                        }
+                        OutputCell::Text(text) => {
+                            sheet.write_string_with_format(row, column, text, &text_format)
+                        }
                     }?;
                 }
                 self.next_row += 1;
