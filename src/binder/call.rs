@@ -6,7 +6,7 @@ use super::pattern::PatternKind;
 use super::presence::PresenceMarker;
 use super::scope::ScopeColumn;
 use super::state::{Binder, Callee, Resolution};
-use crate::base::dialect::NullOrder;
+use crate::base::dialect::{Feature, NullOrder};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{
@@ -100,6 +100,7 @@ impl Binder<'_> {
                 if table.is_empty() {
                     Ok(Vec::new())
                 } else {
+                    self.allow(Feature::Extension("count(table.*)"))?;
                     self.presence_arguments(table, *position)
                 }
             }

@@ -1,5 +1,6 @@
 //! Turns CREATE TABLE, and the clauses that ALTER shares, into the catalog's definitions.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -173,14 +174,13 @@ impl Binder<'_> {
             // Only Java could tell, and the table will never be read.
             return Ok(vec![("unknown".into(), DataType::String)]);
         }
-        let property =
-            |key: &str| table.file_format.properties.get(key).or(table.properties.get(key));
-        let schema = match (property("avro.schema.literal"), property("avro.schema.url")) {
-            (Some(text), _) => text.clone(),
-            (None, Some(url)) => self.files(sql::START)?.read_text(url)?,
-            (None, None) => return Ok(Vec::new()),
+        let table = match self.context.files {
+            Some(files) => files.with_schema(table)?,
+            None => Cow::Borrowed(table),
         };
-        avro_columns(&schema)
+        let key = "avro.schema.literal";
+        let schema = table.file_format.properties.get(key).or(table.properties.get(key));
+        schema.map_or(Ok(Vec::new()), |schema| avro_columns(schema))
     }
 
     /// What Hive makes of a definition, where that is not what it says.

@@ -4,15 +4,47 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::sql::{Macro, ResourceKind};
+use crate::base::error::Result;
+use crate::sql::{Macro, ResourceKind, limits};
 
 #[derive(Clone, Debug, Default)]
 pub struct Declarations {
-    pub macros: BTreeMap<String, Arc<Macro>>,
+    pub macros: Macros,
     /// The Java class of each temporary function.
     pub classes: BTreeMap<String, String>,
     /// The paths of `ADD FILE`, `ADD JAR` and `ADD ARCHIVE`, as they were written.
     pub resources: Vec<(ResourceKind, String)>,
     /// The text of each view that this connection has made. Only these may run scripts.
     pub own_views: BTreeSet<String>,
+}
+
+pub type Macros = BTreeMap<String, Arc<DeclaredMacro>>;
+
+/// A macro, which goes on calling the macros that it was made with even if they are dropped.
+#[derive(Debug)]
+pub struct DeclaredMacro {
+    pub definition: Arc<Macro>,
+    pub earlier: Macros,
+    /// The length of the longest chain of macros that begins with it.
+    depth: usize,
+}
+
+impl std::ops::Deref for DeclaredMacro {
+    type Target = Macro;
+
+    fn deref(&self) -> &Macro {
+        &self.definition
+    }
+}
+
+impl Declarations {
+    /// What `definition` would be if it were added now.
+    pub fn new_macro(&self, definition: Arc<Macro>) -> Result<DeclaredMacro> {
+        let text = definition.sql.to_lowercase();
+        let named = self.macros.iter().filter(|(name, _)| text.contains(*name));
+        let earlier: Macros = named.map(|(name, it)| (name.clone(), it.clone())).collect();
+        let depth = 1 + earlier.values().map(|it| it.depth).max().unwrap_or(0);
+        limits::check_depth(depth)?;
+        Ok(DeclaredMacro { definition, earlier, depth })
+    }
 }

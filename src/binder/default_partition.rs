@@ -6,12 +6,12 @@
 
 use super::level::Clause;
 use super::state::Binder;
-use crate::base::dialect::TableFiles;
+use crate::base::dialect::{Feature, TableFiles};
 use crate::base::error::{Result, error};
 use crate::catalog::default_partition_name;
-use crate::expr::{Expr, Field, coercion};
+use crate::expr::{Expr, Field, Op, coercion};
 use crate::sql::Comparison;
-use crate::types::Scalar;
+use crate::types::{DataType, Scalar};
 
 impl Binder<'_> {
     /// Binds a comparison that the user wrote, either side of which may name the default partition.
@@ -25,11 +25,34 @@ impl Binder<'_> {
                 return Ok(if comparison == Comparison::NotEqual { test.negated() } else { test });
             }
         }
+        if left.data_type.is_nested() {
+            self.allow(Feature::SinceHive4("a comparison of arrays, maps or structs"))?;
+        }
         // Hive does not check the keys of a join.
         if self.levels.last().is_some_and(|level| level.clause != Clause::PerRow("ON")) {
             self.check_comparison(&left, &right)?;
         }
         coercion::compare(comparison, left, right, self.dialect)
+    }
+
+    /// Hive's metastore answers `key IS NOT NULL` without the default partition, although that
+    /// partition's key reads as its name.
+    pub(super) fn without_default_partitions(&self, filter: Expr) -> Expr {
+        if self.partition_keys.named.is_empty() {
+            return filter;
+        }
+        let name = default_partition_name(&self.context.call.settings);
+        let restated = |term: Expr| match (&term.op, &term.args[..]) {
+            (Op::Not, [Expr { op: Op::IsNull, args, .. }])
+                if args[0]
+                    .as_column()
+                    .is_some_and(|it| self.partition_keys.named.contains(&it.id)) =>
+            {
+                args[0].clone().compare(Comparison::NotEqual, Expr::literal(name, DataType::String))
+            }
+            _ => term,
+        };
+        Expr::all(filter.conjuncts().into_iter().map(restated))
     }
 
     /// `value IN (items)`

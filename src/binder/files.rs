@@ -1,5 +1,6 @@
 //! All that the binder needs to know of outside files. It reads none itself.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,8 +38,8 @@ pub trait Files {
     /// Whether a location is a folder that can be reached, with data files in it.
     fn holds_data(&self, location: &str) -> bool;
 
-    /// The text of a small file, such as a schema.
-    fn read_text(&self, location: &str) -> Result<String>;
+    /// The table, with the Avro schema that it names by a URL among its properties.
+    fn with_schema<'t>(&self, table: &'t Table) -> Result<Cow<'t, Table>>;
 }
 
 /// Files that a statement reads, and what says which columns they have.

@@ -20,6 +20,7 @@ use super::level::{Clause, QueryLevel};
 use super::rows::{constant_rows, pass_through};
 use super::state::Binder;
 use crate::base::cold_sort::ColdSort;
+use crate::base::dialect::EmptyTotal;
 use crate::base::error::{Result, error};
 use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan};
@@ -216,6 +217,7 @@ impl QueryLevel {
         plan: Plan,
         sets: Option<GroupingSets>,
         later: Vec<&mut Expr>,
+        empty_total: EmptyTotal,
     ) -> Result<Plan> {
         // The subqueries in keys and in aggregates' arguments run before grouping.
         let arguments =
@@ -241,7 +243,7 @@ impl QueryLevel {
         } else {
             // This also points `keys` at the repeated rows' fields, which may be NULL.
             let (plan, aggregate) = repeat_for_sets(plan, &mut keys, &sets);
-            self.aggregate_sets(plan, Aggregate { aggregates, ..aggregate }, &sets)?
+            self.aggregate_sets(plan, Aggregate { aggregates, ..aggregate }, &sets, empty_total)?
         };
         let mut ungrouped = input_columns;
         for field in plan.fields() {
@@ -339,8 +341,9 @@ impl QueryLevel {
         input: Plan,
         mut aggregate: Aggregate,
         sets: &GroupingSets,
+        empty_total: EmptyTotal,
     ) -> Result<Plan> {
-        let has_empty_set = sets.iter().any(BTreeSet::is_empty);
+        let has_empty_set = empty_total == EmptyTotal::Given && sets.iter().any(BTreeSet::is_empty);
         if !has_empty_set && self.groupings.is_empty() {
             return Ok(input.then(Operator::Aggregate(aggregate)));
         }

@@ -8,16 +8,16 @@ use super::level::Clause;
 use super::rows::{BoundQuery, BoundRelation, column_for};
 use super::scope::no_column;
 use super::state::Binder;
-use crate::base::dialect::{Dialect, Feature};
+use crate::base::dialect::{Dialect, Feature, InsertedLiterals};
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
 use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write, WriteRoute};
 use crate::sql::{
-    self, Body, Expression, ExpressionKind, InsertDestination, Name, ObjectName, Query,
+    self, Body, Expression, ExpressionKind, InsertDestination, Name, ObjectName, Query, ValuesRow,
 };
-use crate::types::Scalar;
+use crate::types::{DataType, Scalar};
 
 /// Where an INSERT's rows go.
 pub(super) struct Insertion<'t> {
@@ -269,6 +269,10 @@ impl Binder<'_> {
                         .at(name.position)?;
                 }
                 let values = self.partition_values(&table, partition)?;
+                if values.windows(2).any(|pair| pair[0].is_none() && pair[1].is_some()) {
+                    let feature = Feature::Extension("a static partition within a dynamic one");
+                    self.allow(feature).at(name.position)?;
+                }
                 let mut into = Insertion::new(&table, values, columns)?;
                 into.overwrite = *overwrite;
                 into.if_absent = *if_not_exists;
@@ -279,7 +283,13 @@ impl Binder<'_> {
                     && query.limit.is_none()
                     && query.offset.is_none();
                 let rows = match &query.body {
-                    Body::Values(rows) if is_plain => self.values(rows, Some(&into.columns)),
+                    Body::Values(rows) if is_plain => match self.dialect.inserted_literals {
+                        InsertedLiterals::Typed => self.values(rows, Some(&into.columns)),
+                        InsertedLiterals::AsWritten => {
+                            let rows: Vec<_> = rows.iter().map(as_written).collect();
+                            self.values(&rows, Some(&into.columns))
+                        }
+                    },
                     _ => self.query_over(query, input),
                 };
                 let plan = self.store(rows.at(query.position)?, &into).at(query.position)?;
@@ -294,6 +304,22 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// A row with each of its literals as the text that Hive 2 would pass it on as.
+fn as_written(row: &ValuesRow) -> ValuesRow {
+    let mut row = row.clone();
+    for (value, written) in row.values.iter_mut().zip(&row.numbers) {
+        let text = match (&value.kind, written) {
+            (_, Some(number)) => Scalar::text(&**number),
+            (ExpressionKind::Literal(Scalar::Bool(true), _), _) => "TRUE".into(),
+            (ExpressionKind::Literal(Scalar::Bool(false), _), _) => "".into(),
+            (ExpressionKind::Literal(text, _), _) if text.as_str() == Some("\\N") => Scalar::Null,
+            _ => continue,
+        };
+        value.kind = ExpressionKind::Literal(text, DataType::String);
+    }
+    row
 }
 
 /// Writes the rows to files.

@@ -59,6 +59,9 @@ impl Binder<'_> {
                 if let Some(field) =
                     self.column_at(level, &parts[..used - 1], parts[used - 1], position)?
                 {
+                    if used == 3 {
+                        self.allow(Feature::SinceHive4("a database before a column's name"))?;
+                    }
                     return Ok((field.expr(), used));
                 }
             }

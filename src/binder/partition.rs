@@ -8,9 +8,9 @@ use super::level::Clause;
 use super::rows::{field_for_column, named_fields};
 use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::{Dialect, Feature, MixedTypes, OnLoss};
+use crate::base::dialect::{Dialect, Feature, MixedTypes, OnLoss, TableFiles};
 use crate::base::error::{Error, Position, Result, error};
-use crate::catalog::{Partition, Table, TableColumn, as_partition_value};
+use crate::catalog::{Partition, Table, TableColumn, as_partition_value, default_partition_name};
 use crate::expr::decimal::with_most_places;
 use crate::expr::{Expr, Field, Predicate, coercion};
 use crate::sql::{Expression, ExpressionKind, Name, PartitionSpec};
@@ -71,11 +71,12 @@ impl Binder<'_> {
             );
         }
         // The terms are evaluated on a batch with one row for each partition's key.
+        let default_name = Scalar::text(default_partition_name(&self.context.call.settings));
         let column = |(index, field): (usize, &Field)| {
-            Column::from_scalars(
-                &field.data_type,
-                partitions.iter().map(|partition| &partition.key[index]),
-            )
+            let is_named = self.reads_default_name(&field.data_type);
+            let keys = partitions.iter().map(|partition| &partition.key[index]);
+            let keys = keys.map(|key| if is_named && key.is_null() { &default_name } else { key });
+            Column::from_scalars(&field.data_type, keys)
         };
         let keys = Batch::new(fields.iter().enumerate().map(column).collect(), partitions.len());
         let chosen =
@@ -96,11 +97,12 @@ impl Binder<'_> {
         };
         let column = self.expression(&operands[0])?;
         let value = self.expression(&operands[1])?;
+        let is_null = |name| {
+            self.names_default_partition(name) && !self.reads_default_name(&column.data_type)
+        };
         match (value.as_literal(), comparison) {
-            (Some(name), Equal) if self.names_default_partition(name) => Ok(column.null_test()),
-            (Some(name), NotEqual) if self.names_default_partition(name) => {
-                Ok(column.null_test().negated())
-            }
+            (Some(name), Equal) if is_null(name) => Ok(column.null_test()),
+            (Some(name), NotEqual) if is_null(name) => Ok(column.null_test().negated()),
             (Some(_), _) if column.data_type.is_string() => coercion::compare(
                 *comparison,
                 column,
@@ -115,6 +117,11 @@ impl Binder<'_> {
             _ => coercion::compare(*comparison, column, value, self.dialect),
         }
         .at(term.position)
+    }
+
+    /// Whether the default partition's key reads as its name, in a column of this type.
+    pub(super) fn reads_default_name(&self, data_type: &DataType) -> bool {
+        self.dialect.table_files == TableFiles::Imitated && *data_type == DataType::String
     }
 
     fn names_default_partition(&self, value: &Scalar) -> bool {
@@ -158,6 +165,9 @@ impl Binder<'_> {
             self.allow(Feature::Extension("an expression as a partition's value"))?;
         }
         let (value, data_type) = self.constant(value, "a partition's value")?;
+        if value.is_null() || value.as_str() == Some("") {
+            self.allow(Feature::SinceHive4("NULL or '' as a partition's value"))?;
+        }
         if self.names_default_partition(&value) {
             return Ok(Scalar::Null);
         }

@@ -13,6 +13,8 @@ pub(super) struct PartitionKeys {
     pub fields: HashSet<ColumnId>,
     /// The columns' names, which a field keeps even where it has left `fields`.
     pub names: HashSet<Arc<str>>,
+    /// The fields that hold the default partition's name in place of NULL.
+    pub named: HashSet<ColumnId>,
 }
 
 impl PartitionKeys {

@@ -4,6 +4,7 @@
 //! macro or a registered function that has its name or the name of its class.
 
 use super::call::{misplaced_table_function, refuse_clauses};
+use super::declarations::{DeclaredMacro, Macros};
 use super::errors::{counted, without_position};
 use super::hive_classes::{ROW_SEQUENCE, builtin_for};
 use super::level::Clause;
@@ -11,7 +12,7 @@ use super::scope::Scope;
 use super::state::{Binder, Callee, MacroCall};
 use crate::base::error::{ErrorKind, Position, Result, bail, error};
 use crate::expr::{self, CastKind, Expr, FunctionKind, UserFunction, coercion, function_kind};
-use crate::sql::{Expression, ExpressionKind, FunctionCall, Macro, Name, WindowClause};
+use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, WindowClause};
 use crate::types::DataType;
 
 impl<'a> Binder<'a> {
@@ -38,9 +39,10 @@ impl<'a> Binder<'a> {
     }
 
     fn stand_in(&self, name: &str) -> Option<Callee<'a>> {
-        // Within a macro's own body, its name means what it would without it.
+        // Within a macro's own body, its name means what it did before it.
         let is_being_called = self.macro_calls.iter().any(|call| call.name == name);
         let declared = self.context.declarations.macros.get(name).filter(|_| !is_being_called);
+        let declared = self.macro_calls.last().and_then(|call| call.earlier.get(name)).or(declared);
         let registered = || self.context.call.user_functions.iter().find(|it| it.name == name);
         declared.cloned().map(Callee::Macro).or_else(|| registered().map(Callee::Registered))
     }
@@ -95,7 +97,7 @@ impl<'a> Binder<'a> {
 
     fn macro_call(
         &mut self,
-        definition: &Macro,
+        definition: &DeclaredMacro,
         call: &FunctionCall,
         position: Position,
     ) -> Result<Expr> {
@@ -116,7 +118,7 @@ impl<'a> Binder<'a> {
     /// Binds a macro's arguments, each converted to its parameter's type as by a CAST.
     pub(super) fn macro_arguments(
         &mut self,
-        definition: &Macro,
+        definition: &DeclaredMacro,
         args: &[Expression],
     ) -> Result<Vec<Expr>> {
         let name = &definition.name.text;
@@ -137,7 +139,7 @@ impl<'a> Binder<'a> {
     /// Runs `bind` on a macro's body, in which the parameters have the values `args`.
     pub(super) fn in_macro<T>(
         &mut self,
-        definition: &Macro,
+        definition: &DeclaredMacro,
         args: Vec<Expr>,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
@@ -145,7 +147,11 @@ impl<'a> Binder<'a> {
         self.count_expansion(definition.sql.len())?;
         self.descend(1, definition.name.position)?;
         self.context.call.mark_context_dependent();
-        self.macro_calls.push(MacroCall { name: name.clone(), args });
+        self.macro_calls.push(MacroCall {
+            name: name.clone(),
+            args,
+            earlier: definition.earlier.clone(),
+        });
         // A macro may stand in for Java, so it may use what Hive lacks.
         let refusals = std::mem::take(&mut self.dialect.refusals);
         let bound = bind(self);
@@ -175,7 +181,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Fails for a new macro whose body names anything but its parameters and known functions.
-    pub fn check_macro(&mut self, definition: &Macro) -> Result<()> {
+    pub fn check_macro(&mut self, definition: &DeclaredMacro) -> Result<()> {
         let unknown = |(name, data_type): &(Name, Option<DataType>)| {
             Some(expr::Field::new(name.text.as_str(), data_type.clone()?).expr())
         };
@@ -237,7 +243,7 @@ impl<'a> Binder<'a> {
         let name = format!("{}()", function.name);
         let kind = ExpressionKind::MacroArgument(name.as_str().into(), 0);
         let args = vec![Expression { kind, position }];
-        self.macro_calls.push(MacroCall { name, args: vec![row] });
+        self.macro_calls.push(MacroCall { name, args: vec![row], earlier: Macros::new() });
         let collect = FunctionCall { name: "collect_list".into(), args, ..call.clone() };
         let rows = self.built_in_call(&collect, position);
         self.macro_calls.pop();

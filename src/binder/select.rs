@@ -16,7 +16,7 @@ use super::level::{Clause, OutputItem, QueryLevel};
 use super::rows::{BoundQuery, BoundRelation, pass_through};
 use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::{KeyNumbers, LoneHaving};
+use crate::base::dialect::{EmptyTotal, Feature, KeyNumbers, LoneHaving};
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator, Plan, SortKey};
@@ -48,7 +48,7 @@ impl Binder<'_> {
         let (clauses, level) =
             self.with_level(scope, Clause::Select, |binder| binder.clauses(select, query))?;
         self.check_joins(&plan, clauses.filter.as_ref())?;
-        build(plan, level, clauses, select.distinct)
+        build(plan, level, clauses, select.distinct, self.dialect.empty_total)
     }
 
     /// Applies the ORDER BY of a query that is not a plain SELECT.
@@ -71,13 +71,19 @@ impl Binder<'_> {
         self.level().windows.clone_from(&select.windows);
         self.level().note_qualified_keys(select.group_by.as_ref());
         self.select_list(select, query)?;
-        clauses.filter = self.clause(Clause::PerRow("WHERE"), &select.filter)?;
+        clauses.filter = self
+            .clause(Clause::PerRow("WHERE"), &select.filter)?
+            .map(|filter| self.without_default_partitions(filter));
         if let Some(group_by) = &select.group_by {
             clauses.sets = Some(self.group_by(group_by)?);
         }
         clauses.having = self.clause(Clause::Having, &select.having)?;
         clauses.qualify = self.clause(Clause::Qualify, &select.qualify)?;
         clauses.order_by = self.order_by(query)?;
+        let is_arranged = !query.order_by.is_empty() || !query.distribute_by.is_empty();
+        if self.level().generate.is_some() && (is_arranged || clauses.sets.is_some()) {
+            self.allow(Feature::SinceHive4("a selected table function with grouping or sorting"))?;
+        }
         let having_groups =
             clauses.having.is_some() && self.dialect.lone_having == LoneHaving::OneGroup;
         let level = self.level();
@@ -139,6 +145,7 @@ fn build(
     mut level: Box<QueryLevel>,
     mut clauses: Box<SelectClauses>,
     distinct: bool,
+    empty_total: EmptyTotal,
 ) -> Result<BoundQuery> {
     for marker in &level.markers {
         marker.add_to(&mut plan)?;
@@ -153,7 +160,7 @@ fn build(
         let later = (clauses.having.iter_mut().chain(&mut clauses.qualify))
             .chain(generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
             .chain(clauses.order_by.iter_mut().map(|(key, _)| &mut key.expr));
-        plan = level.group(plan, clauses.sets.take(), later.collect())?;
+        plan = level.group(plan, clauses.sets.take(), later.collect(), empty_total)?;
     }
     if let Some(having) = clauses.having.take() {
         plan = level.pending.filter(plan, having)?;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::declarations::Declarations;
+use super::declarations::{Declarations, DeclaredMacro, Macros};
 use super::errors::{At, check_steps};
 use super::files::Files;
 use super::level::{Clause, QueryLevel};
@@ -17,7 +17,7 @@ use crate::base::error::{Position, Result, error};
 use crate::catalog::{Snapshot, Table};
 use crate::expr::{CallContext, ColumnSet, Expr, Field, UserFunction};
 use crate::plan::{Operator, Plan, SharedId, Values};
-use crate::sql::{self, Cte, Macro, TableName, limits};
+use crate::sql::{self, Cte, TableName, limits};
 use crate::types::{DataType, Scalar};
 
 /// What one execution of a statement is bound against.
@@ -250,7 +250,7 @@ impl<'a> Binder<'a> {
 
 /// What a call calls.
 pub(super) enum Callee<'a> {
-    Macro(Arc<Macro>),
+    Macro(Arc<DeclaredMacro>),
     Registered(&'a UserFunction),
     /// The function of this name that is built in, if there is one.
     BuiltIn(String),
@@ -260,6 +260,8 @@ pub(super) enum Callee<'a> {
 pub(super) struct MacroCall {
     pub name: String,
     pub args: Vec<Expr>,
+    /// The macros that its body was made with.
+    pub earlier: Macros,
 }
 
 /// The common table expressions (CTEs) of one WITH clause.

@@ -266,6 +266,7 @@ impl Binder<'_> {
         if is_range {
             return self.range(&name.text, args);
         }
+        self.allow(Feature::Extension("a table function in FROM without LATERAL VIEW"))?;
         let (generate, level) =
             self.with_level(Scope::default(), Clause::PerRow("FROM"), |binder| {
                 binder.generate(name, args, &[])

@@ -11,7 +11,6 @@ use crate::base::dialect::{BucketingVersion, TableFiles};
 use crate::base::error::{Position, Result, bail};
 use crate::catalog::{Partition, Table, default_partition_name};
 use crate::expr::{Expr, Field, Op, coercion};
-use crate::files::with_avro_schema;
 use crate::files::{FileTarget, TextRows, table_folder};
 use crate::plan::{Limit, Operator, PartitionValue, Plan, SortKey, Write, WriteRoute};
 use crate::sql::{Arithmetic, Comparison};
@@ -68,6 +67,9 @@ impl Binder<'_> {
             if let Some(value) = value {
                 *field = Field::new(column.name.as_str(), column.data_type.clone());
                 computed.push((field.clone(), value));
+                if place >= table.columns.len() {
+                    self.partition_keys.named.insert(field.id);
+                }
             }
         }
         if !computed.is_empty() {
@@ -85,7 +87,7 @@ impl Binder<'_> {
         partitions: &[Arc<Partition>],
     ) -> Option<Expr> {
         let has_default = partitions.iter().any(|partition| partition.key[place].is_null());
-        if !has_default || field.data_type != DataType::String {
+        if !has_default || !self.reads_default_name(&field.data_type) {
             return None;
         }
         let name = default_partition_name(&self.context.call.settings);
@@ -98,7 +100,7 @@ impl Binder<'_> {
         let table = write.table.clone();
         let paths = self.files(crate::sql::START)?.paths();
         let folder = table_folder(&table, paths)?;
-        let declared = with_avro_schema(&table, paths)?;
+        let declared = self.files(crate::sql::START)?.with_schema(&table)?;
         let target = FileTarget::for_external(folder, &declared, self.dialect.on_loss)?;
         write.route = WriteRoute::Files(Arc::new(target));
         let value_of = |id: u32| {

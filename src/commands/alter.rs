@@ -132,7 +132,9 @@ fn follow_cascade(
         return Ok(());
     };
     let is_imitated = context.dialect().table_files == TableFiles::Imitated;
-    if !is_imitated || old.partition_columns.is_empty() {
+    // The reader of ORC takes its columns from the table.
+    let is_orc = old.file_format.stored_as.as_deref() == Some("orc");
+    if !is_imitated || is_orc || old.partition_columns.is_empty() {
         return Ok(());
     }
     let ids = new.columns.iter().map(|column| column.id);

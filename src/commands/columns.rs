@@ -5,7 +5,7 @@
 
 use std::mem::discriminant;
 
-use crate::base::dialect::{Feature, TableFiles};
+use crate::base::dialect::{ColumnMatching, Feature, TableFiles};
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::binder::Binder;
@@ -68,27 +68,47 @@ pub fn named_by(action: &AlterAction) -> Vec<&ColumnDefinition> {
     }
 }
 
-/// Hive changes no file when it changes columns. So in a format without names, each value stays in
-/// its place and goes to whatever column is there now.
+/// Hive changes no file when it changes columns. So each old value goes to whatever column the
+/// file's format finds it for: by its place, or by its name.
 pub fn as_changed_by_hive(context: &StatementContext, old: &Table, new: &mut Table) -> Result<()> {
     let dialect = context.dialect();
     if dialect.table_files == TableFiles::Hidden {
         return Ok(());
     }
-    let format = &old.file_format;
-    if format.is_delimited_text()
-        || matches!(format.stored_as.as_deref(), Some("sequencefile" | "rcfile"))
-    {
-        for place in 0..new.columns.len() {
-            let id = new.columns[place].id;
-            new.columns[place].id = match old.columns.get(place) {
-                Some(column) => column.id,
-                None if old.column_by_id(id).is_some() => new_column_id(new),
-                None => id,
-            };
+    let is_set =
+        |key: &str| old.properties.get(key).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let matching = match old.file_format.stored_as.as_deref() {
+        Some("orc") => {
+            let is_in_order = old.columns.iter().zip(&new.columns).all(|(was, now)| {
+                was.name == now.name || new.columns.iter().all(|other| other.name != was.name)
+            });
+            if !is_in_order || new.columns.len() < old.columns.len() {
+                dialect.refusals.check(Feature::SinceHive4("moving or dropping an ORC column"))?;
+            }
+            if old.is_transactional() { ColumnMatching::ByPosition } else { dialect.orc_columns }
         }
-        check(old, new)?;
+        Some("parquet") if is_set("parquet.column.index.access") => ColumnMatching::ByPosition,
+        Some("parquet" | "avro" | "jsonfile") => ColumnMatching::ByName,
+        _ if old.file_format.serde_name() == Some("JsonSerDe") => ColumnMatching::ByName,
+        _ => ColumnMatching::ByPosition,
+    };
+    for place in 0..new.columns.len() {
+        let TableColumn { id, name, .. } = new.columns[place].clone();
+        let source = match matching {
+            ColumnMatching::ByPosition => old.columns.get(place),
+            ColumnMatching::ByName => old.columns.iter().find(|column| column.name == name),
+        };
+        new.columns[place].id = match source {
+            Some(column) => column.id,
+            None if old.column_by_id(id).is_some() => {
+                context.warn(format!("as in Hive, the column {name} is NULL in the old rows"));
+                new_column_id(new)
+            }
+            None => id,
+        };
     }
+    check(old, new)?;
+
     let retyped = new.columns.iter().filter_map(|now| Some((old.column_by_id(now.id)?, now)));
     for (was, now) in retyped.filter(|_| context.settings().value(REFUSE_LOSSY_TYPE_CHANGES)) {
         if !hive_widens(&was.data_type, &now.data_type) {

@@ -1,6 +1,7 @@
 //! Functions, macros and resources: what a job declares before it calls Java or a script.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::base::error::{Error, Result, error};
 use crate::binder::Declarations;
@@ -30,8 +31,9 @@ pub fn change_routines(
             return Ok(());
         }
         RoutineChange::CreateMacro(definition) => {
-            context.bind(snapshot, |binder| binder.check_macro(definition))?;
-            declarations.macros.insert(definition.name.text.clone(), definition.clone());
+            let declared = Arc::new(declarations.new_macro(definition.clone())?);
+            context.bind(snapshot, |binder| binder.check_macro(&declared))?;
+            declarations.macros.insert(definition.name.text.clone(), declared);
             return Ok(());
         }
         RoutineChange::DropFunction { name, if_exists } => {
@@ -108,8 +110,8 @@ pub fn declared(
     for (name, class) in &context.declarations.classes {
         declared.insert(name.clone(), format!("The Java class {class}"));
     }
-    for (name, definition) in &context.declarations.macros {
-        declared.insert(name.clone(), format!("A macro for {}", definition.sql));
+    for (name, known) in &context.declarations.macros {
+        declared.insert(name.clone(), format!("A macro for {}", known.sql));
     }
     Ok(declared)
 }

@@ -8,7 +8,7 @@ use super::state::SessionState;
 use crate::base::dialect::{Dialect, UnknownNames};
 use crate::base::error::{Position, Result, bail};
 use crate::base::settings::keys::SUBSTITUTE_VARIABLES;
-use crate::base::settings::{Settings, refuse_misspelling};
+use crate::base::settings::refuse_misspelling;
 use crate::sql;
 use crate::statement::Output;
 
@@ -86,14 +86,11 @@ impl SessionState {
         refuse_misspelling(name)
     }
 
-    /// With no keys, resets the connection's settings. Variables stay, as in Hive. So do the
-    /// database's memory limit and the two settings that describe the cluster, of which a job's own
-    /// RESET knows nothing.
+    /// With no keys, resets the connection's settings. Variables stay, as in Hive, and so does the
+    /// database's memory limit.
     pub fn reset(&mut self, keys: &[String]) -> Result<()> {
         if keys.is_empty() {
-            let mut settings = Settings::default();
-            settings.emulate = self.settings.emulate;
-            settings.fs_root.clone_from(&self.settings.fs_root);
+            let mut settings = self.settings.after_reset();
             // RESET must not be a way around `require_changeable`.
             if !self.rights.file_access {
                 settings.threads = self.settings.threads;
@@ -137,6 +134,16 @@ impl SessionState {
         }
     }
 
+    /// A setting as Hadoop reads it: a bare `${name}` within its value is another setting.
+    fn expanded_setting(&self, name: &str, origin: Position) -> Option<String> {
+        let value = self.lookup(Some("hiveconf"), name)?;
+        let setting = |namespace: Option<&str>, name: &str| {
+            self.lookup(Some("hiveconf"), name).filter(|_| namespace.is_none())
+        };
+        let expanded = sql::substitute(&value, origin, &setting, UnknownNames::Accept);
+        Some(expanded.map_or(value.clone(), Cow::into_owned))
+    }
+
     /// The text with its variables filled in, and the way back from positions in that to positions
     /// in the text.
     pub fn substitute<'a>(
@@ -151,6 +158,7 @@ impl SessionState {
         let lookup = |namespace: Option<&str>, name: &str| match (namespace, unknown) {
             // Hive never takes a bare name for a setting's.
             (None, UnknownNames::Accept) => self.lookup(Some("hivevar"), name),
+            (Some("hiveconf"), UnknownNames::Accept) => self.expanded_setting(name, origin),
             _ => self.lookup(namespace, name),
         };
         let filled = sql::substitute(text, origin, &lookup, unknown)?;

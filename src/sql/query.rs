@@ -75,6 +75,8 @@ pub enum Body {
 #[derive(Clone, Debug)]
 pub struct ValuesRow {
     pub values: Vec<Expression>,
+    /// For each value that is a number without a suffix, its text.
+    pub numbers: Vec<Option<Box<str>>>,
     /// Hive lets the first row name the columns: `VALUES (1 a, 2 b)`.
     pub names: Vec<Name>,
     pub position: Position,

@@ -1,10 +1,12 @@
 //! Answers the binder's questions about files from the local file system.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use crate::base::dialect::OnLoss;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::binder::{FileRequest, Files};
+use crate::catalog::Table;
 use crate::files::{self, FileSet, FileTarget, OpenLimits, Paths, with_avro_schema};
 use crate::sql::{FileFormat, FileOptions, FileSystem};
 use crate::types::DataType;
@@ -78,8 +80,7 @@ impl Files for LocalFiles {
             .is_ok_and(|folder| files::holds_data(&folder))
     }
 
-    fn read_text(&self, location: &str) -> Result<String> {
-        let text = std::fs::read_to_string(self.paths.resolve(location, FileSystem::Cluster)?);
-        text.map_err(|error| Error::from(error).context(format_args!("cannot read {location}")))
+    fn with_schema<'t>(&self, table: &'t Table) -> Result<Cow<'t, Table>> {
+        with_avro_schema(table, &self.paths)
     }
 }

@@ -6,6 +6,7 @@ mod common;
 mod docs;
 mod files;
 mod functions;
+mod jobs;
 mod joins;
 mod layers;
 mod library;

@@ -39,6 +39,7 @@ replays! {
 /// its end.
 const REOPENED_IN_PART: &[&str] = &[
     "tests/sql/files/round_trips.slt",
+    "tests/sql/jobs/functions.slt",
     "tests/sql/statements/objects.slt",
     "tests/sql/transactions/conflicts.slt",
     "tests/sql/transactions/explicit_locks.slt",

@@ -47,6 +47,9 @@ pub struct Dialect {
     pub table_files: TableFiles,
     /// That of a table without the property `bucketing_version`.
     pub bucket_hash: BucketingVersion,
+    pub orc_columns: ColumnMatching,
+    pub inserted_literals: InsertedLiterals,
+    pub empty_total: EmptyTotal,
     pub unknown_names: UnknownNames,
     pub values: ValueRules,
     pub refusals: Refusals,
@@ -129,6 +132,28 @@ pub enum BucketingVersion {
     Second,
 }
 
+/// How the columns of a table find their values in files that were written before an ALTER.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnMatching {
+    ByName,
+    ByPosition,
+}
+
+/// How the literals of `INSERT ... VALUES` reach their columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InsertedLiterals {
+    Typed,
+    /// Through a text file, in which a number is as it was written and FALSE is empty.
+    AsWritten,
+}
+
+/// Whether ROLLUP, CUBE and GROUPING SETS give a grand total of no rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EmptyTotal {
+    Given,
+    Omitted,
+}
+
 /// What becomes of a variable without a value, or of a setting that looks misspelt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnknownNames {
@@ -150,6 +175,9 @@ impl Default for Dialect {
             lone_having: LoneHaving::OneGroup,
             table_files: TableFiles::Hidden,
             bucket_hash: BucketingVersion::Second,
+            orc_columns: ColumnMatching::ByPosition,
+            inserted_literals: InsertedLiterals::Typed,
+            empty_total: EmptyTotal::Given,
             unknown_names: UnknownNames::Refuse,
             values: ValueRules::of(Emulation::Off),
             refusals: Refusals::default(),
@@ -162,16 +190,20 @@ impl Dialect {
     pub fn emulating(emulation: Emulation) -> Self {
         match emulation {
             Emulation::Off => Self::default(),
-            Emulation::Hive2 | Emulation::Hive4 => Self {
+            Emulation::Hive2 => Self {
+                bucket_hash: BucketingVersion::First,
+                orc_columns: ColumnMatching::ByName,
+                inserted_literals: InsertedLiterals::AsWritten,
+                empty_total: EmptyTotal::Omitted,
+                values: ValueRules::of(emulation),
+                ..Self::emulating(Emulation::Hive4)
+            },
+            Emulation::Hive4 => Self {
                 on_loss: OnLoss::Count,
                 mixed_types: MixedTypes::Rounded,
                 on_ambiguity: OnAmbiguity::Accept,
                 lone_having: LoneHaving::Filter,
                 table_files: TableFiles::Imitated,
-                bucket_hash: match emulation {
-                    Emulation::Hive2 => BucketingVersion::First,
-                    _ => BucketingVersion::Second,
-                },
                 unknown_names: UnknownNames::Accept,
                 values: ValueRules::of(emulation),
                 ..Self::default()

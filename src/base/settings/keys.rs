@@ -80,6 +80,9 @@ keys! {
     MAX_DYNAMIC_PARTITIONS: i64 = 1_000_000;
         "hive.exec.max.dynamic.partitions",
         "The most partitions that one statement may write";
+    MAX_PARTITIONS_PER_NODE: i64 = 100;
+        "hive.exec.max.dynamic.partitions.pernode",
+        "Under emulate, a second such limit, since there is one node";
     GROUP_BY_POSITIONS: bool = true;
         "hive.groupby.position.alias",
         "A number in GROUP BY is a position";

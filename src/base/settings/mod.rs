@@ -134,6 +134,23 @@ impl Settings {
         self.emulate.defaults().iter().find(|(key, _)| *key == name).map(|(_, value)| *value)
     }
 
+    /// The most partitions that one statement may write, and the key that says so.
+    pub fn partition_limit(&self) -> (i64, SettingKey<i64>) {
+        let per_node =
+            Some(keys::MAX_PARTITIONS_PER_NODE).filter(|_| self.emulate != Emulation::Off);
+        let limit = |key| (self.value(key), key);
+        let total = limit(keys::MAX_DYNAMIC_PARTITIONS);
+        per_node.map(limit).filter(|per_node| per_node.0 < total.0).unwrap_or(total)
+    }
+
+    /// The settings after a RESET of them all. The two that describe the cluster stay, since a
+    /// job's own RESET knows nothing of them. Under `emulate` a job's variables stay too.
+    pub fn after_reset(&self) -> Self {
+        let mut others = self.others.clone();
+        others.retain(|key, _| self.emulate != Emulation::Off && !key.contains('.'));
+        Self { emulate: self.emulate, fs_root: self.fs_root.clone(), others, ..Self::default() }
+    }
+
     /// The text of a key that is not one of skep's own, if the user has set it.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.others.get(name).map(String::as_str)

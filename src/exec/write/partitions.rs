@@ -10,9 +10,7 @@ use parking_lot::Mutex;
 
 use super::input::check_partition_key;
 use crate::base::error::{Result, error};
-use crate::base::settings::keys::{
-    DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS,
-};
+use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS};
 use crate::catalog::{Layout, PartitionWrite, as_partition_value};
 use crate::exec::OperatorContext;
 use crate::plan::{PartitionValue, Write};
@@ -110,15 +108,15 @@ impl<'a> TargetPartitions<'a> {
     /// Checks that a new partition may be written after `earlier` others, and locks it.
     fn admit(&self, key: &[Scalar], earlier: usize) -> Result<()> {
         let table = &self.write.table;
-        let limit = self.context.settings().value(MAX_DYNAMIC_PARTITIONS).max(1) as usize;
-        if earlier >= limit {
+        let (limit, setting) = self.context.settings().partition_limit();
+        if earlier as i64 >= limit.max(1) {
             let error = error!(
                 Limit,
                 "the statement writes to more than {limit} partitions of {}", table.name
             );
-            return Err(error.with_hint(format!(
-                "check the order of the columns, or raise {MAX_DYNAMIC_PARTITIONS}"
-            )));
+            return Err(
+                error.with_hint(format!("check the order of the columns, or raise {setting}"))
+            );
         }
         check_partition_key(table, key)?;
         let write =

@@ -77,7 +77,7 @@ impl Parser<'_> {
             let view = CreateView { or_replace, if_not_exists, ..self.view_definition(name)? };
             return Ok(Statement::CreateView(Box::new(view)));
         }
-        let temporary = self.eat_any(&["temporary", "temp"]);
+        let temporary = self.eat("temporary") || self.eat_feature("temp", Extension("TEMP"));
         let external = !self.eat_any(&["transactional", "managed"]) && self.eat("external");
         self.expect("table")?;
         let if_not_exists = self.eat("if not exists");
@@ -96,6 +96,16 @@ impl Parser<'_> {
     }
 
     fn note_table_features(&mut self, table: &CreateTable) {
+        let is_plain = table.name.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        self.note_if(!is_plain, SinceHive4("a table's name of more than letters, digits and _"));
+        let has_mark = table.columns.iter().any(|column| column.name.text.contains(['.', ':']));
+        self.note_if(has_mark, Extension("a column's name with . or :"));
+        let is_json = table.file_format.stored_as.as_deref() == Some("jsonfile");
+        self.note_if(is_json, SinceHive4("STORED AS JSONFILE"));
+        let line_end = table.file_format.properties.get("line.delim");
+        let is_usual = line_end.is_none_or(|text| matches!(&**text, "\n" | "10"));
+        self.note_if(!is_usual, Extension("LINES TERMINATED BY anything but '\\n'"));
+        self.note_if(!table.unenforced.is_empty(), Extension("a key without DISABLE"));
         let has_query = table.query.is_some();
         let has_columns = !table.columns.is_empty() || !table.partition_columns.is_empty();
         self.note_if(has_query && has_columns, Extension("columns with types before AS SELECT"));
@@ -356,9 +366,13 @@ impl Parser<'_> {
             self.expect("format delimited")?;
             // An option is told by its first word, so that a mistake in the others is pointed out.
             let begins_with = |words: &str, word: &str| words.split(' ').next() == Some(word);
-            while let Some((words, key)) =
-                DELIMITERS.into_iter().find(|(words, _)| begins_with(words, self.word(0)))
+            let mut last_place = 0;
+            while let Some(place) =
+                DELIMITERS.iter().position(|(words, _)| begins_with(words, self.word(0)))
             {
+                self.note_if(place < last_place, Extension("delimiters in this order"));
+                last_place = place;
+                let (words, key) = DELIMITERS[place];
                 self.expect(words)?;
                 format.properties.insert(key.into(), self.string()?);
             }

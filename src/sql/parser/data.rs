@@ -2,7 +2,7 @@
 //! DATA.
 
 use super::cursor::Parser;
-use crate::base::dialect::Feature::Extension;
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
@@ -69,6 +69,7 @@ impl Parser<'_> {
         // Only a statement that begins with FROM can have more than one INSERT.
         while branches.is_empty() || (from.is_some() && self.eat("insert")) {
             let destination = self.destination()?;
+            self.note_if(self.is("with"), SinceHive4("WITH after INSERT, and not before it"));
             let query = if from.is_some() { self.insert_branch()? } else { self.query()? };
             branches.push((destination, query));
         }
@@ -106,6 +107,7 @@ impl Parser<'_> {
         // A parenthesis here may also begin the query, but only a list of columns has a comma or
         // its end after one word.
         let has_columns = self.is("(") && matches!(self.word(2), "," | ")") && self.word(1) != "(";
+        self.note_if(overwrite && has_columns, Extension("a list of columns in INSERT OVERWRITE"));
         let columns = if has_columns { self.names()? } else { Vec::new() };
         Ok(InsertDestination::Table { name, overwrite, partition, if_not_exists, columns })
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::cursor::Parser;
+use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::{Name, limits};
 use crate::types::{DataType, StructField};
@@ -83,6 +84,14 @@ impl Parser<'_> {
             (&["interval year to month", "interval_year_month"], DataType::IntervalYearMonth),
             (&["interval day to second", "interval_day_time"], DataType::IntervalDayTime),
         ];
+        match self.word(0) {
+            "numeric" | "real" | "dec" => self.note(SinceHive4("NUMERIC, DEC or REAL as a type")),
+            "long" | "text" | "bool" | "blob" | "datetime" | "timestamp_ntz" | "character" => {
+                self.note(Extension("this name for a type"));
+            }
+            "varchar" => self.note_if(self.word(1) != "(", Extension("VARCHAR without a length")),
+            _ => {}
+        }
         if let Some((_, data_type)) = PLAIN.into_iter().find(|(names, _)| self.eat_any(names)) {
             return Ok(data_type);
         }

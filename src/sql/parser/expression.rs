@@ -17,7 +17,8 @@
 //! ```
 
 use super::cursor::Parser;
-use crate::base::dialect::Feature::{Extension, SinceHive4};
+use crate::base::dialect::Feature::{Extension, Risky, SinceHive4};
+use crate::base::dialect::Risk;
 use crate::base::error::{Position, Result};
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
@@ -146,6 +147,7 @@ impl Parser<'_> {
     fn chain(&mut self, first: Expression, precedence: Precedence) -> Result<Vec<Expression>> {
         let mut operands = vec![first];
         while self.operator_precedence() == Some(precedence) {
+            self.note_if(self.is("&&"), Extension("&& for AND"));
             self.skip(1);
             operands.push(self.expression_above(precedence)?);
         }
@@ -199,6 +201,8 @@ impl Parser<'_> {
         let position = self.position();
         let negated = self.eat("not") || self.eat("!");
         self.note_if(self.is("ilike"), Extension("ILIKE"));
+        // Hive joins each row to a count of the subquery's NULLs.
+        self.note_if(negated && self.is("in ( select"), Risky(Risk::CartesianProduct));
         let kind = match self.take().as_str() {
             "is" => self.is_test(left, position),
             "between" => self.between(left),
@@ -374,6 +378,7 @@ impl Parser<'_> {
                 let is_raw = self.kind() == TokenKind::String
                     && self.text[self.peek(0).start..].starts_with(['r', 'R']);
                 self.note_if(is_raw, Extension("a raw string"));
+                self.note_if(self.kind() == TokenKind::Hex, Extension("a literal in hexadecimal"));
                 self.literal()
             }
         }

@@ -164,8 +164,12 @@ impl Parser<'_> {
 
     /// ORDER BY, and Hive's CLUSTER BY, DISTRIBUTE BY and SORT BY.
     fn ordering(&mut self, query: &mut Query) -> Result<()> {
+        let is_clustered = self.is("cluster by");
         if self.eat_any(&["order by", "cluster by"]) {
             query.order_by = self.query_order_keys()?;
+            let descends = is_clustered && query.order_by.iter().any(|key| key.descending);
+            self.note_if(descends, Extension("DESC in CLUSTER BY"));
+            self.note_if(self.is("distribute by"), Extension("DISTRIBUTE BY after ORDER BY"));
         }
         if self.eat("distribute by") {
             query.distribute_by = flattened(self.expressions()?);
@@ -214,7 +218,7 @@ impl Parser<'_> {
             self.eat_any(&["rows", "row"]);
             return self.expect("only");
         }
-        if !self.eat("limit all") {
+        if !self.eat_feature("limit all", Extension("LIMIT ALL")) {
             query.limit = self.after("limit", Self::expression)?;
         }
         if query.offset.is_none() && query.limit.is_some() && self.eat(",") {
@@ -240,10 +244,22 @@ impl Parser<'_> {
         let position = self.position();
         let mut names = Vec::new();
         if !self.is("(") {
-            return Ok(ValuesRow { values: vec![self.expression()?], names, position });
+            self.note(Extension("VALUES without parentheses"));
+            return Ok(ValuesRow {
+                values: vec![self.expression()?],
+                numbers: vec![None],
+                names,
+                position,
+            });
         }
+        let mut numbers = Vec::new();
         let values = self.enclosed_list(|parser| {
+            let start = parser.peek(0).start;
             let value = parser.expression()?;
+            let text = &parser.text[parser.span_from(start)];
+            let is_number = matches!(value.kind, ExpressionKind::Literal(..))
+                && text.ends_with(|last: char| last.is_ascii_digit());
+            numbers.push(is_number.then(|| text.into()));
             names.extend(parser.alias()?);
             Ok(value)
         })?;
@@ -252,7 +268,7 @@ impl Parser<'_> {
                 error!(Syntax, "either every value of a row has a name, or none has").at(position)
             );
         }
-        Ok(ValuesRow { values, names, position })
+        Ok(ValuesRow { values, numbers, names, position })
     }
 
     /// `from` is a FROM clause that came first. After one, `SELECT *` may be left out.
@@ -418,6 +434,11 @@ impl Parser<'_> {
             ("with", "rollup" | "cube") | ("grouping", "sets")
         );
         if !has_hive_suffix {
+            let has_sets = elements.iter().any(|element| matches!(element, Grouping::Sets(_)));
+            self.note_if(has_sets, SinceHive4("GROUPING SETS without keys before it"));
+            let is_mixed =
+                elements.len() > 1 && elements.iter().any(|it| !matches!(it, Grouping::Keys(_)));
+            self.note_if(is_mixed, Extension("ROLLUP or CUBE beside other keys"));
             return Ok(GroupBy::Elements(elements));
         }
 
