@@ -100,7 +100,7 @@ impl Binder<'_> {
                 if table.is_empty() {
                     Ok(Vec::new())
                 } else {
-                    self.allow(Feature::Extension("count(table.*)"))?;
+                    self.allow(Feature::SinceHive4("count(table.*)"))?;
                     self.presence_arguments(table, *position)
                 }
             }

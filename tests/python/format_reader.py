@@ -181,6 +181,7 @@ class Records(Bytes):
             "location": self.optional("location", self.string),
             "changed": self.number(),
             "rewritten": self.number(),
+            "undeclared columns": self.many(self.number) if self.place < len(self.data) else [],
         }
 
     def where(self) -> bytes | Extent:

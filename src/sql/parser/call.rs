@@ -111,7 +111,7 @@ impl Parser<'_> {
     /// Adds `[FROM start] [FOR length]` to `args`. With only a length, the start is 1.
     fn substring_range(&mut self, args: &mut Vec<Expression>) -> Result<()> {
         let position = self.position();
-        self.note_if(self.is("from") || self.is("for"), Extension("FROM or FOR in SUBSTRING"));
+        self.note_if(self.is("from") || self.is("for"), SinceHive4("FROM or FOR in SUBSTRING"));
         let mut start = self.after("from", Self::expression)?;
         let length = self.after("for", Self::expression)?;
         if start.is_none() && length.is_some() {

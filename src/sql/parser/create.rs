@@ -105,7 +105,7 @@ impl Parser<'_> {
         let line_end = table.file_format.properties.get("line.delim");
         let is_usual = line_end.is_none_or(|text| matches!(&**text, "\n" | "10"));
         self.note_if(!is_usual, Extension("LINES TERMINATED BY anything but '\\n'"));
-        self.note_if(!table.unenforced.is_empty(), Extension("a key without DISABLE"));
+        self.note_if(!table.unenforced.is_empty(), SinceHive4("a key without DISABLE"));
         let has_query = table.query.is_some();
         let has_columns = !table.columns.is_empty() || !table.partition_columns.is_empty();
         self.note_if(has_query && has_columns, Extension("columns with types before AS SELECT"));

@@ -83,6 +83,6 @@ fn a_link_called_hive_needs_no_word_changed() {
     let folder = tempfile::tempdir().unwrap();
     let link = folder.path().join("hive");
     std::os::unix::fs::symlink(SKEP, &link).unwrap();
-    let output = run(&link, folder.path(), &[], &["-v", "-e", "SELECT 2147483647 + 1"]);
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), "SELECT 2147483647 + 1\n-2147483648\n");
+    let output = run(&link, folder.path(), &[], &["-v", "-e", "SELECT CAST(300 AS TINYINT)"]);
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "SELECT CAST(300 AS TINYINT)\n44\n");
 }

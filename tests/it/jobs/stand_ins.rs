@@ -37,16 +37,16 @@ fn a_stand_in_is_found_by_the_functions_name_or_by_its_class() {
     let connection = with_stand_ins();
     let cases: [(&str, &[&str]); 8] = [
         ("SELECT twice(21)", &["42"]),
-        ("SELECT k, joined(n) FROM t GROUP BY k ORDER BY k", &["a\t1+1+2", "b\tNULL"]),
+        ("SELECT k, joined(n) FROM t GROUP BY k ORDER BY k", &["a 1+1+2", "b NULL"]),
         (
             "SELECT joined(DISTINCT n) FILTER (WHERE k = 'a'), joined(k) FILTER (WHERE false) FROM t",
-            &["1+2\t"],
+            &["1+2 "],
         ),
         (
             "SELECT DISTINCT joined(twice(n)) OVER (PARTITION BY k) AS j FROM t ORDER BY j",
             &["2+2+4", "NULL"],
         ),
-        ("SELECT lib.upto(2)", &["1\t1", "2\t4"]),
+        ("SELECT lib.upto(2)", &["1 1", "2 4"]),
         ("SELECT sum(square) FROM lib.upto(3)", &["14"]),
         ("SELECT sum(s) FROM t LATERAL VIEW lib.upto(n) u AS i, s", &["7"]),
         ("SELECT count(*) FROM t LATERAL VIEW OUTER lib.upto(n) u", &["5"]),
@@ -76,7 +76,7 @@ fn a_stand_in_is_called_only_as_the_kind_that_it_is() {
 #[test]
 fn a_prepared_query_sees_a_macro_that_was_made_after_its_first_run() {
     let connection = memory("");
-    let mut statement = connection.prepare("SELECT upper('a')").unwrap();
+    let statement = connection.prepare("SELECT upper('a')").unwrap();
     assert_eq!(statement.query_row(()).unwrap().text(0).unwrap(), "A");
     run(&connection, "CREATE TEMPORARY MACRO upper(s STRING) concat(upper(s), '!')");
     assert_eq!(statement.query_row(()).unwrap().text(0).unwrap(), "A!");
