@@ -28,6 +28,8 @@ impl Binder<'_> {
         if left.data_type.is_nested() {
             self.allow(Feature::SinceHive4("a comparison of arrays, maps or structs"))?;
         }
+        let converted = coercion::with_converted_constant(comparison, [left, right], self.dialect);
+        let Some([left, right]) = converted else { return Ok(Expr::boolean(false)) };
         // Hive does not check the keys of a join.
         if self.levels.last().is_some_and(|level| level.clause != Clause::PerRow("ON")) {
             self.check_comparison(&left, &right)?;

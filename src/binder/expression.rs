@@ -5,9 +5,11 @@ use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::OnAmbiguity;
+use crate::base::dialect::values::{Comparisons, DecimalConstants};
+use crate::base::dialect::{Dialect, Feature, OnAmbiguity};
 use crate::base::error::{Result, error};
-use crate::expr::{self, CastKind, Expr, coercion, with_emulate_hint};
+use crate::expr::{self, CastKind, Expr, Field, coercion, refusals, with_emulate_hint};
+use crate::plan::{Operator, Plan};
 use crate::sql::{
     self, AmbiguousString, Arithmetic, Comparison, Expression, ExpressionKind, IntervalUnit,
     quote_string,
@@ -152,6 +154,7 @@ impl Binder<'_> {
     fn cast(&mut self, cast: &sql::Cast) -> Result<Expr> {
         let kind = if cast.is_try { CastKind::Try } else { CastKind::Written };
         let value = self.expression(&cast.value)?;
+        refusals::check_cast(&value.data_type, &cast.to, self.dialect)?;
         let Some(template) = &cast.template else {
             return coercion::cast(value, &cast.to, kind, self.dialect);
         };
@@ -240,19 +243,10 @@ impl Binder<'_> {
 
     fn between(&mut self, [value, low, high]: &[Expression; 3]) -> Result<Expr> {
         let value = self.shared_operand(value)?;
-        let above = coercion::compare(
-            Comparison::GreaterOrEqual,
-            self.counted_clone(&value)?,
-            self.expression(low)?,
-            self.dialect,
-        )?;
-        let below = coercion::compare(
-            Comparison::LessOrEqual,
-            value,
-            self.expression(high)?,
-            self.dialect,
-        )?;
-        Ok(Expr::all([above, below]))
+        let copies = [self.counted_clone(&value)?, value];
+        let low = self.expression(low)?;
+        let high = self.expression(high)?;
+        coercion::between(copies, low, high, self.dialect)
     }
 
     fn in_list(&mut self, value: &Expression, items: &[Expression]) -> Result<Expr> {
@@ -301,8 +295,14 @@ impl Binder<'_> {
                 Some(operand) => {
                     let operand = self.counted_clone(operand)?;
                     let value = self.expression(when)?;
-                    self.compare(Comparison::Equal, operand, value)
+                    match self.dialect.values.comparisons {
+                        Comparisons::Standard => self.compare(Comparison::Equal, operand, value),
+                        Comparisons::Converting => self.is_among(operand, vec![value]),
+                    }
                 }
+                None if matches!(when.kind, ExpressionKind::Literal(Scalar::Null, _)) => self
+                    .allow(Feature::SinceHive4("a bare NULL after WHEN"))
+                    .and_then(|()| self.condition(when)),
                 None => self.condition(when),
             };
             branches.push((condition.at(when.position)?, self.expression(then)?));
@@ -354,6 +354,24 @@ impl Binder<'_> {
             error
                 .with_hint(format!("{remedy}, and to do without it write {}", quote_string(value))),
         ))
+    }
+}
+
+/// What a result shows for a column that is a decimal constant, if the dialect narrows those.
+pub(super) fn narrowed_output(mut plan: &Plan, column: &Field, dialect: Dialect) -> Option<Expr> {
+    if dialect.values.decimal_constants == DecimalConstants::AsDeclared {
+        return None;
+    }
+    loop {
+        if let Operator::Project(project) = &plan.operator
+            && let Some((_, value)) = project.columns.iter().find(|(field, _)| field == column)
+            && value.as_column() != Some(column)
+        {
+            return coercion::narrowed_constant(value, dialect);
+        }
+        // Past a join or a union, the column need not be that constant in every row.
+        let [input] = &plan.inputs[..] else { return None };
+        plan = input;
     }
 }
 

@@ -1,5 +1,6 @@
 //! The binder's entry points for statements that read or change rows.
 
+use super::expression::narrowed_output;
 use super::rows::BoundQuery;
 use super::state::Binder;
 use crate::base::error::Result;
@@ -32,12 +33,17 @@ impl Binder<'_> {
     pub fn bind_query(&mut self, query: &sql::Query) -> Result<Plan> {
         let BoundQuery { plan, columns } = self.query(query)?;
         self.check_partition_filters(&plan)?;
-        if columns.iter().all(|(name, field)| **name == *field.name) {
+        let narrowed = |field: &Field| narrowed_output(&plan, field, self.dialect);
+        if columns.iter().all(|(name, field)| **name == *field.name && narrowed(field).is_none()) {
             return Ok(plan);
         }
         // A field keeps its first name, so a column that has been renamed needs a new field.
         let mut outputs = Vec::with_capacity(columns.len());
         for (name, field) in columns {
+            if let Some(constant) = narrowed(&field) {
+                outputs.push((Field::new(name, constant.data_type.clone()), constant));
+                continue;
+            }
             let value = field.expr();
             let output =
                 if name == *field.name { field } else { Field::new(name, field.data_type) };

@@ -3,6 +3,7 @@
 
 use super::errors::At;
 use super::state::Binder;
+use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Feature, Risk};
 use crate::base::error::{Position, Result};
 use crate::expr::{ColumnSet, Expr, Field, Op};
@@ -22,10 +23,12 @@ impl Binder<'_> {
 
     /// Checks a comparison of two values that are not constants, which Hive makes as DOUBLEs.
     pub(super) fn check_comparison(&self, left: &Expr, right: &Expr) -> Result<()> {
+        // Hive 2.3 checks a constant too, unless it has taken the type of a column beside it.
+        let checks_constants = self.dialect.values.comparisons == Comparisons::Converting;
         let is_inexact = |whole: &Expr, other: &Expr| {
             whole.data_type == DataType::BigInt
                 && matches!(other.data_type, DataType::String | DataType::Double)
-                && other.fields().next().is_some()
+                && (other.fields().next().is_some() || checks_constants)
         };
         if is_inexact(left, right) || is_inexact(right, left) {
             self.allow(Feature::Risky(Risk::InexactComparison))?;

@@ -2,7 +2,8 @@
 
 use super::kernels::cast::can_cast;
 use super::kernels::conversion::can_lose;
-use super::{CastKind, Conversion, Expr, Op, with_emulate_hint};
+use super::{CastKind, CastStyle, Conversion, Expr, Op, with_emulate_hint};
+use crate::base::dialect::values::MathArguments;
 use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
 use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
@@ -44,6 +45,24 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     if value.data_type == *to {
         return value;
     }
+    let through_double = dialect.values.math_arguments == MathArguments::ThroughDouble;
+    let value = match (&value.data_type, to) {
+        (DataType::Float, DataType::Timestamp) if through_double => {
+            value.cast(&DataType::Double).folded()
+        }
+        _ => value,
+    };
+    let style = CastStyle::of(&value.data_type, to, &kind, dialect.values);
+    convert_in_style(value, to, kind, style, dialect)
+}
+
+pub(super) fn convert_in_style(
+    value: Expr,
+    to: &DataType,
+    kind: CastKind,
+    style: CastStyle,
+    dialect: Dialect,
+) -> Expr {
     // Hive reads some words as other booleans than skep does, so that cast keeps its dialect
     // although it loses nothing.
     let reads_words =
@@ -51,9 +70,9 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     let needs_no_policy =
         kind == CastKind::Try || !(can_lose(&value.data_type, to, &kind) || reads_words);
     let conversion = if needs_no_policy {
-        Conversion::TRY
+        Conversion { style, ..Conversion::TRY }
     } else {
-        Conversion { kind, on_loss: dialect.on_loss }
+        Conversion { kind, on_loss: dialect.on_loss, style }
     };
     Expr::new(Op::Cast(conversion), vec![value], to.clone()).folded()
 }

@@ -8,6 +8,7 @@ use arrow_buffer::NullBuffer;
 
 use super::{Allowance, LossTally};
 use crate::base::dialect::OnLoss;
+use crate::base::dialect::values::ValueRules;
 use crate::base::error::Result;
 use crate::types::{Batch, Column};
 
@@ -17,8 +18,8 @@ pub type Kernel = Arc<dyn Fn(&Batch, &mut LossTally) -> Result<Column> + Send + 
 
 /// A scalar function, bound to its argument types.
 ///
-/// Invariant: within a statement, the name, the arguments, the result type and what becomes of a
-/// lost value settle what a built-in kernel does, and likewise a registered one. That is why
+/// Invariant: within a statement, the name, the arguments, the result type, the rules and what
+/// becomes of a lost value settle what a built-in kernel does, and likewise a registered one. That is why
 /// functions are compared without their kernels.
 #[derive(Clone)]
 pub struct BoundFunction {
@@ -43,6 +44,8 @@ pub(super) struct Traits {
     pub is_registered: bool,
     /// For a function whose result may not fit its type.
     pub on_loss: Option<OnLoss>,
+    /// For a function whose values depend on the dialect.
+    pub rules: Option<ValueRules>,
     /// For a function whose results may be far larger than its arguments.
     pub allowance: Option<Allowance>,
 }
@@ -94,6 +97,7 @@ impl PartialEq for BoundFunction {
         self.name == other.name
             && self.traits.is_registered == other.traits.is_registered
             && self.traits.on_loss == other.traits.on_loss
+            && self.traits.rules == other.traits.rules
     }
 }
 

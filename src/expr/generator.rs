@@ -1,9 +1,10 @@
 //! Table functions, which make any number of rows from each row: what LATERAL VIEW joins to.
 
+use super::binding::ScalarCall;
 use super::coercion::unify;
 use super::kernels::merge::interleave;
-use super::scalar::builtin;
-use super::{CallContext, Expr, FunctionInfo, FunctionKind};
+use super::scalar::{json_field, parse_url_column};
+use super::{Expr, FunctionInfo, FunctionKind, refusals};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
@@ -105,6 +106,8 @@ impl Generator {
         let Some(info) = functions().find(|info| info.names.contains(&name)) else {
             bail!(NotFound, "there is no table function {name}");
         };
+        refusals::check_name(name, dialect)?;
+        refusals::check_arguments(name, &args, dialect)?;
         let name = info.names[0];
         let types: Vec<_> = args.iter().map(|arg| arg.data_type.clone()).collect();
         let mut columns = match (name, &types[..], types.first().and_then(item_fields)) {
@@ -125,10 +128,12 @@ impl Generator {
             ("json_tuple" | "parse_url_tuple", [_, _, ..], _) => {
                 // Each column is a scalar function of the first argument and one other.
                 let source = args.remove(0);
-                let scalar = builtin(if name == "json_tuple" { "json_field" } else { "parse_url" })
-                    .expect("both are in the registry");
-                let column =
-                    |key| scalar.call(vec![source.clone(), key], &CallContext::default(), dialect);
+                let scalar = if name == "json_tuple" { json_field } else { parse_url_column };
+                let part_name = if name == "json_tuple" { "json_field" } else { "url_part" };
+                let column = |key| {
+                    scalar(ScalarCall::operator(part_name, vec![source.clone(), key], dialect))
+                        .map(Expr::folded)
+                };
                 args = args.into_iter().map(column).collect::<Result<_>>()?;
                 numbered("c", args.iter().map(|_| DataType::String))
             }

@@ -7,7 +7,7 @@ use super::function::Traits;
 use super::scalar::{builtin, builtins};
 use super::{
     BoundFunction, CallContext, Expr, FunctionInfo, FunctionKind, LossTally, Op, UserFunction,
-    aggregate, coercion, generator,
+    aggregate, coercion, generator, refusals,
 };
 use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, bail, error};
@@ -15,7 +15,6 @@ use crate::types::{Batch, Column};
 
 /// Hive's functions that skep does not have, and why.
 const REFUSED: &[(&[&str], &str)] = &[
-    (&["reflect", "reflect2", "java_method"], "it calls Java code"),
     (&["current_groups", "current_authorizer"], "there are no users or roles"),
     (&["datetime_legacy_hybrid_calendar"], "every date is in the Gregorian calendar"),
     (
@@ -56,10 +55,14 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect
         context.mark_context_dependent();
         return call_user_function(function, args, dialect);
     }
+    if builtin(name).is_some() {
+        refusals::check_name(name, dialect)?;
+    }
     call_builtin(name, args, context, dialect)
 }
 
-/// Like [`call`], but ignores the functions that the user has registered.
+/// Like [`call`], but ignores the functions that the user has registered. It is for operators, so an
+/// imitated engine need not know the function by this name.
 pub fn call_builtin(
     name: &str,
     args: Vec<Expr>,
@@ -67,6 +70,7 @@ pub fn call_builtin(
     dialect: Dialect,
 ) -> Result<Expr> {
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
+    refusals::check_arguments(name, &args, dialect)?;
     builtin.call(args, context, dialect)
 }
 
@@ -221,8 +225,9 @@ mod tests {
                     "{name}({})",
                     args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", ")
                 );
-                let dialect =
-                    Dialect::emulating([Emulation::Off, Emulation::Hive4][attempt / 5 % 2]);
+                let dialect = Dialect::emulating(
+                    [Emulation::Off, Emulation::Hive2, Emulation::Hive4][attempt / 5 % 3],
+                );
                 let run = || {
                     call(name, args, &context, dialect).and_then(|expr| {
                         Ok(Column::constant(&expr.evaluate_constant()?, &expr.data_type, 1))

@@ -95,12 +95,34 @@ pub enum Op {
 pub struct Conversion {
     pub kind: CastKind,
     pub on_loss: OnLoss,
+    pub style: CastStyle,
 }
 
 impl Conversion {
     /// `TRY_CAST`. Every cast that can lose nothing is this one too, so that equal casts compare
     /// equal.
-    pub const TRY: Self = Self { kind: CastKind::Try, on_loss: OnLoss::Fail };
+    pub const TRY: Self =
+        Self { kind: CastKind::Try, on_loss: OnLoss::Fail, style: CastStyle::Own };
+}
+
+/// Whose values a cast gives. All but `Own` are those of an imitated engine, for one pair of types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CastStyle {
+    Own,
+    /// A decimal becomes text without its trailing zeros.
+    TrimmedDecimal,
+    /// Only spaces may surround the text of a decimal.
+    SpacedDecimal,
+    /// A timestamp's seconds wrap to fit an integer type.
+    WrappedSeconds,
+    /// Any text but the empty string is true.
+    NonEmpty,
+    /// Text is read by `java.sql.Timestamp`.
+    SqlTimestamp,
+    /// Text is read as a date whose fields may roll over.
+    RolledDate,
+    /// Like `RolledDate`, in Java's older calendar, and whatever follows the day is ignored.
+    LeadingDate,
 }
 
 /// Where a cast came from, which settles what counts as a loss.

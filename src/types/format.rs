@@ -123,7 +123,7 @@ pub fn write_decimal(out: &mut Vec<u8>, value: i128, scale: u8) {
 }
 
 /// Drops the trailing zeros of the fraction just written, and the point if nothing follows it.
-fn trim_fraction(out: &mut Vec<u8>) {
+pub fn trim_fraction(out: &mut Vec<u8>) {
     while out.pop_if(|byte| *byte == b'0').is_some() {}
     out.pop_if(|byte| *byte == b'.');
 }

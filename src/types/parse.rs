@@ -64,7 +64,7 @@ pub fn character_count(text: &[u8]) -> usize {
 
 /// Whether a byte of UTF-8 begins a character. All do but those of the form `10xxxxxx`.
 #[inline(always)]
-fn starts_character(byte: u8) -> bool {
+pub fn starts_character(byte: u8) -> bool {
     byte & 0xc0 != 0x80
 }
 

@@ -95,6 +95,9 @@ keys! {
     SHORT_BOOLEANS: Option<bool> = None;
         "hive.lazysimple.extended_boolean_literal",
         "LOAD DATA reads t, f, 1 and 0 as booleans";
+    DATETIME_FORMATTER: Option<&str> = None;
+        "hive.datetime.formatter",
+        "Under emulate=hive4, which of Java's classes reads date patterns: DATETIME or SIMPLE";
     TIME_ZONE: Option<&str> = None;
         "hive.local.time.zone",
         "The time zone of the clock and of Unix times";

@@ -2,6 +2,7 @@
 
 use super::registry::check;
 use super::{AggregateCall, AggregateFunction, WindowCall, WindowFunction, collect, signature};
+use crate::base::dialect::values::IntegerOverflow;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::Expr;
@@ -122,10 +123,15 @@ fn bind_aggregate(
     Ok(AggregateCall { function, args, distinct, filter: None, data_type, on_loss })
 }
 
-/// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
+/// Only a total of decimals or integers depends on the dialect. Any other call is the same in all of them.
 fn on_overflow(function: AggregateFunction, result: &DataType, dialect: Dialect) -> OnLoss {
     match (function, result) {
         (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => {
+            dialect.on_loss
+        }
+        (AggregateFunction::Sum, DataType::BigInt)
+            if dialect.values.integer_overflow == IntegerOverflow::Wrap =>
+        {
             dialect.on_loss
         }
         _ => OnLoss::Fail,

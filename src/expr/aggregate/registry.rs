@@ -17,7 +17,7 @@ use super::sum::{Average, Sum};
 use super::{Accumulator, AggregateCall, AggregateFunction, WindowFunction};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, error};
-use crate::expr::{Expr, FunctionInfo, FunctionKind, Losses};
+use crate::expr::{Expr, FunctionInfo, FunctionKind, Losses, refusals};
 use crate::types::DataType;
 
 type NewAccumulator = fn(&AggregateCall) -> Box<dyn Accumulator>;
@@ -115,7 +115,7 @@ static DEFINITIONS: &[Definition] = &[
         (&["bit_xor"], "bit_xor(n)", "The bits that are set in an odd number of the integers."),
         1..=1, signature::integer, |call| Box::new(Fold::new(FoldOperation::Xor, &call.data_type))),
     aggregate(AggregateFunction::ApproxCountDistinct,
-        (&["approx_count_distinct"], "approx_count_distinct(x)",
+        (&["approx_count_distinct", "approx_distinct"], "approx_count_distinct(x)",
             "The number of distinct values: exact up to 4,096, then within about 3%."),
         1..=1, |_, _| Ok(DataType::BigInt), |_| Box::new(DistinctEstimate::default())),
 
@@ -124,7 +124,7 @@ static DEFINITIONS: &[Definition] = &[
         1..=1, signature::moments, |call| moments(call, Univariate::population_variance)),
     aggregate(AggregateFunction::VarSamp,
         (&["var_samp"], "var_samp(x)", "The sample variance; NULL for a single value."),
-        1..=1, signature::moments, |call| moments(call, Univariate::sample_variance)),
+        1..=1, signature::sample_moments, |call| moments(call, sample_variance(call))),
     aggregate(AggregateFunction::StddevPop,
         (&["stddev_pop", "stddev", "std"], "stddev_pop(x)", "The population standard deviation."),
         1..=1, signature::moments,
@@ -132,8 +132,7 @@ static DEFINITIONS: &[Definition] = &[
     aggregate(AggregateFunction::StddevSamp,
         (&["stddev_samp"], "stddev_samp(x)",
             "The sample standard deviation; NULL for a single value."),
-        1..=1, signature::moments,
-        |call| moments(call, |x: Univariate| x.sample_variance().map(f64::sqrt))),
+        1..=1, signature::sample_moments, |call| moments(call, sample_deviation(call))),
     aggregate(AggregateFunction::CovarPop,
         (&["covar_pop"], "covar_pop(y, x)", "The population covariance."),
         2..=2, signature::moments,
@@ -317,6 +316,21 @@ impl AggregateFunction {
     }
 }
 
+/// A second argument, which only binding adds, marks that a single value has a variance of zero.
+fn sample_variance(call: &AggregateCall) -> fn(Univariate) -> Option<f64> {
+    match call.args.len() {
+        1 => Univariate::sample_variance,
+        _ => |x| x.sample_variance().or(Some(0.0)),
+    }
+}
+
+fn sample_deviation(call: &AggregateCall) -> fn(Univariate) -> Option<f64> {
+    match call.args.len() {
+        1 => |x| x.sample_variance().map(f64::sqrt),
+        _ => |x| Some(x.sample_variance().map_or(0.0, f64::sqrt)),
+    }
+}
+
 /// Checks and coerces the arguments. It returns the function that is named, and the result's type.
 pub fn check(
     name: &str,
@@ -329,6 +343,8 @@ pub fn check(
         || error!(NotFound, "no aggregate or window function \"{name}\"").suggesting(name, names);
     let Definition { function, info, arguments, rule, accumulator } =
         find(name).ok_or_else(unknown)?;
+    refusals::check_name(name, dialect)?;
+    refusals::check_arguments(name, args, dialect)?;
     let usage = || format!("write {}", info.usage);
     if !arguments.contains(&args.len()) {
         let plural = if args.len() == 1 { "" } else { "s" };

@@ -7,6 +7,7 @@
 
 use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
+use crate::base::dialect::values::LoneSample;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::binding::ScalarCall;
@@ -157,6 +158,14 @@ pub fn moments(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
         to_double(arg, dialect)?;
     }
     Ok(DataType::Double)
+}
+
+/// Like [`moments`], but adds the variance of a single value as an argument, if it has one.
+pub fn sample_moments(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
+    if dialect.values.lone_sample == LoneSample::Zero {
+        args.push(Expr::literal(0.0, DataType::Double));
+    }
+    moments(args, dialect)
 }
 
 pub fn percentile(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {

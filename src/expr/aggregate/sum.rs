@@ -246,8 +246,8 @@ impl ResultType {
         }
     }
 
-    /// Exact values as results. A decimal that overflows is an error or NULL, as `on_loss` says. A
-    /// BIGINT that overflows is always an error.
+    /// Exact values as results. One that overflows is an error, unless `on_loss` lets a decimal
+    /// become NULL and a BIGINT wrap.
     fn fit(&self, values: Column) -> Result<Column> {
         let Self { name, data_type, .. } = self;
         match (data_type, values.data()) {
@@ -273,9 +273,17 @@ impl ResultType {
                 Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
             }
             // A column is wide only if some value needs more than 64 bits.
-            (_, ColumnData::Wide(_)) => {
-                Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
-                    .with_hint("cast the argument to decimal(38,0) or double"))
+            (_, ColumnData::Wide(totals)) => {
+                let overflows =
+                    |row: &usize| !values.is_null(*row) && i64::try_from(totals[*row]).is_err();
+                let mut tally = LossTally::default();
+                tally.lose(self.on_loss, (0..totals.len()).filter(overflows).count(), || {
+                    error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
+                        .with_hint("cast the argument to decimal(38,0) or double")
+                })?;
+                self.losses.add(tally);
+                let wrapped: Vec<i64> = totals.iter().map(|&total| total as i64).collect();
+                Ok(Column::from(wrapped).with_more_nulls(values.nulls()))
             }
             _ => Ok(values),
         }

@@ -9,6 +9,7 @@
 
 use std::sync::Arc;
 
+use crate::base::dialect::values::{DateArguments, ValueRules};
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Error, Result, bail, error};
 use crate::expr::casting::convert;
@@ -108,6 +109,12 @@ impl<'a> ScalarCall<'a> {
         Self::new(name, args, &CONTEXT, dialect)
     }
 
+    /// The dialect's rules, for a kernel that depends on them. Calls under different rules are then
+    /// not taken for equal.
+    pub fn rules(&mut self) -> ValueRules {
+        *self.traits.rules.insert(self.dialect.values)
+    }
+
     /// Binds a function of one argument that does nothing but convert it, as `to_date` does.
     pub fn converting(self, parameter: Parameter) -> Result<Expr> {
         let call = self.takes(&[Parameter::Any])?;
@@ -156,6 +163,11 @@ impl<'a> ScalarCall<'a> {
         }
         for index in 0..self.args.len() {
             let parameter = parameters[index.min(parameters.len() - 1)];
+            // Where any text may be tried as a date, so may the digits of a number.
+            let reads_any_text = self.dialect.values.date_arguments == DateArguments::LeadingFields;
+            if parameter == Parameter::Date && reads_any_text && self.type_of(index).is_numeric() {
+                self = self.casting(index, &DataType::String);
+            }
             let target = parameter
                 .target(self.type_of(index))
                 .ok_or_else(|| self.expected(index, parameter.description()))?;

@@ -377,12 +377,14 @@ fn scalar_column(
     values.finish()
 }
 
+type Prepare<T> = dyn Fn(&str) -> Result<T> + Send + Sync;
+
 /// An argument that is costly to prepare, such as a regular expression. A literal is prepared once,
 /// while binding, so that a mistake in it is reported at its place. Any other is prepared again
 /// whenever its text changes.
 pub struct PreparedArg<T> {
     arg: usize,
-    prepare: fn(&str) -> Result<T>,
+    prepare: Box<Prepare<T>>,
     /// The prepared value, if the argument is a literal.
     literal: Option<T>,
     /// Otherwise, the text that was prepared last, and its value.
@@ -390,11 +392,15 @@ pub struct PreparedArg<T> {
 }
 
 impl<T> PreparedArg<T> {
-    pub fn new(call: &mut ScalarCall, arg: usize, prepare: fn(&str) -> Result<T>) -> Result<Self> {
-        let literal = call.literal(arg).and_then(Scalar::as_str).map(prepare).transpose()?;
+    pub fn new(
+        call: &mut ScalarCall,
+        arg: usize,
+        prepare: impl Fn(&str) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let literal = call.literal(arg).and_then(Scalar::as_str).map(&prepare).transpose()?;
         // Text that is first seen at run time may turn out to be invalid then.
         call.traits.can_fail |= literal.is_none() && arg < call.args.len();
-        Ok(Self { arg, prepare, literal, latest: None.into() })
+        Ok(Self { arg, prepare: Box::new(prepare), literal, latest: None.into() })
     }
 
     /// Runs `work` with this row's prepared argument. Fails the statement if it cannot be prepared.

@@ -2,18 +2,20 @@
 
 use super::common::common_number;
 use super::temporal::temporal_arithmetic;
+use crate::base::dialect::values::{DecimalConstants, IntegerOverflow};
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::binding::ScalarCall;
 use crate::expr::casting::convert;
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
 use crate::expr::kernels;
-use crate::expr::{CastKind, Expr, Op};
+use crate::expr::{CastKind, Expr, Op, refusals};
 use crate::sql::Arithmetic;
-use crate::types::DataType;
+use crate::types::{DataType, Scalar};
 
 /// Binds `left op right`. The operands are numbers, or else dates, timestamps and intervals.
 pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
+    refusals::check_arithmetic(op, [&left.data_type, &right.data_type], dialect)?;
     let Some(common) = operand_type(&left.data_type, &right.data_type) else {
         let left_type = left.data_type.clone();
         let right_type = right.data_type.clone();
@@ -29,7 +31,7 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
     };
     let result = match (op, &common) {
         (_, DataType::Decimal { .. }) => {
-            on_decimals(op, as_decimal(left), as_decimal(right), dialect)?
+            on_decimals(op, as_decimal(left, dialect), as_decimal(right, dialect), dialect)?
         }
         (Arithmetic::IntegerDivide, _) if common.is_integer() => {
             both_as(&DataType::BigInt, left, right, op)
@@ -37,6 +39,12 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
         // As in Hive, `/` gives a DOUBLE even for integers.
         (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => {
             both_as(&DataType::Double, left, right, Arithmetic::Divide)
+        }
+        (Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply, _)
+            if common.is_integer() && dialect.values.integer_overflow == IntegerOverflow::Wrap =>
+        {
+            let widened = |operand| convert(operand, &common, CastKind::Implicit, dialect);
+            counting_overflows(op, widened(left), widened(right), common.clone(), dialect)?
         }
         _ => both_as(&common, left, right, op),
     };
@@ -60,14 +68,32 @@ fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
 
 /// An integer or a decimal, as a decimal. An integer literal gets only the digits that it has, so
 /// that `price * 2` is not given the ten more of an INT.
-fn as_decimal(value: Expr) -> Expr {
+fn as_decimal(value: Expr, dialect: Dialect) -> Expr {
+    let value = narrowed_constant(&value, dialect).unwrap_or(value);
     let (precision, scale) = match value.as_literal().and_then(|literal| literal.as_int()) {
-        Some(number) if value.data_type.is_integer() => {
-            (number.unsigned_abs().max(1).ilog10() as u8 + 1, 0)
-        }
+        Some(number) if value.data_type.is_integer() => (digit_count(number), 0),
         _ => precision_and_scale(&value.data_type).unwrap_or((1, 0)),
     };
     value.cast(&DataType::Decimal { precision, scale }).folded()
+}
+
+/// A decimal constant in the least type that holds it, if the dialect narrows such constants.
+pub fn narrowed_constant(value: &Expr, dialect: Dialect) -> Option<Expr> {
+    let DataType::Decimal { mut scale, .. } = value.data_type else { return None };
+    if dialect.values.decimal_constants == DecimalConstants::AsDeclared {
+        return None;
+    }
+    let mut unscaled = value.as_literal()?.as_int()?;
+    while scale > 0 && unscaled % 10 == 0 {
+        unscaled /= 10;
+        scale -= 1;
+    }
+    let precision = digit_count(unscaled).max(scale);
+    Some(Expr::literal(Scalar::Int(unscaled), DataType::Decimal { precision, scale }))
+}
+
+fn digit_count(number: i128) -> u8 {
+    number.unsigned_abs().max(1).ilog10() as u8 + 1
 }
 
 /// Decimal operands keep their own scales. The kernel aligns them.
@@ -78,7 +104,18 @@ fn on_decimals(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Res
     if dialect.on_loss == OnLoss::Fail || !can_overflow(op, types.each_ref(), &result) {
         return Ok(Expr::new(Op::Arithmetic(op), vec![left, right], result).folded());
     }
-    // The operator fails on overflow, so a result that is to be NULL needs a function.
+    counting_overflows(op, left, right, result, dialect)
+}
+
+/// The operator fails on overflow, so a result that is to wrap or be NULL needs a function.
+fn counting_overflows(
+    op: Arithmetic,
+    left: Expr,
+    right: Expr,
+    result: DataType,
+    dialect: Dialect,
+) -> Result<Expr> {
+    let types = [left.data_type.clone(), right.data_type.clone()];
     let call = ScalarCall::operator(op.symbol(), vec![left, right], dialect);
     let value = call.lossy_columns(result.clone(), move |args, tally| {
         kernels::arithmetic::apply(

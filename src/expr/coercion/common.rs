@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
-use crate::expr::Expr;
 use crate::expr::binding::ScalarCall;
 use crate::expr::casting::{implicit_cast, is_empty_collection};
 use crate::expr::decimal::precision_and_scale;
+use crate::expr::{Expr, refusals};
 use crate::types::{DataType, StructField};
 
 /// The type of a UNION column, or of the branches of a CASE.
@@ -99,6 +99,7 @@ pub fn unify(values: Vec<Expr>, what: &str, dialect: Dialect) -> Result<(Vec<Exp
     // `array()` and `map()` fit any collection, so their type counts only if nothing else has one.
     let mut common = DataType::Null;
     for value in values.iter().filter(|value| !is_empty_collection(value)) {
+        refusals::check_common_type(&common, &value.data_type, dialect)?;
         match common_type(&common, &value.data_type, dialect) {
             Some(wider) => common = wider,
             None => bail!(Invalid, "{what} have no common type: {common} and {}", value.data_type),

@@ -1,4 +1,4 @@
-//! The types of comparisons and of IN.
+//! The types of comparisons.
 //!
 //! Wherever the answer is the same, a literal is converted to the other operand's type, so that a
 //! column needs no cast and the filter can reach the scan. For an INT `n` and a DATE `d`:
@@ -10,28 +10,69 @@
 //! d < TIMESTAMP '2024-05-01 12:00:00'      d <= DATE '2024-05-01'
 //! ```
 
+use super::converting;
 use super::{as_number, rounded_common_type, unrounded_common_type};
+use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
 use crate::expr::binding::ScalarCall;
-use crate::expr::casting::convert;
+use crate::expr::casting::{cast, convert};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::cast::{cast_to_compare, without_length_limit};
-use crate::expr::{CastKind, Expr, Op};
+use crate::expr::{CastKind, Expr, Op, refusals};
 use crate::sql::Comparison;
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{DataType, Scalar};
 
 /// Binds `left comparison right`.
-pub fn compare(
+pub fn compare(comparison: Comparison, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
+    if let Some((lefts, rights)) = row_values(&left).zip(row_values(&right)) {
+        return compare_rows(comparison, lefts, rights, dialect);
+    }
+    refusals::check_comparison(&left.data_type, &right.data_type, dialect)?;
+    if dialect.values.comparisons == Comparisons::Converting {
+        return compare_converting(comparison, left, right, dialect);
+    }
+    compare_values(comparison, left, right, dialect)
+}
+
+/// See [`converting`].
+fn compare_converting(
+    comparison: Comparison,
+    left: Expr,
+    right: Expr,
+    dialect: Dialect,
+) -> Result<Expr> {
+    let common = converting::comparison_type(&left.data_type, &right.data_type);
+    let may_become_null = left.data_type.is_string() != right.data_type.is_string();
+    if comparison == Comparison::NullSafeEqual && may_become_null {
+        // Only the operands' own NULLs are safe, and not those that a conversion makes.
+        let is_null = [&left, &right].map(|operand| operand.clone().null_test().folded());
+        let equal = compare_converting(Comparison::Equal, left, right, dialect)?;
+        let branches =
+            vec![Expr::any(is_null.clone()).folded(), Expr::all(is_null).folded(), equal];
+        return Ok(Expr::new(Op::Case, branches, DataType::Boolean).folded());
+    }
+    // The standard rules are kept wherever they agree, since they leave a column without a cast.
+    let has_own_type =
+        |operand: &Expr| matches!(operand.data_type, DataType::Boolean | DataType::Date);
+    if matches!(common, DataType::Double | DataType::String)
+        && [&left, &right].into_iter().any(has_own_type)
+    {
+        let [left, right] =
+            [left, right].map(|operand| cast(operand, &common, CastKind::Written, dialect));
+        return Ok(left?.compare(comparison, right?).folded());
+    }
+    compare_values(comparison, left, right, dialect)
+}
+
+/// Compares two values that are not rows.
+fn compare_values(
     comparison: Comparison,
     mut left: Expr,
     mut right: Expr,
     dialect: Dialect,
 ) -> Result<Expr> {
-    if let Some((lefts, rights)) = row_values(&left).zip(row_values(&right)) {
-        return compare_rows(comparison, lefts, rights, dialect);
-    }
     if dialect.mixed_types == MixedTypes::Exact {
         right = without_rounding(right, comparison, &left.data_type, dialect)?;
         left = without_rounding(left, comparison.flipped(), &right.data_type, dialect)?;
@@ -183,7 +224,7 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
 }
 
 /// The values of a row such as `(a, b)`.
-fn row_values(row: &Expr) -> Option<Vec<Expr>> {
+pub(super) fn row_values(row: &Expr) -> Option<Vec<Expr>> {
     let DataType::Struct(fields) = &row.data_type else { return None };
     match (&row.op, row.as_literal()) {
         (Op::Call(function), _) if function.builtin_name() == Some("struct") => {
@@ -244,49 +285,4 @@ fn compare_rows(
         alternatives.push(Expr::all(terms).folded());
     }
     Ok(Expr::any(alternatives).folded())
-}
-
-/// Binds `value IN (list)`.
-pub fn in_list(value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
-    // `repeating_first` may replace the value by a column, and a row would then no longer be
-    // compared field by field.
-    if row_values(&value).is_some() || list.iter().all(|item| item.as_literal().is_some()) {
-        return equals_any(value, list, dialect);
-    }
-    list.insert(0, value);
-    ScalarCall::operator("in", list, dialect)
-        .repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
-}
-
-/// The OR of an equality for each item. Those between one expression and constants are gathered
-/// into a list.
-fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
-    // Items of different types may cast the value differently, so there is a list for each cast.
-    let mut lists: Vec<(Expr, Vec<Scalar>)> = Vec::new();
-    let mut others = Vec::new();
-    for item in list {
-        let mut equality = compare(Comparison::Equal, value.clone(), item, dialect)?;
-        let constant = equality.args.last().and_then(Expr::as_literal).cloned();
-        let Some(constant) = constant.filter(|_| equality.op == Op::Compare(Comparison::Equal))
-        else {
-            others.push(equality);
-            continue;
-        };
-        let tested = equality.args.swap_remove(0);
-        match lists.iter_mut().find(|(known, _)| *known == tested) {
-            Some((_, constants)) => constants.push(constant),
-            None => lists.push((tested, vec![constant])),
-        }
-    }
-    let membership = |(tested, mut constants): (Expr, Vec<Scalar>)| {
-        // `Op::In` wants them ascending and distinct.
-        constants.sort();
-        constants.dedup();
-        if let [only] = &constants[..] {
-            let only = Expr::literal(only.clone(), tested.data_type.clone());
-            return tested.compare(Comparison::Equal, only);
-        }
-        Expr::new(Op::In(constants.into()), vec![tested], DataType::Boolean)
-    };
-    Ok(Expr::any(lists.into_iter().map(membership).chain(others)).folded())
 }

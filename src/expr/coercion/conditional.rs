@@ -4,7 +4,7 @@ use super::common::unify;
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail};
 use crate::expr::casting::convert;
-use crate::expr::{CastKind, Expr, Op};
+use crate::expr::{CastKind, Expr, Op, refusals};
 use crate::types::DataType;
 
 /// For WHERE, ON and the operands of AND, OR and NOT. As in Hive 4, a number or a string is cast.
@@ -16,6 +16,7 @@ pub fn condition(value: Expr, dialect: Dialect) -> Result<Expr> {
     if !converts {
         bail!(Invalid, "a condition must be boolean, and {value} is {}", value.data_type);
     }
+    refusals::check_condition(given, dialect)?;
     // Any number but zero is true. An implicit cast would accept only 0 and 1.
     let kind = if given.is_numeric() { CastKind::Written } else { CastKind::Implicit };
     Ok(convert(value, &DataType::Boolean, kind, dialect))

@@ -10,8 +10,7 @@
 //! ```
 //!
 //! If that shows that nothing can have wrapped, the answer stands. Otherwise the batch is done
-//! again exactly, row by row: an integer that overflows is an error, and a decimal that does is a
-//! lost value.
+//! again exactly, row by row: a result that overflows is a lost value.
 
 use arrow_buffer::{NullBuffer, i256};
 
@@ -25,7 +24,8 @@ use crate::sql::Arithmetic;
 use crate::types::format::scalar_text;
 use crate::types::{Column, ColumnData, DataType, Scalar};
 
-/// Computes `args[0] op args[1]`. `on_loss` says what becomes of a decimal that overflows.
+/// Computes `args[0] op args[1]`. `on_loss` says what becomes of a result that overflows: if
+/// that is no error, an integer wraps and a decimal is NULL.
 pub fn apply(
     op: Arithmetic,
     args: &[Column],
@@ -57,7 +57,7 @@ pub fn apply(
             })?;
             Ok(values)
         }
-        _ => on_integers(op, left, right, nulls, result),
+        _ => on_integers(op, left, right, nulls, result, on_loss, tally),
     }
 }
 
@@ -151,6 +151,8 @@ fn on_integers(
     right: &Column,
     nulls: Option<NullBuffer>,
     result: &DataType,
+    on_loss: OnLoss,
+    tally: &mut LossTally,
 ) -> Result<Column> {
     let rows = left.len();
     let (Some(left), Some(right), Some((least, greatest))) =
@@ -168,37 +170,42 @@ fn on_integers(
         }
     }
 
-    // The exact way, which remembers the operands of the first row that fails.
-    let mut failed = None;
+    // The exact way, which remembers the operands of the first row that overflows.
+    let mut first_overflow = None;
+    let mut overflows = 0;
+    let mut divided_by_zero = None;
     let (values, nulls) = each_valid(rows, nulls.as_ref(), |row| {
         let a = left.get(row);
         let b = right.get(row);
-        let value = match op {
-            Arithmetic::Add => a.checked_add(b),
-            Arithmetic::Subtract => a.checked_sub(b),
-            Arithmetic::Multiply => a.checked_mul(b),
-            Arithmetic::Divide | Arithmetic::IntegerDivide => a.checked_div(b),
+        let (value, has_wrapped) = match op {
+            Arithmetic::Add => a.overflowing_add(b),
+            Arithmetic::Subtract => a.overflowing_sub(b),
+            Arithmetic::Multiply => a.overflowing_mul(b),
+            Arithmetic::Divide | Arithmetic::IntegerDivide if b == 0 => {
+                divided_by_zero.get_or_insert(a);
+                return None;
+            }
+            Arithmetic::Divide | Arithmetic::IntegerDivide => a.overflowing_div(b),
             Arithmetic::Remainder => return (b != 0).then(|| a.wrapping_rem(b)),
         };
-        let value = value.filter(|value| (least..=greatest).contains(value));
-        if value.is_none() {
-            failed.get_or_insert((a, b));
+        if has_wrapped || !(least..=greatest).contains(&value) {
+            first_overflow.get_or_insert((a, b));
+            overflows += 1;
         }
-        value
+        Some(value)
     });
-    match failed {
-        None => Ok(Column::new(ColumnData::Int(values.into()), nulls)),
-        Some((a, 0)) if op == Arithmetic::IntegerDivide => {
-            Err(error!(Data, "division by zero: {a} DIV 0"))
-        }
-        Some((a, b)) => {
-            let wider =
-                if *result == DataType::BigInt { "DECIMAL(38,0) or DOUBLE" } else { "BIGINT" };
-            let overflow =
-                error!(Data, "integer overflow: {a} {} {b} does not fit {result}", op.symbol());
-            Err(overflow.with_hint(format!("cast an operand to {wider}")))
-        }
+    if let Some(dividend) = divided_by_zero {
+        return Err(error!(Data, "division by zero: {dividend} DIV 0"));
     }
+    let Some((a, b)) = first_overflow else {
+        return Ok(Column::new(ColumnData::Int(values.into()), nulls));
+    };
+    tally.lose(on_loss, overflows, || {
+        let wider = if *result == DataType::BigInt { "DECIMAL(38,0) or DOUBLE" } else { "BIGINT" };
+        error!(Data, "integer overflow: {a} {} {b} does not fit {result}", op.symbol())
+            .with_hint(format!("cast an operand to {wider}"))
+    })?;
+    Ok(Column::new(ColumnData::Int(lanes::wrap(&values, result).into()), nulls))
 }
 
 /// An operation on decimals: the scales of its operands, and the type of its result.

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::arithmetic::{divide_rounded, round_to_float, scale_up};
-use super::lanes::{self, Lanes, each_valid};
+use super::lanes::{self, Lanes, each_valid, wrap};
 use crate::base::error::{Result, bail};
 use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE};
-use crate::types::{Column, ColumnData, DataType, Lists, StringView, Texts, TextsBuilder, format};
+use crate::types::{
+    Column, ColumnData, DataType, FloatWidth, Lists, StringView, Texts, TextsBuilder, format,
+};
 
 /// Whether Hive allows the cast.
 pub fn can_cast(from: &DataType, to: &DataType) -> bool {
@@ -195,12 +197,6 @@ fn wide_column((values, nulls): (Vec<i128>, Option<NullBuffer>)) -> Column {
     Column::from_wides(values).with_nulls(nulls)
 }
 
-/// Keeps the low bits that an integer type has.
-pub fn wrap(values: &[i64], to: &DataType) -> Vec<i64> {
-    let unused_bits = to.integer_range().map_or(0, |(_, greatest)| greatest.leading_zeros() - 1);
-    lanes::map(values, move |value| value << unused_bits >> unused_bits)
-}
-
 fn float_column(mut values: Vec<f64>, to: &DataType) -> Column {
     if *to == DataType::Float {
         round_to_float(&mut values);
@@ -351,22 +347,9 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
             texts.iter().map(|text| !is_false(text)).collect::<BooleanBuffer>().into()
         }
         DataType::Float | DataType::Double => {
-            let parse =
-                if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
-            let (values, nulls) =
-                each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
-                    // Java allows a type suffix, as in `1.5d`.
-                    text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => {
-                        parse(&text[..text.len() - 1])
-                    }
-                    // Only Java's spellings of NaN and infinity, although the parser knows others.
-                    text @ ([.., b'0'..=b'9' | b'.']
-                    | b"NaN"
-                    | b"Infinity"
-                    | b"+Infinity"
-                    | b"-Infinity") => parse(text),
-                    _ => None,
-                });
+            let width = FloatWidth::of(to);
+            let read = |row| text_to_float(texts.get(row).trim_ascii(), width);
+            let (values, nulls) = each_valid(texts.len(), nulls, read);
             Column::new(ColumnData::Float(values.into()), nulls)
         }
         DataType::Decimal { precision, scale } => {
@@ -384,6 +367,22 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
             let (least, greatest) = to.integer_range().unwrap_or_default();
             ints(&|text| text_to_int(text).filter(|value| (least..=greatest).contains(value)))
         }
+    }
+}
+
+/// A number in one of Java's spellings, with no space around it.
+#[inline]
+pub fn text_to_float(text: &[u8], width: FloatWidth) -> Option<f64> {
+    let number = match text {
+        // Java allows a type suffix, as in `1.5d`.
+        [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => &text[..text.len() - 1],
+        // Only Java's spellings of NaN and infinity, although the parser knows others.
+        [.., b'0'..=b'9' | b'.'] | b"NaN" | b"Infinity" | b"+Infinity" | b"-Infinity" => text,
+        _ => return None,
+    };
+    match width {
+        FloatWidth::Single => parse::parse_float(number),
+        FloatWidth::Double => parse::parse_double(number),
     }
 }
 

@@ -16,13 +16,14 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::cast::{cast, is_free, keys_may_collide, own_items, without_length_limit};
+use super::java_cast::cast_in_style;
 use super::lanes::{self, each_valid, null_rows};
 use super::number_text::place;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result, error};
 use crate::expr::LossTally;
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
-use crate::expr::tree::{CastKind, Conversion};
+use crate::expr::tree::{CastKind, CastStyle, Conversion};
 use crate::types::format::{literal, scalar_text};
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{Column, ColumnData, DataType, Lists, Scalar, Texts};
@@ -132,7 +133,7 @@ fn convert_any(
 ) -> Result<Converted> {
     // Even a cast of text to BOOLEAN that loses nothing reads its words by the dialect.
     let reads_words = from.is_string() && *to == DataType::Boolean;
-    if !can_lose(from, to, &conversion.kind) && !reads_words {
+    if !can_lose(from, to, &conversion.kind) && !reads_words && conversion.style == CastStyle::Own {
         return Ok(Converted { values: cast(column, from, to)?, lost: None });
     }
     let rows = column.len();
@@ -169,6 +170,7 @@ fn convert_flat(
 ) -> Result<Converted> {
     let kind = &conversion.kind;
     let (values, lost) = match (column.data(), from, to) {
+        _ if conversion.style != CastStyle::Own => in_style(column, from, to, conversion)?,
         _ if to.is_string() => to_string(column, from, to)?,
         (ColumnData::List(lists), ..) => return convert_lists(lists, from, to, conversion),
         (ColumnData::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
@@ -199,6 +201,29 @@ fn convert_flat(
         }
     };
     Ok(Converted { values, lost: Some(lost) })
+}
+
+/// The values of an imitated engine's cast, and the rows that it loses.
+fn in_style(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    conversion: &Conversion,
+) -> Result<(Column, BooleanBuffer)> {
+    let values = cast_in_style(conversion.style, column, from, to)?;
+    let own_values = || cast(column, from, to);
+    let lost = match column.data() {
+        _ if to.is_string() => return to_string(&values, &DataType::String, to),
+        // Text that skep would not read counts as lost, even where the engine makes something of it.
+        ColumnData::Text(texts) if !matches!(to, DataType::Date | DataType::Timestamp) => {
+            lost_text(texts, &values, to, &conversion.kind)
+        }
+        ColumnData::Text(texts) => lost_text(texts, &own_values()?, to, &conversion.kind),
+        _ => {
+            &null_rows(&own_values()?) | &changed_rows(column, &values, from, to, &conversion.kind)
+        }
+    };
+    Ok((values, lost))
 }
 
 /// A list is lost if any of its items is.
@@ -387,7 +412,7 @@ fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> 
         shown = format!("{}...", &shown[..shown.floor_char_boundary(MAX_SHOWN_BYTES)]);
     }
     // What a written CAST makes of the value tells which kind of loss this is.
-    let written = Conversion { kind: CastKind::Written, on_loss: OnLoss::Fail };
+    let written = Conversion { kind: CastKind::Written, ..Conversion::TRY };
     let cast = convert_any(&Column::constant(value, from, 1), from, to, &written);
     let name = to.to_string().to_uppercase();
     match cast {

@@ -6,7 +6,7 @@
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 
 use crate::types::simd::{fill, simd};
-use crate::types::{Column, ColumnData};
+use crate::types::{Column, ColumnData, DataType};
 
 /// An operand: a value for each row, or the same one for all.
 #[derive(Clone)]
@@ -195,4 +195,10 @@ pub fn each_valid<T: Default + Clone>(
             && compute(row).map(|value| values[row] = value).is_some()
     });
     (values, Some(valid.into()))
+}
+
+/// Keeps the low bits that an integer type has.
+pub fn wrap(values: &[i64], to: &DataType) -> Vec<i64> {
+    let unused_bits = to.integer_range().map_or(0, |(_, greatest)| greatest.leading_zeros() - 1);
+    map(values, move |value| value << unused_bits >> unused_bits)
 }

@@ -6,6 +6,7 @@ pub mod arithmetic;
 pub mod cast;
 pub mod compare;
 pub mod conversion;
+pub mod java_cast;
 pub mod lanes;
 pub mod like;
 pub mod membership;

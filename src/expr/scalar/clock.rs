@@ -4,9 +4,10 @@ use super::pattern_slips::check_time_pattern;
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
 use super::{Builtin, function};
-use crate::base::dialect::{OnAmbiguity, OnLoss};
-use crate::base::error::{Result, error};
-use crate::base::settings::keys::FIXED_TIME;
+use crate::base::dialect::values::{DateArguments, DatePatterns, ZoneNames};
+use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
+use crate::base::error::{Error, Result, error};
+use crate::base::settings::keys::{DATETIME_FORMATTER, FIXED_TIME};
 use crate::expr::binding::Parameter::{Any, Integer, Text, Timestamp};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::casting::convert;
@@ -14,6 +15,8 @@ use crate::expr::coercion::temporal::in_calendar;
 use crate::expr::{CastKind, Expr, Op, calendar, with_emulate_hint};
 use crate::types::parse::{self, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 use crate::types::{DataType, Scalar};
+
+const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
 const SECOND: i128 = NANOS_PER_SECOND as i128;
 
@@ -42,11 +45,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "A Unix time as a string.",
         from_unixtime,
     ),
-    function(&["date_format"], "date_format(time, pattern)", "A time as a string.", |call| {
-        let zone = Zone::of_session(call.context)?;
-        let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
-        call.strings(move |row, out| write_time(row, out, &pattern, row.wide(0), None, zone))
-    }),
+    function(&["date_format"], "date_format(time, pattern)", "A time as a string.", date_format),
     function(
         &["to_timestamp"],
         "to_timestamp(s[, pattern])",
@@ -88,17 +87,37 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
+fn date_format(call: ScalarCall) -> Result<Expr> {
+    let zone = Zone::of_session(call.context)?;
+    let mut call = as_timestamp(call.takes(&[Any, Text])?, 0)?;
+    let rules = pattern_rules(call.rules().date_format_patterns, &call);
+    let (call, pattern) = with_pattern(call, 1, "", rules, InvalidPattern::Null)?;
+    call.strings(move |row, out| write_timestamp(row, out, &pattern, row.wide(0), zone))
+}
+
 fn from_unixtime(call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
-    let (call, pattern) =
-        with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
+    let mut call = call.takes_some(1, &[Integer, Text])?;
+    let rules = pattern_rules(call.rules().date_patterns, &call);
+    let (call, pattern) = with_pattern(call, 1, DEFAULT_PATTERN, rules, InvalidPattern::Fail)?;
     call.lossy().strings(move |row, out| {
         let too_far = || {
             error!(Data, "{} seconds from 1970 is outside the years 0 to 9999", row.int(0))
                 .with_hint("if it counts milliseconds, write DIV 1000 after it")
         };
-        let instant = row.or_lose(in_range(row.wide(0) * SECOND), too_far)?;
-        write_time(row, out, &pattern, zone.local_time(instant), Some(instant), zone)
+        let mut instant = row.wide(0) * SECOND;
+        if in_range(instant).is_none() {
+            row.lose(too_far)?;
+            // Java's older calendar goes on for as long as 64 bits count its milliseconds.
+            let wrapped = i128::from(row.int(0).wrapping_mul(1000)) * 1_000_000;
+            instant = Some(wrapped).filter(|_| rules == DatePatterns::SimpleDateFormat)?;
+        }
+        let local = zone.local_time(instant);
+        let local = if rules == DatePatterns::SimpleDateFormat { local } else { in_range(local)? };
+        pattern.with(row, |pattern| {
+            pattern.as_ref()?.write(out, local, Some(instant), zone);
+            Some(())
+        })
     })
 }
 
@@ -107,8 +126,10 @@ fn to_timestamp(call: ScalarCall) -> Result<Expr> {
         return call.converting(Timestamp);
     }
     let zone = Zone::of_session(call.context)?;
-    let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
-    call.wides(DataType::Timestamp, move |row| match read_time(row, &pattern)? {
+    let this_year = this_year(&call);
+    let call = call.takes(&[Text; 2])?;
+    let (call, pattern) = with_pattern(call, 1, "", DatePatterns::Blended, InvalidPattern::Null)?;
+    call.wides(DataType::Timestamp, move |row| match read_time(row, &pattern, this_year)? {
         (time, Some(named_zone)) => in_range(zone.local_time(named_zone.instant(time))),
         (time, None) => Some(time),
     })
@@ -116,14 +137,21 @@ fn to_timestamp(call: ScalarCall) -> Result<Expr> {
 
 fn add_months(call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
-    let call = as_timestamp(call)?.takes_some(2, &[Timestamp, Integer, Text])?;
-    let (call, pattern) = with_pattern(call, 2, "yyyy-MM-dd")?;
+    let reads_only_date = call.dialect.values.date_arguments == DateArguments::LeadingFields;
+    let call = if reads_only_date && call.type_of(0).is_string() {
+        call.casting(0, &DataType::Date)
+    } else {
+        call
+    };
+    let call = as_timestamp(call, 0)?.takes_some(2, &[Timestamp, Integer, Text])?;
+    let (call, pattern) =
+        with_pattern(call, 2, "yyyy-MM-dd", DatePatterns::Blended, InvalidPattern::Null)?;
     call.lossy().strings(move |row, out| {
         let (days, nanos) = split_timestamp(row.wide(0));
         let later = in_calendar(row, calendar::add_months(days, row.int(1)))?;
         let later =
             if days == calendar::last_day(days) { calendar::last_day(later) } else { later };
-        write_time(row, out, &pattern, calendar::timestamp_at(later, nanos), None, zone)
+        write_timestamp(row, out, &pattern, calendar::timestamp_at(later, nanos), zone)
     })
 }
 
@@ -153,52 +181,76 @@ fn now(call: &ScalarCall) -> Result<Expr> {
     Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
 
-/// Makes the first argument a TIMESTAMP. In Hive, a string whose time is malformed still gives its
-/// date.
-fn as_timestamp(mut call: ScalarCall) -> Result<ScalarCall> {
-    match call.type_of(0) {
+/// Makes an argument a TIMESTAMP, if it is there. In Hive, a string whose time is malformed still
+/// gives its date.
+pub fn as_timestamp(mut call: ScalarCall, arg: usize) -> Result<ScalarCall> {
+    match call.type_of(arg) {
         string if string.is_string() && call.dialect.on_loss == OnLoss::Count => {
-            let text = call.args.remove(0);
-            let reading = ScalarCall::operator("timestamp", vec![text], call.dialect)
-                .repeating_first(|args, dialect| {
-                    let time =
-                        convert(args[0].clone(), &DataType::Timestamp, CastKind::Written, dialect);
-                    let date =
-                        convert(args[0].clone(), &DataType::Date, CastKind::Argument, dialect);
-                    Ok(Expr::new(
-                        Op::Coalesce,
-                        vec![time, date.cast(&DataType::Timestamp).folded()],
-                        DataType::Timestamp,
-                    ))
-                });
-            call.args.insert(0, reading?.folded());
+            let text = call.args.remove(arg);
+            let reading = ScalarCall::operator("timestamp", vec![text], call.dialect);
+            call.args.insert(arg, reading.repeating_first(time_or_date)?.folded());
             Ok(call)
         }
-        _ if call.args.is_empty() => Ok(call),
+        _ if arg >= call.args.len() => Ok(call),
         DataType::Null | DataType::Date | DataType::Timestamp => {
-            Ok(call.casting(0, &DataType::Timestamp))
+            Ok(call.casting(arg, &DataType::Timestamp))
         }
-        string if string.is_string() => Ok(call.casting(0, &DataType::Timestamp)),
-        _ => Err(call.expected(0, "a date or a timestamp")),
+        string if string.is_string() => Ok(call.casting(arg, &DataType::Timestamp)),
+        _ => Err(call.expected(arg, "a date or a timestamp")),
     }
+}
+
+/// The time that a string spells in full, with its seconds, or else the midnight of its date.
+fn time_or_date(mut args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
+    let text = args.remove(0);
+    let has_seconds = ScalarCall::operator("has_seconds", vec![text.clone()], dialect)
+        .bools(|row| Some(memchr::memchr_iter(b':', row.bytes(0)).count() >= 2))?;
+    let time = convert(text.clone(), &DataType::Timestamp, CastKind::Written, dialect);
+    let branches = vec![has_seconds.folded(), time, Expr::null(DataType::Timestamp)];
+    let full_time = Expr::new(Op::Case, branches, DataType::Timestamp).folded();
+    let date = convert(text, &DataType::Date, CastKind::Argument, dialect);
+    let midnight = date.cast(&DataType::Timestamp).folded();
+    Ok(Expr::new(Op::Coalesce, vec![full_time, midnight], DataType::Timestamp))
 }
 
 /// A date pattern, which is `None` if it is not valid.
 type PreparedPattern = PreparedArg<Option<TimePattern>>;
+
+/// What a pattern that is not valid does in Hive. Outside `emulate` it is always an error.
+#[derive(Clone, Copy, PartialEq)]
+enum InvalidPattern {
+    Null,
+    Fail,
+}
+
+/// The class that reads patterns: `usual`, unless Hive 4's setting names one.
+fn pattern_rules(usual: DatePatterns, call: &ScalarCall) -> DatePatterns {
+    if call.dialect.values.date_patterns != DatePatterns::DateTimeFormatter {
+        return usual;
+    }
+    match call.context.mark_context_dependent().settings.value(DATETIME_FORMATTER) {
+        Some(name) if name.eq_ignore_ascii_case("simple") => DatePatterns::SimpleDateFormat,
+        Some(name) if name.eq_ignore_ascii_case("datetime") => DatePatterns::DateTimeFormatter,
+        _ => usual,
+    }
+}
 
 /// Prepares argument `arg` as a date pattern. If it is left out, it is `default`.
 fn with_pattern<'a>(
     mut call: ScalarCall<'a>,
     arg: usize,
     default: &str,
+    rules: DatePatterns,
+    on_invalid: InvalidPattern,
 ) -> Result<(ScalarCall<'a>, PreparedPattern)> {
     if call.args.len() == arg {
         call.args.push(Expr::literal(default, DataType::String));
     }
-    let prepare = match call.dialect.on_ambiguity {
-        OnAmbiguity::Refuse => checked_pattern,
-        // In Hive, a pattern that is not valid makes every result NULL.
-        OnAmbiguity::Accept => |pattern: &str| Ok(TimePattern::new(pattern)),
+    let on_ambiguity = call.dialect.on_ambiguity;
+    let prepare = move |text: &str| match (TimePattern::new(text, rules), on_invalid) {
+        _ if on_ambiguity == OnAmbiguity::Refuse => checked_pattern(text),
+        (None, InvalidPattern::Fail) => Err(invalid_pattern(text)),
+        (pattern, _) => Ok(pattern),
     };
     let pattern = PreparedArg::new(&mut call, arg, prepare)?;
     Ok((call, pattern))
@@ -206,31 +258,40 @@ fn with_pattern<'a>(
 
 fn checked_pattern(text: &str) -> Result<Option<TimePattern>> {
     check_time_pattern(text)?;
-    let invalid = || {
-        let error = error!(Invalid, "'{text}' is not a valid date pattern");
-        with_emulate_hint(error.with_hint(
-            "use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes",
-        ))
-    };
-    TimePattern::new(text).map(Some).ok_or_else(invalid)
+    let pattern = TimePattern::new(text, DatePatterns::Blended);
+    pattern.map(Some).ok_or_else(|| with_emulate_hint(invalid_pattern(text)))
 }
 
-fn write_time(
+fn invalid_pattern(text: &str) -> Error {
+    error!(Invalid, "'{text}' is not a valid date pattern").with_hint(
+        "use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes",
+    )
+}
+
+fn write_timestamp(
     row: ArgRow,
     out: &mut Vec<u8>,
     pattern: &PreparedPattern,
     time: i128,
-    instant: Option<i128>,
     zone: Zone,
 ) -> Option<()> {
     let time = in_range(time)?;
     pattern.with(row, |pattern| {
-        pattern.as_ref().map(|pattern| pattern.write(out, time, instant, zone))
+        pattern.as_ref()?.write_timestamp(out, time, zone);
+        Some(())
     })
 }
 
-fn read_time(row: ArgRow, pattern: &PreparedPattern) -> Option<(i128, Option<Zone>)> {
-    pattern.with(row, |pattern| pattern.as_ref()?.read(row.bytes(0)))
+fn read_time(
+    row: ArgRow,
+    pattern: &PreparedPattern,
+    this_year: i64,
+) -> Option<(i128, Option<Zone>)> {
+    pattern.with(row, |pattern| pattern.as_ref()?.read(row.text(0), this_year))
+}
+
+fn this_year(call: &ScalarCall) -> i64 {
+    parse::civil_from_days(split_timestamp(call.context.now).0).0
 }
 
 fn unix_timestamp(mut call: ScalarCall) -> Result<Expr> {
@@ -247,11 +308,20 @@ fn unix_timestamp(mut call: ScalarCall) -> Result<Expr> {
     } else if call.args.is_empty() {
         call.args.push(now(&call)?);
     }
-    if call.args.len() == 2 && call.type_of(0).is_string() {
-        let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
+    // Hive reads a string by its default pattern if it is given none, and skep as a cast does.
+    let rules = pattern_rules(call.rules().date_patterns, &call);
+    let has_pattern = call.args.len() == 2 || rules != DatePatterns::Blended;
+    if has_pattern && call.type_of(0).is_string() {
+        let this_year = this_year(&call);
+        let call = call.takes_some(1, &[Text; 2])?;
+        let (call, pattern) = with_pattern(call, 1, DEFAULT_PATTERN, rules, InvalidPattern::Fail)?;
         return call.ints(DataType::BigInt, move |row| {
-            read_time(row, &pattern).map(|(time, named_zone)| seconds(time, named_zone))
+            read_time(row, &pattern, this_year).map(|(time, named_zone)| seconds(time, named_zone))
         });
+    }
+    // Hive does not look at the pattern of a date or a timestamp, even if it is NULL.
+    if rules != DatePatterns::Blended && call.args.len() == 2 {
+        call.args.pop();
     }
     // Reading a string is what the function is for, so one that spells no time is NULL.
     let call = if call.type_of(0).is_string() {
@@ -271,8 +341,17 @@ fn shift(call: ScalarCall, shifted: fn(Zone, i128) -> i128) -> Result<Expr> {
         call
     };
     let mut call = call.takes(&[Timestamp, Text])?;
-    let zone = PreparedArg::new(&mut call, 1, Zone::parse)?;
+    let names = call.rules().zone_names;
+    let zone = PreparedArg::new(&mut call, 1, move |name| match names {
+        ZoneNames::Checked => Zone::parse(name).map(Some),
+        ZoneNames::UtcIfUnknown => Ok(Zone::known_to_java(name)),
+    })?;
     call.lossy().wides(DataType::Timestamp, move |row| {
-        zone.with(row, |&zone| in_calendar(row, in_range(shifted(zone, row.wide(0)))))
+        zone.with(row, |zone| {
+            let unknown =
+                || error!(Data, "Java knows no time zone '{}', and takes it for UTC", row.text(1));
+            let zone = row.or_lose(*zone, unknown).unwrap_or(Zone::Fixed(0));
+            in_calendar(row, in_range(shifted(zone, row.wide(0))))
+        })
     })
 }

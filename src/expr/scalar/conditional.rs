@@ -1,11 +1,15 @@
 //! Functions that choose among their arguments or test them, and those that report on the session.
 
+use std::mem::discriminant;
+
 use super::{Builtin, function};
+use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::USER_NAME;
 use crate::expr::binding::Parameter::{Any, Boolean, Text};
 use crate::expr::binding::ScalarCall;
+use crate::expr::coercion::converting::comparison_type;
 use crate::expr::coercion::{self, common_type, unify, unify_args};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Branch, merge};
@@ -147,8 +151,12 @@ fn is(call: ScalarCall, wanted: bool) -> Result<Expr> {
 fn field(mut args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let sought = args.remove(0);
     let kind = |of: &DataType| (of.is_string(), of.is_numeric());
-    let comparable =
-        (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
+    let can_be_equal = |other: &DataType| match dialect.values.comparisons {
+        Comparisons::Standard => kind(other) == kind(&sought.data_type),
+        // Nothing is converted, so an INT never equals a BIGINT either.
+        Comparisons::Converting => discriminant(other) == discriminant(&sought.data_type),
+    };
+    let comparable = (1i64..).zip(args).filter(|(_, arg)| can_be_equal(&arg.data_type));
     let branch = |(position, arg)| {
         Ok((
             coercion::compare(Comparison::Equal, sought.clone(), arg, dialect)?,
@@ -168,6 +176,13 @@ fn extreme(mut call: ScalarCall, beats: Comparison) -> Result<Expr> {
     let dialect = call.dialect;
     if dialect.mixed_types == MixedTypes::Exact {
         call = strings_as_numbers(call);
+    }
+    if dialect.values.comparisons == Comparisons::Converting && !call.type_of(0).is_nested() {
+        let types = call.args.iter().map(|arg| &arg.data_type);
+        let common = types.fold(DataType::Null, |known, next| comparison_type(&known, next));
+        let converted =
+            call.args.into_iter().map(|arg| coercion::implicit_cast(arg, &common, dialect));
+        call.args = converted.collect::<Result<_>>()?;
     }
     // Arguments that have no common type are compared as strings, if any is one.
     let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type, dialect);

@@ -7,7 +7,7 @@ use crate::base::error::{Result, bail};
 use crate::expr::binding::Parameter::{Any, Text, Timestamp};
 use crate::expr::binding::{PreparedArg, ScalarCall};
 use crate::expr::casting::{cast, convert};
-use crate::expr::{CallContext, CastKind, Expr};
+use crate::expr::{CallContext, CastKind, Expr, refusals};
 use crate::types::DataType;
 use crate::types::parse::{civil_from_days, split_timestamp};
 
@@ -27,6 +27,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["double"], "double(x)", "`CAST(x AS DOUBLE)`.", |call| to(call, DataType::Double)),
     function(&["string"], "string(x)", "`CAST(x AS STRING)`.", |call| to(call, DataType::String)),
     function(&["binary"], "binary(x)", "`CAST(x AS BINARY)`.", |call| to(call, DataType::Binary)),
+    function(&["date"], "date(x)", "`CAST(x AS DATE)`.", |call| to(call, DataType::Date)),
     function(&["timestamp"], "timestamp(x)", "`CAST(x AS TIMESTAMP)`.", |call| {
         to(call, DataType::Timestamp)
     }),
@@ -40,6 +41,7 @@ pub const FUNCTIONS: &[Builtin] = &[
 
 fn to(call: ScalarCall, data_type: DataType) -> Result<Expr> {
     let mut call = call.takes(&[Any])?;
+    refusals::check_cast(call.type_of(0), &data_type, call.dialect)?;
     cast(call.args.remove(0), &data_type, CastKind::Written, call.dialect)
 }
 

@@ -1,16 +1,19 @@
 //! The fields of dates and timestamps, and counting in the calendar.
 
 use super::{Builtin, clock, function};
+use crate::base::dialect::values::{DateUnits, MissingClock};
 use crate::base::error::{Result, error};
-use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
 use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::calendar::{
     MONTHS, WEEKDAYS, day_of_year, first_day, last_day, timestamp_at, weekday,
 };
+use crate::expr::casting::convert_in_style;
 use crate::expr::coercion::temporal::{add_days, in_calendar};
+use crate::expr::java::time_text::{take_clock, take_date};
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
+use crate::expr::{CastKind, CastStyle, Expr};
 use crate::types::format::write_date;
 use crate::types::parse::{
     DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days,
@@ -76,12 +79,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "`EXTRACT(field FROM time)`: one of the fields above.",
         date_part,
     ),
-    function(
-        &["to_date", "date"],
-        "to_date(time)",
-        "The date of a timestamp or a string.",
-        |call| call.converting(Date),
-    ),
+    function(&["to_date"], "to_date(time)", "The date of a timestamp or a string.", to_date),
     function(
         &["make_date"],
         "make_date(year, month, day)",
@@ -148,6 +146,17 @@ pub const FUNCTIONS: &[Builtin] = &[
         floor(call, |days| days, NANOS_PER_SECOND)
     }),
 ];
+
+/// Reading a string is what the function is for, so one that spells no date is NULL and no loss.
+fn to_date(call: ScalarCall) -> Result<Expr> {
+    if !call.type_of(0).is_string() {
+        return call.converting(Date);
+    }
+    let dialect = call.dialect;
+    let [text] = call.takes(&[Text])?.into_args();
+    let style = CastStyle::of_date_argument(dialect.values);
+    Ok(convert_in_style(text, &DataType::Date, CastKind::Written, style, dialect))
+}
 
 fn year(call: ScalarCall) -> Result<Expr> {
     match call.type_of(0) {
@@ -246,10 +255,23 @@ fn interval_field(call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Exp
     })
 }
 
-fn time_field(call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Expr> {
+fn time_field(mut call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Expr> {
     let field = move |nanos: i128| split_timestamp(nanos).1 / unit % units_in_next;
+    let needs_clock = call.rules().missing_clock == MissingClock::Null;
     match call.type_of(0) {
         DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
+        other
+            if needs_clock
+                && !matches!(other, DataType::Timestamp | DataType::IntervalYearMonth) =>
+        {
+            call.takes(&[Text])?.lossy().ints(DataType::Int, move |row| {
+                let time = lenient_clock(row.text(0))
+                    .map(|seconds| i128::from(seconds) * i128::from(NANOS_PER_SECOND));
+                row.or_lose(time.map(field), || {
+                    error!(Data, "'{}' has no time of day", row.text(0))
+                })
+            })
+        }
         string if string.is_string() => {
             call.takes(&[Text])?.lossy().ints(DataType::Int, move |row| {
                 let mut text = row.bytes(0).trim_ascii();
@@ -264,8 +286,18 @@ fn time_field(call: ScalarCall, unit: i64, units_in_next: i64) -> Result<Expr> {
     }
 }
 
+/// The seconds of the `H:m:s` that begins the text, or that follows a date and a space there.
+fn lenient_clock(mut text: &str) -> Option<i64> {
+    let mut rest = text;
+    let after_date = take_date(&mut rest).and_then(|_| take_clock(&mut rest.strip_prefix(' ')?));
+    after_date.or_else(|| take_clock(&mut text))
+}
+
 /// Several of Hive's functions give a date as a string.
-fn date_string(call: ScalarCall, date: fn(ArgRow) -> Option<i64>) -> Result<Expr> {
+fn date_string(
+    call: ScalarCall,
+    date: impl Fn(ArgRow) -> Option<i64> + Send + Sync + 'static,
+) -> Result<Expr> {
     call.strings(move |row, out| {
         let days = Some(date(row)?).filter(|days| DATE_RANGE.contains(days));
         in_calendar(row, days).map(|days| write_date(out, days))
@@ -273,9 +305,14 @@ fn date_string(call: ScalarCall, date: fn(ArgRow) -> Option<i64>) -> Result<Expr
 }
 
 pub fn truncate_date(call: ScalarCall) -> Result<Expr> {
-    let call = call.takes(&[Date, Text])?;
+    let mut call = call.takes(&[Date, Text])?;
+    let units = call.rules().date_units;
+    let months_in = move |unit: &str| match units {
+        DateUnits::AnyCase => months_in(&unit.to_uppercase()),
+        DateUnits::Capitals => months_in(unit),
+    };
     let has_known_unit = call.literal(1).and_then(Scalar::as_str).and_then(months_in).is_some();
-    date_string(if has_known_unit { call } else { call.lossy() }, |row| {
+    date_string(if has_known_unit { call } else { call.lossy() }, move |row| {
         let unknown = || {
             error!(Data, "trunc has no unit '{}'", row.text(1))
                 .with_hint("write 'YEAR', 'QUARTER' or 'MONTH', or use date_trunc")
@@ -285,7 +322,7 @@ pub fn truncate_date(call: ScalarCall) -> Result<Expr> {
 }
 
 fn months_in(unit: &str) -> Option<i64> {
-    match &unit.to_uppercase()[..] {
+    match unit {
         "YEAR" | "YYYY" | "YY" => Some(12),
         "QUARTER" | "Q" => Some(3),
         "MONTH" | "MON" | "MM" => Some(1),
@@ -333,6 +370,7 @@ impl MonthPosition {
 }
 
 fn months_between(call: ScalarCall) -> Result<Expr> {
+    let call = clock::as_timestamp(clock::as_timestamp(call, 0)?, 1)?;
     call.takes_some(2, &[Timestamp, Timestamp, Boolean])?.floats(DataType::Double, |row| {
         let end = MonthPosition::of(row.wide(0));
         let start = MonthPosition::of(row.wide(1));

@@ -144,7 +144,7 @@ fn aes_decrypt(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn write_in_base(out: &mut Vec<u8>, value: u64, base: u64) {
+pub fn write_in_base(out: &mut Vec<u8>, value: u64, base: u64) {
     let start = out.len();
     // The digits come lowest first, and are reversed afterwards.
     let rests = std::iter::successors(Some(value), |rest| (*rest >= base).then(|| rest / base));
@@ -205,7 +205,7 @@ fn decode_base64(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-enum Charset {
+pub enum Charset {
     /// One byte for each character up to this one.
     UpTo(char),
     Utf16 {
@@ -217,13 +217,13 @@ enum Charset {
 
 /// Whether every character came through, or some became `?` or U+FFFD.
 #[derive(Clone, Copy, PartialEq)]
-enum Fidelity {
+pub enum Fidelity {
     Whole,
     Replaced,
 }
 
 impl Charset {
-    fn named(name: &str) -> Result<Self> {
+    pub fn named(name: &str) -> Result<Self> {
         Ok(match &name.to_uppercase()[..] {
             "US-ASCII" | "ASCII" => Self::UpTo('\x7f'),
             "ISO-8859-1" | "LATIN1" => Self::UpTo('\u{ff}'),
@@ -238,7 +238,7 @@ impl Charset {
         })
     }
 
-    fn encode(&self, text: &str, out: &mut Vec<u8>) -> Fidelity {
+    pub fn encode(&self, text: &str, out: &mut Vec<u8>) -> Fidelity {
         match *self {
             Self::UpTo(last) => {
                 out.extend(
@@ -275,7 +275,7 @@ impl Charset {
         Fidelity::Whole
     }
 
-    fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Fidelity {
+    pub fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Fidelity {
         let (text, has_errors) = match *self {
             Self::UpTo(last) => {
                 let known = |&byte: &u8| {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::{
     Builtin, array, clock, collection, conditional, conversion, date, encoding, formatting,
-    hashing, interval, json, masking, matching, math, rounding, string, union, url, xpath,
+    hashing, interval, json, masking, matching, math, reflect, rounding, string, union, url, xpath,
 };
 
 /// Each family, under its heading in the reference page.
@@ -30,6 +30,7 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Encodings", encoding::FUNCTIONS),
     ("Hashes", hashing::FUNCTIONS),
     ("Masking", masking::FUNCTIONS),
+    ("Calling Java", reflect::FUNCTIONS),
 ];
 
 pub fn builtins() -> impl Iterator<Item = &'static Builtin> {

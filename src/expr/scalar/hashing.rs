@@ -7,6 +7,7 @@ use twox_hash::XxHash64;
 
 use super::search::item_type;
 use super::{Builtin, function};
+use crate::base::dialect::values::Masks;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Bytes, Integer};
@@ -58,7 +59,13 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["sha1", "sha"], "sha1(bytes)", "The SHA-1 digest.", |call| {
         call.takes(&[Bytes])?.strings(|row, out| digest::<Sha1>(row.bytes(0), out))
     }),
-    function(&["sha256", "mask_hash"], "sha256(bytes)", "The SHA-256 digest.", |call| {
+    function(
+        &["mask_hash"],
+        "mask_hash(bytes)",
+        "The SHA-256 digest, to stand in for a secret.",
+        mask_hash,
+    ),
+    function(&["sha256"], "sha256(bytes)", "The SHA-256 digest.", |call| {
         call.takes(&[Bytes])?.strings(|row, out| digest::<Sha256>(row.bytes(0), out))
     }),
     function(
@@ -93,22 +100,40 @@ fn sha2_digest(call: ScalarCall) -> Result<Expr> {
     })
 }
 
+fn mask_hash(mut call: ScalarCall) -> Result<Expr> {
+    if call.rules().masks == Masks::Current {
+        return call.takes(&[Bytes])?.strings(|row, out| digest::<Sha256>(row.bytes(0), out));
+    }
+    let call = call.takes(&[Any])?;
+    if !call.type_of(0).is_string() {
+        return Ok(Expr::null(call.type_of(0).clone()));
+    }
+    call.strings(|row, out| digest::<Md5>(row.bytes(0), out))
+}
+
 fn uuid(call: ScalarCall) -> Result<Expr> {
     call.takes(&[])?.volatile().strings(|_, out| {
-        // The standard library keys its hashers from the system's randomness, so processes
-        // do not repeat each other.
-        let half =
-            || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).to_le_bytes();
-        let mut bytes = [half(), half()].concat();
-        // These bits mark a random UUID: version 4, variant 1.
-        bytes[6] = bytes[6] & 0x0f | 0x40;
-        bytes[8] = bytes[8] & 0x3f | 0x80;
-        write_hex(out, &bytes, LetterCase::Lower);
-        for position in [20, 16, 12, 8] {
-            out.insert(position, b'-');
-        }
+        random_uuid(out);
         Some(())
     })
+}
+
+pub fn random_uuid(out: &mut Vec<u8>) {
+    // The standard library keys its hashers from the system's randomness, so processes do not repeat
+    // each other.
+    let half = || u128::from(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()));
+    write_uuid(out, (half() << 64 | half()).to_le_bytes(), 4);
+}
+
+/// Writes the bytes as a UUID, with the bits that mark its version and its variant.
+pub fn write_uuid(out: &mut Vec<u8>, mut bytes: [u8; 16], version: u8) {
+    bytes[6] = bytes[6] & 0x0f | version << 4;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    let start = out.len();
+    write_hex(out, &bytes, LetterCase::Lower);
+    for position in [20, 16, 12, 8] {
+        out.insert(start + position, b'-');
+    }
 }
 
 fn bucket_hash(
@@ -126,8 +151,12 @@ fn bucket_hash(
 }
 
 fn digest<D: Digest>(bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    write_hex(out, &D::digest(bytes), LetterCase::Lower);
+    write_digest::<D>(out, bytes);
     Some(())
+}
+
+pub fn write_digest<D: Digest>(out: &mut Vec<u8>, bytes: &[u8]) {
+    write_hex(out, &D::digest(bytes), LetterCase::Lower);
 }
 
 /// Hashes the bytes that Spark does. Equal values hash alike, so both zeros do, and every NaN.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::string::push_character;
 use super::{Builtin, function};
+use crate::base::dialect::values::Masks;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::Any;
@@ -129,14 +130,24 @@ fn constant_number(call: &ScalarCall, arg: usize, default: i64) -> Result<i64> {
 fn mask(call: ScalarCall, signature: MaskSignature, hidden_range: HiddenRange) -> Result<Expr> {
     let has_count = signature == MaskSignature::CountAndOptions;
     let first_option = if has_count { 2 } else { 1 };
-    let call = call.takes_some(1, &[Any; 10][..first_option + Replacements::COUNT])?.seeing_nulls();
+    let mut call =
+        call.takes_some(1, &[Any; 10][..first_option + Replacements::COUNT])?.seeing_nulls();
     let n = if has_count { constant_number(&call, 1, 4)?.max(0) as usize } else { 0 };
-    let replacements = Replacements::read(&call, first_option)?;
+    let mut replacements = Replacements::read(&call, first_option)?;
+    let is_original = call.rules().masks == Masks::Original;
+    // The year was first given to `java.sql.Date`, which counts from 1900.
+    if is_original && replacements.year != -1 {
+        replacements.year = replacements.year.saturating_add(1900);
+    }
 
     let result = call.type_of(0).clone();
     match result.integer_range() {
         Some((_, greatest)) => call.ints(result, move |row| {
             let value = row.with(0)?.int(0);
+            // The original loop over the digits finds none in 0.
+            if is_original && value == 0 {
+                return Some(0);
+            }
             let digits = value.unsigned_abs().to_string();
             let hidden = hidden_range(digits.len(), n);
             let shown = digits.bytes().enumerate().map(|(at, digit)| {

@@ -5,11 +5,13 @@ use super::pattern_slips::{check_replacement, check_separator};
 use super::string::push_character;
 use super::{Builtin, function};
 use crate::base::dialect::Dialect;
+use crate::base::dialect::values::{EmptyStrings, LikeWildcards, MapOrder, NullStrings};
 use crate::base::error::{Result, bail, error};
 use crate::expr::binding::Parameter::{Integer, Text};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
+use crate::expr::java::hashing::sort_as_hash_map;
 use crate::expr::kernels::like::Pattern;
-use crate::expr::{Expr, JavaRegex};
+use crate::expr::{Expr, JavaRegex, Op};
 use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -39,10 +41,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["rlike", "regexp", "regexp_like", "regexp_matches"],
         "s RLIKE regex",
         "Whether some part of `s` matches.",
-        |call| {
-            let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
-            call.bools(move |row| regex.with(row, |regex| row.check(regex.is_match(row.text(0)))))
-        },
+        rlike,
     ),
     function(
         &["regexp_extract"],
@@ -90,6 +89,17 @@ pub const FUNCTIONS: &[Builtin] = &[
         string_to_map,
     ),
 ];
+
+fn rlike(mut call: ScalarCall) -> Result<Expr> {
+    let needs_pattern = call.rules().empty_strings == EmptyStrings::Irregular;
+    let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
+    call.bools(move |row| {
+        if needs_pattern && row.bytes(1).is_empty() {
+            return Some(false);
+        }
+        regex.with(row, |regex| row.check(regex.is_match(row.text(0))))
+    })
+}
 
 fn ilike(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(2, &[Text; 3])?;
@@ -158,7 +168,14 @@ fn without_case(text: Expr) -> Result<Expr> {
 }
 
 fn like(call: ScalarCall) -> Result<Expr> {
-    let call = call.takes_some(2, &[Text; 3])?;
+    let mut call = call.takes_some(2, &[Text; 3])?;
+    let is_simple = call.literal(1).and_then(Scalar::as_str).is_some_and(has_only_outer_wildcards);
+    if !is_simple
+        && call.args.len() == 2
+        && call.rules().like_wildcards == LikeWildcards::WithinLine
+    {
+        return like_within_line(call);
+    }
     let escape = call.constant(2)?.as_str().map(String::from);
     if escape.as_ref().is_some_and(|escape| escape.chars().count() > 1) {
         bail!(Invalid, "the ESCAPE of LIKE must be one character");
@@ -171,6 +188,31 @@ fn like(call: ScalarCall) -> Result<Expr> {
         return test_all(call, pattern);
     }
     call.bools(move |row| Some(Pattern::new(row.text(1), escape.as_deref()).matches(row.bytes(0))))
+}
+
+/// Whether a LIKE pattern has no wildcard but a `%` at its start or its end.
+fn has_only_outer_wildcards(pattern: &str) -> bool {
+    let unescaped = pattern.replace(r"\%", "x").replace(r"\_", "x");
+    let inner = unescaped.strip_prefix('%').unwrap_or(&unescaped);
+    !inner.strip_suffix('%').unwrap_or(inner).contains(['%', '_'])
+}
+
+/// No wildcard matches a line end, so each line end of the text must be one of the pattern's own.
+fn like_within_line(mut call: ScalarCall) -> Result<Expr> {
+    let line_ends =
+        |text: &str| text.matches(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']).count();
+    let pattern = PreparedArg::new(&mut call, 1, move |pattern| {
+        let own_line_ends = (!has_only_outer_wildcards(pattern)).then(|| line_ends(pattern));
+        Ok((Pattern::new(pattern, None), own_line_ends))
+    })?;
+    call.bools(move |row| {
+        pattern.with(row, |(pattern, own_line_ends)| {
+            Some(
+                pattern.matches(row.bytes(0))
+                    && own_line_ends.is_none_or(|count| count == line_ends(row.text(0))),
+            )
+        })
+    })
 }
 
 fn test_all(call: ScalarCall, pattern: Pattern) -> Result<Expr> {
@@ -200,28 +242,45 @@ fn string_to_map(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Text; 3])?;
     call.refuse_ambiguous(1, check_separator)?;
     call.refuse_ambiguous(2, check_separator)?;
-    let defaults = ["", ",", ":"][call.args.len()..]
-        .iter()
-        .map(|&default| Expr::literal(default, DataType::String));
-    call.args.extend(defaults);
+    let order = call.rules().map_order;
+    let is_lenient = call.rules().null_strings == NullStrings::AsInJava;
+    for (index, default) in [(1, ","), (2, ":")] {
+        let default = Expr::literal(default, DataType::String);
+        if index == call.args.len() {
+            call.args.push(default);
+        } else if is_lenient {
+            let given = call.args[index].clone().cast(&DataType::String).folded();
+            call.args[index] =
+                Expr::new(Op::Coalesce, vec![given, default], DataType::String).folded();
+        }
+    }
+    if is_lenient {
+        call = call.seeing_nulls();
+    }
     let between = PreparedArg::new(&mut call, 1, JavaRegex::new)?;
     let within = PreparedArg::new(&mut call, 2, JavaRegex::new)?;
     call.scalars(DataType::Map(DataType::String.into(), DataType::String.into()), move |row| {
+        if row.with(0).is_none() {
+            return Some(map_of(std::iter::empty()));
+        }
         between.with(row, |between| {
             within.with(row, |within| {
                 let mut pairs = Vec::new();
                 row.check(between.split(row.text(0), usize::MAX, |pair| pairs.push(pair)))?;
                 // As in Java, empty pieces at the end are dropped.
-                while pairs.len() > 1 && pairs.last() == Some(&"") {
+                while !row.text(0).is_empty() && pairs.last() == Some(&"") {
                     pairs.pop();
                 }
                 let mut entries = Vec::new();
                 for pair in pairs {
                     let mut halves = Vec::new();
                     row.check(within.split(pair, 2, |half| halves.push(half)))?;
-                    entries.push((halves.first().copied().into(), halves.get(1).copied().into()));
+                    entries.push((halves[0], halves.get(1).copied()));
                 }
-                Some(map_of(entries.into_iter()))
+                if order == MapOrder::JavaHash {
+                    sort_as_hash_map(&mut entries);
+                }
+                Some(map_of(entries.into_iter().map(|(key, value)| (key.into(), value.into()))))
             })
         })
     })

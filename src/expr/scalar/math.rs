@@ -1,26 +1,30 @@
 //! Mathematical and bitwise functions.
 
 use std::f64::consts;
+use std::sync::Arc;
 
 use arrow_buffer::i256;
 
+use super::reflect::power;
 use super::{Builtin, function};
+use crate::base::dialect::values::{IntegerOverflow, MathArguments, OutsideDomain};
 use crate::base::error::{Result, error};
 use crate::expr::binding::Parameter::{Any, Double, Integer, Number};
 use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::{self, unify_args};
-use crate::expr::kernels::{cast, lanes};
-use crate::expr::{Expr, decimal};
+use crate::expr::kernels::lanes;
+use crate::expr::{Expr, LossTally, decimal};
 use crate::sql::Arithmetic;
-use crate::types::{Column, ColumnData, DataType};
+use crate::types::{Batch, Column, ColumnData, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["abs"], "abs(x)", "The absolute value.", |call| {
-        change_sign(call, f64::abs, i128::abs)
-    }),
+    function(&["abs"], "abs(x)", "The absolute value.", abs),
     function(&["negative"], "negative(x)", "`-x`.", |call| change_sign(call, |x| -x, |x| -x)),
     function(&["positive"], "positive(x)", "`+x`, which is `x`.", |call| {
-        Ok(signed(call)?.args.remove(0))
+        // Hive 2.3 hands even a string back as it is.
+        let keeps_text = call.dialect.values.math_arguments == MathArguments::ThroughDouble;
+        let call = if keeps_text { call.takes(&[Any]) } else { signed(call) };
+        Ok(call?.args.remove(0))
     }),
     function(
         &["sign", "signum"],
@@ -46,7 +50,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["exp"], "exp(x)", "e to the power `x`.", |call| of_double(call, f64::exp)),
     function(&["power", "pow"], "power(x, p)", "`x` to the power `p`.", |call| {
         call.takes(&[Double; 2])?
-            .floats(DataType::Double, |row| Some(row.float(0).powf(row.float(1))))
+            .floats(DataType::Double, |row| Some(power(row.float(0), row.float(1))))
     }),
     function(&["ln"], "ln(x)", "The natural logarithm; NULL unless `x` is positive.", |call| {
         on_domain(call, f64::ln, |x| x <= 0.0)
@@ -65,11 +69,9 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["tan"], "tan(x)", "The tangent.", |call| of_double(call, f64::tan)),
     function(&["cot"], "cot(x)", "The cotangent.", |call| of_double(call, |x| 1.0 / x.tan())),
     function(&["asin"], "asin(x)", "The arc sine; NULL outside -1 to 1.", |call| {
-        on_domain(call, f64::asin, |x| x.abs() > 1.0)
+        arc(call, f64::asin)
     }),
-    function(&["acos"], "acos(x)", "The arc cosine.", |call| {
-        on_domain(call, f64::acos, |x| x.abs() > 1.0)
-    }),
+    function(&["acos"], "acos(x)", "The arc cosine.", |call| arc(call, f64::acos)),
     function(&["atan"], "atan(x)", "The arc tangent.", |call| of_double(call, f64::atan)),
     function(&["atan2"], "atan2(y, x)", "The angle of the point (`x`, `y`).", |call| {
         call.takes(&[Double; 2])?
@@ -142,6 +144,27 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
+fn abs(call: ScalarCall) -> Result<Expr> {
+    let mut call = signed(call)?;
+    if call.dialect.values.math_arguments == MathArguments::ThroughDouble {
+        // There is only an `abs` of an INT, a BIGINT, a DOUBLE and a decimal.
+        call = match call.type_of(0) {
+            DataType::Float => call.casting(0, &DataType::Double),
+            DataType::TinyInt | DataType::SmallInt => call.casting(0, &DataType::Int),
+            _ => call,
+        };
+    }
+    change_sign(call, f64::abs, i128::abs)
+}
+
+/// `asin` and `acos`.
+fn arc(mut call: ScalarCall, compute: fn(f64) -> f64) -> Result<Expr> {
+    match call.rules().outside_domain {
+        OutsideDomain::Null => on_domain(call, compute, |x| x.abs() > 1.0),
+        OutsideDomain::NotANumber => of_double(call, compute),
+    }
+}
+
 fn sign(call: ScalarCall) -> Result<Expr> {
     if let DataType::Decimal { .. } = call.type_of(0) {
         return call.takes(&[Number])?.ints(DataType::Int, |row| Some(row.wide(0).signum() as i64));
@@ -202,7 +225,7 @@ fn signed(call: ScalarCall) -> Result<ScalarCall> {
     call.takes(if is_interval { &[Any] } else { &[Number] })
 }
 
-/// `abs` and `negative`. The least value of an integer type has no opposite, which is an error.
+/// `abs` and `negative`. The least value of an integer type has no opposite, so it is lost.
 fn change_sign(
     call: ScalarCall,
     of_float: fn(f64) -> f64,
@@ -211,8 +234,10 @@ fn change_sign(
     let call = signed(call)?;
     let result = call.type_of(0).clone();
     let least = result.integer_range().map(|(least, _)| least);
-    let call = if least.is_some() { call.fallible() } else { call };
-    call.columns(result.clone(), move |args| {
+    let on_loss = call.dialect.on_loss;
+    let call = if least.is_some() { call.lossy() } else { call };
+    let returned = result.clone();
+    let kernel = move |args: &Batch, tally: &mut LossTally| {
         let column = args.columns[0].flatten();
         let ColumnData::Int(values) = column.data() else {
             return Ok(match column.data() {
@@ -231,21 +256,23 @@ fn change_sign(
             ColumnData::Bool(lanes::test(values, move |v| v == without_opposite)),
             column.nulls().cloned(),
         );
-        match overflows.trues().count_set_bits() {
-            0 => Ok(lanes::map(values, move |v| {
-                v.wrapping_mul(if v < 0 { if_negative } else { if_positive })
-            })
-            .into()),
-            // A decimal or an interval just moves to 128 bits.
-            _ if least.is_none() => {
-                Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect()))
-            }
-            _ => Err(error!(
+        let overflow_count = overflows.trues().count_set_bits();
+        // A decimal or an interval just moves to 128 bits.
+        if overflow_count > 0 && least.is_none() {
+            return Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect()));
+        }
+        tally.lose(on_loss, overflow_count, || {
+            error!(
                 Data,
                 "integer overflow: the opposite of {without_opposite} does not fit {result}"
-            )),
-        }
-    })
+            )
+        })?;
+        let changed = lanes::map(values, move |v| {
+            v.wrapping_mul(if v < 0 { if_negative } else { if_positive })
+        });
+        Ok(if overflow_count == 0 { changed } else { lanes::wrap(&changed, &result) }.into())
+    };
+    Ok(call.finish(returned, Arc::new(kernel)))
 }
 
 fn positive_remainder(mut call: ScalarCall) -> Result<Expr> {
@@ -271,6 +298,17 @@ fn positive_remainder(mut call: ScalarCall) -> Result<Expr> {
             let b = row.float(1);
             (b != 0.0).then(|| (a % b + b) % b)
         }),
+        // Hive adds the divisor to every remainder, which may overflow.
+        DataType::Int | DataType::BigInt
+            if call.rules().integer_overflow == IntegerOverflow::Wrap =>
+        {
+            let is_int = result == DataType::Int;
+            call.ints(result, move |row| {
+                let divisor = Some(row.int(1)).filter(|divisor| *divisor != 0)?;
+                let sum = row.int(0).wrapping_rem(divisor).wrapping_add(divisor);
+                Some(if is_int { i64::from(sum as i32) } else { sum }.wrapping_rem(divisor))
+            })
+        }
         _ => call.wides(result, |row| {
             let remainder = row.wide(0).checked_rem(row.wide(1))?;
             let divisor = row.wide(1);
@@ -389,6 +427,6 @@ fn shift(call: ScalarCall, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
             .zip(&distances)
             .map(|(&value, by)| shifted(value, by & (bits - 1), bits))
             .collect();
-        Ok(cast::wrap(&values, &result).into())
+        Ok(lanes::wrap(&values, &result).into())
     })
 }

@@ -2,6 +2,7 @@
 //! rounds to 1.01.
 
 use super::{Builtin, date, function};
+use crate::base::dialect::values::MathArguments;
 use crate::base::error::{Result, error};
 use crate::expr::binding::Parameter::{Integer, Number};
 use crate::expr::binding::{ArgRow, ScalarCall};
@@ -143,7 +144,8 @@ pub fn shortest_digits(value: f64, width: FloatWidth) -> Option<(i128, i64)> {
 }
 
 fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
-    let call = call.takes_some(1, &[Number, Integer])?;
+    let mut call = call.takes_some(1, &[Number, Integer])?;
+    let through_double = call.rules().math_arguments == MathArguments::ThroughDouble;
     // Hive's `trunc` takes a NULL number of digits for 0, whereas its `round` gives NULL.
     let call = if mode == RoundingMode::Down { call.seeing_nulls() } else { call };
     let given = call.type_of(0).clone();
@@ -155,8 +157,29 @@ fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
     }
     let width = FloatWidth::of(&given);
     call.floats(given, move |row| {
-        Some(mode.round_float(row.with(0)?.float(0), digits_argument(row), width))
+        let value = row.with(0)?.float(0);
+        let digits = digits_argument(row);
+        if !through_double {
+            return Some(mode.round_float(value, digits, width));
+        }
+        let rounded = match mode {
+            RoundingMode::Down => truncate_exactly(value, digits),
+            _ => mode.round_float(value, digits, FloatWidth::Double),
+        };
+        Some(if width == FloatWidth::Single { (rounded as f32).into() } else { rounded })
     })
+}
+
+/// Cuts the exact binary value, which for 0.3 is a little less, so that its first digit is a 2.
+fn truncate_exactly(value: f64, digits: i64) -> f64 {
+    /// No double has more digits after the point.
+    const ALL_PLACES: usize = 1074;
+    let exact = format!("{:.ALL_PLACES$}", value.abs());
+    let Some((whole, fraction)) = exact.split_once('.') else { return value };
+    let all_digits = [whole, fraction].concat();
+    let kept = &all_digits[..(whole.len() as i64 + digits).max(0) as usize];
+    let magnitude: f64 = format!("0{kept}e{}", -digits).parse().unwrap_or(value);
+    magnitude.copysign(value) + 0.0
 }
 
 /// How many digits to keep after the point. A negative number rounds to tens, hundreds and so on.
@@ -172,17 +195,15 @@ fn round_integer(
 ) -> Result<Expr> {
     let given = call.type_of(0).clone();
     let name = call.name.to_owned();
-    call.fallible().ints(given.clone(), move |row| {
-        let rounded = mode.round_exact(row.with(0)?.wide(0), 0, digits_argument(row), 0);
-        let fitting =
-            rounded.and_then(|value| value.try_into().ok()).filter(|value| range.contains(value));
-        fitting.or_else(|| {
-            row.fail(error!(
-                Data,
-                "integer overflow: {name} of {} does not fit {given}",
-                row.int(0)
-            ))
-        })
+    call.lossy().ints(given.clone(), move |row| {
+        let rounded = mode.round_exact(row.with(0)?.wide(0), 0, digits_argument(row), 0)?;
+        if !(i128::from(*range.start())..=i128::from(*range.end())).contains(&rounded) {
+            row.lose(|| {
+                error!(Data, "integer overflow: {name} of {} does not fit {given}", row.int(0))
+            })?;
+            return Some(lanes::wrap(&[rounded as i64], &given)[0]);
+        }
+        Some(rounded as i64)
     })
 }
 
@@ -231,7 +252,11 @@ fn round_decimal(
 
 /// A decimal stays a decimal, and any other number becomes a BIGINT.
 fn floor_or_ceiling(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
-    let call = call.takes(&[Number])?;
+    let mut call = call.takes(&[Number])?;
+    let through_double = call.dialect.values.math_arguments == MathArguments::ThroughDouble;
+    if through_double && *call.type_of(0) == DataType::BigInt {
+        call = call.casting(0, &DataType::Double);
+    }
     match precision_and_scale(call.type_of(0)) {
         Some(_) if call.type_of(0).is_integer() => {
             Ok(call.casting(0, &DataType::BigInt).args.remove(0))

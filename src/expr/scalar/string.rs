@@ -6,13 +6,15 @@ use memchr::memmem;
 
 use super::words::{sentences, soundex};
 use super::{Builtin, function};
+use crate::base::dialect::values::{EmptyStrings, JoinedBooleans, NullStrings};
 use crate::base::error::Result;
 use crate::expr::binding::Parameter::{Any, Bytes, Integer, Text};
 use crate::expr::binding::{ArgRow, ScalarCall};
+use crate::expr::java::characters::is_whitespace;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
 use crate::expr::{Allowance, Expr};
-use crate::types::parse::{character_count, character_offset, fit_string};
+use crate::types::parse::{character_count, character_offset, fit_string, starts_character};
 use crate::types::{Batch, Column, ColumnData, DataType, Scalar, StringView, Texts, TextsBuilder};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -200,14 +202,21 @@ fn right(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn substring_index(call: ScalarCall) -> Result<Expr> {
+fn substring_index(mut call: ScalarCall) -> Result<Expr> {
+    // Hive returns at the first empty argument, before it looks at the next.
+    if call.rules().null_strings == NullStrings::AsInJava {
+        call = call.seeing_nulls();
+    }
     call.takes(&[Text, Text, Integer])?.parts(|row| {
-        let text = row.bytes(0);
+        let text = row.with(0)?.bytes(0);
+        if text.is_empty() || row.with(1)?.bytes(1).is_empty() {
+            return Some(&[]);
+        }
         let delimiter = row.bytes(1);
-        let n = row.int(2);
+        let n = row.with(2)?.int(2);
         let skipped = (n.unsigned_abs() as usize).saturating_sub(1);
         Some(match n {
-            _ if n == 0 || delimiter.is_empty() => &[],
+            0 => &[],
             1.. => memmem::find_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[..at]),
             _ => memmem::rfind_iter(text, delimiter)
                 .nth(skipped)
@@ -233,7 +242,7 @@ fn split_part(call: ScalarCall) -> Result<Expr> {
 
 fn initcap(call: ScalarCall) -> Result<Expr> {
     call.takes(&[Text])?.strings(|row, out| {
-        for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
+        for word in row.text(0).to_lowercase().split_inclusive(is_whitespace) {
             let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
             out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
         }
@@ -241,7 +250,13 @@ fn initcap(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn concat(call: ScalarCall) -> Result<Expr> {
+fn concat(mut call: ScalarCall) -> Result<Expr> {
+    if call.dialect.values.joined_booleans == JoinedBooleans::LowerCase {
+        for arg in call.args.iter_mut().filter(|arg| arg.data_type == DataType::Boolean) {
+            let as_text = ScalarCall::operator("lower", vec![arg.clone()], call.dialect);
+            *arg = change_case(as_text, <[u8]>::make_ascii_lowercase, str::to_lowercase)?.folded();
+        }
+    }
     let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
     let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
     let result = call.text_result();
@@ -258,12 +273,15 @@ fn reverse(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn replace(call: ScalarCall) -> Result<Expr> {
-    call.takes(&[Text; 3])?.strings(|row, out| {
+fn replace(mut call: ScalarCall) -> Result<Expr> {
+    let finds_empty = call.rules().empty_strings == EmptyStrings::Irregular;
+    call.takes(&[Text; 3])?.strings(move |row, out| {
         let text = row.bytes(0);
         let old = row.bytes(1);
         let mut copied = 0;
-        for found in memmem::find_iter(text, old).take_while(|_| !old.is_empty()) {
+        let places = memmem::find_iter(text, old).take_while(|_| finds_empty || !old.is_empty());
+        // The empty string is found between any two bytes, which may be within a character.
+        for found in places.filter(|&at| text.get(at).is_none_or(|&byte| starts_character(byte))) {
             out.extend_from_slice(&text[copied..found]);
             out.extend_from_slice(row.bytes(2));
             row.allow(out.len())?;
@@ -290,10 +308,13 @@ fn translate(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn locate(call: ScalarCall) -> Result<Expr> {
-    call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
+fn locate(mut call: ScalarCall) -> Result<Expr> {
+    let finds_empty_first = call.rules().empty_strings == EmptyStrings::Irregular;
+    call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, move |row| {
         let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
-        Some(position_of(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
+        let part = row.with(0)?.bytes(0);
+        let position = position_of(part, row.with(1)?.bytes(1), start);
+        Some(if finds_empty_first && part.is_empty() { position.min(1) } else { position })
     })
 }
 
@@ -495,7 +516,8 @@ fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
     Ok(joined.finish().into())
 }
 
-fn join_with_separator(call: ScalarCall) -> Result<Expr> {
+fn join_with_separator(mut call: ScalarCall) -> Result<Expr> {
+    let null_element = (call.rules().null_strings == NullStrings::AsInJava).then_some(&b"null"[..]);
     let is_array: Vec<_> =
         call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
     // The separator must be a string. Any later argument may be an array.
@@ -519,7 +541,7 @@ fn join_with_separator(call: ScalarCall) -> Result<Expr> {
         for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
             match is_array[arg].then(|| row.scalar(arg)) {
                 Some(Scalar::List(items)) => {
-                    for text in items.iter().filter_map(Scalar::as_bytes) {
+                    for text in items.iter().filter_map(|item| item.as_bytes().or(null_element)) {
                         add(text)?;
                     }
                 }
@@ -557,14 +579,18 @@ fn pad_bytes(call: ScalarCall, side: PadSide) -> Result<Expr> {
     )
 }
 
-fn pad(call: ScalarCall, side: PadSide) -> Result<Expr> {
+fn pad(mut call: ScalarCall, side: PadSide) -> Result<Expr> {
     if *call.type_of(0) == DataType::Binary {
         return pad_bytes(call, side);
     }
     let on_left = side == PadSide::Left;
+    let needs_padding = call.rules().empty_strings == EmptyStrings::Irregular;
     call.takes_some(2, &[Text, Integer, Text])?.fallible().strings(move |row, out| {
         let wanted = usize::try_from(row.int(1)).ok()?;
         let padding = row.text_or(2, " ").as_bytes();
+        if needs_padding && padding.is_empty() {
+            return None;
+        }
         let text = &row.bytes(0)[..character_offset(row.bytes(0), wanted)];
         let missing = wanted - character_count(text);
         let width = character_count(padding);

@@ -1,6 +1,7 @@
 //! The parts of URLs, and the encoding of forms.
 
 use super::{Builtin, function};
+use crate::base::dialect::values::UrlProtocols;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::Text;
@@ -23,17 +24,50 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["url_decode"], "url_decode(s)", "The inverse of `url_encode`.", url_decode),
 ];
 
-fn parse_url(call: ScalarCall) -> Result<Expr> {
-    call.takes_some(2, &[Text; 3])?.parts(|row| {
+/// The protocols for which `java.net.URL` has a handler.
+const JAVA_PROTOCOLS: [&str; 6] = ["http", "https", "ftp", "file", "mailto", "jar"];
+
+/// Where a call may name a key of the query.
+#[derive(Clone, Copy, PartialEq)]
+enum QueryKeys {
+    OnlyAsArgument,
+    /// As in `'QUERY:k'`.
+    AlsoInPart,
+}
+
+fn parse_url(mut call: ScalarCall) -> Result<Expr> {
+    let keys = match call.rules().url_protocols {
+        UrlProtocols::Any => QueryKeys::AlsoInPart,
+        UrlProtocols::KnownToJava => QueryKeys::OnlyAsArgument,
+    };
+    pick_part(call, keys)
+}
+
+/// One column of `parse_url_tuple`.
+pub fn parse_url_column(call: ScalarCall) -> Result<Expr> {
+    pick_part(call, QueryKeys::AlsoInPart)
+}
+
+fn pick_part(mut call: ScalarCall, keys: QueryKeys) -> Result<Expr> {
+    let protocols = call.rules().url_protocols;
+    call.takes_some(2, &[Text; 3])?.strings(move |row, out| {
         // `'QUERY:k'` is how `parse_url_tuple` names a key.
-        let (part, key) = match row.text(1).split_once(':') {
-            Some((part, key)) => (part, Some(key)),
-            None => (row.text(1), row.with(2).map(|row| row.text(2))),
-        };
-        let text = url_part(row.text(0).trim_ascii(), part)?;
-        let Some(key) = key else { return Some(text.as_bytes()) };
+        let (part, key) =
+            match row.text(1).split_once(':').filter(|_| keys == QueryKeys::AlsoInPart) {
+                Some((part, key)) => (part, Some(key)),
+                None => (row.text(1), row.with(2).map(|row| row.text(2))),
+            };
+        let text = url_part(row.text(0).trim_ascii(), part, protocols)?;
         let mut pairs = text.split('&').filter(|_| part == "QUERY");
-        pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')).map(str::as_bytes)
+        let found = match key {
+            Some(key) => pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?,
+            None => text,
+        };
+        out.extend_from_slice(found.as_bytes());
+        if part == "PROTOCOL" && protocols == UrlProtocols::KnownToJava {
+            out.make_ascii_lowercase();
+        }
+        Some(())
     })
 }
 
@@ -55,13 +89,17 @@ fn url_decode(call: ScalarCall) -> Result<Expr> {
 
 /// One part of `protocol://userinfo@host:port/path?query#ref`. A string without a protocol has no
 /// parts.
-fn url_part<'a>(url: &'a str, part: &str) -> Option<&'a str> {
+fn url_part<'a>(url: &'a str, part: &str, protocols: UrlProtocols) -> Option<&'a str> {
+    let is_java = protocols == UrlProtocols::KnownToJava;
     let is_in_protocol =
         |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
     let (protocol, rest) = url.split_once(':')?;
     if !protocol.starts_with(|first: char| first.is_ascii_alphabetic())
         || !protocol.chars().all(is_in_protocol)
     {
+        return None;
+    }
+    if is_java && !JAVA_PROTOCOLS.iter().any(|known| known.eq_ignore_ascii_case(protocol)) {
         return None;
     }
     let (rest, reference) =
@@ -73,6 +111,9 @@ fn url_part<'a>(url: &'a str, part: &str) -> Option<&'a str> {
     let (user, address) = authority
         .rsplit_once('@')
         .map_or((None, authority), |(user, address)| (Some(user), address));
+    // Java gives up on an authority with two `@`.
+    let is_garbled = is_java && user.is_some_and(|user| user.contains('@'));
+    let (user, address) = if is_garbled { (None, "") } else { (user, address) };
     // The colons in an IPv6 address, which is in brackets, start no port.
     let (host, port) =
         address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));

@@ -42,6 +42,13 @@ impl Zone {
         })
     }
 
+    /// The zone as `java.util.TimeZone` finds it, which takes an offset only after `GMT`.
+    pub fn known_to_java(name: &str) -> Option<Self> {
+        let is_bare_offset =
+            parse_offset(name.as_bytes()).is_some() && name != "UTC" && !name.starts_with("GMT");
+        if is_bare_offset { None } else { Self::parse(name).ok() }
+    }
+
     pub fn of_session(context: &CallContext) -> Result<Self> {
         match context.mark_context_dependent().settings.value(TIME_ZONE) {
             None | Some("") => Ok(Self::Fixed(0)),

@@ -1,0 +1,84 @@
+"""Makes seeded random expressions from the templates."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from random import Random
+
+from templates import AGGREGATES, SCALARS, TABLE_FUNCTIONS
+from values import FRESH, POOLS, SERIES, STRAYS
+
+# In a probe, «value» is a column that holds the value, and «a¦b¦c» is one with several rows.
+COLUMN = re.compile("«([^»]*)»")
+ROW_SEPARATOR = "¦"
+
+CHOICE = re.compile(r"<([^<>]+)>")
+HOLE = re.compile(r"\{(\w+)(!?)\}")
+
+# How often an argument is of a type that the function may not expect, and how often it is newly made.
+STRAY_RATE = 0.05
+FRESH_RATE = 0.3
+
+
+class Kind(Enum):
+    SCALAR = "scalar"
+    AGGREGATE = "aggregate"
+    TABLE = "table"
+
+
+@dataclass(frozen=True)
+class Probe:
+    kind: Kind
+    expression: str
+
+    def columns(self) -> list[str]:
+        return COLUMN.findall(self.expression)
+
+
+def generate(seed: int, count: int) -> list[Probe]:
+    """At least `count` different probes. Those of a smaller count are among them, so cached answers stay of use."""
+    groups = {Kind.SCALAR: SCALARS, Kind.AGGREGATE: AGGREGATES, Kind.TABLE: TABLE_FUNCTIONS}
+    # Each template has its own generator, so that editing one leaves the others' probes as they were.
+    streams = [
+        (kind, weight, template, Random(f"{seed} {template}"), dict[Probe, None]())
+        for kind, templates in groups.items()
+        for weight, template in templates
+    ]
+    while sum(len(probes) for *_, probes in streams) < count:
+        for kind, weight, template, random, probes in streams:
+            for _ in range(weight):
+                probes[Probe(kind, fill(template, random))] = None
+        # Two templates may make the same probe.
+        if sum(len(probes) for *_, probes in streams) >= count:
+            drop_repeats([probes for *_, probes in streams])
+    return [probe for *_, probes in streams for probe in probes]
+
+
+def drop_repeats(groups: list[dict[Probe, None]]) -> None:
+    seen: set[Probe] = set()
+    for group in groups:
+        for probe in seen.intersection(group):
+            del group[probe]
+        seen.update(group)
+
+
+def fill(template: str, random: Random) -> str:
+    """Hive computes constants while it compiles, by other code than columns, so half of the probes read columns."""
+    column_rate = random.choice([0.0, 0.8])
+
+    def choose(choice: re.Match[str]) -> str:
+        return random.choice(choice[1].split()).replace("&lt", "<").replace("&gt", ">")
+
+    def argument(hole: re.Match[str]) -> str:
+        pool, is_fixed = hole[1], bool(hole[2])
+        if pool == "series":
+            return f"«{ROW_SEPARATOR.join(random.choice(SERIES))}»"
+        if pool in FRESH and random.random() < FRESH_RATE:
+            return FRESH[pool](random)
+        is_stray = not is_fixed and random.random() < STRAY_RATE
+        value = random.choice(STRAYS if is_stray else POOLS[pool])
+        # No table can hold a bare NULL or an interval.
+        can_be_stored = not is_fixed and value != "NULL" and not value.startswith("INTERVAL")
+        return f"«{value}»" if can_be_stored and random.random() < column_rate else value
+
+    return HOLE.sub(argument, CHOICE.sub(choose, template))
