@@ -162,7 +162,7 @@ impl BlockReader {
                     "{name}, line {}: a row is longer than {megabytes} MB", self.next_line
                 );
                 return Err(error.with_hint(if self.most_row_bytes < MAX_ROW_BYTES {
-                    "is a quote left open? If not, raise memory_limit or lower threads"
+                    "is a quote left open? If not, raise memory_limit"
                 } else {
                     "is a quote left open?"
                 }));

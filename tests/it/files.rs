@@ -1,14 +1,28 @@
 //! Files in and out. Each test writes the files that it reads.
 
+#[cfg(feature = "avro")]
+mod avro;
+mod codecs;
 #[cfg(all(feature = "parquet", feature = "orc"))]
 mod columnar;
 mod csv;
 mod encodings;
+mod hadoop;
 mod hive;
+mod inference;
 mod json;
+#[cfg(feature = "orc")]
+mod orc;
 mod replacing;
+mod serdes;
 #[cfg(feature = "shell")]
 mod signals;
+#[cfg(feature = "parquet")]
+mod table_formats;
+#[cfg(feature = "parquet")]
+mod times;
+#[cfg(feature = "xlsx")]
+mod workbooks;
 mod writing;
 
 use std::path::PathBuf;
@@ -45,6 +59,33 @@ impl Desk {
 
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    /// Changes a few bytes of a file at a time. `query` may then fail, but only with an error of
+    /// the user's.
+    fn assert_survives_damage(&self, name: &str, query: &str) {
+        let seed = fastrand::u64(..);
+        println!("seed {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let intact = self.bytes(name);
+        let mut failures = 0;
+        for _ in 0..300 {
+            let mut bytes = intact.clone();
+            for _ in 0..random.usize(1..4) {
+                bytes[random.usize(..intact.len())] =
+                    [0, 0x7f, 0xff, random.u8(..)][random.usize(..4)];
+            }
+            self.write(name, bytes);
+            if let Err(error) = self.connection.execute_batch(&self.sql(query)) {
+                assert_ne!(error.kind(), skep::ErrorKind::Internal, "{error}");
+                failures += 1;
+            }
+        }
+        assert!(failures > 0);
     }
 
     /// Every file in a folder and below it, hidden ones included.

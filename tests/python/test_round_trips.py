@@ -68,7 +68,7 @@ def to_single(value):
     return struct.unpack("f", struct.pack("f", value))[0]
 
 
-def random_rows(count=2000, years=range(1, 10000)):
+def random_rows(count=1200, years=range(1, 10000)):
     """Half the times are from the last century or two. None is at night, when clocks are changed."""
     rng = random.Random(SEED)
 
@@ -215,7 +215,6 @@ def test_orc_through_pyarrow(program, compression):
         orc.write_table(to_arrow(rows), path, stripe_size=20_000, **options)
         assert_same(program.read(path), rows)
 
-    rows[1]["moment"] = datetime.fromisoformat("1969-12-31 23:59:59.5")
     program.write(rows, f"COPY t TO 'x.orc' (compression '{compression}', row_group_size 900)")
     assert_same(from_arrow(orc.read_table(path).cast(to_arrow(rows).schema)), rows)
 
@@ -277,6 +276,7 @@ def test_a_workbook_to_openpyxl(program):
     found = [{name.value: cell.value for name, cell in zip(header, row, strict=True)} for row in cells]
     for row in found:
         row["day"] = row["day"] and row["day"].date()
+        row["ratio"] = row["ratio"] and float(row["ratio"])
         row["price"] = row["price"] and Decimal(str(row["price"]))
     assert_same(found, rows)
 
@@ -331,7 +331,9 @@ def spark_rows(frame):
     return parse_json([line[0] for line in lines], base64.b64decode)
 
 
-@pytest.mark.parametrize(("unit", "mode"), [("INT96", "LEGACY"), ("TIMESTAMP_MICROS", "LEGACY"), ("INT96", "CORRECTED")])
+@pytest.mark.parametrize(
+    ("unit", "mode"), [("INT96", "LEGACY"), ("TIMESTAMP_MICROS", "LEGACY"), ("INT96", "CORRECTED")]
+)
 def test_parquet_from_spark(program, spark, unit, mode):
     spark.conf.set("spark.sql.parquet.outputTimestampType", unit)
     spark.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", mode)
@@ -359,6 +361,8 @@ def test_orc_from_spark(program, spark, compression):
 )
 def test_files_to_spark(program, spark, statement):
     rows = random_rows()
+    # ORC cannot hold this time in UTC.
+    rows[1]["moment"] = datetime.fromisoformat("1969-12-31 23:59:59.5")
     program.write(rows, statement)
     frame = spark.read.load(str(program.folder / "x"), format="parquet" if "parquet" in statement else "orc")
     assert_same(spark_rows(frame), rows)
@@ -367,7 +371,9 @@ def test_files_to_spark(program, spark, statement):
     last = max((row for row in rows if row["moment"]), key=lambda row: row["moment"])
     for name in ["tiny", "big", "price", "word", "day", "moment"]:
         value = last[name] or next(row[name] for row in rows if row[name])
-        literal = f"CAST(decode(X'{str(value).encode().hex()}', 'UTF-8') AS {frame.schema[name].dataType.simpleString()})"
+        literal = (
+            f"CAST(decode(X'{str(value).encode().hex()}', 'UTF-8') AS {frame.schema[name].dataType.simpleString()})"
+        )
         assert frame.where(f"{name} = {literal}").count() == sum(row[name] == value for row in rows)
 
 

@@ -38,7 +38,8 @@ pub fn start_scan(
     };
     let tally = FaultTally::default();
     let block_bytes = (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20);
-    let memory_bytes = context.memory_per_thread();
+    // Few pages or blocks are large, so one may take the shares of all the threads.
+    let memory_bytes = context.memory_per_thread() * context.threads();
     let pieces = scan.files.scan(&columns, &pruner, block_bytes, memory_bytes, &tally);
 
     for warning in scan.files.warnings().iter() {

@@ -37,7 +37,7 @@ impl Allowance {
 pub fn exceeds_memory(limit: usize) -> Error {
     let limit = format_bytes(limit as u64);
     error!(Limit, "a part of it takes more than {limit} when it is decoded")
-        .with_hint("if the file is sound, raise memory_limit or lower threads")
+        .with_hint("if the file is sound, raise memory_limit")
 }
 
 /// Tells a block that is too large for `limit` from one that is damaged.

@@ -6,7 +6,7 @@
 
 use super::dates::{self, by_pattern, iso_date, readings};
 use super::numbers::{Number, has_leading_zero, is_underflow, short, special};
-use super::{DateOrder, DecimalMark, Spelling};
+use super::{DateOrder, DecimalMark, Spelling, read_value};
 use crate::files::names::shown;
 use crate::types::DataType;
 use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
@@ -167,11 +167,16 @@ impl Evidence {
             }
         };
         self.whole_digits = self.whole_digits.max(whole);
-        let change =
-            if kind == FRACTION { BEYOND_DOUBLE } else { BEYOND_DOUBLE | WHOLE_BEYOND_DOUBLE };
-        let is_changed =
-            unsigned.len() > 15 && self.all & change != change && !is_double(&number, unsigned);
-        Some(kind | mark | if is_changed { change } else { 0 })
+        let mut seen = kind | mark;
+        if unsigned.len() > 15 && !is_double(&number, unsigned) {
+            seen |= BEYOND_DOUBLE;
+            if kind != FRACTION
+                && read_value(&number.plain, &DataType::Double, &Spelling::default()).is_err()
+            {
+                seen |= WHOLE_BEYOND_DOUBLE;
+            }
+        }
+        Some(seen)
     }
 
     pub fn merge(&mut self, other: &Self) {

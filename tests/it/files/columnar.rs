@@ -158,7 +158,7 @@ fn row_groups_and_columns_that_a_query_does_not_need_are_not_read() {
     desk.write("x", bytes);
     desk.assert_fails(
         "SELECT max(n + 1) FROM '@x'",
-        "cannot read x, row group 0: column n: the file is damaged",
+        "cannot read x, row group 0: column N: the file is damaged",
     );
     assert_eq!(desk.rows("SELECT count(b) FROM '@x'"), ["2142"]);
     for (filter, count) in [
@@ -278,7 +278,7 @@ fn an_orc_file_that_would_exhaust_memory_or_the_stack_is_refused() {
     desk.write("x", orc_with_an_array(1, &[0xff, 1]));
     desk.assert_fails(query, "its types do not form a tree");
     desk.write("x", orc_with_an_array(2, b"\xff\xff\xff\xff\xff\x0f"));
-    desk.assert_fails(query, "more items than its bytes can hold");
+    desk.assert_fails(query, "when it is decoded");
 }
 
 #[test]

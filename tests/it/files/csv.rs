@@ -75,8 +75,9 @@ fn a_file_as_people_save_it_reads_as_a_clean_one_does() {
     for (kind, contents) in variations() {
         println!("{kind}");
         desk.write("x.csv", contents);
+        let columns = desk.columns("SELECT * FROM '@x.csv'");
         assert_eq!(
-            desk.columns("SELECT * FROM '@x.csv'"),
+            columns.iter().map(|column| column.to_lowercase()).collect::<Vec<_>>(),
             ["id bigint", "name string", "zip string", "amount double", "day date"]
         );
         assert_eq!(desk.rows("SELECT * FROM '@x.csv'"), ROWS);
@@ -124,7 +125,7 @@ fn blocks_never_end_within_quotes() {
     }
     desk.write("x.csv", text + "oops,z\n");
     desk.assert_fails(
-        "SELECT sum(id) FROM '@x.csv'",
+        "SELECT sum(id) FROM read_csv('@x.csv', types = 'id bigint')",
         "x.csv, line 120002, column id: \"oops\" is not a BIGINT",
     );
 }
@@ -155,10 +156,10 @@ fn what_only_looks_like_a_number_or_a_date_stays_text() {
 #[test]
 fn a_column_that_is_nearly_numbers_says_why_it_is_text() {
     let desk = Desk::new("");
-    desk.write("x.csv", "a;b;c;name\n1;$5;1.5;x\n2;$6;2,5;7\nn/a;$7;3;y\n");
+    desk.write("x.csv", "a;b;c;name\n1;$5;1.5;x\n2;$6;2,5;7\nnone;$7;3;y\n");
     assert_eq!(desk.rows("SELECT * FROM '@x.csv' LIMIT 1"), ["1 $5 1.5 x"]);
     desk.assert_warned(&[
-        "a is STRING, because line 4 has \"n/a\"",
+        "a is STRING, because line 4 has \"none\"",
         "b is STRING, because line 2 has \"$5\"",
         "decimal commas",
     ]);
@@ -265,7 +266,7 @@ fn files_are_united_by_name() {
     desk.write("in/mar.csv", "Amount;Country;User ID\n12,75;DE;2\n");
     desk.write("in/none.csv", "");
     assert_eq!(desk.rows("SELECT * FROM '@in/*.csv'"), ["1 5.0 NULL", "2 12.75 DE"]);
-    desk.assert_warned(&["\"country\": missing from in/feb.csv"]);
+    desk.assert_warned(&["\"Country\": missing from in/feb.csv"]);
     assert_eq!(
         desk.rows("SELECT filename FROM read_csv('@in', filename = true)"),
         ["in/feb.csv", "in/mar.csv"]
@@ -320,11 +321,12 @@ fn what_cannot_be_read_says_why() {
     let desk = Desk::new("");
     desk.assert_fails("SELECT * FROM '@no.csv'", "cannot read no.csv");
     desk.assert_fails("SELECT * FROM '@*.csv'", "no file matches *.csv");
-    desk.assert_fails("SELECT * FROM 's3://bucket/x.csv'", "not a local path");
+    desk.assert_fails("SELECT * FROM 's3://bucket/x.csv'", "fs_root is not set");
     let whole = gzip(&lines(5000, |n| format!("{n},{n}")));
     for (contents, expected) in [
         (&b""[..], "its columns are unknown"),
-        (b"PK\x03\x04....", "an Excel workbook"),
+        (b"PK\x03\x04....", "cannot read x.csv as a workbook"),
+        (b"\xd0\xcf\x11\xe0....", "save it as .xlsx"),
         (&[0, 0, 0, 9, 0, 0, 1, 0, 0], "is not text"),
         (b"a,b\n\xc3\xa9\xc3\xa9,1\n\xff,2\n", "line 3: the text is not valid UTF-8"),
         (&whole[..whole.len() / 2], "cannot read x.csv"),

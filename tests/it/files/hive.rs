@@ -121,6 +121,7 @@ fn an_external_table_finds_its_partitions_and_never_loses_its_files() {
     );
     desk.run("SET emulate=hive4; MSCK REPAIR TABLE e");
     desk.assert_warned(&["w/ds=never was left out"]);
+    desk.run("SET emulate=off");
     assert_eq!(desk.rows("SELECT * FROM e ORDER BY n"), WAREHOUSE_ROWS);
     let files = desk.files("w");
     desk.run("ALTER TABLE e DROP PARTITION (ds = '2025-03-01'); DROP TABLE e");

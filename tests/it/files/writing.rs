@@ -139,13 +139,13 @@ fn a_multi_insert_replaces_all_its_folders_or_none() {
 fn a_name_or_an_encoding_that_would_mislead_is_refused() {
     let desk = Desk::new(TABLE);
     desk.assert_fails("COPY t TO '@x.csv.bz2'", "compression");
-    desk.assert_fails("COPY t TO '@x.xlsx'", "does not write .xlsx");
+    desk.assert_fails("COPY t TO '@x.xls'", "does not write .xls");
     desk.assert_fails("COPY t TO '@x.csv' (null 'a,b')", "the option null cannot hold");
     desk.assert_fails("COPY t TO '@x/'", "is a folder");
-    let serde = "ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('serialization.encoding' = 'ISO-8859-1')";
+    let serde = "ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('serialization.encoding' = 'UTF-16LE')";
     desk.assert_fails(
         &format!("INSERT OVERWRITE DIRECTORY '@x' {serde} SELECT 'é'"),
-        "only as UTF-8",
+        "does not write text as UTF-16LE",
     );
     assert_eq!(desk.files(""), [""; 0]);
 }

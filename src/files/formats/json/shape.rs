@@ -70,13 +70,13 @@ impl ObjectShape {
         if let Some(&index) = self.by_spelling.get(key) {
             return &mut self.fields[index].1;
         }
-        let name = String::from_utf8_lossy(key).trim().to_lowercase();
-        let index = self.by_name.get(&name).copied().unwrap_or(self.fields.len());
+        let name = String::from_utf8_lossy(key).trim().to_owned();
+        let index = self.by_name.get(&name.to_lowercase()).copied().unwrap_or(self.fields.len());
         if index >= most_fields {
             return self.overflow.get_or_insert_default();
         }
         if index == self.fields.len() {
-            self.by_name.insert(name.clone(), index);
+            self.by_name.insert(name.to_lowercase(), index);
             self.fields.push((name, JsonShape::default()));
         }
         self.by_spelling.insert(key.into(), index);
@@ -207,7 +207,7 @@ impl JsonShape {
                 object
                     .into_fields()
                     .into_iter()
-                    .map(|(name, data_type)| StructField { name, data_type })
+                    .map(|(name, data_type)| StructField { name: name.to_lowercase(), data_type })
                     .collect(),
             ),
             _ => DataType::String,

@@ -4,6 +4,7 @@
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use parquet::basic::Compression;
 use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
@@ -14,7 +15,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::inflate::{InflatedPages, is_inflated_here};
 use super::vet;
 use crate::base::error::{Error, Result, error};
-use crate::files::binary::allowance::exceeds_memory;
+use crate::files::binary::allowance::{Allowance, exceeds_memory};
 use crate::files::binary::guard::damaged;
 use crate::files::input::FileReader;
 
@@ -36,9 +37,23 @@ pub fn from_parquet(error: ParquetError) -> Error {
 /// A file, as the crate reads pages from it.
 #[derive(Clone)]
 pub struct PageSource {
-    pub file: FileReader,
+    file: FileReader,
     /// The most that a page may hold when it is decompressed.
-    pub memory_bytes: usize,
+    memory_bytes: usize,
+    /// What the pages of repeated columns have taken since a batch began. One row may span any
+    /// number of them.
+    batch_allowance: Arc<Mutex<Allowance>>,
+}
+
+impl PageSource {
+    pub fn new(file: FileReader, memory_bytes: usize) -> Self {
+        let batch_allowance = Arc::new(Mutex::new(Allowance::new(memory_bytes)));
+        Self { file, memory_bytes, batch_allowance }
+    }
+
+    pub fn begin_batch(&self) {
+        *self.batch_allowance.lock() = Allowance::new(self.memory_bytes);
+    }
 }
 
 pub fn pages(file: &PageSource, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
@@ -53,9 +68,9 @@ pub fn pages(file: &PageSource, chunk: &ColumnChunkMetaData) -> Result<Box<dyn P
         SerializedPageReader::new(Arc::new(file.clone()), &chunk, 0, None).map_err(from_parquet)?;
     if is_inflated_here(codec) {
         let pages = InflatedPages { pages, codec, limit: file.memory_bytes };
-        return Ok(Box::new(vet::VettedPages::new(pages, &chunk)));
+        return Ok(Box::new(vet::VettedPages::new(pages, &chunk, &file.batch_allowance)));
     }
-    Ok(Box::new(vet::VettedPages::new(pages, &chunk)))
+    Ok(Box::new(vet::VettedPages::new(pages, &chunk, &file.batch_allowance)))
 }
 
 impl Length for PageSource {

@@ -22,6 +22,9 @@ use crate::files::content::{
 use crate::files::input::{FileReader, InputFile};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
+/// About how many values, at any depth, a batch may have.
+const MOST_BATCH_ENTRIES: usize = 1 << 20;
+
 #[derive(Debug)]
 struct ParquetFile {
     metadata: ParquetMetaData,
@@ -115,7 +118,7 @@ impl Content for ParquetFile {
         let group = self.metadata.row_groups().first()?;
         let chunk = group.column(leaf.index);
         chunk.dictionary_page_offset()?;
-        let file = PageSource { file: input.open().ok()?, memory_bytes: 2 << 20 };
+        let file = PageSource::new(input.open().ok()?, 2 << 20);
         let page =
             guarded(|| pages(&file, chunk)?.get_next_page().map_err(from_parquet)).ok()??;
         let Page::DictionaryPage { num_values, buf, .. } = page else { return None };
@@ -136,7 +139,7 @@ enum ColumnReader {
 impl ParquetFile {
     fn read(&self, index: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
         let group = self.metadata.row_group(index);
-        let file = PageSource { file: request.input.open()?, memory_bytes: request.memory_bytes };
+        let file = PageSource::new(request.input.open()?, request.memory_bytes);
         let name = request.input.name.clone();
         let in_file = move |error: Error| {
             error.context(format_args!("cannot read {name}, row group {index}"))
@@ -158,12 +161,19 @@ impl ParquetFile {
             guarded(|| nodes.iter().map(reader).collect()).map_err(&in_file)?;
         let types: Vec<_> = nodes.iter().map(|node| node.data_type.clone()).collect();
         let mut remaining = group.num_rows() as usize;
+
+        // Where rows have long lists, a batch has fewer of them.
+        let leaves = nodes.iter().flat_map(|node| node.leaves());
+        let entries = leaves.map(|leaf| group.column(leaf.index).num_values() as usize);
+        let entries_per_row = entries.fold(0, usize::saturating_add) / remaining.max(1);
+        let most_rows = (MOST_BATCH_ENTRIES / entries_per_row.max(1)).max(1);
         Ok(batches_from(move || {
             if remaining == 0 {
                 return Ok(None);
             }
-            let batch =
-                guarded(|| next_batch(&mut readers, remaining, &request)).map_err(&in_file)?;
+            file.begin_batch();
+            let batch = guarded(|| next_batch(&mut readers, remaining.min(most_rows), &request))
+                .map_err(&in_file)?;
             let first_row = next_row;
             remaining -= batch.rows;
             next_row += batch.rows as u64;

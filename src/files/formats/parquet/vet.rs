@@ -1,12 +1,16 @@
 //! Tests the claims of a Parquet file that the `parquet` crate acts on unchecked. A false one would
 //! overflow the stack or fail an allocation, and neither can be caught as a panic can.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use crate::base::error::{Result, bail};
+use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::damaged;
 use crate::files::binary::varint::{byte, signed, take, unsigned};
 use crate::files::limits::MAX_DEPTH;
@@ -138,15 +142,18 @@ pub struct VettedPages<P> {
     values: i64,
     /// How many of the two kinds of level the column has.
     levels: usize,
+    /// What the entries of a repeated column are charged to.
+    allowance: Option<Arc<Mutex<Allowance>>>,
 }
 
 impl<P> VettedPages<P> {
-    pub fn new(pages: P, chunk: &ColumnChunkMetaData) -> Self {
+    pub fn new(pages: P, chunk: &ColumnChunkMetaData, allowance: &Arc<Mutex<Allowance>>) -> Self {
         let greatest_levels =
             [chunk.column_descr().max_rep_level(), chunk.column_descr().max_def_level()];
         Self {
             pages,
             values: chunk.num_values(),
+            allowance: (chunk.column_descr().max_rep_level() > 0).then(|| allowance.clone()),
             levels: greatest_levels.iter().filter(|level| **level > 0).count(),
         }
     }
@@ -223,6 +230,13 @@ impl<P: PageReader> PageReader for VettedPages<P> {
         match self.pages.get_next_page()? {
             Some(page) if !self.is_possible(&page).unwrap_or(false) => {
                 Err(ParquetError::General("a page has an impossible number of values".into()))
+            }
+            Some(page) if let Some(allowance) = &self.allowance => {
+                /// Its two levels, and a value.
+                const ENTRY_BYTES: usize = 12;
+                let spent = allowance.lock().spend(page.num_values().into(), ENTRY_BYTES);
+                spent.map_err(|error| ParquetError::External(error.into()))?;
+                Ok(Some(page))
             }
             page => Ok(page),
         }

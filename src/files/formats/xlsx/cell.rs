@@ -84,10 +84,15 @@ impl Cell {
         }
     }
 
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// Any cell's value, spelt out.
     pub fn text(&self) -> String {
         match self {
             // With no exponent, as a sheet shows most numbers.
-            Self::Number(number) if (1e-7..1e21).contains(&number.abs()) => number.to_string(),
+            Self::Number(number) if (1e-38..1e38).contains(&number.abs()) => number.to_string(),
             _ => {
                 let (data_type, value) = self.typed();
                 scalar_text(&value, &data_type)

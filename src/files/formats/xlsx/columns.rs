@@ -1,6 +1,6 @@
 //! Gives a column of cells the one type that holds them all.
 //!
-//! Cells that are all text stay text, whatever they look like: the sheet's author chose that.
+//! Cells that are all text stay text, whatever they look like, unless another type is asked for.
 
 use super::cell::Cell;
 use crate::files::convert::unite;
@@ -8,8 +8,13 @@ use crate::files::options::ReadOptions;
 use crate::files::values::{DecimalMark, Evidence, MissingMarkers, Rules, Spelling, read_value};
 use crate::types::{Column, ColumnBuilder, DataType, Scalar};
 
-/// The type is `Null` if there is no value. An error such as `#DIV/0!` is NULL.
-pub fn typed_column(cells: &[Option<&Cell>], options: &ReadOptions) -> (DataType, Column) {
+/// The type is `Null` if there is no value. An error such as `#DIV/0!` is NULL. `wanted` is
+/// the type that the column will be read as, if that is known.
+pub fn typed_column(
+    cells: &[Option<&Cell>],
+    wanted: Option<&DataType>,
+    options: &ReadOptions,
+) -> (DataType, Column) {
     let is_null = |cell: &Cell| {
         matches!(cell, Cell::Error(_))
             || !options.nulls.is_empty() && options.nulls.contains(&cell.text().into_bytes())
@@ -19,7 +24,8 @@ pub fn typed_column(cells: &[Option<&Cell>], options: &ReadOptions) -> (DataType
         return (DataType::Null, Column::all_null(&DataType::Null, cells.len()));
     }
     let has_values = cells.iter().flatten().any(|cell| !matches!(cell, Cell::Text(_)));
-    if has_values && !options.all_text {
+    let wants_values = wanted.map(|wanted| !wanted.is_text());
+    if wants_values.unwrap_or(has_values) && !options.all_text {
         // Among values, blanks and words such as `NA` stand for none.
         let is_value = |cell: &&Cell| match cell {
             Cell::Text(text) => Rules::default()
@@ -61,13 +67,22 @@ fn of_one_kind(cells: &[Option<&Cell>]) -> Option<(DataType, Column)> {
 /// Values of which some are stored as text, as a number too long for a sheet or a date before 1900
 /// must be. They are read as they would be from CSV.
 fn by_spelling(cells: &[Option<&Cell>], given: &Spelling) -> Option<(DataType, Column)> {
-    let texts: Vec<_> =
-        cells.iter().map(|cell| cell.map(|cell| cell.text().trim().to_owned())).collect();
-    let evidence = Evidence::of(texts.iter().flatten().map(String::as_bytes));
-    let spelling = given.or(&evidence.spelling());
+    let typed_in = cells.iter().flatten().filter_map(|cell| cell.as_text());
+    let spelling = given.or(&Evidence::of(typed_in.map(|text| text.trim().as_bytes())).spelling());
+    let spell = |cell: &Cell| match cell {
+        Cell::Number(_) if spelling.mark == Some(DecimalMark::Comma) => {
+            cell.text().replace('.', ",")
+        }
+        _ => cell.text().trim().to_owned(),
+    };
+    let texts: Vec<_> = cells.iter().map(|cell| cell.map(spell)).collect();
+    let mut evidence = Evidence::default();
+    for text in texts.iter().flatten() {
+        evidence.observe(text.as_bytes(), &spelling.patterns, true);
+    }
+    let spelling = spelling.or(&evidence.spelling());
     let data_type = evidence.data_type(&spelling);
-    // A cell that is a number has been spelt with a point.
-    if data_type == DataType::String || spelling.mark == Some(DecimalMark::Comma) {
+    if matches!(data_type, DataType::String | DataType::Null) {
         return None;
     }
     let mut column = ColumnBuilder::new(&data_type);
@@ -76,4 +91,11 @@ fn by_spelling(cells: &[Option<&Cell>], given: &Spelling) -> Option<(DataType, C
         column.push(&value.unwrap_or(Ok(Scalar::Null)).ok()?);
     }
     Some((data_type, column.finish()))
+}
+
+/// Whether cells that are all text spell numbers or dates.
+pub fn are_values_as_text(cells: &[Option<&Cell>]) -> bool {
+    let texts: Option<Vec<_>> = cells.iter().flatten().map(|cell| cell.as_text()).collect();
+    let evidence = Evidence::of(texts.iter().flatten().map(|text| text.trim().as_bytes()));
+    !matches!(evidence.data_type(&evidence.spelling()), DataType::String | DataType::Null)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cell::Cell;
-use super::columns::typed_column;
+use super::columns::{are_values_as_text, typed_column};
 use super::layout::{fill_merged_rows, find_table};
 use super::sheet::{self, Sheet};
 use crate::base::error::Result;
@@ -12,7 +12,7 @@ use crate::files::binary::guard::guarded;
 use crate::files::binary::typed::converted_with_numbers;
 use crate::files::content::{Batches, Content, FilePiece, OpenedFile, Opening, ScanRequest};
 use crate::files::input::InputFile;
-use crate::files::names::{distinct_names, shown};
+use crate::files::names::{NameIndex, distinct_names, listed, match_by_position, shown};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
@@ -55,18 +55,25 @@ fn read_table(input: &InputFile, opening: Opening) -> Result<Option<OpenedFile>>
         name.clone_from(given);
     }
     let mut warnings = Vec::new();
+    if !sheet.later_sheets.is_empty() {
+        let name = shown(&sheet.name);
+        let others = listed(&sheet.later_sheets);
+        warnings.push(format!("the sheet {name} was read; the option sheet reads {others}"));
+    }
     if let Some(title) = &table.title {
         warnings.push(format!("the rows above the header were skipped, from {}", shown(title)));
     }
     let mut types = Vec::new();
     let mut columns = Vec::new();
-    for (&column, name) in table.columns.iter().zip(&names) {
+    let is_named = table.header.is_some() || !options.names.is_empty();
+    let wanted_types = wanted_types(&names, is_named, opening);
+    for ((&column, name), wanted) in table.columns.iter().zip(&names).zip(wanted_types) {
         options.limits.cancel.check()?;
         allowance.spend(row_numbers.len() as u64, size_of::<i128>())?;
         let cells = cells_of(&sheet, &row_numbers, column);
-        let (data_type, values) = typed_column(&cells, options);
+        let (data_type, values) = typed_column(&cells, wanted, options);
         let is_text_expected =
-            options.all_text || opening.target.is_some() || data_type != DataType::String;
+            options.all_text || wanted.is_some() || data_type != DataType::String;
         warnings.extend(
             remark(&cells, &row_numbers, is_text_expected)
                 .map(|remark| format!("column {name} {remark}")),
@@ -78,11 +85,29 @@ fn read_table(input: &InputFile, opening: Opening) -> Result<Option<OpenedFile>>
     let rows = Batch::new(columns, row_numbers.len());
     Ok(Some(OpenedFile {
         fields: names.into_iter().zip(types.clone()).collect(),
-        is_named: table.header.is_some() || !options.names.is_empty(),
+        is_named,
         spelling: Default::default(),
         warnings: warnings.iter().map(|warning| format!("{}: {warning}", input.name)).collect(),
         content: Arc::new(SheetTable { rows, types, row_numbers }),
     }))
+}
+
+/// For each column, the type that a table or the option `types` gives it.
+fn wanted_types<'a>(
+    names: &[String],
+    is_named: bool,
+    opening: Opening<'a>,
+) -> Vec<Option<&'a DataType>> {
+    let declared: Vec<_> = match opening.target {
+        Some(columns) => columns.iter().map(|column| (&column.name, &column.data_type)).collect(),
+        None => opening.options.types.iter().map(|(name, data_type)| (name, data_type)).collect(),
+    };
+    let positions = if opening.target.is_some() && (!is_named || opening.options.by_position) {
+        match_by_position(names.len(), declared.len())
+    } else {
+        NameIndex::of(declared.iter().map(|(name, _)| name)).find_all(names)
+    };
+    positions.into_iter().map(|position| Some(declared[position?].1)).collect()
 }
 
 fn cells_of<'a>(sheet: &'a Sheet, row_numbers: &[u32], column: u32) -> Vec<Option<&'a Cell>> {
@@ -99,7 +124,15 @@ fn remark(cells: &[Option<&Cell>], row_numbers: &[u32], is_text_expected: bool) 
     if let Some(error) = first(|cell| matches!(cell, Cell::Error(_))) {
         return Some(format!("has errors, which were read as NULL: {error}"));
     }
-    let value = first(|cell| !matches!(cell, Cell::Text(_))).filter(|_| !is_text_expected)?;
+    if is_text_expected {
+        return None;
+    }
+    if are_values_as_text(cells) {
+        return Some(
+            "is STRING, because its cells are text; the option types reads them as values".into(),
+        );
+    }
+    let value = first(|cell| cell.as_text().is_none())?;
     let text = first(|cell| matches!(cell, Cell::Text(_)))?;
     Some(format!("is STRING, because {text} although {value}"))
 }

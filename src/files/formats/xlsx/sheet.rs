@@ -22,6 +22,9 @@ type Workbook = Xlsx<BufReader<FileReader>>;
 /// Rows and columns count from 0.
 #[derive(Default)]
 pub struct Sheet {
+    pub name: String,
+    /// The visible ones after it, unless it was asked for by name.
+    pub later_sheets: Vec<String>,
     /// Only those with a cell.
     pub rows: BTreeMap<u32, Row>,
     pub merges: Vec<Dimensions>,
@@ -45,10 +48,11 @@ pub fn read(input: &InputFile, options: &ReadOptions, allowance: &mut Allowance)
 
     check_archive(input, &options.limits)?;
     let mut workbook = Xlsx::new(BufReader::new(input.open()?)).map_err(damaged)?;
-    for name in candidates(&workbook, options.sheet.as_deref())? {
-        let sheet = read_cells(&mut workbook, &name, &area, &options.limits, allowance)?;
+    let names = candidates(&workbook, options.sheet.as_deref())?;
+    for (index, name) in names.iter().enumerate() {
+        let sheet = read_cells(&mut workbook, name, &area, &options.limits, allowance)?;
         if !sheet.rows.is_empty() {
-            return Ok(sheet);
+            return Ok(Sheet { later_sheets: names[index + 1..].into(), ..sheet });
         }
     }
     Ok(Sheet::default())
@@ -146,7 +150,7 @@ fn read_cells(
             rows.entry(row).or_default().insert(column, cell);
         }
     }
-    Ok(Sheet { rows, merges })
+    Ok(Sheet { name: name.into(), later_sheets: Vec::new(), rows, merges })
 }
 
 /// `B3:F200`. Either end may lack its row or its column, and the second may be left out.
