@@ -268,6 +268,15 @@ def test_a_workbook_from_openpyxl(program, first_year):
     assert_same(program.load("x.xlsx", rows[0]), rows)
 
 
+def test_a_formula_that_was_never_computed_is_refused(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["id", "twice"])
+    workbook.active.append([1, "=A2*2"])
+    workbook.save(tmp_path / "x.xlsx")
+    with pytest.raises(AssertionError, match="row 2 has a formula whose result was never saved"):
+        Skep(tmp_path, "UTC").read("x.xlsx")
+
+
 def test_a_workbook_to_openpyxl(program):
     rows = [row for row in sheet_rows() if row["word"] != "_x0041_"]
     program.write(rows, "COPY t TO 'x.xlsx' (sheet 'Rows')")

@@ -4,7 +4,7 @@
 //! by 1582-10-15. Files count days from 1970, so one count is a different date in each. To *rebase*
 //! a count is to keep the date that it names.
 
-use crate::types::parse::{NANOS_PER_DAY, civil_from_days, days_from_civil};
+use crate::types::parse::{DATE_RANGE, NANOS_PER_DAY, civil_from_days, days_from_civil};
 
 /// 1582-10-15, from which the calendars agree.
 const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -29,8 +29,9 @@ impl Calendar {
     /// A day that a file in this calendar holds, as skep counts it. A leap day that only the Julian
     /// calendar has becomes the first of March, as in Spark.
     pub fn read_day(self, stored: i64) -> i64 {
-        // A count so far back is no DATE, and is left for the check of the range to refuse.
-        if self == Self::Proleptic || !(i32::MIN.into()..FIRST_GREGORIAN_DAY).contains(&stored) {
+        // A count from further back is no DATE, and is left for the check of the range to refuse.
+        let julian_days = DATE_RANGE.start() - DAYS_IN_FOUR_YEARS..FIRST_GREGORIAN_DAY;
+        if self == Self::Proleptic || !julian_days.contains(&stored) {
             return stored;
         }
         let days = stored - JULIAN_MARCH_OF_YEAR_0;
@@ -88,6 +89,7 @@ mod tests {
         // The day before the first Gregorian one, and Java's count for the first day of the era.
         assert_eq!(hybrid.read_day(FIRST_GREGORIAN_DAY - 1), days_from_civil(1582, 10, 4));
         assert_eq!(hybrid.read_day(-719_164), days_from_civil(1, 1, 1));
+        assert_eq!(hybrid.read_day(i32::MIN.into()), i32::MIN.into());
         let leap_day = hybrid.stored_day(days_from_civil(1000, 2, 28)) + 1;
         assert_eq!(hybrid.read_day(leap_day), days_from_civil(1000, 3, 1));
         for day in days_from_civil(0, 1, 1)..days_from_civil(1600, 1, 1) {

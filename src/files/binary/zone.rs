@@ -9,7 +9,7 @@ use chrono_tz::{OffsetComponents, Tz, TzOffset};
 use crate::base::error::{Result, error};
 use crate::files::names::shown;
 use crate::types::parse::{
-    NANOS_PER_SECOND, SECONDS_PER_DAY, civil_from_days, days_from_civil, parse_offset,
+    DATE_RANGE, NANOS_PER_SECOND, SECONDS_PER_DAY, civil_from_days, days_from_civil, parse_offset,
 };
 
 /// 1900-01-01 in UTC, before which `java.util.TimeZone` knows nothing of a zone's history.
@@ -122,9 +122,9 @@ fn standard_offset(zone: Tz) -> i64 {
 }
 
 fn listed_offset(zone: Tz, instant: i64) -> TzOffset {
-    // No TIMESTAMP is further from 1970 than this.
-    const FURTHEST: i64 = 1 << 38;
-    let instant = instant.clamp(-FURTHEST, FURTHEST);
+    // An instant beyond these is no TIMESTAMP, whatever its offset.
+    let instant =
+        instant.clamp(DATE_RANGE.start() * SECONDS_PER_DAY, DATE_RANGE.end() * SECONDS_PER_DAY);
     let (year, ..) = civil_from_days(instant.div_euclid(SECONDS_PER_DAY));
     let mut listed = instant;
     if year > LAST_LISTED_YEAR {

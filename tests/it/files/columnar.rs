@@ -6,7 +6,13 @@ use arrow_array::builder::{Int32Builder, ListBuilder, MapBuilder, StringBuilder}
 use arrow_array::*;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
+use parquet::data_type::Int32Type;
+use parquet::file::metadata::{
+    ColumnChunkMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter,
+};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use super::Desk;
 
@@ -344,4 +350,57 @@ fn reading_a_file_leaves_the_programs_panic_hook_in_place() {
         ["7"]
     );
     assert!(std::ptr::addr_eq(&raw const *std::panic::take_hook(), address));
+}
+
+/// The file with another footer, as `change` makes it of each column chunk.
+fn with_chunks_changed(
+    file: &[u8],
+    change: impl Fn(ColumnChunkMetaDataBuilder) -> ColumnChunkMetaDataBuilder,
+) -> Vec<u8> {
+    let metadata =
+        ParquetMetaDataReader::new().parse_and_finish(&bytes::Bytes::from(file.to_vec()));
+    let mut builder = metadata.unwrap().into_builder();
+    let mut groups = builder.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        *chunk = change(chunk.clone().into_builder()).build().unwrap();
+    }
+    let mut changed = file.to_vec();
+    ParquetMetaDataWriter::new(&mut changed, &builder.set_row_groups(groups).build())
+        .finish()
+        .unwrap();
+    changed
+}
+
+#[test]
+fn a_dictionary_offset_of_zero_means_none() {
+    let desk = Desk::new("");
+    let file = parquet(&sample(10), WriterProperties::builder().set_dictionary_enabled(false));
+    desk.write("x", &file);
+    let rows = desk.rows("SELECT * FROM '@x'");
+    desk.write("x", with_chunks_changed(&file, |chunk| chunk.set_dictionary_page_offset(Some(0))));
+    assert_eq!(desk.rows("SELECT * FROM '@x'"), rows);
+}
+
+#[test]
+fn a_repeated_field_needs_no_annotation_nor_the_footer_a_total() {
+    let schema = parse_message_type("message m { repeated int32 n; }").unwrap();
+    let mut writer =
+        SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let levels = [[1, 1, 0, 1], [0, 1, 0, 0]];
+    column
+        .typed::<Int32Type>()
+        .write_batch(&[7, 8, 9], Some(&levels[0]), Some(&levels[1]))
+        .unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    let mut file = writer.into_inner().unwrap();
+    // In the footer, the total of three rows is followed by a list of one row group.
+    let total = file.windows(4).position(|bytes| bytes == b"\x16\x06\x19\x1c").unwrap();
+    file[total + 1] = 0;
+
+    let desk = Desk::new("");
+    desk.write("x", file);
+    assert_eq!(desk.rows("SELECT n FROM '@x'"), ["[7,8]", "[]", "[9]"]);
 }

@@ -57,6 +57,9 @@ impl PageSource {
 }
 
 pub fn pages(file: &PageSource, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
+    if chunk.data_page_offset() < 0 || chunk.compressed_size() < 0 {
+        return Err(damaged("a column's offset or size is negative"));
+    }
     // Some writers give zero for the offset of a dictionary that is absent, or that is at the
     // offset of the data.
     let offset = chunk.dictionary_page_offset().filter(|&offset| offset > 0);

@@ -132,15 +132,23 @@ fn read_cells(
     });
     let mut rows = BTreeMap::<_, Row>::new();
     let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
-    while let Some(stored) = cells.next_cell().map_err(damaged)? {
+    while let Some(stored) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         limits.cancel.check()?;
-        let (row, column) = stored.get_position();
+        let (row, column) = stored.pos;
         if !area.rows.contains(&row) || !area.columns.contains(&column) {
             continue;
         }
+        if stored.formula.is_some() && stored.value == DataRef::Empty {
+            let error = error!(
+                Data,
+                "row {} has a formula whose result was never saved",
+                u64::from(row) + 1
+            );
+            return Err(error.with_hint("open the workbook in a spreadsheet program and save it, or leave the formulas out with the option range"));
+        }
         // `#N/A` is no value, but its row is still a row.
-        let is_missing = matches!(stored.get_value(), DataRef::Error(_));
-        let cell = Cell::of(stored.get_value(), is_from_1904);
+        let is_missing = matches!(stored.value, DataRef::Error(_));
+        let cell = Cell::of(&stored.value, is_from_1904);
         if (cell.is_some() || is_missing) && !rows.contains_key(&row) {
             allowance.spend(1, ROW_BYTES)?;
             rows.insert(row, Row::new());
