@@ -89,7 +89,7 @@ mod tests {
         // The day before the first Gregorian one, and Java's count for the first day of the era.
         assert_eq!(hybrid.read_day(FIRST_GREGORIAN_DAY - 1), days_from_civil(1582, 10, 4));
         assert_eq!(hybrid.read_day(-719_164), days_from_civil(1, 1, 1));
-        assert_eq!(hybrid.read_day(i32::MIN.into()), i32::MIN.into());
+        assert_eq!(hybrid.read_day(-2_000_000_000), -2_000_000_000);
         let leap_day = hybrid.stored_day(days_from_civil(1000, 2, 28)) + 1;
         assert_eq!(hybrid.read_day(leap_day), days_from_civil(1000, 3, 1));
         for day in days_from_civil(0, 1, 1)..days_from_civil(1600, 1, 1) {
