@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::errors::{At, counted};
+use super::files::Files;
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
@@ -28,6 +29,9 @@ use crate::types::{DataType, StructField};
 /// The property with which Hive 4 marks a table that is kept as an external one, although it was
 /// not declared so.
 pub const TRANSLATED_TO_EXTERNAL: &str = "TRANSLATED_TO_EXTERNAL";
+
+/// The property that lets Hive delete an external table's files.
+pub const PURGE: &str = "external.table.purge";
 
 impl Binder<'_> {
     /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not
@@ -107,6 +111,7 @@ impl Binder<'_> {
         move_to_partition(&mut table, &create.partition_names).at(position)?;
         self.table_clauses(&mut table, create)?;
         self.as_defined_by_hive(&mut table, create);
+        self.check_format(&table).at(position)?;
 
         let table = Arc::new(table);
         let (Some(rows), Some(query)) = (rows, &create.query) else { return Ok((table, None)) };
@@ -141,7 +146,9 @@ impl Binder<'_> {
         // On a cluster every table is a folder, which other programs may fill or read.
         let is_imitated = self.dialect.table_files == TableFiles::Imitated;
         let is_plain = !create.temporary && !create.properties.contains_key("transactional");
-        if create.external || (has_cluster && is_imitated && is_plain) {
+        let can_be_made = |files: &dyn Files| files.has_parent(&location.text);
+        let has_place = has_cluster || self.context.files.is_some_and(can_be_made);
+        if create.external || (has_place && is_imitated && is_plain) {
             return self.external(location);
         }
         // Hive would make the files that are there the table's rows.
@@ -202,6 +209,11 @@ impl Binder<'_> {
         }
         if table.is_external() && !create.external {
             table.properties.insert(TRANSLATED_TO_EXTERNAL.into(), "TRUE".into());
+            // Where there were no files before, those that DROP finds have come with the table.
+            let folder = create.location.as_ref().zip(self.context.files);
+            if folder.is_some_and(|(location, files)| !files.holds_data(&location.text)) {
+                table.properties.insert(PURGE.into(), "TRUE".into());
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::dialect::OnLoss;
+use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::Result;
 use crate::catalog::{Partition, Table, TableColumn};
 use crate::files::{FileSet, FileTarget, Paths};
@@ -38,6 +38,9 @@ pub trait Files {
     /// Whether a location is a folder that can be reached, with data files in it.
     fn holds_data(&self, location: &str) -> bool;
 
+    /// Whether a location can be reached, and the folder above it exists.
+    fn has_parent(&self, location: &str) -> bool;
+
     /// The table, with the Avro schema that it names by a URL among its properties.
     fn with_schema<'t>(&self, table: &'t Table) -> Result<Cow<'t, Table>>;
 }
@@ -66,6 +69,6 @@ pub enum FileRequest<'a> {
     External {
         table: &'a Table,
         partitions: &'a [Arc<Partition>],
-        on_loss: OnLoss,
+        dialect: Dialect,
     },
 }

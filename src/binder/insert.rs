@@ -260,6 +260,7 @@ impl Binder<'_> {
             }
             InsertDestination::Table { name, overwrite, partition, if_not_exists, columns } => {
                 let table = self.writable_table(name)?;
+                self.check_writable_format(&table).at(name.position)?;
                 if *if_not_exists && partition.is_empty() {
                     return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test")
                         .at(name.position));

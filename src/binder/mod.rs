@@ -73,7 +73,7 @@ mod view_text;
 mod volatile;
 mod window;
 
-pub use create::TRANSLATED_TO_EXTERNAL;
+pub use create::{PURGE, TRANSLATED_TO_EXTERNAL};
 pub use declarations::Declarations;
 pub use files::{FileRequest, Files};
 pub use materialized::Materialization;

@@ -7,7 +7,7 @@ use super::scope::{is_pattern, no_column};
 use super::state::Binder;
 use crate::base::dialect::{Feature, Quotes};
 use crate::base::error::{Position, Result, error};
-use crate::expr::{Expr, coercion};
+use crate::expr::{Expr, JavaRegex, coercion};
 use crate::sql::{
     Expression, ExpressionKind, FunctionCall, Name, Query, Replacement, Select, SelectItem, limits,
 };
@@ -133,24 +133,13 @@ impl Binder<'_> {
         if self.dialect.quotes != Quotes::Pattern || !is_pattern(pattern) {
             return Ok(false);
         }
-        // Hive's idiom for "all columns but a and b" is `(a|b)?+.+`. The regex crate has no
-        // possessive `?+`, and would silently read it otherwise, so the idiom is matched by hand.
-        let (source, is_exclusion) =
-            pattern.strip_suffix("?+.+").map_or((&**pattern, false), |names| (names, true));
-        let prefix = regex::Regex::new(&format!("(?i)^(?:{source})"));
-        let whole = regex::Regex::new(&format!("(?i)^(?:{source})$"));
-        let (Ok(prefix), Ok(whole)) = (prefix, whole) else {
-            return Err(error!(Invalid, "{pattern} is not a valid regular expression").at(position));
-        };
-        let mut columns = self.star(&qualifier, position)?;
-        columns.retain(|column| {
-            if is_exclusion {
-                // The `.+` needs at least one character after whatever the names have matched.
-                prefix.find(&column.name).is_none_or(|found| found.end() < column.name.len())
-            } else {
-                whole.is_match(&column.name)
+        let regex = JavaRegex::whole(&format!("(?i){pattern}")).at(position)?;
+        let mut columns = Vec::new();
+        for column in self.star(&qualifier, position)? {
+            if regex.is_match(&column.name).at(position)? {
+                columns.push(column);
             }
-        });
+        }
         if columns.is_empty() {
             return Err(error!(NotFound, "no column matches {pattern}").at(position));
         }

@@ -4,12 +4,16 @@
 use super::errors::At;
 use super::state::Binder;
 use crate::base::dialect::values::Comparisons;
-use crate::base::dialect::{Feature, Risk};
+use crate::base::dialect::{Feature, Refusals, Risk};
 use crate::base::error::{Position, Result};
+use crate::catalog::Table;
 use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{JoinKind, Operator, Plan};
 use crate::sql::Comparison;
-use crate::types::DataType;
+use crate::types::{DataType, Scalar};
+
+/// The class of that name in Hive's `contrib` package can write rows too, and needs no pattern then.
+const REGEX_SERDE: &str = "org.apache.hadoop.hive.serde2.RegexSerDe";
 
 impl Binder<'_> {
     /// Fails if the dialect refuses `feature`.
@@ -56,9 +60,46 @@ impl Binder<'_> {
         Ok(())
     }
 
+    /// Checks the target of a `LOAD DATA`, which has a value or none for each partition column.
+    pub fn check_load(&self, table: &Table, partition: &[Option<Scalar>]) -> Result<()> {
+        if partition.iter().any(Option::is_none) {
+            self.allow(Feature::SinceHive4("LOAD DATA without a value for each partition column"))?;
+        }
+        if table.layout.bucketing.is_some() {
+            self.allow(Feature::Risky(Risk::LoadIntoBuckets))?;
+        }
+        Ok(())
+    }
+
+    /// Checks what a new table says of its format.
+    pub(super) fn check_format(&self, table: &Table) -> Result<()> {
+        let format = &table.file_format;
+        let is_bucketed_orc =
+            table.layout.bucketing.is_some() && format.stored_as.as_deref() == Some("orc");
+        if table.is_transactional() && !is_bucketed_orc {
+            self.allow(Feature::SinceHive4("a transactional table that is not bucketed ORC"))?;
+        }
+        let has_pattern =
+            [&format.properties, &table.properties].iter().any(|it| it.contains_key("input.regex"));
+        if format.serde.as_deref() == Some(REGEX_SERDE) && !has_pattern {
+            self.allow(Feature::Extension("a RegexSerDe without input.regex"))?;
+        }
+        Ok(())
+    }
+
+    /// Checks that Hive could write the rows of an INSERT in the table's format.
+    pub(super) fn check_writable_format(&self, table: &Table) -> Result<()> {
+        if table.file_format.serde.as_deref() == Some(REGEX_SERDE) {
+            self.allow(Feature::Extension("an INSERT into a table with the RegexSerDe"))?;
+        }
+        Ok(())
+    }
+
     /// Notes the partition columns of a table that is read at `position`.
     pub(super) fn expect_partition_filter(&mut self, keys: &[Field], position: Position) {
-        if !keys.is_empty() && self.guards_against(Risk::NoPartitionFilter) {
+        // This check is on a whole statement, so it holds for the tables within a view too.
+        let refusals = Refusals::of(&self.context.call.settings);
+        if !keys.is_empty() && refusals.refuses(Feature::Risky(Risk::NoPartitionFilter)) {
             self.unfiltered_tables.push((keys.iter().map(|key| key.id).collect(), position));
         }
     }
@@ -102,7 +143,21 @@ fn filtered_columns(plan: &Plan) -> ColumnSet {
     for node in plan.nodes() {
         match &node.operator {
             Operator::Filter(condition) => filtered.extend(condition.columns()),
-            Operator::Join(join) => filtered.extend(join.condition.iter().flat_map(Expr::columns)),
+            Operator::Join(join) => {
+                // The condition of an outer join removes no rows from a side that is kept whole.
+                let mut columns: ColumnSet =
+                    join.condition.iter().flat_map(Expr::columns).collect();
+                let kept_whole = match join.kind {
+                    JoinKind::Left => &node.inputs[..1],
+                    JoinKind::Right => &node.inputs[1..],
+                    JoinKind::Full => &node.inputs[..],
+                    _ => &[],
+                };
+                for side in kept_whole {
+                    columns = &columns - &side.columns();
+                }
+                filtered.extend(columns);
+            }
             Operator::Project(project) => {
                 origins.extend(project.computed().map(|(field, value)| (field, value.columns())));
             }

@@ -11,7 +11,7 @@ use crate::base::dialect::{BucketingVersion, TableFiles};
 use crate::base::error::{Position, Result, bail};
 use crate::catalog::{Partition, Table, default_partition_name};
 use crate::expr::{Expr, Field, Op, coercion};
-use crate::files::{FileTarget, TextRows, table_folder};
+use crate::files::{FileTarget, TextRows, name_before_load, table_folder};
 use crate::plan::{Limit, Operator, PartitionValue, Plan, SortKey, Write, WriteRoute};
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, SortOrder};
@@ -28,10 +28,13 @@ impl Binder<'_> {
     ) -> Result<(BoundQuery, Field)> {
         let files = self.files(position)?;
         let partitions = &self.context.snapshot.partitions(table)?;
-        let on_loss = self.dialect.on_loss;
-        let mut set = files.open(FileRequest::External { table, partitions, on_loss })?;
+        let dialect = self.dialect;
+        let mut set = files.open(FileRequest::External { table, partitions, dialect })?;
         let location = set.to_string();
-        set.add_file_names(FILE_NAME, |file| files.paths().name_of(file, &location));
+        set.add_file_names(FILE_NAME, |file| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            files.paths().name_of(&file.with_file_name(name_before_load(&name)), &location)
+        });
         let mut rows = scan_files(set);
         if let Operator::FileScan(scan) = &mut rows.plan.operator {
             scan.table = Some(table.clone());

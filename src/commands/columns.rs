@@ -26,6 +26,9 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
         }
         AlterAction::ReplaceColumns(definitions, _) => replace(binder, table, definitions)?,
         AlterAction::ChangeColumn { old, new, place, .. } => {
+            if table.partition_columns.iter().any(|column| column.name == old.text) {
+                binder.allow(Feature::Extension("CHANGE of a partition column"))?;
+            }
             let column = find(table, old)?;
             let changed = binder.column(new, column.id)?;
             // As in Hive, what the statement does not mention stays.

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::base::dialect::TableFiles;
+use crate::base::dialect::{Feature, TableFiles};
 use crate::base::error::{Result, error};
-use crate::binder::TRANSLATED_TO_EXTERNAL;
+use crate::binder::{PURGE, TRANSLATED_TO_EXTERNAL};
 use crate::catalog::{Change, Partition, Table};
 use crate::files::{self, LoadedFiles, Placement};
 use crate::sql::{DataStatement, FilePath, FileSystem, ObjectName, PartitionSpec};
@@ -14,8 +14,12 @@ use crate::transaction::{Attempt, Intent};
 use crate::types::Scalar;
 use crate::{exec, views};
 
+const OTHER_FORMAT: Feature =
+    Feature::Extension("LOAD DATA of files in another format than the table's");
+
 /// Runs a `LOAD DATA` by copying files, if it is into one partition of an external table and the
-/// files have that table's format. Returns whether it has.
+/// files have that table's format. Returns whether it has. Any load that the imitated engine would
+/// refuse is refused here.
 pub fn load_by_copying(
     context: &StatementContext,
     attempt: &Attempt,
@@ -25,17 +29,27 @@ pub fn load_by_copying(
         return Ok(false);
     };
     let table = context.table(attempt.snapshot(), table)?;
-    let values =
-        context.bind(attempt.snapshot(), |binder| binder.partition_values(&table, partition))?;
-    let Some(key) = values.into_iter().collect::<Option<Vec<_>>>().filter(|_| table.is_external())
-    else {
+    let values = context.bind(attempt.snapshot(), |binder| {
+        let values = binder.partition_values(&table, partition)?;
+        binder.check_load(&table, &values)?;
+        Ok(values)
+    })?;
+    let refusals = context.dialect().refusals;
+    let key = values.into_iter().collect::<Option<Vec<_>>>();
+    let Some(key) = key.filter(|_| table.is_external() || refusals.refuses(OTHER_FORMAT)) else {
         return Ok(false);
     };
     table.file_format.require_known()?;
     let paths = context.paths()?;
     let source =
         paths.resolve(&path.text, *file_system).map_err(|error| error.at(path.position))?;
-    let Some(loaded) = LoadedFiles::find(&source, &table)? else { return Ok(false) };
+    let Some(loaded) = LoadedFiles::find(&source, &table)? else {
+        refusals.check(OTHER_FORMAT).map_err(|error| error.at(path.position))?;
+        return Ok(false);
+    };
+    if !table.is_external() {
+        return Ok(false);
+    }
 
     attempt.require_autocommit(&table)?;
     exec::check_partition_key(&table, &key)?;
@@ -56,12 +70,12 @@ pub fn owns_files(table: &Table) -> bool {
         table.properties.get(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
     };
     let is_managed = is_set_to("EXTERNAL", "false") || is_set_to(TRANSLATED_TO_EXTERNAL, "true");
-    table.is_external() && (is_managed || is_set_to("external.table.purge", "true"))
+    table.is_external() && (is_managed || is_set_to(PURGE, "true"))
 }
 
 /// Does for DROP what can safely be done of Hive's deleting the files of a table, or of its
 /// partition `key`. Only a table that was never declared EXTERNAL loses them, and only its data
-/// files below `fs_root`.
+/// files, which must be below `fs_root` or in a folder that had none before the table.
 pub fn purge(
     context: &StatementContext,
     attempt: &Attempt,
@@ -81,8 +95,10 @@ pub fn purge(
     for partition in partitions {
         let Ok(folder) = files::partition_folder(table, &partition, &paths) else { continue };
         let is_below_root = paths.root().is_some_and(|root| folder.starts_with(root));
+        let is_in_new_folder = table.properties.contains_key(PURGE) && partition.location.is_none();
+        let may_delete = is_own && (is_below_root || is_in_new_folder);
         let is_kept = files::holds_data(&folder)
-            && !(is_own && is_below_root && empty(context, attempt, table, &partition).is_ok());
+            && !(may_delete && empty(context, attempt, table, &partition).is_ok());
         if is_kept {
             context.warn(format!(
                 "the files in {} were left, though Hive would delete them",

@@ -60,5 +60,5 @@ pub use tally::FaultTally;
 pub use text_rows::TextRows;
 pub use write::{
     Deletable, ExportFiles, ExportTimestamps, FileLayout, FileTarget, LoadedFiles, Placement,
-    Replace, StagedFolder, Unpublished, spark_type,
+    Replace, StagedFolder, Unpublished, name_before_load, spark_type,
 };

@@ -1,7 +1,7 @@
 //! Answers the binder's questions about files from the local file system.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
@@ -47,9 +47,9 @@ impl Files for LocalFiles {
                 let table = &with_avro_schema(table, &self.paths)?;
                 FileSet::open_for_load(&pattern.to_string_lossy(), table, columns, on_loss)
             }
-            FileRequest::External { table, partitions, on_loss } => {
+            FileRequest::External { table, partitions, dialect } => {
                 let table = &with_avro_schema(table, &self.paths)?;
-                FileSet::open_external(table, partitions, &self.paths, on_loss)
+                FileSet::open_external(table, partitions, &self.paths, dialect)
             }
         }
     }
@@ -78,6 +78,11 @@ impl Files for LocalFiles {
         self.paths
             .resolve(location, FileSystem::Cluster)
             .is_ok_and(|folder| files::holds_data(&folder))
+    }
+
+    fn has_parent(&self, location: &str) -> bool {
+        let folder = self.paths.resolve(location, FileSystem::Cluster);
+        folder.is_ok_and(|folder| folder.parent().is_some_and(Path::is_dir))
     }
 
     fn with_schema<'t>(&self, table: &'t Table) -> Result<Cow<'t, Table>> {

@@ -4,8 +4,8 @@
 
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::{
-    MAPRED_MODE, RESERVE_KEYWORDS, STRICT_CARTESIAN_PRODUCT, STRICT_LARGE_QUERY, STRICT_ORDER_BY,
-    STRICT_PARTITION_FILTER, STRICT_TYPE_SAFETY,
+    MAPRED_MODE, RESERVE_KEYWORDS, STRICT_BUCKETING, STRICT_CARTESIAN_PRODUCT, STRICT_LARGE_QUERY,
+    STRICT_ORDER_BY, STRICT_PARTITION_FILTER, STRICT_TYPE_SAFETY,
 };
 use crate::base::settings::{Emulation, SettingKey, Settings};
 
@@ -29,14 +29,16 @@ pub enum Risk {
     OrderWithoutLimit,
     NoPartitionFilter,
     InexactComparison,
+    LoadIntoBuckets,
 }
 
 impl Risk {
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 5] = [
         Self::CartesianProduct,
         Self::OrderWithoutLimit,
         Self::NoPartitionFilter,
         Self::InexactComparison,
+        Self::LoadIntoBuckets,
     ];
 
     fn description(self) -> &'static str {
@@ -45,6 +47,7 @@ impl Risk {
             Self::OrderWithoutLimit => "ORDER BY without LIMIT",
             Self::NoPartitionFilter => "a partitioned table without a filter on its partitions",
             Self::InexactComparison => "a comparison of a BIGINT with a STRING or a DOUBLE",
+            Self::LoadIntoBuckets => "LOAD DATA into a bucketed table",
         }
     }
 
@@ -53,6 +56,7 @@ impl Risk {
         match self {
             Self::CartesianProduct => STRICT_CARTESIAN_PRODUCT,
             Self::InexactComparison => STRICT_TYPE_SAFETY,
+            Self::LoadIntoBuckets => STRICT_BUCKETING,
             _ if engine == Emulation::Hive2 => STRICT_LARGE_QUERY,
             Self::OrderWithoutLimit => STRICT_ORDER_BY,
             Self::NoPartitionFilter => STRICT_PARTITION_FILTER,
@@ -92,6 +96,8 @@ impl Refusals {
             Feature::Extension(_) => self.engine != Emulation::Off,
             Feature::SinceHive4(_) => self.engine == Emulation::Hive2,
             Feature::KeywordAsName(_) => self.reserves_keywords,
+            // Hive 4 sorts the rows into their buckets instead.
+            Feature::Risky(Risk::LoadIntoBuckets) if self.engine == Emulation::Hive4 => false,
             Feature::Risky(risk) => self.risks[risk as usize],
         }
     }

@@ -65,6 +65,9 @@ keys! {
     NULLS_LAST: bool = true;
         "hive.default.nulls.last",
         "Sort NULL as the greatest value";
+    REQUIRE_PARTITIONS: bool = false;
+        "hive.error.on.empty.partition",
+        "Fail an insert into dynamic partitions that has no rows";
     DEFAULT_PARTITION_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
         "hive.exec.default.partition.name",
         "The name of the partition for NULL and empty values";
@@ -143,6 +146,9 @@ keys! {
     SKEW_JOIN_KEY_ROWS: i64 = 100_000;
         "hive.skewjoin.key",
         "The rows that make a key hot";
+    STRICT_BUCKETING: bool = true;
+        "hive.strict.checks.bucketing",
+        "Under hive2, refuse LOAD DATA into a bucketed table";
     STRICT_CARTESIAN_PRODUCT: bool = false;
         "hive.strict.checks.cartesian.product",
         "Under emulate, refuse a join without an equality";

@@ -97,7 +97,7 @@ fn store(write: &Write, input: WriteInput, context: &OperatorContext) -> Result<
         _ => arrange::sort_and_store(&input, &targets, context)?,
     };
 
-    record_changes(write, targets.into_found(), runs, context)
+    record_changes(write, targets.into_found()?, runs, context)
 }
 
 /// Gives each partition its new run, if it has one. `runs` is keyed by the partitions' numbers.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::input::check_partition_key;
 use crate::base::error::{Result, error};
-use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS};
+use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, REQUIRE_PARTITIONS};
 use crate::catalog::{Layout, PartitionWrite, as_partition_value};
 use crate::exec::OperatorContext;
 use crate::plan::{PartitionValue, Write};
@@ -41,7 +41,6 @@ pub struct TargetPartition {
 
 impl<'a> TargetPartitions<'a> {
     pub fn new(write: &'a Write, context: &'a OperatorContext) -> Result<Self> {
-        let is_dynamic = |value: &PartitionValue| matches!(value, PartitionValue::Dynamic(_));
         let settings = context.settings();
         // A materialized view has no way to name static partitions.
         if write.partition.iter().any(is_dynamic) && write.table.materialized().is_none() {
@@ -61,8 +60,16 @@ impl<'a> TargetPartitions<'a> {
         Ok(Self { write, found: Mutex::default(), context })
     }
 
-    pub fn into_found(self) -> FoundPartitions {
-        self.found.into_inner()
+    pub fn into_found(self) -> Result<FoundPartitions> {
+        let found = self.found.into_inner();
+        let needs_rows = self.context.settings().value(REQUIRE_PARTITIONS)
+            && self.write.partition.iter().any(is_dynamic)
+            && self.write.table.materialized().is_none();
+        if needs_rows && found.partitions.is_empty() {
+            let error = error!(Data, "there are no rows for {}", self.write.table.name);
+            return Err(error.with_hint(format!("SET {REQUIRE_PARTITIONS}=false allows that")));
+        }
+        Ok(found)
     }
 
     pub fn layout(&self, number: usize) -> Layout {
@@ -135,6 +142,10 @@ impl<'a> TargetPartitions<'a> {
         let filled = existing.as_ref().filter(|partition| !partition.runs.is_empty());
         Ok(filled.map_or(&table.layout, |partition| &partition.layout).clone())
     }
+}
+
+fn is_dynamic(value: &PartitionValue) -> bool {
+    matches!(value, PartitionValue::Dynamic(_))
 }
 
 /// The partitions that one thread has met, so that it seldom has to ask the others.

@@ -6,19 +6,19 @@ use std::sync::Arc;
 
 use super::common::{list_all, parse_options};
 use super::matching::{TableFile, open_with_columns, with_folder_values};
-use crate::base::dialect::OnLoss;
+use crate::base::dialect::{ColumnMatching, Dialect, OnLoss, TableFiles};
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
 use crate::files::content::{Opening, Unreadable};
 use crate::files::detect;
 use crate::files::format::Format;
-use crate::files::formats::HiveText;
+use crate::files::formats::{self, HiveText};
 use crate::files::input::InputFile;
 use crate::files::listing::{list, list_folder};
 use crate::files::options::{OpenLimits, ReadOptions};
 use crate::files::partitions::{partition_folder, table_folder};
 use crate::files::paths::Paths;
-use crate::files::policy::FaultPolicy;
+use crate::files::policy::{ExtraColumns, FaultPolicy};
 use crate::files::properties::{is_true, property};
 use crate::files::set::{FileColumnOrigin, FileSet, MemberFile, SetColumn};
 use crate::files::values::Spelling;
@@ -108,7 +108,7 @@ impl FileSet {
         table: &Table,
         partitions: &[Arc<Partition>],
         paths: &Paths,
-        on_loss: OnLoss,
+        dialect: Dialect,
     ) -> Result<Self> {
         let TableKind::External { location } = &table.kind else {
             bail!(Internal, "{} is not external", table.name)
@@ -116,13 +116,16 @@ impl FileSet {
         let ExternalFiles { files, missing_folders } =
             ExternalFiles::list(table, partitions, paths)?;
         let columns: Vec<_> = table.all_columns().cloned().collect();
-        let options = declared_options(table, external_policy(on_loss));
+        let mut options = declared_options(table, external_policy(dialect.on_loss));
+        if is_matched_by_name_alone(table, dialect) {
+            options.extra_columns = ExtraColumns::Ignore;
+        }
         let open =
             |input: &InputFile, opening: Opening| detect::open_declared(input, table, opening);
         let mut set = open_with_columns(location.clone(), files, &columns, &options, &open)?;
         set.warn_of_missing(columns.len());
         for folder in missing_folders {
-            set.add_missing_folder(folder, table, on_loss);
+            set.add_missing_folder(folder, table, dialect.on_loss);
         }
         Ok(set.finished())
     }
@@ -223,6 +226,16 @@ impl ExternalFiles {
         }
         Ok(())
     }
+}
+
+/// Whether the imitated engine reads NULL for a column that no field is named for, even if the
+/// fields would fit by position.
+fn is_matched_by_name_alone(table: &Table, dialect: Dialect) -> bool {
+    let by_name = match formats::of_table(&table.file_format).map(|format| format.names()[0]) {
+        Some("orc") => dialect.orc_columns == ColumnMatching::ByName,
+        format => matches!(format, Some("parquet" | "avro")),
+    };
+    by_name && dialect.table_files == TableFiles::Imitated
 }
 
 fn external_policy(on_loss: OnLoss) -> FaultPolicy {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use super::replace::is_data_file;
 use crate::base::cancel::Cancel;
 use crate::base::error::Result;
 use crate::catalog::Table;
@@ -12,8 +13,8 @@ use crate::files::input::InputFile;
 use crate::files::listing::list;
 use crate::files::{detect, formats};
 
-/// The endings by which Hadoop knows how text is compressed.
-const CODECS: [&str; 8] = ["gz", "bz2", "deflate", "snappy", "lz4", "lzo", "lzo_deflate", "zst"];
+/// What comes between Hive's name for a data file and the name of the file that it is a copy of.
+const LOADED_AS: &str = ".loaded.";
 
 /// Files that already have a table's format.
 pub struct LoadedFiles(Vec<InputFile>);
@@ -35,18 +36,26 @@ impl LoadedFiles {
         Ok(Some(Self(files)))
     }
 
-    /// The copies get Hive's names for data files, so that a later overwrite may replace them.
+    /// The names of the copies start as Hive's data files do, so that a later overwrite may replace
+    /// them.
     pub fn copy_into(&self, folder: &Path, cancel: &Cancel) -> Result<()> {
         for (number, input) in self.0.iter().enumerate() {
             cancel.check()?;
-            let extension = input.name.rsplit('.').next().filter(|it| CODECS.contains(it));
-            let path =
-                folder.join(format!("{number:06}_0")).with_extension(extension.unwrap_or(""));
+            let name = Path::new(&*input.name).file_name().unwrap_or_default().to_string_lossy();
+            let path = folder.join(format!("{number:06}_0{LOADED_AS}{}", name_before_load(&name)));
             let mut bytes = input.open()?;
             File::create(&path)
                 .and_then(|mut copy| io::copy(&mut bytes, &mut copy))
                 .map_err(|error| cannot_write(&path, error))?;
         }
         Ok(())
+    }
+}
+
+/// The name that Hive would have given a data file, since Hive's `LOAD DATA` keeps names.
+pub fn name_before_load(name: &str) -> &str {
+    match name.split_once(LOADED_AS) {
+        Some((start, original)) if is_data_file(start) => original,
+        _ => name,
     }
 }

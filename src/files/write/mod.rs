@@ -14,7 +14,7 @@ mod staging;
 mod target;
 mod unpublished;
 
-pub use load::LoadedFiles;
+pub use load::{LoadedFiles, name_before_load};
 pub use output::ExportFiles;
 pub use replace::{Deletable, Replace, entries_below};
 pub use staging::StagedFolder;

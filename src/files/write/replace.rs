@@ -208,10 +208,12 @@ fn is_data_folder(name: &str) -> bool {
 
 /// The patterns are narrow on purpose: `202401_1.csv` and `part-00001-notes.txt` are somebody's own
 /// files.
-fn is_data_file(name: &str) -> bool {
+pub(super) fn is_data_file(name: &str) -> bool {
     const PATTERN: &str = r"(?x) ^(
         # Hive: the task, the attempt, and a number for each name that was taken.
         0[0-9]{5} _ (0|[1-9][0-9]{0,3}) (_copy_[0-9]+)* (\.(gz|bz2|deflate|snappy|lz4|lzo|lzo_deflate|zst))?
+        # The copy that LOAD DATA makes.
+      | 0[0-9]{5}_0 (_copy_[0-9]+)* \.loaded\. .+
         # skep, Spark and MapReduce: the task, the job, the bucket, the file's number, and extensions.
       | part- ([mr]-)? [0-9]{5,6}
         (-skep | (-tid-[0-9]+)? -[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12} (-[0-9]+){0,2})?

@@ -135,7 +135,7 @@ impl Parser<'_> {
         if !self.is_name() {
             return Err(self.expected("a table"));
         }
-        if self.word(1) == "(" {
+        if self.word(1) == "(" || (self.word(1) == "." && self.word(3) == "(") {
             return self.table_function();
         }
         let name = self.object_name()?;

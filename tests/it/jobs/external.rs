@@ -109,11 +109,69 @@ fn load_data_copies_files_that_have_the_tables_format_and_rewrites_others() {
          INSERT INTO lines VALUES (2);
          LOAD DATA INPATH '/in/plain' INTO TABLE columns",
     );
-    assert_eq!(cluster.read("lines/000000_0_copy_1"), "n\n1\n");
-    assert_eq!(cluster.read("lines/000000_0_copy_2"), "n\n2\n");
+    assert_eq!(cluster.read("lines/000000_0_copy_1.loaded.day.csv"), "n\n1\n");
+    assert_eq!(cluster.read("lines/000000_0"), "n\n2\n");
+    assert_eq!(
+        rows(&cluster.connection, "SELECT DISTINCT input__file__name FROM lines WHERE n = 1"),
+        ["hdfs:///lines/day.csv"]
+    );
     assert_eq!(cluster.read("in/day.csv"), "n\n1\n");
     assert_eq!(rows(&cluster.connection, "SELECT sum(n) FROM lines"), ["4"]);
     assert_eq!(rows(&cluster.connection, "SELECT n FROM read_parquet('hdfs:///columns')"), ["5"]);
+}
+
+#[test]
+fn load_data_is_refused_where_hive_refuses_it() {
+    let cluster = Cluster::new(
+        "SET emulate=hive2;
+         CREATE TABLE columns (n INT) STORED AS PARQUET;
+         CREATE TABLE days (n INT) PARTITIONED BY (day STRING);
+         CREATE TABLE buckets (n INT) CLUSTERED BY (n) INTO 2 BUCKETS",
+    );
+    cluster.write("in/plain", "5\n");
+    for (table, reason) in [
+        ("columns", "in another format"),
+        ("days", "without a value for each partition column"),
+        ("buckets", "into a bucketed table"),
+    ] {
+        let load = format!("LOAD DATA INPATH '/in/plain' INTO TABLE {table}");
+        let message = failure(&cluster.connection, &load).to_string();
+        assert!(message.contains(reason), "{message}");
+    }
+    run(
+        &cluster.connection,
+        "SET hive.strict.checks.bucketing=false; LOAD DATA INPATH '/in/plain' INTO TABLE buckets",
+    );
+    assert_eq!(rows(&cluster.connection, "SELECT n FROM buckets"), ["5"]);
+}
+
+#[test]
+fn hive_reads_null_for_a_column_that_a_parquet_file_does_not_name() {
+    let cluster = Cluster::new(
+        "SET emulate=hive4;
+         CREATE EXTERNAL TABLE written (a INT) STORED AS PARQUET LOCATION '/t';
+         CREATE EXTERNAL TABLE renamed (b INT) STORED AS PARQUET LOCATION '/t';
+         INSERT INTO written VALUES (1)",
+    );
+    assert_eq!(rows(&cluster.connection, "SELECT b FROM renamed"), ["NULL"]);
+}
+
+#[test]
+fn without_a_root_drop_deletes_files_only_from_a_folder_that_had_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("t/000000_0");
+    let location = format!("LOCATION '{}/t'", folder.path().display());
+    let connection = memory(&format!(
+        "SET emulate=hive2;
+         CREATE TABLE first (n INT) {location};
+         INSERT INTO first VALUES (1);
+         CREATE TABLE second (n INT) {location}"
+    ));
+    assert_eq!(rows(&connection, "SELECT n FROM second"), ["1"]);
+    run(&connection, "DROP TABLE second");
+    assert!(file.exists());
+    run(&connection, "DROP TABLE first");
+    assert!(!file.exists());
 }
 
 #[test]
