@@ -25,6 +25,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "tpch-from-csv": lambda options: [tpch.suite("tpch-from-csv", options, {}, "csv")],
     "tpch-bucketed-from-csv": lambda options: [tpch.suite("tpch-bucketed-from-csv", options, tpch.BY_ORDER, "csv")],
     "tpch-on-parquet": lambda options: [tpch.on_parquet(options)],
+    "on-csv": lambda options: [tpch.on_csv(options)],
     "tpcds": lambda options: [tpcds.suite(options)],
     "ssb": lambda options: [ssb.suite(options, string_keys=False)],
     "ssb-strings": lambda options: [ssb.suite(options, string_keys=True)],

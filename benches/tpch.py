@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -167,3 +168,15 @@ def on_parquet(options: Options) -> Suite:
     data = generate("tpch", options).resolve()
     views = [f"CREATE VIEW {table} AS SELECT * FROM {quoted(data / f'{table}.parquet')}" for table in TABLES]
     return Suite(f"tpch-on-parquet-{options.scale:g}", views, views, queries(options))
+
+
+def on_csv(options: Options) -> Suite:
+    """Queries straight on lineitem as CSV, which has 1 GB at `--scale 1`. Each of them infers the types anew."""
+    data = generate("tpch", replace(options, scale=1.4 * options.scale), "csv").resolve()
+    file = quoted(data / "lineitem.csv")
+    totals = "count(*), sum(l_quantity), avg(l_extendedprice), max(l_shipdate)"
+    keys = {"few groups": "l_returnflag, l_linestatus", "many groups": "l_suppkey"}
+    grouped = [
+        Query(name, [f"SELECT {key}, {totals} FROM {file} GROUP BY {key} ORDER BY {key}"]) for name, key in keys.items()
+    ]
+    return Suite(f"on-csv-{options.scale:g}", [], [], grouped)
