@@ -10,7 +10,8 @@ use crate::base::dialect::{Feature, NullOrder};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{
-    self, ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, function_kind,
+    self, ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, canonical_name,
+    function_kind, refusals,
 };
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, OrderKey};
@@ -62,6 +63,10 @@ impl Binder<'_> {
                 }
                 _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
             }
+        }
+        // An operator is bound as a function whose name the imitated engine need not know.
+        if !call.is_operator && canonical_name(&call.name).is_some() {
+            refusals::check_name(&call.name, self.dialect)?;
         }
         let value = call_builtin(&call.name, args, self.context.call, self.dialect)?;
         refuse_clauses(call)?;

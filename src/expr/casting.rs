@@ -47,7 +47,10 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     }
     let through_double = dialect.values.math_arguments == MathArguments::ThroughDouble;
     let value = match (&value.data_type, to) {
-        (DataType::Float, DataType::Timestamp) if through_double => {
+        (DataType::Float, DataType::Timestamp)
+        | (DataType::Timestamp, DataType::Decimal { .. })
+            if through_double =>
+        {
             value.cast(&DataType::Double).folded()
         }
         _ => value,

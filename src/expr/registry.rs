@@ -16,7 +16,6 @@ use crate::types::{Batch, Column};
 /// Hive's functions that skep does not have, and why.
 const REFUSED: &[(&[&str], &str)] = &[
     (&["current_groups", "current_authorizer"], "there are no users or roles"),
-    (&["datetime_legacy_hybrid_calendar"], "every date is in the Gregorian calendar"),
     (
         &["in_file", "get_splits", "get_sql_schema", "in_bloom_filter", "surrogate_key"],
         "it depends on Hive's runtime",
@@ -55,14 +54,10 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect
         context.mark_context_dependent();
         return call_user_function(function, args, dialect);
     }
-    if builtin(name).is_some() {
-        refusals::check_name(name, dialect)?;
-    }
     call_builtin(name, args, context, dialect)
 }
 
-/// Like [`call`], but ignores the functions that the user has registered. It is for operators, so an
-/// imitated engine need not know the function by this name.
+/// Like [`call`], but ignores the functions that the user has registered.
 pub fn call_builtin(
     name: &str,
     args: Vec<Expr>,

@@ -48,7 +48,10 @@ class Table:
     def create(self) -> str:
         """ORC keeps every value as it is, which a text file does not."""
         if self.kind == Kind.AGGREGATE:
-            columns = [f"array({values.replace(ROW_SEPARATOR, ', ')})[n] AS {name}" for values, name in self.column_names.items()]
+            columns = [
+                f"array({values.replace(ROW_SEPARATOR, ', ')})[n] AS {name}"
+                for values, name in self.column_names.items()
+            ]
             source = " FROM (SELECT explode(array(0, 1, 2, 3, 4)) AS n) numbers"
         else:
             columns = [f"{value} AS {name}" for value, name in self.column_names.items()]

@@ -60,12 +60,155 @@ def has_other_last_digit(difference: Difference) -> bool:
 
 def is_summed_otherwise(difference: Difference) -> bool:
     return difference.mentions(r"^(var|std|covar|corr|regr)\w*\(") and difference.numbers_agree(
-        lambda hive, skep: math.isclose(float(hive), float(skep), rel_tol=1e-9, abs_tol=1e-12)
+        lambda hive, skep: math.isclose(float(hive), float(skep), rel_tol=1e-11, abs_tol=1e-12)
     )
+
+
+def is_decimal_mean(difference: Difference) -> bool:
+    return difference.mentions(r"^regr_avg[xy]\(.*DECIMAL") and difference.numbers_agree(
+        lambda hive, skep: math.isclose(float(hive), float(skep), abs_tol=1e-8)
+    )
+
+
+def is_hive_exception(difference: Difference) -> bool:
+    throwing_calls = [
+        r"^struct\((NULL|.*, NULL\))",
+        r"^(greatest|least)\(.*(BINARY|unhex|true|false)",  # Types that have no common one.
+        r"^from_utc_timestamp\(«?-?\d{16}",
+        r"^conv\(«?''",
+        r"^from_unixtime\(.*, «?''»?\)",
+        r"^substr(ing)?\(.*-2147483648",
+        r"^trunc\(«?CAST\('(NaN|-?Infinity)'",
+        r"^xpath_\w+\((«?''|NULL|.*, (''|NULL|«''»)\)$)",  # No document, or no path.
+        r"^xpath\(.*(sum\(|count\(|\*2|>3)",  # A path that selects no nodes, but a number.
+        r"^decode\(«?(unhex\('00FF80'\)|CAST\('(abc|é1)' AS BINARY\))",  # Bytes that the character set lacks.
+        r"^hex\(encode\(.*[^\x00-\x7f«»]",  # The reverse.
+    ]
+    return difference.hive.is_refusal and difference.mentions("|".join(throwing_calls))
+
+
+def is_java_accident(difference: Difference) -> bool:
+    accidents = [
+        r"^hex\(unhex\(«?'?-",  # A pair such as -1 is read as a signed byte.
+        r"^sha2\(.*, 1\)",  # The length 1 finds SHA-1.
+        r"^hex\(chr\((?!«?\d{1,4}\b)",  # The code is cut to 16 bits before its sign is tested.
+        r"^(char_|character_|octet_)length\(«.*(BINARY|unhex)",  # The length of a reused buffer.
+        r"^parse_url\(.*'k\.'\)",  # The key is a regular expression.
+        r"^nullif\(«?-?\d+[LSY]?»?, .*\.\d",  # The second argument is cut to the type of the first.
+        r"^reflect.*１２",  # Java reads the digits of any script.
+        r"^printf\(.*TIMESTAMP '[^.']*'",  # Java's own text for a whole second ends in .0.
+        r"^trunc\(.*(\d{17}|1e[123]\d|1e300)",  # The whole part is cut to 64 bits.
+        r"^CAST\(«?1e-300»? AS DECIMAL",  # No exponent may be below -99.
+    ]
+    return difference.has_values() and difference.mentions("|".join(accidents))
+
+
+def skips_first_operand(difference: Difference) -> bool:
+    is_extreme_of_text = difference.mentions(r"^(greatest|least)\(«?('|CAST\('[^']*' AS (VAR)?CHAR)")
+    return is_extreme_of_text and difference.has_values() and difference.skep.text == "NULL"
+
+
+def has_long_decimal(difference: Difference) -> bool:
+    return difference.has_values() and difference.mentions(
+        r"^(CAST|trunc|b?round|avg|regr_avg[xy]|a?(sin|cos|tan)|sqrt|exp|ln|log\d*|degrees|radians|sign|string|boolean|float|double)"
+        r"\(.*DECIMAL\(38,(0|38)\)"
+    )
+
+
+def is_old_or_far_date(difference: Difference) -> bool:
+    counts_old_days = difference.mentions(
+        r"^(datediff|date_add|date_sub|add_months|next_day|dayofweek|weekofyear|extract|date_format|\w+_utc_timestamp"
+        r"|months_between)\(.*'(0000-00-00|0001-01-01|21-05-17|17-05-2021)"
+    )
+    leaves_calendar = difference.skep.text == "NULL" and difference.mentions(
+        r"^(date_add|date_sub|add_months|next_day|\w+_utc_timestamp)\(.*(9999-12-31|\d{5})|^(CAST|timestamp)\(.*(\d{12}|e\d\d)"
+    )
+    overflows = difference.skep.text == "NULL" and difference.mentions(r"^from_utc_timestamp\(.*\de\d\d")
+    return difference.has_values() and (counts_old_days or leaves_calendar or overflows)
+
+
+def splits_surrogates(difference: Difference) -> bool:
+    functions = r"^(substr|substring|[lr]pad|split|levenshtein|regexp_replace|replace|str_to_map|mask\w*|printf)\(.*😀"
+    return difference.has_values() and difference.mentions(functions)
+
+
+def pads_char(difference: Difference) -> bool:
+    functions = r"^(upper|ucase|lower|lcase|mask\w*|hex\(CAST)\(«?CAST\('[^']*' AS CHAR"
+    return difference.has_values() and difference.mentions(functions)
+
+
+def folds_case(difference: Difference) -> bool:
+    return difference.mentions(r"^CASE WHEN (true|false|CAST\(NULL)") and difference.numbers_agree(
+        lambda hive, skep: math.isclose(float(hive), float(skep), rel_tol=1e-6)
+    )
+
+
+def is_refused_sooner(difference: Difference) -> bool:
+    """Hive checks some arguments only when a row reaches them, and a NULL or an earlier test may keep it from that."""
+    has_wrong_type = difference.mentions(r"BINARY|unhex") and re.search(
+        "cannot cast|a comparison of", difference.skep.text
+    )
+    is_unreached = difference.hive.text == "NULL" and difference.mentions(
+        r"^(CAST|format_number|from_unixtime|unix_timestamp)\(«?CAST\(NULL|CAST\(NULL AS (DATE|BOOLEAN)\).* [=!<>]|[=<>] «?CAST\(NULL"
+    )
+    return difference.skep.is_refusal and bool(has_wrong_type or is_unreached)
+
+
+def converts_anything(difference: Difference) -> bool:
+    calls = r"^(index|locate)\(.*, «?(true|false|TIMESTAMP '[^']*')»?\)$|^assert_true\("
+    return difference.skep.is_refusal and difference.mentions(calls)
+
+
+def has_malformed_xpath(difference: Difference) -> bool:
+    is_malformed = difference.mentions(r"^xpath\w*\(.*, «?('a\['|'')»?\)") or "the XPath" in difference.skep.text
+    return is_malformed and difference.skep.is_refusal and difference.hive.text in ("NULL", "[]")
+
+
+def breaks_words_otherwise(difference: Difference) -> bool:
+    return difference.has_values() and difference.mentions(r"^sentences\((?!«?'[A-Za-z]+( [A-Za-z]+)*'»?\))")
 
 
 KNOWN: list[Known] = [
     Known("a longer spelling", "Java before 19 prints some large numbers with a digit too many", has_longer_spelling),
     Known("the last digit", "two mathematical libraries may round differently", has_other_last_digit),
-    Known("the order of a sum", "variances are summed by another formula, which rounds differently", is_summed_otherwise),
+    Known(
+        "the order of a sum", "variances are summed by another formula, which rounds differently", is_summed_otherwise
+    ),
+    Known(
+        "a decimal mean", "regr_avgx and regr_avgy of decimals are decimals in Hive, and DOUBLEs here", is_decimal_mean
+    ),
+    Known(
+        "an exception in Hive",
+        "a Java exception escapes from the function, where skep gives a value or NULL",
+        is_hive_exception,
+    ),
+    Known(
+        "an accident of Java",
+        "the value comes of a slip in Hive's code, on an argument that no job passes",
+        is_java_accident,
+    ),
+    Known(
+        "an unreadable first operand",
+        "greatest and least skip text that is no number, but only if it comes first",
+        skips_first_operand,
+    ),
+    Known("a decimal beyond (38,18)", "Hive passes it through DECIMAL(38,18), and loses it", has_long_decimal),
+    Known("an old or a far date", "Hive counts Julian days before 1582, and goes on past 9999", is_old_or_far_date),
+    Known("half a character", "Hive counts UTF-16 units, and so cuts an emoji in two", splits_surrogates),
+    Known("a CHAR's padding", "some of Hive's functions see it, and some drop it from their result", pads_char),
+    Known("a folded CASE", "Hive drops a CASE whose condition is constant, and its type with it", folds_case),
+    Known(
+        "a sooner refusal",
+        "skep refuses a mix of types on which Hive fails only if the values get that far",
+        is_refused_sooner,
+    ),
+    Known(
+        "a senseless conversion", "Hive takes a BOOLEAN for a position, or a string for a condition", converts_anything
+    ),
+    Known("a malformed XPath", "it selects nothing in Hive, and is an error here", has_malformed_xpath),
+    Known(
+        "word breaks",
+        "sentences follows simpler rules than Java's, for digits, signs and other scripts",
+        breaks_words_otherwise,
+    ),
 ]

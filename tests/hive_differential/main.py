@@ -71,7 +71,7 @@ def outcome_of(probe: Probe, hive: Answer, skep: Answer) -> str:
     difference = Difference(probe.expression, hive, skep)
     for known in KNOWN:
         if known.explains(difference):
-            return f"known: {known.name}"
+            return known.name
     shown = [f"error {answer.text!r}" if answer.is_refusal else repr(answer.text) for answer in (hive, skep)]
     print(f"{probe.expression}\n    hive: {shown[0]}\n    skep: {shown[1]}")
     return "unexplained"
@@ -82,11 +82,12 @@ def main() -> int:
     hive_answers = read_answers(arguments.answers)
     probes = list(hive_answers) if arguments.replay else generate(arguments.seed, arguments.count)
     probes = [probe for probe in probes if re.search(arguments.only, probe.expression)]
-    skep_answers = ask_skep(arguments.skep, probes)
+    unanswered = [probe for probe in probes if probe not in hive_answers]
+    if unanswered and not arguments.hive:
+        sys.exit(f"{arguments.answers} lacks {len(unanswered)} answers: give --hive")
 
-    if unanswered := [probe for probe in probes if probe not in hive_answers]:
-        if not arguments.hive:
-            sys.exit(f"{arguments.answers} lacks {len(unanswered)} answers: give --hive")
+    skep_answers = ask_skep(arguments.skep, probes)
+    if unanswered:
         add_answers(arguments.answers, arguments.hive, unanswered, skep_answers)
         hive_answers = read_answers(arguments.answers)
 
@@ -97,8 +98,10 @@ def main() -> int:
 
     outcomes = Counter(outcome_of(probe, hive_answers[probe], skep_answers[probe]) for probe in probes)
     print(f"{len(probes):7} probes")
-    for outcome in ["same value", "both refuse", *(f"known: {known.name}" for known in KNOWN), "unexplained"]:
+    for outcome in ("same value", "both refuse", "unexplained"):
         print(f"{outcomes[outcome]:7} {outcome}")
+    for known in KNOWN:
+        print(f"{outcomes[known.name]:7} {known.name}: {known.reason}")
     return 1 if outcomes["unexplained"] else 0
 
 

@@ -26,6 +26,7 @@ pub struct ValueRules {
     pub url_protocols: UrlProtocols,
     pub masks: Masks,
     pub lone_sample: LoneSample,
+    pub text_in_means: TextInMeans,
     pub map_order: MapOrder,
     pub like_wildcards: LikeWildcards,
     pub joined_booleans: JoinedBooleans,
@@ -54,6 +55,7 @@ impl ValueRules {
         url_protocols: UrlProtocols::Any,
         masks: Masks::Current,
         lone_sample: LoneSample::Null,
+        text_in_means: TextInMeans::Zero,
         map_order: MapOrder::AsWritten,
         like_wildcards: LikeWildcards::AnyCharacter,
         joined_booleans: JoinedBooleans::AsCast,
@@ -91,6 +93,7 @@ impl ValueRules {
         like_wildcards: LikeWildcards::WithinLine,
         map_order: MapOrder::JavaHash,
         lone_sample: LoneSample::Zero,
+        text_in_means: TextInMeans::Skipped,
         ..Self::HIVE_4
     };
 
@@ -133,7 +136,7 @@ pub enum DecimalConstants {
 pub enum MathArguments {
     OwnType,
     /// A FLOAT becomes a DOUBLE first. So does a BIGINT for `floor` and `ceil`, and a decimal for
-    /// `printf`.
+    /// `printf`. `hex` takes a number with a fraction as text.
     ThroughDouble,
 }
 
@@ -280,7 +283,7 @@ pub enum LikeWildcards {
     WithinLine,
 }
 
-/// The order of the entries that `str_to_map` makes.
+/// The order of the entries that `str_to_map` makes of constants. Those of a column stay as written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MapOrder {
     AsWritten,
@@ -293,4 +296,11 @@ pub enum MapOrder {
 pub enum LoneSample {
     Null,
     Zero,
+}
+
+/// What `avg` makes of text that is no number, where that is no error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextInMeans {
+    Zero,
+    Skipped,
 }

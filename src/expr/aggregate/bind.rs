@@ -2,7 +2,7 @@
 
 use super::registry::check;
 use super::{AggregateCall, AggregateFunction, WindowCall, WindowFunction, collect, signature};
-use crate::base::dialect::values::IntegerOverflow;
+use crate::base::dialect::values::{IntegerOverflow, TextInMeans};
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::Expr;
@@ -106,11 +106,12 @@ fn bind_aggregate(
     distinct: bool,
     dialect: Dialect,
 ) -> Result<AggregateCall> {
-    // Outside a window, Hive's planner turns a mean into a sum over a count. So text that is no
+    // Outside a window, Hive 4's planner turns a mean into a sum over a count. So text that is no
     // number counts as zero, as it does in a sum.
     if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
         && let [text] = &mut args[..]
         && text.data_type.is_string()
+        && dialect.values.text_in_means == TextInMeans::Zero
     {
         signature::number_or_zero(text, dialect)?;
     }

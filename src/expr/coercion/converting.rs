@@ -32,7 +32,6 @@ pub fn with_converted_constant(
         return Some(operands);
     }
     let is_plain_number = |it: &DataType| it.is_integer() || it.is_floating();
-    let is_equality = matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual);
     for (column, constant) in [(0, 1), (1, 0)] {
         let to = operands[column].data_type.clone();
         let from = &operands[constant].data_type;
@@ -44,8 +43,12 @@ pub fn with_converted_constant(
         else {
             continue;
         };
-        // The constant is converted through its text.
+        // To Hive a negative number is no constant yet, but a call of the minus sign.
         let text = scalar_text(value, from);
+        if from.is_numeric() && text.starts_with('-') {
+            continue;
+        }
+        // The constant is converted through its text.
         let converted = if to.is_floating() {
             text_to_float(trimmed(&text).as_bytes(), FloatWidth::of(&to)).map(Scalar::Float)
         } else {
@@ -53,7 +56,7 @@ pub fn with_converted_constant(
         };
         match converted {
             Some(value) => operands[constant] = Expr::literal(value, to),
-            None if is_equality => return None,
+            None if comparison == Comparison::Equal => return None,
             None => {}
         }
     }
@@ -71,7 +74,7 @@ pub fn comparison_type(a: &DataType, b: &DataType) -> DataType {
         {
             time.clone()
         }
-        (Date, other) | (other, Date) if other.is_numeric() || *other == Timestamp => String,
+        (Date, other) | (other, Date) if other.is_numeric() => String,
         _ if a.is_string() == b.is_string() && a.is_numeric() == b.is_numeric() => {
             rounded_common_type(a, b).unwrap_or(Double)
         }

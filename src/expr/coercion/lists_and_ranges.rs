@@ -41,10 +41,11 @@ fn with_one_type(values: Vec<Expr>, dialect: Dialect) -> Result<Vec<Expr>> {
 pub fn between([value, copy]: [Expr; 2], low: Expr, high: Expr, dialect: Dialect) -> Result<Expr> {
     let above = compare(Comparison::GreaterOrEqual, value, low, dialect)?;
     let below = compare(Comparison::LessOrEqual, copy, high, dialect)?;
-    // The rules differ only where the lower bound is NULL, which a constant one seldom is.
+    // The rules differ only where the first comparison alone is NULL, which a constant rules out.
     let low_is_known =
         above.args.get(1).and_then(Expr::as_literal).is_some_and(|low| !low.is_null());
-    if dialect.values.comparisons == Comparisons::Standard || low_is_known {
+    let are_converted_alike = above.args.first() == below.args.first();
+    if dialect.values.comparisons == Comparisons::Standard || low_is_known && are_converted_alike {
         return Ok(Expr::all([above, below]));
     }
     let branches = vec![

@@ -15,7 +15,8 @@ pub fn sort_as_hash_map<V>(entries: &mut [(&str, V)]) {
     });
 }
 
-/// `String.hashCode`
+/// The hash code of Hadoop's `Text`, which is what Hive's keys are.
 fn hash_code(text: &str) -> u32 {
-    text.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+    text.bytes()
+        .fold(1, |hash, byte| hash.wrapping_mul(31).wrapping_add_signed((byte as i8).into()))
 }

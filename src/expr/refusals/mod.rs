@@ -10,7 +10,7 @@ mod type_set;
 pub use names::check_name;
 pub use signatures::check_arguments;
 
-use self::type_set::{AS_DOUBLE, AS_STRING, accepts_type};
+use self::type_set::{AS_BIGINT, AS_DOUBLE, AS_STRING, INTERVAL, TIME, accepts_type};
 use crate::base::dialect::{Dialect, Feature};
 use crate::base::error::Result;
 use crate::sql::Arithmetic;
@@ -18,10 +18,9 @@ use crate::types::DataType;
 
 /// Checks a written CAST.
 pub fn check_cast(from: &DataType, to: &DataType, dialect: Dialect) -> Result<()> {
-    let is_interval = matches!(from, DataType::IntervalYearMonth | DataType::IntervalDayTime);
     let what = match (from, to) {
         _ if from.is_nested() || to.is_nested() => "a CAST from or to an array, a map or a struct",
-        (_, DataType::String) if is_interval => "a CAST of an interval to STRING",
+        (_, DataType::String) if accepts_type(INTERVAL, from) => "a CAST of an interval to STRING",
         (DataType::Date, DataType::Decimal { .. }) => "a CAST of a DATE to DECIMAL",
         _ => return Ok(()),
     };
@@ -29,15 +28,10 @@ pub fn check_cast(from: &DataType, to: &DataType, dialect: Dialect) -> Result<()
 }
 
 pub fn check_arithmetic(op: Arithmetic, operands: [&DataType; 2], dialect: Dialect) -> Result<()> {
-    let is_whole = |operand: &&DataType| operand.is_integer() || **operand == DataType::Null;
-    let is_time = |operand: &&DataType| matches!(operand, DataType::Date | DataType::Timestamp);
-    let is_interval = |operand: &&DataType| {
-        matches!(operand, DataType::IntervalYearMonth | DataType::IntervalDayTime)
-    };
-    let is_temporal = |operand: &&DataType| is_time(operand) || is_interval(operand);
-    let feature = if op == Arithmetic::IntegerDivide && !operands.iter().all(is_whole) {
+    let count_of = |set| operands.iter().filter(|operand| accepts_type(set, operand)).count();
+    let feature = if op == Arithmetic::IntegerDivide && count_of(AS_BIGINT) < 2 {
         Feature::Extension("DIV of anything but integers")
-    } else if operands.iter().any(is_temporal) && !operands.iter().all(is_temporal) {
+    } else if count_of(TIME | INTERVAL) == 1 {
         Feature::SinceHive4("arithmetic between a time or an interval and another type")
     } else {
         return Ok(());
@@ -64,6 +58,9 @@ pub fn check_comparison(a: &DataType, b: &DataType, dialect: Dialect) -> Result<
     let what = match (a, b) {
         _ if a.is_nested() || b.is_nested() => "a comparison of arrays, maps or structs",
         _ if a == b || [a, b].contains(&&DataType::Null) => return Ok(()),
+        _ if accepts_type(INTERVAL, a) || accepts_type(INTERVAL, b) => {
+            "a comparison of an interval with another type"
+        }
         (DataType::Binary, _) | (_, DataType::Binary) => "a comparison of BINARY with another type",
         (DataType::Date, DataType::Boolean) | (DataType::Boolean, DataType::Date) => {
             "a comparison of a DATE with a BOOLEAN"

@@ -32,8 +32,9 @@ const IN_EVERY_HIVE: &str = "\
 const SINCE_HIVE_4: &str = "\
     approx_distinct array_append array_distinct array_except array_intersect array_join \
     array_max array_min array_position array_remove array_slice array_union cosh current_catalog \
-    current_schema isfalse isnotfalse isnottrue istrue json_read mid murmur_hash percentile_cont \
-    percentile_disc position quote sinh tanh to_epoch_milli tumbling_window typeof width_bucket";
+    current_schema datetime_legacy_hybrid_calendar isfalse isnotfalse isnottrue istrue json_read \
+    mid murmur_hash percentile_cont percentile_disc position quote sinh tanh to_epoch_milli \
+    tumbling_window typeof width_bucket";
 
 /// Fails if the imitated engine has no built-in function of this name.
 pub fn check_name(name: &str, dialect: Dialect) -> Result<()> {

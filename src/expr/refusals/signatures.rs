@@ -2,8 +2,8 @@
 
 use super::type_set::{
     ANY, ARRAY, AS_BIGINT, AS_DOUBLE, AS_INT, AS_STRING, BIGINT, BINARY, BOOLEAN, CONSTANT,
-    DECIMAL, FLOATING, INT, INTEGER, INTERVAL, MAP, NUMBER, PRIMITIVE, STRING, TEXT, TEXT_ARRAY,
-    TIME, TIMESTAMP, TypeSet, UP_TO_INT, VOID, accepts, accepts_type,
+    DECIMAL, FLOATING, INT, INTEGER, INTERVAL, MAP, NUMBER, PRIMITIVE, SHORT, STRING, TEXT,
+    TEXT_ARRAY, TIME, TIMESTAMP, TypeSet, UP_TO_INT, VOID, accepts, accepts_type,
 };
 use crate::base::dialect::{Dialect, Feature};
 use crate::base::error::Result;
@@ -41,7 +41,8 @@ const OF_EVERY_HIVE: &[Signature] = &[
 #[rustfmt::skip]
 const OF_HIVE_2: &[Signature] = &[
     // Conditions
-    ("if", 3, 3, &[BOOLEAN, ANY]),
+    ("if", 3, 3, &[VOID | BOOLEAN, ANY]),
+    ("boolean", 1, 1, &[PRIMITIVE & !BOOLEAN]),
     ("nvl", 2, 2, &[ANY]),
     ("greatest least field", 2, UNLIMITED, &[PRIMITIVE]),
     ("nullif", 2, 2, &[PRIMITIVE]),
@@ -54,7 +55,7 @@ const OF_HIVE_2: &[Signature] = &[
     ("factorial", 1, 1, &[AS_INT]),
     ("hex", 1, 1, &[AS_STRING | BINARY]),
     ("chr", 1, 1, &[AS_DOUBLE]),
-    ("format_number", 2, 2, &[VOID | NUMBER, VOID | INT | STRING]),
+    ("format_number", 2, 2, &[VOID | NUMBER & !SHORT, VOID | INT | STRING]),
     // Strings
     ("length", 1, 1, &[PRIMITIVE & !VOID]),
     ("char_length character_length octet_length", 1, 1, &[TEXT | BINARY]),
@@ -62,13 +63,14 @@ const OF_HIVE_2: &[Signature] = &[
     ("initcap soundex", 1, 1, &[VOID | TEXT]),
     ("substr substring", 2, 3, &[AS_STRING | BINARY, AS_INT]),
     ("substring_index", 3, 3, &[TEXT, TEXT, UP_TO_INT]),
-    ("lpad rpad", 3, 3, &[PRIMITIVE, AS_INT, PRIMITIVE]),
+    ("lpad rpad", 3, 3, &[PRIMITIVE, UP_TO_INT, PRIMITIVE]),
     ("translate", 3, 3, &[VOID | TEXT]),
     ("levenshtein", 2, 2, &[VOID | TEXT]),
     ("like", 2, 2, &[AS_STRING]),
     ("rlike regexp", 2, 2, &[TEXT]),
     ("str_to_map", 1, 3, &[TEXT]),
     ("printf", 1, UNLIMITED, &[VOID | TEXT, PRIMITIVE]),
+    ("mask mask_first_n mask_last_n mask_show_first_n mask_show_last_n mask_hash", 1, UNLIMITED, &[PRIMITIVE]),
     ("md5 sha sha1 crc32", 1, 1, &[AS_STRING | BINARY]),
     ("sha2", 2, 2, &[TEXT | BINARY, UP_TO_INT | CONSTANT]),
     ("aes_encrypt aes_decrypt", 2, 2, &[TEXT | BINARY]),
@@ -79,6 +81,7 @@ const OF_HIVE_2: &[Signature] = &[
     ("year month day dayofmonth hour minute second", 1, 1, &[AS_STRING | INTERVAL]),
     ("dayofweek weekofyear", 1, 1, &[AS_STRING]),
     ("quarter to_date last_day", 1, 1, &[VOID | TEXT | TIME]),
+    ("date_add date_sub", 2, 2, &[TEXT | TIME, UP_TO_INT]),
     ("datediff", 2, 2, &[TEXT | TIME]),
     ("months_between", 2, 2, &[TEXT | TIME]),
     ("add_months", 2, 2, &[VOID | TEXT | TIME, AS_INT]),
@@ -86,7 +89,7 @@ const OF_HIVE_2: &[Signature] = &[
     ("trunc", 1, 2, &[NUMBER | TEXT | TIME, INTEGER | TEXT]),
     ("date_format", 2, 2, &[TEXT | TIME, TEXT | CONSTANT]),
     ("from_unixtime", 1, 2, &[AS_BIGINT, AS_STRING]),
-    ("unix_timestamp to_unix_timestamp", 0, 2, &[TEXT | TIME, PRIMITIVE]),
+    ("unix_timestamp to_unix_timestamp", 0, 2, &[TEXT | TIME, ANY]),
     ("floor_year floor_quarter floor_month floor_week floor_day floor_hour floor_minute floor_second", 1, 1, &[VOID | TIMESTAMP]),
     // Collections
     ("size", 1, 1, &[VOID | ARRAY | MAP]),

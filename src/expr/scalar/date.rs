@@ -10,6 +10,7 @@ use crate::expr::calendar::{
 };
 use crate::expr::casting::convert_in_style;
 use crate::expr::coercion::temporal::{add_days, in_calendar};
+use crate::expr::java::calendar::CalendarDate;
 use crate::expr::java::time_text::{take_clock, take_date};
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
@@ -91,6 +92,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         },
     ),
     function(
+        &["datetime_legacy_hybrid_calendar"],
+        "datetime_legacy_hybrid_calendar(time)",
+        "The same day as Hive 2 named it, which before 1582 is in the Julian calendar.",
+        in_hybrid_calendar,
+    ),
+    function(
         &["date_add", "dateadd"],
         "date_add(date, days)",
         "The date some days later.",
@@ -156,6 +163,20 @@ fn to_date(call: ScalarCall) -> Result<Expr> {
     let [text] = call.takes(&[Text])?.into_args();
     let style = CastStyle::of_date_argument(dialect.values);
     Ok(convert_in_style(text, &DataType::Date, CastKind::Written, style, dialect))
+}
+
+fn in_hybrid_calendar(call: ScalarCall) -> Result<Expr> {
+    let renamed = |row: ArgRow, days| in_calendar(row, CalendarDate::of_day_number(days).to_date());
+    if *call.type_of(0) == DataType::Date {
+        return call
+            .takes(&[Date])?
+            .lossy()
+            .ints(DataType::Date, move |row| renamed(row, row.int(0)));
+    }
+    call.takes(&[Timestamp])?.lossy().wides(DataType::Timestamp, move |row| {
+        let (days, nanos) = split_timestamp(row.wide(0));
+        Some(timestamp_at(renamed(row, days)?, nanos))
+    })
 }
 
 fn year(call: ScalarCall) -> Result<Expr> {

@@ -5,6 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::{Builtin, function};
+use crate::base::dialect::values::MathArguments;
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Bytes, Integer, Text};
@@ -74,7 +75,8 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn hex(call: ScalarCall) -> Result<Expr> {
-    if call.type_of(0).is_numeric() {
+    let spells_fractions = call.dialect.values.math_arguments == MathArguments::ThroughDouble;
+    if call.type_of(0).is_integer() || call.type_of(0).is_numeric() && !spells_fractions {
         return in_base(call, 16);
     }
     call.takes(&[Bytes])?.strings(|row, out| {

@@ -242,7 +242,8 @@ fn string_to_map(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Text; 3])?;
     call.refuse_ambiguous(1, check_separator)?;
     call.refuse_ambiguous(2, check_separator)?;
-    let order = call.rules().map_order;
+    let is_constant = call.args.iter().all(|arg| arg.as_literal().is_some());
+    let order = if is_constant { call.rules().map_order } else { MapOrder::AsWritten };
     let is_lenient = call.rules().null_strings == NullStrings::AsInJava;
     for (index, default) in [(1, ","), (2, ":")] {
         let default = Expr::literal(default, DataType::String);

@@ -174,10 +174,13 @@ fn sign(call: ScalarCall) -> Result<Expr> {
 
 fn log(call: ScalarCall) -> Result<Expr> {
     call.takes_some(1, &[Double; 2])?.floats(DataType::Double, |row| {
-        match (row.float(0), row.count()) {
-            (x, 1) => (x > 0.0).then(|| x.ln()),
-            (base, _) => (base > 1.0 && row.float(1) > 0.0).then(|| row.float(1).ln() / base.ln()),
+        let x = row.float(row.count() - 1);
+        let base = (row.count() == 2).then(|| row.float(0));
+        // A NaN passes both tests, and makes the result NaN.
+        if x <= 0.0 || base.is_some_and(|base| base <= 1.0) {
+            return None;
         }
+        Some(base.map_or(x.ln(), |base| x.ln() / base.ln()))
     })
 }
 

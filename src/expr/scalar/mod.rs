@@ -17,6 +17,7 @@ pub(super) mod families;
 mod formatting;
 mod hashing;
 mod interval;
+mod joining;
 mod json;
 mod masking;
 mod matching;

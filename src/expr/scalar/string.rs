@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::joining::{PadSide, concat, join_with_separator, pad, repeat};
 use super::words::{sentences, soundex};
 use super::{Builtin, function};
-use crate::base::dialect::values::{EmptyStrings, JoinedBooleans, NullStrings};
+use crate::base::dialect::values::{EmptyStrings, NullStrings};
 use crate::base::error::Result;
-use crate::expr::binding::Parameter::{Any, Bytes, Integer, Text};
+use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Bytes, Integer, Text};
 use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::java::characters::is_whitespace;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
-use crate::expr::{Allowance, Expr};
 use crate::types::parse::{character_count, character_offset, fit_string, starts_character};
-use crate::types::{Batch, Column, ColumnData, DataType, Scalar, StringView, Texts, TextsBuilder};
+use crate::types::{Column, DataType, StringView, Texts, TextsBuilder};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -250,20 +251,6 @@ fn initcap(call: ScalarCall) -> Result<Expr> {
     })
 }
 
-fn concat(mut call: ScalarCall) -> Result<Expr> {
-    if call.dialect.values.joined_booleans == JoinedBooleans::LowerCase {
-        for arg in call.args.iter_mut().filter(|arg| arg.data_type == DataType::Boolean) {
-            let as_text = ScalarCall::operator("lower", vec![arg.clone()], call.dialect);
-            *arg = change_case(as_text, <[u8]>::make_ascii_lowercase, str::to_lowercase)?.folded();
-        }
-    }
-    let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
-    let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
-    let result = call.text_result();
-    let allowance = call.context.allowance;
-    call.allocating().columns(result, move |args| concatenate(args, allowance))
-}
-
 fn reverse(call: ScalarCall) -> Result<Expr> {
     call.takes(&[Text])?.strings(|row, out| {
         for character in row.text(0).chars().rev() {
@@ -371,13 +358,6 @@ enum Ends {
     Both,
 }
 
-/// The side of a string that is padded.
-#[derive(Clone, Copy, PartialEq)]
-enum PadSide {
-    Left,
-    Right,
-}
-
 pub fn push_character(out: &mut Vec<u8>, character: char) {
     out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
 }
@@ -469,6 +449,16 @@ fn trim(call: ScalarCall, ends: Ends) -> Result<Expr> {
     })
 }
 
+/// The position of `part` in `text`, from 1, at or after position `start`. It is 0 if there is
+/// none.
+fn position_of(part: &[u8], text: &[u8], start: i64) -> i64 {
+    if start < 1 || start > 1 && start as usize - 1 > character_count(text) {
+        return 0;
+    }
+    let rest = &text[character_offset(text, start as usize - 1)..];
+    memmem::find(rest, part).map_or(0, |found| start + character_count(&rest[..found]) as i64)
+}
+
 /// The result keeps the argument's type. Outside ASCII a string may grow, so it is cut to that
 /// type's length again.
 fn change_case(
@@ -496,121 +486,4 @@ fn change_case(
         }
         Ok(changed.finish().into())
     })
-}
-
-fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
-    // Each source has a mask for the row number. A constant's is 0, so that every row finds its one
-    // value at position 0.
-    let source = |column: &Column| match column.data() {
-        ColumnData::Constant { value, .. } => (value.texts(), 0),
-        _ => (column.texts(), usize::MAX),
-    };
-    let sources: Vec<_> = args.columns.iter().map(source).collect();
-    let mut joined = TextsBuilder::with_capacity(args.rows);
-    for row in 0..args.rows {
-        let parts = sources.iter().map(|(texts, mask)| texts.get(row & mask));
-        allowance.check_string(parts.clone().map(<[u8]>::len).sum())?;
-        allowance.check_batch(joined.memory_bytes())?;
-        joined.push_with(|out| parts.for_each(|part| out.extend_from_slice(part)));
-    }
-    Ok(joined.finish().into())
-}
-
-fn join_with_separator(mut call: ScalarCall) -> Result<Expr> {
-    let null_element = (call.rules().null_strings == NullStrings::AsInJava).then_some(&b"null"[..]);
-    let is_array: Vec<_> =
-        call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
-    // The separator must be a string. Any later argument may be an array.
-    let parameter = |(index, &is_array)| if is_array && index > 0 { Any } else { Text };
-    let parameters: Vec<_> = is_array.iter().enumerate().map(parameter).chain([Text]).collect();
-    let mut call = call.takes_many(2, &parameters)?.seeing_nulls();
-    for index in (0..is_array.len()).filter(|&index| is_array[index]) {
-        call = call.casting(index, &DataType::Array(DataType::String.into()));
-    }
-    call.strings(move |row, out| {
-        let separator = row.with(0)?.bytes(0);
-        let mut is_first = true;
-        let mut add = |text: &[u8]| {
-            if !is_first {
-                out.extend_from_slice(separator);
-            }
-            is_first = false;
-            out.extend_from_slice(text);
-            row.allow(out.len())
-        };
-        for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
-            match is_array[arg].then(|| row.scalar(arg)) {
-                Some(Scalar::List(items)) => {
-                    for text in items.iter().filter_map(|item| item.as_bytes().or(null_element)) {
-                        add(text)?;
-                    }
-                }
-                _ => add(row.bytes(arg))?,
-            }
-        }
-        Some(())
-    })
-}
-
-fn repeat(row: ArgRow, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> {
-    row.allow(text.len().saturating_mul(times))?;
-    out.extend(text.repeat(if text.is_empty() { 0 } else { times }));
-    Some(())
-}
-
-fn pad_bytes(call: ScalarCall, side: PadSide) -> Result<Expr> {
-    let on_left = side == PadSide::Left;
-    call.takes_some(2, &[Bytes, Integer, Bytes])?.fallible().texts(
-        DataType::Binary,
-        move |row, out| {
-            let wanted = usize::try_from(row.int(1)).ok()?;
-            let padding = if row.count() > 2 { row.bytes(2) } else { &[0] };
-            let kept = &row.bytes(0)[..wanted.min(row.bytes(0).len())];
-            let missing = wanted - kept.len();
-            if missing > 0 && padding.is_empty() {
-                return None;
-            }
-            row.allow(wanted)?;
-            out.extend_from_slice(if on_left { &[] } else { kept });
-            out.extend(padding.iter().cycle().take(missing));
-            out.extend_from_slice(if on_left { kept } else { &[] });
-            Some(())
-        },
-    )
-}
-
-fn pad(mut call: ScalarCall, side: PadSide) -> Result<Expr> {
-    if *call.type_of(0) == DataType::Binary {
-        return pad_bytes(call, side);
-    }
-    let on_left = side == PadSide::Left;
-    let needs_padding = call.rules().empty_strings == EmptyStrings::Irregular;
-    call.takes_some(2, &[Text, Integer, Text])?.fallible().strings(move |row, out| {
-        let wanted = usize::try_from(row.int(1)).ok()?;
-        let padding = row.text_or(2, " ").as_bytes();
-        if needs_padding && padding.is_empty() {
-            return None;
-        }
-        let text = &row.bytes(0)[..character_offset(row.bytes(0), wanted)];
-        let missing = wanted - character_count(text);
-        let width = character_count(padding);
-        out.extend_from_slice(if on_left { &[] } else { text });
-        if missing > 0 {
-            // Whole copies of the padding, and then a part of one. An empty padding gives NULL.
-            repeat(row, out, padding, missing.checked_div(width)?)?;
-            out.extend_from_slice(&padding[..character_offset(padding, missing % width)]);
-        }
-        out.extend_from_slice(if on_left { text } else { &[] });
-        Some(())
-    })
-}
-
-/// The position of `part` in `text`, from 1, at or after position `start`. It is 0 if there is
-/// none.
-fn position_of(part: &[u8], text: &[u8], start: i64) -> i64 {
-    if start < 1 || start > 1 && start as usize - 1 > character_count(text) {
-        return 0;
-    }
-    let rest = &text[character_offset(text, start as usize - 1)..];
-    memmem::find(rest, part).map_or(0, |found| start + character_count(&rest[..found]) as i64)
 }

@@ -5,7 +5,7 @@ use crate::base::dialect::values::UrlProtocols;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::Text;
-use crate::expr::binding::ScalarCall;
+use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::types::format::unescape_path_name;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -50,25 +50,33 @@ pub fn parse_url_column(call: ScalarCall) -> Result<Expr> {
 
 fn pick_part(mut call: ScalarCall, keys: QueryKeys) -> Result<Expr> {
     let protocols = call.rules().url_protocols;
-    call.takes_some(2, &[Text; 3])?.strings(move |row, out| {
-        // `'QUERY:k'` is how `parse_url_tuple` names a key.
-        let (part, key) =
-            match row.text(1).split_once(':').filter(|_| keys == QueryKeys::AlsoInPart) {
-                Some((part, key)) => (part, Some(key)),
-                None => (row.text(1), row.with(2).map(|row| row.text(2))),
-            };
-        let text = url_part(row.text(0).trim_ascii(), part, protocols)?;
-        let mut pairs = text.split('&').filter(|_| part == "QUERY");
-        let found = match key {
-            Some(key) => pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?,
-            None => text,
-        };
-        out.extend_from_slice(found.as_bytes());
-        if part == "PROTOCOL" && protocols == UrlProtocols::KnownToJava {
+    let call = call.takes_some(2, &[Text; 3])?;
+    if protocols == UrlProtocols::Any {
+        return call.parts(move |row| requested_part(row, keys, protocols));
+    }
+    // Java gives a protocol in lower case, so the result is not always a part of the URL.
+    call.strings(move |row, out| {
+        out.extend_from_slice(requested_part(row, keys, protocols)?);
+        if row.text(1) == "PROTOCOL" {
             out.make_ascii_lowercase();
         }
         Some(())
     })
+}
+
+fn requested_part<'a>(
+    row: ArgRow<'a>,
+    keys: QueryKeys,
+    protocols: UrlProtocols,
+) -> Option<&'a [u8]> {
+    let (part, key) = match row.text(1).split_once(':').filter(|_| keys == QueryKeys::AlsoInPart) {
+        Some((part, key)) => (part, Some(key)),
+        None => (row.text(1), row.with(2).map(|row| row.text(2))),
+    };
+    let text = url_part(row.text(0).trim_ascii(), part, protocols)?;
+    let Some(key) = key else { return Some(text.as_bytes()) };
+    let mut pairs = text.split('&').filter(|_| part == "QUERY");
+    pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')).map(str::as_bytes)
 }
 
 fn url_encode(call: ScalarCall) -> Result<Expr> {
@@ -120,6 +128,7 @@ fn url_part<'a>(url: &'a str, part: &str, protocols: UrlProtocols) -> Option<&'a
     match part {
         _ if !port.bytes().all(|digit| digit.is_ascii_digit()) => None,
         "PROTOCOL" => Some(protocol),
+        "AUTHORITY" if is_java && rest.starts_with("//") => Some(authority),
         "AUTHORITY" => Some(authority).filter(|authority| !authority.is_empty()),
         "USERINFO" => user,
         "HOST" => Some(host),

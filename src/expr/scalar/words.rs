@@ -7,8 +7,10 @@ pub fn soundex(text: &str, out: &mut Vec<u8>) -> Option<()> {
     // The digit for each letter from A to Z. A vowel's is 0.
     const CODES: &[u8; 26] = b"0123012-02245501262301-202";
     let mut previous = 0;
-    for letter in text.chars().filter(|character| character.is_alphabetic()) {
-        let letter = u8::try_from(letter).ok().filter(u8::is_ascii)?.to_ascii_uppercase();
+    for letter in
+        text.chars().filter(|character| character.is_alphabetic()).flat_map(char::to_uppercase)
+    {
+        let letter = u8::try_from(letter).ok().filter(u8::is_ascii)?;
         let code = CODES[usize::from(letter - b'A')];
         match code {
             _ if out.is_empty() => out.push(letter),

@@ -1,5 +1,7 @@
 //! `format_number`, and the patterns of Java's `DecimalFormat`.
 
+use std::ops::RangeInclusive;
+
 use super::digits::{MAX_FRACTION, Magnitude, grouped};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
@@ -159,7 +161,7 @@ impl NumberPattern {
         number.scale -= self.shift;
         let digits = match self.exponent {
             Some(exponent) => self.scientific(number, exponent, value),
-            None => self.fixed(number, self.max_fraction_digits, value),
+            None => self.fixed(number, self.min_fraction_digits..=self.max_fraction_digits, value),
         };
         format!("{prefix}{digits}{suffix}")
     }
@@ -179,15 +181,18 @@ impl NumberPattern {
             _ if is_engineering => first_digit - first_digit.rem_euclid(max_whole_digits as i64),
             _ => first_digit + 1 - self.min_whole_digits as i64,
         };
-        let fraction_digits = (significant as i64 - 1 - first_digit + power).max(0) as usize;
-        let mantissa =
-            self.fixed(Magnitude { scale: number.scale + power, ..number }, fraction_digits, value);
+        // The pattern counts significant digits, of which those before the point take their share.
+        let fraction_of = |digits: usize| (digits as i64 - 1 - first_digit + power).max(0) as usize;
+        let least = fraction_of(self.min_whole_digits + self.min_fraction_digits);
+        let moved = Magnitude { scale: number.scale + power, ..number };
+        let mantissa = self.fixed(moved, least..=fraction_of(significant), value);
         let sign = if power < 0 { "-" } else { "" };
         format!("{mantissa}E{sign}{:0min_digits$}", power.abs())
     }
 
     /// The digits of `number`, which is `value` without its sign and perhaps with its point moved.
-    fn fixed(&self, number: Magnitude, fraction_digits: usize, value: &Scalar) -> String {
+    fn fixed(&self, number: Magnitude, fraction: RangeInclusive<usize>, value: &Scalar) -> String {
+        let (least_digits, fraction_digits) = fraction.into_inner();
         // What prints as a half is seldom exactly one in binary, and Java goes by the exact value.
         let is_half = number.scale == fraction_digits as i64 + 1 && number.digits % 10 == 5;
         let printed_half = value.as_float().filter(|_| is_half);
@@ -198,10 +203,8 @@ impl NumberPattern {
             _ => RoundingMode::HalfEven,
         };
         let (whole, fraction) = number.fixed(fraction_digits, mode);
-        let fraction = &fraction[..fraction
-            .trim_end_matches('0')
-            .len()
-            .max(self.min_fraction_digits.min(fraction_digits))];
+        let fraction = &fraction
+            [..fraction.trim_end_matches('0').len().max(least_digits.min(fraction_digits))];
         // Without a fraction, there must be at least one digit.
         let zeros =
             self.min_whole_digits.max(fraction.is_empty().into()).saturating_sub(whole.len());

@@ -71,7 +71,7 @@ impl<'a> Specifier<'a> {
         let radix_mark = |mark| if self.flags.contains('#') { mark } else { "" };
         Some(match (self.conversion.to_ascii_lowercase(), value) {
             ('b', _) => cut(value.as_bool().unwrap_or(!value.is_null()).to_string()),
-            (_, Scalar::Null) => cut("null".into()),
+            ('s' | 'c' | 'x' | 'o' | 'd' | 'f' | 'e' | 'g', Scalar::Null) => cut("null".into()),
             ('s', _) => cut(scalar_text(value, data_type)),
             ('c', Scalar::Int(code)) if data_type.is_integer() => {
                 char::from_u32((*code).try_into().ok()?)?.into()

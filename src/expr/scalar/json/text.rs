@@ -34,6 +34,9 @@ impl<'a> JsonText<'a> {
         if let Some(document) = parse(text) {
             return Some(document);
         }
+        if !text.bytes().any(|byte| byte == b'\\' || byte < b' ') {
+            return None;
+        }
         repair_strings(text, repaired);
         parse(repaired)
     }
