@@ -75,6 +75,9 @@ def is_hive_exception(difference: Difference) -> bool:
         r"^struct\((NULL|.*, NULL\))",
         r"^(greatest|least)\(.*(BINARY|unhex|true|false)",  # Types that have no common one.
         r"^from_utc_timestamp\(«?-?\d{16}",
+        r"^(true|false) (AND|OR) NULL$|^NULL (AND|OR) ",
+        r"split\(.*, «?(CAST\(NULL|NULL)",
+        r"^concat\((floor|ceil)\(.*DECIMAL\(38,0\)",
         r"^conv\(«?''",
         r"^from_unixtime\(.*, «?''»?\)",
         r"^substr(ing)?\(.*-2147483648",
@@ -109,10 +112,9 @@ def skips_first_operand(difference: Difference) -> bool:
 
 
 def has_long_decimal(difference: Difference) -> bool:
-    return difference.has_values() and difference.mentions(
-        r"^(CAST|trunc|b?round|avg|regr_avg[xy]|a?(sin|cos|tan)|sqrt|exp|ln|log\d*|degrees|radians|sign|string|boolean|float|double)"
-        r"\(.*DECIMAL\(38,(0|38)\)"
-    )
+    functions = r"CAST|trunc|b?round|avg|regr_avg[xy]|a?(sin|cos|tan)|sqrt|exp|ln|log\d*|degrees|radians|sign"
+    casts = "string|boolean|float|double"
+    return difference.has_values() and difference.mentions(rf"^({functions}|{casts})\(.*(DECIMAL\(38,(0|38)\)|9{{20}})")
 
 
 def is_old_or_far_date(difference: Difference) -> bool:

@@ -1,6 +1,7 @@
 """Makes seeded random expressions from the templates."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from random import Random
@@ -36,7 +37,10 @@ class Probe:
 
 
 def generate(seed: int, count: int) -> list[Probe]:
-    """At least `count` different probes. Those of a smaller count are among them, so cached answers stay of use."""
+    """At least `count` different random probes, and then those that try each type in each place.
+
+    Those of a smaller count are among them, so cached answers stay of use.
+    """
     groups = {Kind.SCALAR: SCALARS, Kind.AGGREGATE: AGGREGATES, Kind.TABLE: TABLE_FUNCTIONS}
     # Each template has its own generator, so that editing one leaves the others' probes as they were.
     streams = [
@@ -51,7 +55,32 @@ def generate(seed: int, count: int) -> list[Probe]:
         # Two templates may make the same probe.
         if sum(len(probes) for *_, probes in streams) >= count:
             drop_repeats([probes for *_, probes in streams])
-    return [probe for *_, probes in streams for probe in probes]
+    drawn = [probe for *_, probes in streams for probe in probes]
+    mistyped = [probe for _, template in SCALARS for probe in with_each_type(template)]
+    return list(dict.fromkeys(drawn + mistyped))
+
+
+def with_each_type(template: str) -> Iterator[Probe]:
+    """Each function of a template, with a value of each type in each place, and ordinary values in the others."""
+    functions = CHOICE.match(template)
+    # An operator, or a call of Java, has no signature of its own.
+    if "reflect" in template or not (functions or re.match(r"\w+\(", template)):
+        return
+    variants = [name + template[functions.end() :] for name in functions[1].split()] if functions else [template]
+    for variant in variants:
+        # Text and holes alternate: the text, a pool, its `!` or nothing, the next text, and so on.
+        pieces = HOLE.split(CHOICE.sub(lambda choice: unescaped(choice[1].split()[0]), variant))
+        texts = pieces[::3]
+        ordinary = [POOLS[pool][1] for pool in pieces[1::3]]
+        for place in range(len(ordinary)):
+            for stray in STRAYS:
+                values = [*ordinary[:place], stray, *ordinary[place + 1 :], ""]
+                yield Probe(Kind.SCALAR, "".join(text + value for text, value in zip(texts, values, strict=True)))
+
+
+def unescaped(word: str) -> str:
+    """Between the brackets of a choice, `&lt` and `&gt` stand for those brackets."""
+    return word.replace("&lt", "<").replace("&gt", ">")
 
 
 def drop_repeats(groups: list[dict[Probe, None]]) -> None:
@@ -67,7 +96,7 @@ def fill(template: str, random: Random) -> str:
     column_rate = random.choice([0.0, 0.8])
 
     def choose(choice: re.Match[str]) -> str:
-        return random.choice(choice[1].split()).replace("&lt", "<").replace("&gt", ">")
+        return unescaped(random.choice(choice[1].split()))
 
     def argument(hole: re.Match[str]) -> str:
         pool, is_fixed = hole[1], bool(hole[2])

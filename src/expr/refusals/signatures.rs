@@ -57,8 +57,7 @@ const OF_HIVE_2: &[Signature] = &[
     ("chr", 1, 1, &[AS_DOUBLE]),
     ("format_number", 2, 2, &[VOID | NUMBER & !SHORT, VOID | INT | STRING]),
     // Strings
-    ("length", 1, 1, &[PRIMITIVE & !VOID]),
-    ("char_length character_length octet_length", 1, 1, &[TEXT | BINARY]),
+    ("length char_length character_length octet_length", 1, 1, &[TEXT | BINARY]),
     ("trim ltrim rtrim", 1, 1, &[TEXT]),
     ("initcap soundex", 1, 1, &[VOID | TEXT]),
     ("substr substring", 2, 3, &[AS_STRING | BINARY, AS_INT]),

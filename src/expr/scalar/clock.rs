@@ -99,7 +99,9 @@ fn from_unixtime(call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let mut call = call.takes_some(1, &[Integer, Text])?;
     let rules = pattern_rules(call.rules().date_patterns, &call);
-    let (call, pattern) = with_pattern(call, 1, DEFAULT_PATTERN, rules, InvalidPattern::Fail)?;
+    let (call, pattern) = with_pattern(call, 1, DEFAULT_PATTERN, rules, InvalidPattern::Null)?;
+    // Hive fails for a pattern that is not valid, but only once it has a time to write.
+    let call = if rules == DatePatterns::Blended { call } else { call.fallible() };
     call.lossy().strings(move |row, out| {
         let too_far = || {
             error!(Data, "{} seconds from 1970 is outside the years 0 to 9999", row.int(0))
@@ -115,7 +117,8 @@ fn from_unixtime(call: ScalarCall) -> Result<Expr> {
         let local = zone.local_time(instant);
         let local = if rules == DatePatterns::SimpleDateFormat { local } else { in_range(local)? };
         pattern.with(row, |pattern| {
-            pattern.as_ref()?.write(out, local, Some(instant), zone);
+            let pattern = pattern.as_ref().or_else(|| row.fail(invalid_pattern(row.text(1))))?;
+            pattern.write(out, local, Some(instant), zone);
             Some(())
         })
     })

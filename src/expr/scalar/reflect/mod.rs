@@ -22,7 +22,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["reflect", "java_method"],
         "reflect(class, method, a, ...)",
-        "What a static [Java method](#java-methods) returns, as a string.",
+        "What a static Java method returns, as a string.",
         reflect,
     ),
     function(
