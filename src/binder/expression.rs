@@ -42,9 +42,10 @@ impl Binder<'_> {
                 self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b, dialect))
             }
             ExpressionKind::Compare(comparison, operands) => self.comparison(*comparison, operands),
-            ExpressionKind::Subscript(operands) => {
-                self.binary(operands, &|a, b| coercion::subscript(a, b, dialect))
-            }
+            ExpressionKind::Subscript(operands) => self.binary(operands, &|collection, key| {
+                refusals::check_subscript(&collection.data_type, &key.data_type, dialect)?;
+                coercion::subscript(collection, key, dialect)
+            }),
             ExpressionKind::And(terms) => self.conditions(terms).map(Expr::all),
             ExpressionKind::Or(terms) => self.conditions(terms).map(Expr::any),
             ExpressionKind::Not(value) => self

@@ -78,12 +78,13 @@ def is_hive_exception(difference: Difference) -> bool:
         r"^(true|false) (AND|OR) NULL$|^NULL (AND|OR) ",
         r"split\(.*, «?(CAST\(NULL|NULL)",
         r"^concat\((floor|ceil)\(.*DECIMAL\(38,0\)",
+        r"^mask_\w+\(.*, «?(CAST\()?'abc'",  # A count that is no number.
         r"^conv\(«?''",
         r"^from_unixtime\(.*, «?''»?\)",
         r"^substr(ing)?\(.*-2147483648",
         r"^trunc\(«?CAST\('(NaN|-?Infinity)'",
         r"^xpath_\w+\((«?''|NULL|.*, (''|NULL|«''»)\)$)",  # No document, or no path.
-        r"^xpath\(.*(sum\(|count\(|\*2|>3)",  # A path that selects no nodes, but a number.
+        r"^xpath\(.*(sum\(|count\(|\*2|>3|, «?'2')",  # A path that selects no nodes, but a number.
         r"^decode\(«?(unhex\('00FF80'\)|CAST\('(abc|é1)' AS BINARY\))",  # Bytes that the character set lacks.
         r"^hex\(encode\(.*[^\x00-\x7f«»]",  # The reverse.
     ]
@@ -98,6 +99,8 @@ def is_java_accident(difference: Difference) -> bool:
         r"^(char_|character_|octet_)length\(«.*(BINARY|unhex)",  # The length of a reused buffer.
         r"^parse_url\(.*'k\.'\)",  # The key is a regular expression.
         r"^nullif\(«?-?\d+[LSY]?»?, .*\.\d",  # The second argument is cut to the type of the first.
+        r"split\(.*, «?CAST\('abc' AS BINARY",  # The pattern is the bytes in hexadecimal.
+        r"^mask\(.*, (CAST\('abc' AS BINARY|named_struct)",
         r"^reflect.*１２",  # Java reads the digits of any script.
         r"^printf\(.*TIMESTAMP '[^.']*'",  # Java's own text for a whole second ends in .0.
         r"^trunc\(.*(\d{17}|1e[123]\d|1e300)",  # The whole part is cut to 64 bits.
@@ -118,15 +121,15 @@ def has_long_decimal(difference: Difference) -> bool:
 
 
 def is_old_or_far_date(difference: Difference) -> bool:
-    counts_old_days = difference.mentions(
-        r"^(datediff|date_add|date_sub|add_months|next_day|dayofweek|weekofyear|extract|date_format|\w+_utc_timestamp"
-        r"|months_between)\(.*'(0000-00-00|0001-01-01|21-05-17|17-05-2021)"
+    moving = r"date_add|date_sub|add_months|next_day|\w+_utc_timestamp"
+    counting = "datediff|dayofweek|weekofyear|extract|date_format|months_between"
+    is_old = difference.mentions(rf"^({moving}|{counting})\(.*'(0000-00-00|0001-01-01|21-05-17|17-05-2021)")
+    is_far = (
+        difference.skep.text == "NULL"
+        and difference.mentions(rf"^({moving})\(.*(9999-12-31|\d{{5}}|\de\d\d)|^(CAST\(.*TIMESTAMP\)$|timestamp\()")
+        and difference.mentions(r"9999-12-31|\d{5}|\de\d\d")
     )
-    leaves_calendar = difference.skep.text == "NULL" and difference.mentions(
-        r"^(date_add|date_sub|add_months|next_day|\w+_utc_timestamp)\(.*(9999-12-31|\d{5})|^(CAST|timestamp)\(.*(\d{12}|e\d\d)"
-    )
-    overflows = difference.skep.text == "NULL" and difference.mentions(r"^from_utc_timestamp\(.*\de\d\d")
-    return difference.has_values() and (counts_old_days or leaves_calendar or overflows)
+    return difference.has_values() and (is_old or is_far)
 
 
 def splits_surrogates(difference: Difference) -> bool:
@@ -135,8 +138,10 @@ def splits_surrogates(difference: Difference) -> bool:
 
 
 def pads_char(difference: Difference) -> bool:
-    functions = r"^(upper|ucase|lower|lcase|mask\w*|hex\(CAST)\(«?CAST\('[^']*' AS CHAR"
-    return difference.has_values() and difference.mentions(functions)
+    char = r"«?CAST\('[^']*' AS CHAR"
+    as_value = rf"^(upper|ucase|lower|lcase|mask\w*|hex\(CAST)\({char}"
+    as_delimiter = rf"(split|substring_index)\(.*, {char}"
+    return difference.has_values() and difference.mentions(f"{as_value}|{as_delimiter}")
 
 
 def folds_case(difference: Difference) -> bool:
@@ -147,17 +152,16 @@ def folds_case(difference: Difference) -> bool:
 
 def is_refused_sooner(difference: Difference) -> bool:
     """Hive checks some arguments only when a row reaches them, and a NULL or an earlier test may keep it from that."""
-    has_wrong_type = difference.mentions(r"BINARY|unhex") and re.search(
-        "cannot cast|a comparison of", difference.skep.text
-    )
-    is_unreached = difference.hive.text == "NULL" and difference.mentions(
-        r"^(CAST|format_number|from_unixtime|unix_timestamp)\(«?CAST\(NULL|CAST\(NULL AS (DATE|BOOLEAN)\).* [=!<>]|[=<>] «?CAST\(NULL"
-    )
-    return difference.skep.is_refusal and bool(has_wrong_type or is_unreached)
+    if not difference.skep.is_refusal:
+        return False
+    if re.search("cannot cast|a CAST of a DATE|a comparison of (BINARY|a DATE|an interval)", difference.skep.text):
+        return difference.hive.text == "NULL" or difference.mentions(r" BETWEEN |<=>")
+    return difference.mentions(r"^(format_number|unix_timestamp)\(«?(CAST\()?NULL|^str_to_map\(.*'\.', «?'\\\\'")
 
 
 def converts_anything(difference: Difference) -> bool:
-    calls = r"^(index|locate)\(.*, «?(true|false|TIMESTAMP '[^']*')»?\)$|^assert_true\("
+    stray = r"«?(true|false|TIMESTAMP '[^']*')»?"
+    calls = rf"^(index|locate)\(.*, {stray}\)$|^elt\({stray}|^\w+_utc_timestamp\(«?true|^assert_true\("
     return difference.skep.is_refusal and difference.mentions(calls)
 
 
@@ -205,7 +209,9 @@ KNOWN: list[Known] = [
         is_refused_sooner,
     ),
     Known(
-        "a senseless conversion", "Hive takes a BOOLEAN for a position, or a string for a condition", converts_anything
+        "a senseless conversion",
+        "Hive takes a BOOLEAN for a position or a time, and a string for a condition",
+        converts_anything,
     ),
     Known("a malformed XPath", "it selects nothing in Hive, and is an error here", has_malformed_xpath),
     Known(

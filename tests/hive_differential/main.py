@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--answers", required=True, type=Path, metavar="FILE", help="where Hive's answers are kept")
     parser.add_argument("--replay", action="store_true", help="run the probes in that file, and make no others")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=50_000, help="how many probes to make")
+    parser.add_argument("--count", type=int, default=53_000, help="how many random probes to make")
     parser.add_argument("--only", default="", metavar="REGEX", help="run only the probes that match")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write a sample of the answers there, to replay")
     parser.add_argument("--record-count", type=int, default=3000)

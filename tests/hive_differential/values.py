@@ -510,7 +510,9 @@ POOLS: dict[str, list[str]] = {
 
 
 def random_decimal(random: Random) -> str:
-    return f"{random.randint(-99999, 99999) // 10 ** random.randint(0, 4)}.{random.randint(0, 9999) // 10 ** random.randint(0, 3)}"
+    whole = random.randint(-99999, 99999) // 10 ** random.randint(0, 4)
+    fraction = random.randint(0, 9999) // 10 ** random.randint(0, 3)
+    return f"{whole}.{fraction}"
 
 
 def random_number(random: Random) -> str:

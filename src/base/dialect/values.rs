@@ -136,7 +136,7 @@ pub enum DecimalConstants {
 pub enum MathArguments {
     OwnType,
     /// A FLOAT becomes a DOUBLE first. So does a BIGINT for `floor` and `ceil`, and a decimal for
-    /// `printf`. `hex` takes a number with a fraction as text.
+    /// `printf`. `hex` takes a number with a fraction as text. In arithmetic a bare NULL is a DOUBLE.
     ThroughDouble,
 }
 

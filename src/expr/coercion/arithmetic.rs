@@ -2,7 +2,7 @@
 
 use super::common::common_number;
 use super::temporal::temporal_arithmetic;
-use crate::base::dialect::values::{DecimalConstants, IntegerOverflow};
+use crate::base::dialect::values::{DecimalConstants, IntegerOverflow, MathArguments};
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::binding::ScalarCall;
@@ -24,6 +24,9 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
             None => bail!(Invalid, "cannot compute {left_type} {} {right_type}", op.symbol()),
         }
     };
+    let has_bare_null = [&left, &right].iter().any(|operand| operand.data_type == DataType::Null);
+    let null_is_double = dialect.values.math_arguments == MathArguments::ThroughDouble;
+    let common = if has_bare_null && null_is_double { DataType::Double } else { common };
     let both_as = |data_type: &DataType, left, right, op| {
         let args =
             [left, right].map(|operand| convert(operand, data_type, CastKind::Implicit, dialect));

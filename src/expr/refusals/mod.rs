@@ -71,7 +71,12 @@ pub fn check_comparison(a: &DataType, b: &DataType, dialect: Dialect) -> Result<
 }
 
 /// Checks what is between the brackets after an array, whose keys count as INTs, or after a map.
-pub fn check_subscript(key: &DataType, given: &DataType, dialect: Dialect) -> Result<()> {
+pub fn check_subscript(collection: &DataType, given: &DataType, dialect: Dialect) -> Result<()> {
+    let key = match collection {
+        DataType::Array(_) => &DataType::Int,
+        DataType::Map(key, _) => key,
+        _ => return Ok(()),
+    };
     let converts = match key {
         _ if key == given || *given == DataType::Null => true,
         _ if key.is_string() => {

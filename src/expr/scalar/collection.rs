@@ -10,12 +10,12 @@ use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
+use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Map};
 use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::unify;
 use crate::expr::kernels::cast::own_items;
 use crate::expr::kernels::merge::interleave;
-use crate::expr::{Expr, refusals};
 use crate::types::{Column, ColumnData, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -273,7 +273,6 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
     let call = ScalarCall::operator("[]", vec![value, index], dialect);
     let expr = match call.type_of(0).clone() {
         DataType::Array(element) => {
-            refusals::check_subscript(&DataType::Int, call.type_of(1), dialect)?;
             call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
                 let indexes = args.columns[1].ints();
                 // A constant or a dictionary is not expanded for the sake of one item in each row.
@@ -291,7 +290,6 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
             })
         }
         DataType::Map(key, value) => {
-            refusals::check_subscript(&key, call.type_of(1), dialect)?;
             let (call, search) = ItemSearch::in_map(call, &key)?;
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();

@@ -80,9 +80,15 @@ impl Replacements {
     /// Reads the options that start at argument `first`.
     fn read(call: &ScalarCall, first: usize) -> Result<Self> {
         let character = |option: usize, default: Option<char>| -> Result<Option<char>> {
+            let given = call.type_of(first + option);
             Ok(match call.constant(first + option)? {
-                Scalar::Int(code) => code.try_into().ok().and_then(char::from_u32),
-                other => other.as_str().and_then(|text| text.chars().next()).or(default),
+                Scalar::Null => default,
+                Scalar::Int(code)
+                    if matches!(given, DataType::SmallInt | DataType::Int | DataType::BigInt) =>
+                {
+                    code.try_into().ok().and_then(char::from_u32)
+                }
+                other => scalar_text(&other, given).chars().next().or(default),
             })
         };
         let number = |option: usize, default| constant_number(call, first + option, default);
