@@ -32,6 +32,11 @@ class Options:
 class Query:
     name: str
     statements: list[str]
+    # DuckDB's own spelling of the statements, where it lacks Hive's.
+    for_duckdb: list[str] | None = None
+
+    def text_for(self, engine: Engine) -> list[str]:
+        return self.for_duckdb if self.for_duckdb and isinstance(engine, DuckDB) else self.statements
 
 
 @dataclass
@@ -73,7 +78,7 @@ def unordered_ranges(query: Query, want: list[Row], peer: Engine) -> list[slice]
         return [slice(0, len(want))]
 
     def with_ties_broken(direction: Direction) -> list[Row]:
-        statements = [break_ties(sql, len(want[0]), direction) for sql in query.statements]
+        statements = [break_ties(sql, len(want[0]), direction) for sql in query.text_for(peer)]
         outcome = attempt(peer, Query(query.name, statements))
         if isinstance(outcome, QueryFailed):
             raise outcome
@@ -159,7 +164,7 @@ def joins_in(skep: Skep, sql: str) -> str:
 def attempt(engine: Engine, query: Query) -> Outcome | QueryFailed:
     """The whole query's time, and the rows of the one statement in it that is a query."""
     try:
-        outcomes = [engine.run(sql) for sql in query.statements]
+        outcomes = [engine.run(sql) for sql in query.text_for(engine)]
     except QueryFailed as failure:
         return failure
     asked = [each for sql, each in zip(query.statements, outcomes, strict=True) if not re.match("create|drop", sql)]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import hardware
+import jobs
 import peers
 import scaling
 import ssb
@@ -16,6 +17,7 @@ import tpcds
 import tpch
 import transactions
 import views
+import weblog
 from compare import Options, Suite, compare
 
 SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
@@ -29,6 +31,9 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "tpcds": lambda options: [tpcds.suite(options)],
     "ssb": lambda options: [ssb.suite(options, string_keys=False)],
     "ssb-strings": lambda options: [ssb.suite(options, string_keys=True)],
+    "weblog": lambda options: [weblog.suite(options)],
+    "jobs": lambda options: [jobs.suite(options)],
+    "ranges": lambda options: [jobs.range_suite(options)],
     "joins": synthetic.joins,
     "correlation": synthetic.correlation,
     "operators": synthetic.operators,
