@@ -59,7 +59,9 @@ fn build(
         PhysicalOperator::Scan(table, parts) => {
             scan::start(table, *parts, &plan.fields, filters, context)
         }
-        PhysicalOperator::FileScan(scan) => files::start_scan(scan, &plan.fields, filters, context),
+        PhysicalOperator::FileScan(files) => {
+            scan::start_on_files(files, &plan.fields, filters, context)
+        }
         PhysicalOperator::Values(values) => {
             keep_wanted(source_of_batch(values.rows.clone()), &values.fields, &[])
         }

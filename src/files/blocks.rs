@@ -21,10 +21,11 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
-use super::content::{Batches, FilePiece, Opening, ScanRequest};
+use super::content::{Batches, Opening, ScanRequest};
 use super::faults::RowLocation;
 use super::input::{ENCODING_PROPERTY_HINT, Head, InputFile, TextStream};
 use super::limits::MAX_ROW_BYTES;
+use super::piece::FilePiece;
 use super::values::Rules;
 use crate::base::error::{Result, error};
 
@@ -226,7 +227,7 @@ impl BlockReader {
             let batches = parsed.flat_map(|parsed| {
                 parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
             });
-            FilePiece { estimated_rows, open: Box::new(|| Ok(Box::new(batches))) }
+            FilePiece::of_batches(estimated_rows, || Ok(Box::new(batches)))
         };
         (0..count).map(piece).collect()
     }

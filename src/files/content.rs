@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::input::InputFile;
 use super::options::ReadOptions;
+use super::piece::FilePiece;
 use super::policy::{Event, ExtraColumns, FaultPolicy};
 use super::tally::{FaultPosition, FaultTally};
 use super::values::Spelling;
@@ -85,7 +86,7 @@ impl Content for Unreadable {
     }
 
     fn pieces(self: Arc<Self>, _: Arc<ScanRequest>) -> Vec<FilePiece> {
-        vec![FilePiece { estimated_rows: 1, open: Box::new(move || Err(self.0.clone())) }]
+        vec![FilePiece::of_batches(1, move || Err(self.0.clone()))]
     }
 }
 
@@ -126,12 +127,6 @@ pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 /// The batches that `next` gives, until it gives `None`.
 pub fn batches_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static) -> Batches {
     Box::new(std::iter::from_fn(move || next().transpose()))
-}
-
-/// A unit of parallel work: a row group, a stripe, a block of text.
-pub struct FilePiece {
-    pub estimated_rows: u64,
-    pub open: Box<dyn FnOnce() -> Result<Batches> + Send>,
 }
 
 /// What is certain of some values: none is below `min` or above `max`, and at most `nulls` are

@@ -6,17 +6,18 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::content::{Bounds, Content, FilePiece, RequestedField, ScanRequest};
+use super::content::{Bounds, Content, RequestedField, ScanRequest};
 use super::faults::reject_columns;
 use super::input::InputFile;
 use super::limits::MIN_DECODING_BYTES;
 use super::options::ReadOptions;
+use super::piece::{FilePiece, PieceReader};
 use super::policy::{ExtraColumns, FaultPolicy};
 use super::tally::FaultTally;
 use super::values::Spelling;
 use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;
-use crate::types::{Batch, Column, DataType, Scalar};
+use crate::types::{Column, DataType, Scalar};
 
 /// Files whose format and columns have been worked out, ready to scan.
 #[derive(Debug)]
@@ -247,15 +248,41 @@ enum ColumnRecipe {
 }
 
 fn with_outputs(piece: FilePiece, outputs: Arc<[ColumnRecipe]>) -> FilePiece {
-    let arrange = move |batch: Result<Batch>| {
-        let batch = batch?;
-        let column = |output: &ColumnRecipe| match output {
-            ColumnRecipe::Read(position) => batch.columns[*position].clone(),
-            ColumnRecipe::Repeated(value) => value.repeat(0, batch.rows),
-        };
-        Ok(Batch::new(outputs.iter().map(column).collect(), batch.rows))
+    let open = || -> Result<Box<dyn PieceReader>> {
+        Ok(Box::new(SetReader { fields: (piece.open)()?, outputs, rows: 0 }))
     };
-    FilePiece { open: Box::new(|| Ok(Box::new((piece.open)()?.map(arrange)))), ..piece }
+    FilePiece { open: Box::new(open), ..piece }
+}
+
+/// Makes the columns of a scan from the fields of one piece.
+struct SetReader {
+    fields: Box<dyn PieceReader>,
+    outputs: Arc<[ColumnRecipe]>,
+    /// Those of the current window.
+    rows: usize,
+}
+
+impl PieceReader for SetReader {
+    fn advance(&mut self) -> Result<Option<usize>> {
+        Ok(self.fields.advance()?.inspect(|&rows| self.rows = rows))
+    }
+
+    fn column(&mut self, position: usize) -> Result<Column> {
+        match &self.outputs[position] {
+            ColumnRecipe::Read(field) => self.fields.column(*field),
+            ColumnRecipe::Repeated(value) => Ok(value.repeat(0, self.rows)),
+        }
+    }
+
+    fn bounds(&mut self, position: usize) -> Option<Bounds> {
+        let ColumnRecipe::Read(field) = self.outputs[position] else { return None };
+        self.fields.bounds(field)
+    }
+
+    fn may_hold(&mut self, position: usize, values: &[Scalar]) -> bool {
+        let ColumnRecipe::Read(field) = self.outputs[position] else { return true };
+        self.fields.may_hold(field, values)
+    }
 }
 
 impl fmt::Display for FileSet {

@@ -75,8 +75,9 @@ impl TextRows {
         for piece in
             lines.scan(&columns, &|_| true, BLOCK_BYTES, text.len().max(BLOCK_BYTES), tally)
         {
-            for batch in (piece.open)()? {
-                batches.push(batch?);
+            let mut reader = (piece.open)()?;
+            while let Some(batch) = reader.next_batch(columns.len())? {
+                batches.push(batch);
             }
         }
         Ok(batches)

@@ -59,7 +59,7 @@ pub fn fill<I, U, S: Default>(
 /// A bit for each byte that is one of `special`, lowest first.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+pub fn marks_in<const N: usize>(chunk: &[u8; 64], special: [u8; N]) -> u64 {
     use std::arch::x86_64::*;
     let mut marks = 0;
     for (index, bytes) in chunk.as_chunks::<16>().0.iter().enumerate() {
@@ -81,7 +81,7 @@ pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
 /// their results into a byte.
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+pub fn marks_in<const N: usize>(chunk: &[u8; 64], special: [u8; N]) -> u64 {
     let found =
         chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
     let gathered = found

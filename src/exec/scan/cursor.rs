@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::group::RowGroup;
 use super::scanner::Scanner;
 use super::segments::{ColumnSource, Segment};
-use super::steps::AdaptiveTests;
+use super::steps::{AdaptiveTests, TestedColumns};
 use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
 use crate::exec::sort::{self, KeyColumn, Sorter};

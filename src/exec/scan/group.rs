@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::scanner::Scanner;
 use super::segments::{ColumnSource, ScannedRun, Segment};
+use super::steps::TestedColumns;
 use crate::base::error::{Error, Result};
 use crate::expr::cast;
 use crate::storage::columnar::{ColumnChunk, FilterVerdict, ScanFilter, SelectedRows};
-use crate::types::{Batch, Column};
+use crate::types::Column;
 
 pub struct RowGroup {
     scanner: Arc<Scanner>,
@@ -32,19 +33,6 @@ impl RowGroup {
             .map_err(|error| self.scanner.with_location(error))
     }
 
-    /// What the group's bounds say of a filter on one column.
-    pub fn judge(&self, column: usize, filter: &ScanFilter) -> FilterVerdict {
-        self.run.sources[column].judge(filter, Some(self.number))
-    }
-
-    /// The column's chunk, if its values are stored just as the plan sees them.
-    pub fn encoded(&mut self, column: usize) -> Result<Option<&ColumnChunk>> {
-        self.open(column)?;
-        Ok(self.chunks[column]
-            .as_ref()
-            .filter(|_| matches!(self.run.sources[column], ColumnSource::Stored(_))))
-    }
-
     fn open(&mut self, column: usize) -> Result<()> {
         if self.chunks[column].is_none()
             && let ColumnSource::Stored(stored) | ColumnSource::Retyped(stored) =
@@ -55,9 +43,23 @@ impl RowGroup {
         }
         Ok(())
     }
+}
 
-    /// Decodes some rows of a column, in the type that the plan expects.
-    pub fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column> {
+impl TestedColumns for RowGroup {
+    const FILTER_COST: u32 = 40;
+
+    fn judge(&self, column: usize, filter: &ScanFilter) -> FilterVerdict {
+        self.run.sources[column].judge(filter, Some(self.number))
+    }
+
+    fn encoded(&mut self, column: usize) -> Result<Option<&ColumnChunk>> {
+        self.open(column)?;
+        Ok(self.chunks[column]
+            .as_ref()
+            .filter(|_| matches!(self.run.sources[column], ColumnSource::Stored(_))))
+    }
+
+    fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column> {
         self.open(column)?;
         let decode = || {
             let chunk =
@@ -82,15 +84,7 @@ impl RowGroup {
         }
     }
 
-    pub fn batch(&mut self, columns: &[usize], rows: SelectedRows) -> Result<Batch> {
-        Ok(Batch::new(
-            columns.iter().map(|&column| self.column(column, rows)).collect::<Result<_>>()?,
-            rows.len(),
-        ))
-    }
-
-    /// Names the column that could not be read.
-    pub fn with_location(&self, column: usize, error: Error) -> Error {
+    fn with_location(&self, column: usize, error: Error) -> Error {
         let name = &self.scanner.columns[column].0.name;
         error.context(format_args!("column {name} of table {}", self.scanner.table.name))
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::dimension::DimensionLookup;
-use super::scanner::ExtraFilters;
+use super::row_tests::ExtraFilters;
 use super::stored::start_stored;
 use crate::base::error::{Result, error};
 use crate::catalog::{Partition, Table};

@@ -1,4 +1,4 @@
-//! Reads a stored table.
+//! Reads a stored table, or `files`.
 //!
 //! A scan does as little as it can, in this order: it skips whatever bounds and buckets rule out
 //! (`segments`), tests the remaining rows on their encoded columns (`conditions`, `steps`), and
@@ -8,14 +8,18 @@
 mod conditions;
 mod cursor;
 mod dimension;
+mod files;
 mod group;
 mod indexed;
+mod prune;
+mod row_tests;
 mod scanner;
 mod segments;
 mod steps;
 mod stored;
 
-use self::scanner::{ExtraFilters, Filters};
+pub use self::files::start_on_files;
+use self::row_tests::{ExtraFilters, Filters};
 use self::stored::start_stored;
 use super::OperatorContext;
 use super::source::SourceRef;

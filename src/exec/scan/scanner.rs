@@ -1,19 +1,16 @@
-//! A scan, compiled: its columns by position, and the tests that a row has to pass.
+//! The scan of a stored table, compiled: its columns by position, and the tests that a row has to pass.
 
-use super::conditions::Conditions;
+use std::sync::Arc;
+
+use super::row_tests::{ColumnPlaces, ExtraFilters, ScanTest};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::catalog::{Partition, Table};
 use crate::exec::OperatorContext;
 use crate::exec::sort::KeyColumn;
-use crate::expr::Predicate;
-use crate::expr::{ColumnId, Field};
+use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn};
 use crate::storage::ExtentReader;
-use crate::storage::columnar::ScanFilter;
 use crate::types::SortOrder;
-use crate::types::filter::ColumnFilter;
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 /// What the cursors of one scan share. Columns are named by their place in `columns`.
 pub struct Scanner {
@@ -25,43 +22,6 @@ pub struct Scanner {
     pub context: OperatorContext,
 }
 
-pub type Filters = [(ColumnId, ColumnFilter)];
-
-/// The filters that a scan is given besides its own conditions.
-#[derive(Clone, Copy)]
-pub struct ExtraFilters<'a> {
-    /// Every row that is output must meet these.
-    pub required: &'a Filters,
-    /// These come from joins, which test the rows again.
-    pub optional: &'a Filters,
-}
-
-/// A condition that rows must meet. A filter tests one column and can run on its encoded values; a
-/// predicate is any other condition.
-pub enum ScanTest {
-    Filter {
-        column: usize,
-        filter: Arc<ScanFilter>,
-        role: FilterRole,
-    },
-    /// `columns` are the predicate's input, and `nodes` is its size.
-    Predicate {
-        columns: Vec<usize>,
-        predicate: Predicate,
-        nodes: u32,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FilterRole {
-    /// The scan must drop every row that fails it.
-    Required,
-    /// It may be left out, since a join tests the rows again.
-    Optional,
-    /// It only skips row groups by their bounds, and is never run on rows.
-    Pruning,
-}
-
 impl Scanner {
     pub fn new(
         scan: &Scan,
@@ -69,40 +29,13 @@ impl Scanner {
         extra: ExtraFilters,
         context: &OperatorContext,
     ) -> Result<Self> {
-        let places: BTreeMap<_, _> =
-            scan.columns.iter().enumerate().map(|(place, (field, _))| (field.id, place)).collect();
-        let place = |id: ColumnId| {
-            places.get(&id).copied().ok_or_else(|| error!(Internal, "a scan lacks a column"))
-        };
-        let Conditions { filters, predicates, implied } = Conditions::new(&scan.filters);
-        let mut tests = Vec::new();
-        for (filters, role) in [
-            (&filters[..], FilterRole::Required),
-            (extra.required, FilterRole::Required),
-            (extra.optional, FilterRole::Optional),
-            (&implied, FilterRole::Pruning),
-        ] {
-            for (id, filter) in filters {
-                let column = place(*id)?;
-                let filter =
-                    Arc::new(ScanFilter::new(filter.clone(), &scan.columns[column].0.data_type));
-                tests.push(ScanTest::Filter { column, filter, role });
-            }
-        }
-        for condition in predicates {
-            let columns = condition.columns().into_iter().map(place).collect::<Result<Vec<_>>>()?;
-            let fields: Vec<_> =
-                columns.iter().map(|&column| scan.columns[column].0.clone()).collect();
-            let predicate = context.predicate(&condition, &fields)?;
-            let nodes = condition.nodes().take(1000).count() as u32;
-            tests.push(ScanTest::Predicate { columns, predicate, nodes });
-        }
+        let places = ColumnPlaces::new(scan.columns.iter().map(|(field, _)| field));
         Ok(Self {
             table: scan.table.clone(),
             reader: context.execution.snapshot.reader(&scan.table),
             columns: scan.columns.clone(),
-            output: output.iter().map(|field| place(field.id)).collect::<Result<_>>()?,
-            tests,
+            output: places.of_all(output)?,
+            tests: ScanTest::compile(&scan.filters, extra, &places, context)?,
             context: context.clone(),
         })
     }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
-use super::scanner::{ScanTest, Scanner};
+use super::row_tests::ScanTest;
+use super::scanner::Scanner;
 use crate::base::error::{Result, bail};
 use crate::catalog::{Bucketing, Partition};
 use crate::expr::Field;

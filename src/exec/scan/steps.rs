@@ -6,11 +6,13 @@
 
 use std::sync::Arc;
 
-use super::group::RowGroup;
-use super::scanner::{FilterRole, ScanTest};
-use crate::base::error::Result;
+use super::row_tests::{FilterRole, ScanTest};
+use crate::base::error::{Error, Result};
 use crate::expr::Predicate;
-use crate::storage::columnar::{ChunkFilter, FilterVerdict, ScanFilter, SelectedRows};
+use crate::storage::columnar::{
+    ChunkFilter, ColumnChunk, DecodedFilter, FilterVerdict, ScanFilter, SelectedRows,
+};
+use crate::types::{Batch, Column};
 
 /// A join's filter is judged after this many rows.
 const TRIAL_ROWS: f32 = 8192.0;
@@ -20,6 +22,35 @@ const SEGMENTS_OF_REST: u32 = 12;
 
 /// The counts are halved beyond this, so that recent rows weigh more.
 const REMEMBERED_ROWS: f32 = 131_072.0;
+
+/// The columns of the rows that are being tested: a stored row group, or a window of a file.
+pub trait TestedColumns {
+    /// That of a filter on a column without a chunk, in the units of [`ChunkFilter::cost`].
+    const FILTER_COST: u32;
+
+    /// Decodes some rows of a column, in the type that the plan expects.
+    fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column>;
+
+    /// What the bounds say of a filter on one column.
+    fn judge(&self, _column: usize, _filter: &ScanFilter) -> FilterVerdict {
+        FilterVerdict::SomeRows
+    }
+
+    /// The column's chunk, if its values are stored just as the plan sees them.
+    fn encoded(&mut self, _column: usize) -> Result<Option<&ColumnChunk>> {
+        Ok(None)
+    }
+
+    /// Names the column whose chunk could not be read.
+    fn with_location(&self, _column: usize, error: Error) -> Error {
+        error
+    }
+
+    fn batch(&mut self, columns: &[usize], rows: SelectedRows) -> Result<Batch> {
+        let columns = columns.iter().map(|&column| self.column(column, rows));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, rows.len()))
+    }
+}
 
 /// One thread's tests, with what it has learnt about them. It is handed from cursor to cursor.
 pub struct AdaptiveTests {
@@ -44,7 +75,7 @@ struct AdaptiveTest {
 }
 
 enum TestRunner {
-    Filter { column: usize, filter: Arc<ScanFilter>, encoded: ChunkFilter },
+    Filter { column: usize, filter: Arc<ScanFilter>, encoded: ChunkFilter, decoded: DecodedFilter },
     Predicate { columns: Vec<usize>, predicate: Predicate, nodes: u32 },
 }
 
@@ -54,8 +85,14 @@ impl AdaptiveTests {
             let (runner, role, cost) = match test {
                 ScanTest::Filter { column, filter, role } => {
                     let encoded = ChunkFilter::new(filter.clone());
+                    let decoded = DecodedFilter::new(filter.clone());
                     (
-                        TestRunner::Filter { column: *column, filter: filter.clone(), encoded },
+                        TestRunner::Filter {
+                            column: *column,
+                            filter: filter.clone(),
+                            encoded,
+                            decoded,
+                        },
                         *role,
                         2,
                     )
@@ -87,7 +124,7 @@ impl AdaptiveTests {
     }
 
     /// Picks the tests for a new segment: not those that its bounds already settle.
-    pub fn begin(&mut self, group: &RowGroup) {
+    pub fn begin(&mut self, group: &impl TestedColumns) {
         self.order.clear();
         for (number, step) in self.steps.iter_mut().enumerate() {
             step.prepared = false;
@@ -112,7 +149,7 @@ impl AdaptiveTests {
     }
 
     /// The rows that pass every test.
-    pub fn run(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
+    pub fn run(&mut self, group: &mut impl TestedColumns, rows: SelectedRows) -> Result<Vec<u32>> {
         let mut passed: Option<Vec<u32>> = None;
         for &number in &self.order {
             let rows = passed.as_deref().map_or(rows, SelectedRows::of);
@@ -139,7 +176,7 @@ impl AdaptiveTest {
         self.rows_out / self.rows_in
     }
 
-    fn run(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
+    fn run(&mut self, group: &mut impl TestedColumns, rows: SelectedRows) -> Result<Vec<u32>> {
         if !self.prepared {
             self.prepared = true;
             self.cost = self.runner.prepare(group)?;
@@ -168,10 +205,10 @@ impl AdaptiveTest {
 
 impl TestRunner {
     /// Gets ready for the group's chunks, and returns the cost of running on them.
-    fn prepare(&mut self, group: &mut RowGroup) -> Result<u32> {
+    fn prepare<G: TestedColumns>(&mut self, group: &mut G) -> Result<u32> {
         match self {
             Self::Filter { column, encoded, .. } => {
-                Ok(group.encoded(*column)?.map_or(40, |chunk| {
+                Ok(group.encoded(*column)?.map_or(G::FILTER_COST, |chunk| {
                     encoded.prepare(chunk);
                     encoded.cost(chunk)
                 }))
@@ -184,13 +221,13 @@ impl TestRunner {
         }
     }
 
-    fn select(&mut self, group: &mut RowGroup, rows: SelectedRows) -> Result<Vec<u32>> {
+    fn select(&mut self, group: &mut impl TestedColumns, rows: SelectedRows) -> Result<Vec<u32>> {
         match self {
-            Self::Filter { column, filter, encoded } => match group.encoded(*column)? {
+            Self::Filter { column, encoded, decoded, .. } => match group.encoded(*column)? {
                 Some(chunk) => {
                     encoded.select(chunk, rows).map_err(|error| group.with_location(*column, error))
                 }
-                None => Ok(filter.select(&group.column(*column, rows)?, rows)),
+                None => Ok(decoded.select(&group.column(*column, rows)?, rows)),
             },
             Self::Predicate { columns, predicate, .. } => {
                 Ok(rows.pick(predicate.select(&group.batch(columns, rows)?)?))

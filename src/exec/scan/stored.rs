@@ -1,7 +1,8 @@
 //! Starts the scan of a table's own rows, and divides them into parts: morsels or buckets.
 
 use super::cursor::SegmentReader;
-use super::scanner::{ExtraFilters, Scanner};
+use super::row_tests::ExtraFilters;
+use super::scanner::Scanner;
 use super::segments::{Segment, Stream};
 use crate::base::error::Result;
 use crate::exec::OperatorContext;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::files::content::{Batches, FilePiece, ScanRequest};
+use crate::files::content::ScanRequest;
+use crate::files::piece::{FilePiece, PieceReader};
 
 /// Reads the group with some index. It is also told how many rows precede that group, for messages.
-pub type ReadGroup<F> = fn(&F, usize, u64, Arc<ScanRequest>) -> Result<Batches>;
+pub type ReadGroup<F> = fn(&F, usize, u64, Arc<ScanRequest>) -> Result<Box<dyn PieceReader>>;
 
 /// One piece for each of `row_counts`.
 pub fn pieces_by_group<F: Send + Sync + 'static>(

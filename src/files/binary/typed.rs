@@ -10,6 +10,14 @@ use crate::files::values::Misfit;
 use crate::types::format::scalar_text;
 use crate::types::{Batch, DataType};
 
+/// Whether [`converted`] could do anything to a batch that has `types`.
+#[cfg(feature = "parquet")]
+pub fn may_have_faults(types: &[DataType], request: &ScanRequest) -> bool {
+    let mut fields = types.iter().zip(&request.fields);
+    request.policy.rejects_rows()
+        || fields.any(|(from, to)| to.not_null || !from.widens_in_storage_to(&to.data_type))
+}
+
 /// Gives a batch of the request's fields, which has `types`, the types that the request wants.
 pub fn converted(
     batch: Batch,

@@ -63,6 +63,11 @@ impl Rules {
                 && self.nulls.iter().any(|null| null == raw)
     }
 
+    /// Whether a marker for NULL, such as -999, might pass for a value in a tight loop.
+    pub fn has_numeric_null(&self) -> bool {
+        self.nulls.iter().flatten().any(u8::is_ascii_digit)
+    }
+
     /// The text of a cell in a column that is not of strings, or `None` if it is NULL there.
     #[inline]
     pub fn trimmed<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
@@ -92,10 +97,8 @@ impl TextCells<'_> {
             }
         }
 
-        // The user's patterns come before the usual spellings. And a marker for NULL such as -999
-        // would pass for a value in the tight loops.
-        let has_fast_path =
-            spelling.patterns.is_empty() && !rules.nulls.iter().flatten().any(u8::is_ascii_digit);
+        // The user's patterns come before the usual spellings.
+        let has_fast_path = spelling.patterns.is_empty() && !rules.has_numeric_null();
         let mark = spelling.mark.unwrap_or(DecimalMark::Point).byte();
         let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
         let wide = |value: Scalar| value.as_int().unwrap_or(0);
@@ -179,7 +182,7 @@ impl TextCells<'_> {
 
     fn report_where(
         self,
-        is_misfit: fn(&[u8]) -> bool,
+        is_misfit: impl Fn(&[u8]) -> bool,
         misfit: Misfit,
         spans: &[Span],
         spec: ColumnSpec,

@@ -1,5 +1,6 @@
 //! Dates and times as people and spreadsheets write them.
 
+use super::numbers::{digit_pairs, digit_values, non_digits};
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike};
 
@@ -339,14 +340,14 @@ fn time_of_day(text: &[u8]) -> Option<i64> {
 #[inline(always)]
 pub fn iso_date(text: &[u8]) -> Option<i64> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
-    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| byte.wrapping_sub(b'0'));
-    let pair = |at: usize| i64::from(digits[at]) * 10 + i64::from(digits[at + 1]);
-    let year = pair(0) * 100 + pair(2);
-    let month = pair(4);
-    let day = pair(6);
-    if !digits.iter().fold(true, |all, &digit| all & (digit < 10)) {
+    let digits = digit_values([y0, y1, y2, y3, m0, m1, d0, d1]);
+    if non_digits(digits) != 0 {
         return None;
     }
+    let pair = |index: usize| (digit_pairs(digits) >> (16 * index) & 0xff) as i64;
+    let year = pair(0) * 100 + pair(1);
+    let month = pair(2);
+    let day = pair(3);
     // A table in place of the calendar's branches, which dates in no order would mispredict.
     const USUAL_DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     match USUAL_DAYS.get(month as usize) {

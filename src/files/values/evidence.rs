@@ -5,8 +5,8 @@
 //! it is read.
 
 use super::dates::{self, by_pattern, iso_date, readings};
-use super::numbers::{Number, has_leading_zero, is_underflow, short, special};
-use super::{DateOrder, DecimalMark, Spelling, read_value};
+use super::numbers::{Number, has_leading_zero, is_underflow, short_in, special};
+use super::{DateOrder, DecimalMark, Span, Spelling, read_value};
 use crate::files::names::shown;
 use crate::types::DataType;
 use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
@@ -83,29 +83,36 @@ impl Evidence {
     /// text.
     #[inline]
     pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) -> bool {
-        let seen = match short(text, b'.') {
-            _ if !patterns.is_empty() => self.classify(text, patterns),
-            // A DOUBLE may not hold more than 15 digits.
-            Some(_) if text.len() > 15 || has_leading_zero(text) => self.classify(text, patterns),
-            Some((_, 0)) => INTEGER,
-            Some((digits, places)) => {
-                self.places = self.places.max(places);
-                // `1.234` could also be a thousand and more.
-                if places == 3 && (1000..1_000_000).contains(&digits.abs()) {
-                    EITHER_POINT
-                } else {
-                    FRACTION | POINT
-                }
-            }
-            None if iso_date(text).is_some() => DATE,
-            None => self.classify(text, patterns),
-        };
+        let usual = usual_signs(text, text.len()).filter(|_| patterns.is_empty());
+        let (seen, places) = usual.unwrap_or_else(|| (self.classify(text, patterns), 0));
+        self.places = self.places.max(places);
         self.all |= seen;
         self.early |= if is_early { seen } else { 0 };
         let is_text = seen & (TEXT | WITH_UNIT) != 0;
         self.values += 1;
         self.texts += u64::from(is_text);
         is_text
+    }
+
+    /// Takes note of all the cells, if each is empty, or a number or a date in its usual spelling.
+    /// Otherwise it notes none, and returns false.
+    pub fn observe_usual(&mut self, block: &[u8], cells: &[Span], is_early: bool) -> bool {
+        let mut seen = 0;
+        let mut most_places = self.places;
+        let mut values = 0;
+        for cell in cells.iter().map(|span| span.range()).filter(|cell| !cell.is_empty()) {
+            let Some((signs, places)) = usual_signs(&block[cell.start..], cell.len()) else {
+                return false;
+            };
+            seen |= signs;
+            most_places = most_places.max(places);
+            values += 1;
+        }
+        self.all |= seen;
+        self.early |= if is_early { seen } else { 0 };
+        self.places = most_places;
+        self.values += values;
+        true
     }
 
     /// The slow path of [`Self::observe`].
@@ -300,6 +307,28 @@ impl Evidence {
             DataType::BigInt
         }
     }
+}
+
+/// What the `length` bytes at the start of `window` show, and their decimal places, if they are a
+/// short number or an ISO date.
+#[inline(always)]
+fn usual_signs(window: &[u8], length: usize) -> Option<(Signs, usize)> {
+    let text = &window[..length];
+    if iso_date(text).is_some() {
+        return Some((DATE, 0));
+    }
+    let (digits, places) = short_in(window, length, b'.')?;
+    // A DOUBLE may not hold more than 15 digits.
+    if length > 15 || has_leading_zero(text) {
+        return None;
+    }
+    let signs = match places {
+        0 => INTEGER,
+        // `1.234` could also be a thousand and more.
+        3 if (1000..1_000_000).contains(&digits.abs()) => EITHER_POINT,
+        _ => FRACTION | POINT,
+    };
+    Some((signs, places))
 }
 
 /// Whether a number is how some DOUBLE is printed: in the fewest digits, or as by `%.17g`.

@@ -140,7 +140,9 @@ fn take_groups(text: &mut &[u8], mark: &str, into: &mut Vec<u8>) -> Option<()> {
 /// `007`: a code, which would lose something as a number.
 #[inline(always)]
 pub fn has_leading_zero(text: &[u8]) -> bool {
-    matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..])
+    // The bytes are tested before the length, which is much harder to predict.
+    let unsigned = if let [b'-' | b'+', rest @ ..] = text { rest } else { text };
+    unsigned.first() == Some(&b'0') && unsigned.get(1).is_some_and(u8::is_ascii_digit)
 }
 
 /// Whether a plain number has neither a fraction nor an exponent.
@@ -233,15 +235,12 @@ pub fn short(text: &[u8], mark: u8) -> Option<(i64, usize)> {
 /// ```
 #[inline(always)]
 pub fn short_in(window: &[u8], length: usize, mark: u8) -> Option<(i64, usize)> {
-    const ONES: u64 = 0x0101_0101_0101_0101;
     if let (Some(&bytes), 1..=8) = (window.first_chunk(), length) {
         // The digits go to the top of the word, which leaves leading zeros below them.
-        let word = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (64 - 8 * length);
-        // Sets the top bit of each byte that is above 9.
-        let non_digits = |word: u64| (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
-        // Joins neighbouring digits into pairs, then into fours, and then into one number.
+        let word = digit_values(bytes) << (64 - 8 * length);
+        // Joins neighbouring pairs of digits into fours, and then into one number.
         let value = |word: u64| {
-            let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let pairs = digit_pairs(word);
             let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
             ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64
         };
@@ -258,6 +257,27 @@ pub fn short_in(window: &[u8], length: usize, mark: u8) -> Option<(i64, usize)> 
         }
     }
     short(&window[..length], mark)
+}
+
+const ONES: u64 = 0x0101_0101_0101_0101;
+
+/// Eight bytes as a word, the first lowest, with its value in place of each digit.
+#[inline(always)]
+pub fn digit_values(bytes: [u8; 8]) -> u64 {
+    u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))
+}
+
+/// Zero if the word has only the values of digits. Otherwise the lowest bit that is set is the top
+/// one of the first byte above 9.
+#[inline(always)]
+pub fn non_digits(word: u64) -> u64 {
+    (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80)
+}
+
+/// Joins the values of eight digits into four numbers below 100, in 16 bits each.
+#[inline(always)]
+pub fn digit_pairs(word: u64) -> u64 {
+    (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff
 }
 
 /// A result of [`short`] in units of the given scale, if it has no more places than that, and fits.

@@ -1,7 +1,7 @@
 //! The place of one cell in a block of text, packed into eight bytes.
 
 /// A cell's place in its block, without any quotes around it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     start: u32,
     /// The flags are in the top bits.

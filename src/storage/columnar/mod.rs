@@ -14,6 +14,7 @@
 //! - A run records each column's type as it was, so ALTER rewrites nothing.
 
 mod check;
+mod decoded_filter;
 mod deletes;
 mod derive;
 mod encoding;
@@ -29,6 +30,7 @@ mod summary;
 pub mod tests;
 mod writer;
 
+pub use decoded_filter::DecodedFilter;
 pub use deletes::{Deletes, RowBitmaps};
 pub use derive::Excerpt;
 #[cfg(feature = "fuzzing")]
@@ -36,6 +38,7 @@ pub use encoding::fuzzing;
 pub use encoding::{ChunkFilter, ColumnChunk};
 pub use filter::{FilterVerdict, ScanFilter};
 pub use index::{RunColumn, RunIndex};
+pub use kernels::Kernels;
 pub use rows::SelectedRows;
 pub use run::{GROUP_ROWS, Run};
 pub use statistics::{ColumnStatistics, column_statistics};

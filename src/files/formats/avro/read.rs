@@ -19,8 +19,9 @@ use crate::files::binary::stored_time::{
     HIVE_ZONE, SPARK_LEGACY, SPARK_VERSION, StoredTime, is_spark_before,
 };
 use crate::files::binary::typed::converted;
-use crate::files::content::{Batches, Content, FilePiece, OpenedFile, ScanRequest, batches_from};
+use crate::files::content::{Batches, Content, OpenedFile, ScanRequest, batches_from};
 use crate::files::input::{FileReader, InputFile};
+use crate::files::piece::{FilePiece, reader_of};
 use crate::types::{BATCH_ROWS, Batch, ColumnBuilder, DataType};
 
 /// The key with which Hive says which calendar it wrote in.
@@ -113,7 +114,9 @@ impl Content for AvroFile {
         // The reader of a piece outlives this call, so it is given a handle on the file.
         let file = Arc::new(self.clone());
         let row_counts = self.pieces.iter().map(|blocks| count_rows(blocks));
-        pieces_by_group(&file, row_counts, &request, read_piece)
+        pieces_by_group(&file, row_counts, &request, |file, index, first_row, request| {
+            read_piece(file, index, first_row, request).map(reader_of)
+        })
     }
 }
 

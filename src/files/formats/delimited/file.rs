@@ -24,6 +24,15 @@ pub struct TextFile {
     pub tail: Tail,
 }
 
+impl TextFile {
+    /// The cells that are within the width but are no fields, and so must be empty.
+    pub fn positions_without_field(&self) -> impl Iterator<Item = usize> {
+        (0..self.width).filter(|position| {
+            self.fields.binary_search_by_key(position, |field| field.position).is_err()
+        })
+    }
+}
+
 /// A cell of each row that is a column of the file.
 #[derive(Clone, Debug)]
 pub struct TextField {

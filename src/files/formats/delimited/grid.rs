@@ -7,6 +7,7 @@
 //! ```
 
 use super::file::TextFile;
+use super::regular::RegularRows;
 use super::tokenizer::{RowExtent, Tokenizer};
 use crate::files::values::Span;
 use crate::types::BATCH_ROWS;
@@ -18,6 +19,7 @@ pub struct Grid {
     /// contend for cache sets.
     stride: usize,
     most_rows: usize,
+    regular: RegularRows,
     pub rows: Vec<RowExtent>,
     /// Where in the text the next row starts.
     pub position: usize,
@@ -32,20 +34,42 @@ impl Grid {
             spans: vec![Span::ABSENT; stride * (file.width + 1)],
             stride,
             most_rows,
+            regular: RegularRows::default(),
             rows: Vec::new(),
             position: 0,
         }
     }
 
-    /// Moves on to the next rows of `text`, and says whether there were any.
-    pub fn advance(&mut self, file: &TextFile, text: &[u8]) -> bool {
+    /// Moves on to the next rows of `text`, and says whether there were any. Of the columns within
+    /// the file's width, only those at the `wanted` positions may be asked for.
+    pub fn advance(&mut self, file: &TextFile, text: &[u8], wanted: &[usize]) -> bool {
+        self.rows.clear();
+        let first_row = Tokenizer::new(text, self.position, &file.dialect).next_row(|_, _| {});
+        let Some(RowExtent { fields, .. }) = first_row else {
+            self.position = text.len();
+            return false;
+        };
+        let least_fields = if skips_blank_lines(file) { 2 } else { 1 };
+        let are_regular = (least_fields..=file.width).contains(&fields)
+            && self.regular.find(text, self.position, &file.dialect, fields, self.most_rows);
+        if are_regular {
+            self.rows.extend(self.regular.extents());
+            for &position in wanted {
+                self.regular.fill_column(text, position, &mut self.spans[position * self.stride..]);
+            }
+            self.position = self.rows.last().map_or(self.position, |row| row.end);
+        } else {
+            self.tokenize(file, text);
+        }
+        !self.rows.is_empty()
+    }
+
+    fn tokenize(&mut self, file: &TextFile, text: &[u8]) {
         let width = file.width;
         let stride = self.stride;
         let spans = &mut self.spans[..];
-        // With one column, a blank line is how a NULL is written.
-        let skips_blank_lines = file.separators.is_none() && !file.rules.is_hive && width > 1;
+        let skips_blank_lines = skips_blank_lines(file);
         let mut tokenizer = Tokenizer::new(text, self.position, &file.dialect);
-        self.rows.clear();
         while self.rows.len() < self.most_rows {
             let index = self.rows.len();
             // Cells past the width all go to one spare column.
@@ -75,10 +99,14 @@ impl Grid {
             self.rows.push(row);
         }
         self.position = tokenizer.position;
-        !self.rows.is_empty()
     }
 
     pub fn column(&self, position: usize) -> &[Span] {
         &self.spans[position * self.stride..][..self.rows.len()]
     }
+}
+
+/// With one column, a blank line is how a NULL is written.
+fn skips_blank_lines(file: &TextFile) -> bool {
+    file.separators.is_none() && !file.rules.is_hive && file.width > 1
 }

@@ -10,6 +10,7 @@ mod guess;
 mod header;
 mod nested;
 mod reader;
+mod regular;
 mod sample;
 mod sniff;
 mod survey;

@@ -9,11 +9,10 @@ use super::nested;
 use super::tokenizer::{Flaw, RowExtent};
 use crate::base::error::Result;
 use crate::files::blocks::{BlockReader, TextBlock};
-use crate::files::content::{
-    Batches, Content, FilePiece, RequestedField, ScanRequest, batches_from,
-};
+use crate::files::content::{Batches, Content, RequestedField, ScanRequest, batches_from};
 use crate::files::faults::{BatchFaults, Fault};
 use crate::files::formats::json;
+use crate::files::piece::FilePiece;
 
 use crate::files::policy::Event;
 use crate::files::values::{ColumnSpec, Misfit, Span, TextCells};
@@ -41,8 +40,10 @@ fn read(file: Arc<TextFile>, request: Arc<ScanRequest>, mut block: TextBlock) ->
     }
     let text = block.text.clone();
     let mut grid = Grid::new(&file, block.text.len());
+    let fields = request.fields.iter().map(|wanted| file.fields[wanted.field].position);
+    let positions: Vec<_> = fields.chain(file.positions_without_field()).collect();
     Ok(batches_from(move || {
-        let has_rows = grid.advance(&file, &text);
+        let has_rows = grid.advance(&file, &text, &positions);
         block.check_encoding_under(&file.rules, grid.position, &request.input, &file.layout)?;
         if !has_rows {
             return Ok(None);
@@ -149,12 +150,7 @@ fn check_rows(
                 .add(index, Event::LongRow, &|| spare_cell(index, grid.column(file.width)[index]));
         }
     }
-    // A cell that is within the width but is no field, as after a trailing delimiter, must be
-    // empty.
-    let is_field = |position: &usize| {
-        file.fields.binary_search_by_key(position, |field| field.position).is_ok()
-    };
-    for position in (0..file.width).filter(|position| !is_field(position)) {
+    for position in file.positions_without_field() {
         for (index, &span) in
             grid.column(position).iter().enumerate().filter(|(_, span)| is_filled(**span))
         {

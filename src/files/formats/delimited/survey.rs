@@ -217,7 +217,10 @@ fn look_at(
     let text = &block.text.clone()[..];
     let mut grid = Grid::new(file, text.len());
     let mut rows_before = 0;
-    while grid.advance(file, text) {
+    let skips_checks = patterns.is_empty() && !file.rules.has_numeric_null();
+    // The columns whose values can still matter.
+    let mut positions: Vec<_> = (0..file.width).collect();
+    while !positions.is_empty() && grid.advance(file, text, &positions) {
         // Where bad rows are set aside, a late word among numbers is one. Otherwise it is a value.
         let settles_kind =
             !options.policy.rejects_rows() || block.is_first && rows_before < Evidence::EARLY_ROWS;
@@ -226,8 +229,13 @@ fn look_at(
         let is_sound = |row: usize| {
             is_regular || grid.rows[row].flaw.is_none() && grid.rows[row].fields <= file.width
         };
-        for (position, evidence) in columns.iter_mut().enumerate() {
-            for (row, span) in grid.column(position).iter().enumerate() {
+        for &position in &positions {
+            let evidence = &mut columns[position];
+            let spans = grid.column(position);
+            if is_regular && skips_checks && evidence.observe_usual(text, spans, settles_kind) {
+                continue;
+            }
+            for (row, span) in spans.iter().enumerate() {
                 if evidence.is_surely_text() {
                     break;
                 }
@@ -247,6 +255,7 @@ fn look_at(
             }
         }
         rows_before += grid.rows.len();
+        positions.retain(|&position| !columns[position].is_surely_text());
     }
     Ok(columns)
 }

@@ -112,7 +112,7 @@ impl TextDialect {
 }
 
 /// Where one row is in the text, and how many fields it has.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RowExtent {
     pub start: usize,
     /// After the line's end.

@@ -21,12 +21,13 @@ use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::damaged;
 use crate::files::binary::varint::take;
 use crate::files::content::{
-    Batches, Content, FilePiece, OpenedFile, Opening, RequestedField, ScanRequest, batches_from,
+    Batches, Content, OpenedFile, Opening, RequestedField, ScanRequest, batches_from,
 };
 use crate::files::faults::{BatchFaults, RowLocation};
 use crate::files::formats::hive_text::{HiveFormat, TextSerDe};
 use crate::files::input::InputFile;
 use crate::files::limits::{MAX_COLUMNS, MAX_ROW_BYTES};
+use crate::files::piece::FilePiece;
 use crate::files::properties::has_serde;
 use crate::files::values::Span;
 use crate::types::{BATCH_ROWS, Batch, Column, ColumnBuilder, Scalar};
@@ -77,10 +78,7 @@ impl Content for ColumnarRows {
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
-        vec![FilePiece {
-            estimated_rows: self.estimated_rows,
-            open: Box::new(|| self.read(request)),
-        }]
+        vec![FilePiece::of_batches(self.estimated_rows, || self.read(request))]
     }
 }
 

@@ -15,14 +15,13 @@ use crate::catalog::Table;
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::damaged;
 use crate::files::binary::varint::take;
-use crate::files::content::{
-    Batches, Content, FilePiece, OpenedFile, Opening, ScanRequest, batches_from,
-};
+use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest, batches_from};
 use crate::files::faults::{BatchFaults, RowLocation};
 use crate::files::formats::hive_text::{HiveFormat, TEXT_SERDES, TextSerDe};
 use crate::files::input::{InputFile, UNDECODABLE};
 use crate::files::limits::MAX_ROW_BYTES;
 use crate::files::names::shown;
+use crate::files::piece::FilePiece;
 use crate::files::properties::has_serde;
 use crate::types::BATCH_ROWS;
 
@@ -68,10 +67,7 @@ impl Content for SequenceRows {
     }
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
-        vec![FilePiece {
-            estimated_rows: self.estimated_rows,
-            open: Box::new(|| self.read(request)),
-        }]
+        vec![FilePiece::of_batches(self.estimated_rows, || self.read(request))]
     }
 }
 

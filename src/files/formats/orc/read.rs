@@ -17,8 +17,9 @@ use crate::files::binary::guard::damaged;
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::converted;
 use crate::files::binary::zone::ZoneRules;
-use crate::files::content::{Batches, Content, FilePiece, OpenedFile, ScanRequest, batches_from};
+use crate::files::content::{Batches, Content, OpenedFile, ScanRequest, batches_from};
 use crate::files::input::{FileReader, InputFile};
+use crate::files::piece::{FilePiece, reader_of};
 use crate::files::table_formats::TableFormat;
 use crate::types::{BATCH_ROWS, Batch};
 
@@ -110,7 +111,9 @@ impl Content for OrcFile {
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let row_counts = self.stripes.iter().map(StripeInformation::number_of_rows);
-        pieces_by_group(&self, row_counts, &request, Self::read)
+        pieces_by_group(&self, row_counts, &request, |file, index, first_row, request| {
+            file.read(index, first_row, request).map(reader_of)
+        })
     }
 }
 

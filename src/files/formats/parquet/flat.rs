@@ -1,7 +1,7 @@
 //! Decodes a column chunk that is not nested and has plain or dictionary pages, a batch at a time.
 //!
 //! Strings stay in their page and dictionary codes stay codes, so a row that is filtered out costs
-//! little.
+//! little. A page, or the dictionary, is not even read until a window of its rows is asked for.
 
 use std::sync::Arc;
 
@@ -13,12 +13,12 @@ use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::hybrid::HybridDecoder;
 use super::leaf::{LeafColumn, Meaning, int96_nanos};
-use super::pages::from_parquet;
+use super::pages::{PageSource, from_parquet, pages};
 use crate::base::error::{Error, Result, bail};
 use crate::files::binary::guard::damaged;
 use crate::files::binary::sparse::spread;
 use crate::types::simd::simd;
-use crate::types::{Column, DataType, StringView, Texts};
+use crate::types::{BATCH_ROWS, Column, DataType, StringView, Texts};
 
 #[expect(deprecated, reason = "old writers list BIT_PACKED for levels that they do not write")]
 pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
@@ -29,12 +29,21 @@ pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
 }
 
 pub struct FlatReader {
-    pages: Box<dyn PageReader>,
-    leaf: LeafColumn,
+    pub leaf: LeafColumn,
     is_nullable: bool,
+    pages: Box<dyn PageReader>,
+    /// A second reader of the chunk, which is still at its start, until the dictionary is read.
+    dictionary_pages: Option<Box<dyn PageReader>>,
     dictionary: Option<Arc<Column>>,
-    /// Those that have not been read.
-    rows_in_page: usize,
+    /// How many data pages have been reached.
+    data_pages: usize,
+    /// Whether only the header of the current page has been read.
+    is_page_unread: bool,
+    /// The rows of the current page that come before the window and have not been decoded.
+    rows_before_window: usize,
+    /// The rows of the window, unless they have been decoded.
+    rows_in_window: usize,
+    rows_after_window: usize,
     /// The current page's definition levels: 1 for a value, and 0 for a NULL.
     levels: HybridDecoder,
     values: PageValues,
@@ -47,31 +56,92 @@ enum PageValues {
 }
 
 impl FlatReader {
-    pub fn new(pages: Box<dyn PageReader>, leaf: LeafColumn, is_nullable: bool) -> Self {
-        let levels = HybridDecoder::default();
-        let values = PageValues::Plain(Bytes::new());
-        Self { pages, leaf, is_nullable, dictionary: None, rows_in_page: 0, levels, values }
+    pub fn new(
+        file: &PageSource,
+        chunk: &ColumnChunkMetaData,
+        leaf: LeafColumn,
+        is_nullable: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            leaf,
+            is_nullable,
+            pages: pages(file, chunk)?,
+            dictionary_pages: Some(pages(file, chunk)?),
+            dictionary: None,
+            data_pages: 0,
+            is_page_unread: false,
+            rows_before_window: 0,
+            rows_in_window: 0,
+            rows_after_window: 0,
+            levels: HybridDecoder::default(),
+            values: PageValues::Plain(Bytes::new()),
+        })
     }
 
-    /// The rows left in the current page, after moving on if there were none.
-    pub fn rows_in_page(&mut self) -> Result<usize> {
-        while self.rows_in_page == 0 {
-            let page = self.pages.get_next_page().map_err(from_parquet)?;
-            self.begin(page.ok_or_else(|| damaged("a column has fewer rows than its row group"))?)?;
+    /// The current page's place among the data pages.
+    pub fn page_number(&self) -> usize {
+        self.data_pages.saturating_sub(1)
+    }
+
+    /// The rows that follow the window in its page, after moving on if there were none.
+    pub fn rows_left_in_page(&mut self) -> Result<usize> {
+        while self.rows_after_window == 0 {
+            if self.is_page_unread {
+                self.pages.skip_next_page().map_err(from_parquet)?;
+            }
+            let header = self.pages.peek_next_page().map_err(from_parquet)?;
+            let header = header.ok_or_else(too_few_rows)?;
+            if header.is_dict && self.data_pages > 0 {
+                return Err(damaged("a dictionary follows a page of data"));
+            }
+            self.is_page_unread = true;
+            self.data_pages += usize::from(!header.is_dict);
+            self.rows_before_window = 0;
+            self.rows_in_window = 0;
+            self.rows_after_window = header.num_levels.unwrap_or(0);
         }
-        Ok(self.rows_in_page)
+        Ok(self.rows_after_window)
     }
 
-    /// Makes a data page the current one, or keeps a dictionary for the pages that follow.
+    /// Makes the next rows the window. The page must have that many left.
+    pub fn begin_window(&mut self, rows: usize) {
+        self.rows_before_window += self.rows_in_window;
+        self.rows_in_window = rows;
+        self.rows_after_window -= rows;
+    }
+
+    /// Decodes the window. It can be done only once.
+    pub fn read_window(&mut self) -> Result<Column> {
+        if std::mem::take(&mut self.is_page_unread) {
+            let page = self.pages.get_next_page().map_err(from_parquet)?;
+            self.begin(page.ok_or_else(too_few_rows)?)?;
+        }
+        while self.rows_before_window > 0 {
+            let rows = self.rows_before_window.min(BATCH_ROWS);
+            self.read(rows)?;
+            self.rows_before_window -= rows;
+        }
+        let rows = std::mem::take(&mut self.rows_in_window);
+        self.read(rows)
+    }
+
+    /// The chunk's first page, if that is a dictionary.
+    fn dictionary(&mut self) -> Result<Option<Arc<Column>>> {
+        if let Some(mut pages) = self.dictionary_pages.take()
+            && let Some(Page::DictionaryPage { mut buf, num_values, .. }) =
+                pages.get_next_page().map_err(from_parquet)?
+        {
+            self.dictionary = Some(plain(&mut buf, num_values as usize, &self.leaf)?.into());
+        }
+        Ok(self.dictionary.clone())
+    }
+
+    /// Makes a data page the one that is decoded.
     fn begin(&mut self, page: Page) -> Result<()> {
         let mut bytes = page.buffer().clone();
-        let rows = page.num_values() as usize;
         let encoding = page.encoding();
         let levels = match page {
-            Page::DictionaryPage { .. } => {
-                self.dictionary = Some(plain(&mut bytes, rows, &self.leaf)?.into());
-                return Ok(());
-            }
+            Page::DictionaryPage { .. } => return Err(damaged("a dictionary is out of place")),
             Page::DataPage { .. } if !self.is_nullable => Bytes::new(),
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
                 // In the first version of pages, the levels have their length before them.
@@ -86,23 +156,23 @@ impl FlatReader {
                 split_off_front(&mut bytes, def_levels_byte_len as usize)?
             }
         };
-        self.values = match (encoding, &self.dictionary) {
-            (Encoding::PLAIN, _) => PageValues::Plain(bytes),
-            (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, Some(dictionary)) => {
+        self.values = match encoding {
+            Encoding::PLAIN => PageValues::Plain(bytes),
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY
+                if let Some(dictionary) = self.dictionary()? =>
+            {
                 // The first byte is the width of the codes, in bits.
                 let width = bytes.try_get_u8().unwrap_or(0);
-                PageValues::Codes(HybridDecoder::new(bytes, width)?, dictionary.clone())
+                PageValues::Codes(HybridDecoder::new(bytes, width)?, dictionary)
             }
             _ => return Err(damaged(format_args!("a page in {encoding} is out of place"))),
         };
         self.levels = HybridDecoder::new(levels, 1)?;
-        self.rows_in_page = rows;
         Ok(())
     }
 
-    /// No more rows than the page has left.
-    pub fn read(&mut self, rows: usize) -> Result<Column> {
-        self.rows_in_page -= rows;
+    /// The next rows of the page.
+    fn read(&mut self, rows: usize) -> Result<Column> {
         // Most columns that may have NULLs have none, which one run of levels shows.
         if !self.is_nullable || self.levels.skip_if_all(1, rows)? {
             return self.values(rows);
@@ -128,6 +198,10 @@ impl FlatReader {
             }
         }
     }
+}
+
+fn too_few_rows() -> Error {
+    damaged("a column has fewer rows than its row group")
 }
 
 fn too_short() -> Error {

@@ -12,7 +12,7 @@ use integer_encoding::VarInt;
 
 use crate::base::error::Result;
 use crate::files::binary::guard::damaged;
-use crate::types::simd::simd;
+use crate::storage::columnar::{Kernels, SelectedRows};
 
 /// A run's header is a varint of 32 bits.
 const MAX_HEADER_BYTES: usize = 5;
@@ -97,11 +97,11 @@ impl HybridDecoder {
                     if self.bytes.len() < (needed * self.width).div_ceil(8) {
                         return Err(damaged("a page ends within a run"));
                     }
-                    unpack(
-                        &self.bytes,
-                        self.width,
-                        values[filled..filled + 8 * taken].as_chunks_mut().0,
-                    );
+                    // The kernels are quickest on a multiple of sixteen. Bytes past the end count
+                    // as zero.
+                    let rows = SelectedRows::span(0, 8 * taken.next_multiple_of(2));
+                    let unpacked = Kernels::best().unpack(&self.bytes, self.width, rows);
+                    values[filled..][..8 * taken].copy_from_slice(&unpacked[..8 * taken]);
                     self.bytes.advance((taken * self.width).min(self.bytes.len()));
                     filled += 8 * taken;
                     if groups > taken {
@@ -132,60 +132,4 @@ impl HybridDecoder {
         self.bytes.advance(self.width.div_ceil(8));
         Ok(HybridRun::Repeated { value, count: header >> 1 })
     }
-}
-
-/// Each group of eight values takes `width` bytes. Bytes past the end count as zero.
-fn unpack(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
-    // The usual widths each get a loop of their own, in which the shifts are constants.
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => simd!(unpack_at::<$width>(bytes, groups)),)*
-                _ => unpack_wide(bytes, width, groups),
-            }
-        };
-    }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
-}
-
-/// A group and the padding that lets its last value be loaded as one word.
-const WINDOW: usize = 32 + 8;
-
-#[inline(always)]
-fn unpack_at<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) {
-    // Groups near the end have no whole window after them, and take the slow loop.
-    let whole = (bytes.len().saturating_sub(WINDOW) / WIDTH).min(groups.len());
-    for (index, group) in groups[..whole].iter_mut().enumerate() {
-        *group = unpack_group(bytes[index * WIDTH..].first_chunk().expect("a whole window"), WIDTH);
-    }
-    if whole < groups.len() {
-        unpack_wide(&bytes[whole * WIDTH..], WIDTH, &mut groups[whole..]);
-    }
-}
-
-#[inline(never)]
-fn unpack_wide(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
-    for (index, group) in groups.iter_mut().enumerate() {
-        let rest = bytes.get(index * width..).unwrap_or_default();
-        let mut window = [0; WINDOW];
-        *group = match rest.first_chunk() {
-            Some(window) => unpack_group(window, width),
-            None => {
-                window[..rest.len()].copy_from_slice(rest);
-                unpack_group(&window, width)
-            }
-        };
-    }
-}
-
-#[inline(always)]
-fn unpack_group(window: &[u8; WINDOW], width: usize) -> [u32; 8] {
-    let mut group = [0; 8];
-    for (index, value) in group.iter_mut().enumerate() {
-        let word = u64::from_le_bytes(
-            *window[index * width / 8..].first_chunk().expect("a padded window"),
-        );
-        *value = (word >> (index * width % 8) & ((1 << width) - 1)) as u32;
-    }
-    group
 }

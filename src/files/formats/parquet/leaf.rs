@@ -153,6 +153,12 @@ impl LeafColumn {
         check_range(self.stored_time.read_column(column), &self.data_type)
     }
 
+    /// Whether [`Self::interpret`] changes no value.
+    pub fn is_read_as_stored(&self) -> bool {
+        matches!(self.meaning, Meaning::Itself | Meaning::Utf8)
+            && matches!(self.stored_time, StoredTime::AsItIs)
+    }
+
     /// What a chunk's statistics prove. A count of NULLs that is missing is taken to be every row.
     pub fn bounds(&self, chunk: &ColumnChunkMetaData, is_nullable: bool) -> Bounds {
         let statistics = chunk.statistics();
@@ -160,15 +166,19 @@ impl LeafColumn {
         let nulls =
             if is_nullable { statistics.and_then(Statistics::null_count_opt) } else { Some(0) };
         let (min, max) = statistics.map_or((None, None), |statistics| self.range(statistics));
-        // A time that is read as one just after 1900 may have been stored as one just before.
-        let least = min.as_ref().and_then(Scalar::as_int).unwrap_or(i128::MIN);
-        let keeps_order = self.stored_time.keeps_order(least.saturating_sub(NANOS_PER_DAY));
-        let (min, max) = if keeps_order { (min, max) } else { (None, None) };
         Bounds { min, max, nulls: nulls.unwrap_or(rows), only_nulls: nulls == Some(rows) }
     }
 
     /// The least and the greatest value, where the statistics can be trusted.
-    fn range(&self, statistics: &Statistics) -> (Option<Scalar>, Option<Scalar>) {
+    pub fn range(&self, statistics: &Statistics) -> (Option<Scalar>, Option<Scalar>) {
+        let (min, max) = self.read_range(statistics);
+        // A time that is read as one just after 1900 may have been stored as one just before.
+        let least = min.as_ref().and_then(Scalar::as_int).unwrap_or(i128::MIN);
+        let keeps_order = self.stored_time.keeps_order(least.saturating_sub(NANOS_PER_DAY));
+        if keeps_order { (min, max) } else { (None, None) }
+    }
+
+    fn read_range(&self, statistics: &Statistics) -> (Option<Scalar>, Option<Scalar>) {
         // The old fields for min and max were ordered as signed, whatever the type.
         let is_signed = matches!(statistics, Statistics::Int32(_) | Statistics::Int64(_))
             && self.meaning != Meaning::Unsigned;

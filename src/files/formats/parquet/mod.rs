@@ -8,7 +8,9 @@
 #[cfg(feature = "parquet")]
 mod flat;
 #[cfg(feature = "parquet")]
+mod group;
 mod hybrid;
+mod indexes;
 #[cfg(feature = "parquet")]
 mod inflate;
 #[cfg(feature = "parquet")]
@@ -24,6 +26,7 @@ mod schema;
 #[cfg(feature = "parquet")]
 mod shred;
 #[cfg(feature = "parquet")]
+mod thrift;
 mod times;
 #[cfg(feature = "parquet")]
 mod vet;

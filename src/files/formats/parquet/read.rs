@@ -6,28 +6,23 @@ use parquet::column::page::Page;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 
-use super::flat::{self, FlatReader};
-use super::nested::NestedReader;
+use super::group::GroupReader;
 use super::pages::{PageSource, from_parquet, pages};
 use super::schema::{self, NodeKind, SchemaNode};
 use super::times::FileTimes;
 use super::vet;
-use crate::base::error::{Error, Result, bail};
+use crate::base::error::{Result, bail};
 use crate::files::binary::guard::{damaged, guarded};
 use crate::files::binary::pieces::pieces_by_group;
-use crate::files::binary::typed::converted;
-use crate::files::content::{
-    Batches, Bounds, Content, FilePiece, OpenedFile, ScanRequest, batches_from,
-};
+use crate::files::binary::typed::{converted, may_have_faults};
+use crate::files::content::{Bounds, Content, OpenedFile, ScanRequest, batches_from};
 use crate::files::input::{FileReader, InputFile};
-use crate::types::{BATCH_ROWS, Batch, DataType};
-
-/// About how many values, at any depth, a batch may have.
-const MOST_BATCH_ENTRIES: usize = 1 << 20;
+use crate::files::piece::{FilePiece, PieceReader, reader_of};
+use crate::types::DataType;
 
 #[derive(Debug)]
 struct ParquetFile {
-    metadata: ParquetMetaData,
+    metadata: Arc<ParquetMetaData>,
     fields: Vec<SchemaNode>,
 }
 
@@ -49,7 +44,7 @@ pub fn open(input: &InputFile) -> Result<OpenedFile> {
             is_named: true,
             spelling: Default::default(),
             warnings: Vec::new(),
-            content: Arc::new(ParquetFile { metadata, fields }),
+            content: Arc::new(ParquetFile { metadata: metadata.into(), fields }),
         })
     });
     opened.map_err(|error| error.context(format_args!("cannot read {} as Parquet", input.name)))
@@ -131,75 +126,26 @@ impl Content for ParquetFile {
     }
 }
 
-enum ColumnReader {
-    Flat(Box<FlatReader>),
-    Nested(NestedReader),
-}
-
 impl ParquetFile {
-    fn read(&self, index: usize, mut next_row: u64, request: Arc<ScanRequest>) -> Result<Batches> {
-        let group = self.metadata.row_group(index);
-        let file = PageSource::new(request.input.open()?, request.memory_bytes);
-        let name = request.input.name.clone();
-        let in_file = move |error: Error| {
-            error.context(format_args!("cannot read {name}, row group {index}"))
-        };
+    fn read(
+        &self,
+        index: usize,
+        mut next_row: u64,
+        request: Arc<ScanRequest>,
+    ) -> Result<Box<dyn PieceReader>> {
         let nodes: Vec<_> =
             request.fields.iter().map(|wanted| &self.fields[wanted.field]).collect();
-        let reader = |node: &&SchemaNode| match &node.kind {
-            NodeKind::Leaf(leaf) if flat::can_read(group.column(leaf.index)) => {
-                let pages = pages(&file, group.column(leaf.index))?;
-                Ok(ColumnReader::Flat(Box::new(FlatReader::new(
-                    pages,
-                    leaf.clone(),
-                    node.defined > 0,
-                ))))
-            }
-            _ => NestedReader::new(node, &file, group).map(ColumnReader::Nested),
-        };
-        let mut readers: Vec<_> =
-            guarded(|| nodes.iter().map(reader).collect()).map_err(&in_file)?;
+        let mut reader = GroupReader::new(request.clone(), self.metadata.clone(), index, &nodes)?;
         let types: Vec<_> = nodes.iter().map(|node| node.data_type.clone()).collect();
-        let mut remaining = group.num_rows() as usize;
-
-        // Where rows have long lists, a batch has fewer of them.
-        let leaves = nodes.iter().flat_map(|node| node.leaves());
-        let entries = leaves.map(|leaf| group.column(leaf.index).num_values() as usize);
-        let entries_per_row = entries.fold(0, usize::saturating_add) / remaining.max(1);
-        let most_rows = (MOST_BATCH_ENTRIES / entries_per_row.max(1)).max(1);
-        Ok(batches_from(move || {
-            if remaining == 0 {
-                return Ok(None);
-            }
-            file.begin_batch();
-            let batch = guarded(|| next_batch(&mut readers, remaining.min(most_rows), &request))
-                .map_err(&in_file)?;
+        if !may_have_faults(&types, &request) {
+            return Ok(Box::new(reader));
+        }
+        // Every value is looked at, so that the faults do not depend on a filter.
+        Ok(reader_of(batches_from(move || {
+            let Some(batch) = reader.next_batch(types.len())? else { return Ok(None) };
             let first_row = next_row;
-            remaining -= batch.rows;
             next_row += batch.rows as u64;
             converted(batch, &types, first_row, &request).map(Some)
-        }))
+        })))
     }
-}
-
-/// A batch ends where any flat column's page does, so that no column has to join two forms.
-fn next_batch(
-    readers: &mut [ColumnReader],
-    remaining: usize,
-    request: &ScanRequest,
-) -> Result<Batch> {
-    let in_column = |index: usize| {
-        move |error: Error| error.context(format_args!("column {}", request.fields[index].name))
-    };
-    let mut rows = remaining.min(BATCH_ROWS);
-    for (index, reader) in readers.iter_mut().enumerate() {
-        if let ColumnReader::Flat(reader) = reader {
-            rows = rows.min(reader.rows_in_page().map_err(in_column(index))?);
-        }
-    }
-    let columns = readers.iter_mut().enumerate().map(|(index, reader)| match reader {
-        ColumnReader::Flat(reader) => reader.read(rows).map_err(in_column(index)),
-        ColumnReader::Nested(reader) => reader.read(rows).map_err(in_column(index)),
-    });
-    Ok(Batch::new(columns.collect::<Result<_>>()?, rows))
 }

@@ -10,9 +10,10 @@ use crate::base::error::Result;
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::guarded;
 use crate::files::binary::typed::converted_with_numbers;
-use crate::files::content::{Batches, Content, FilePiece, OpenedFile, Opening, ScanRequest};
+use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest};
 use crate::files::input::InputFile;
 use crate::files::names::{NameIndex, distinct_names, listed, match_by_position, shown};
+use crate::files::piece::FilePiece;
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
@@ -144,7 +145,7 @@ impl Content for SheetTable {
 
     fn pieces(self: Arc<Self>, request: Arc<ScanRequest>) -> Vec<FilePiece> {
         let estimated_rows = self.estimated_rows();
-        vec![FilePiece { estimated_rows, open: Box::new(|| Ok(self.read(request))) }]
+        vec![FilePiece::of_batches(estimated_rows, || Ok(self.read(request)))]
     }
 }
 
