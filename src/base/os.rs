@@ -19,6 +19,14 @@ pub fn physical_memory() -> Option<usize> {
     usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0)
 }
 
+/// How long the calling thread has run on a processor.
+pub fn thread_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes one `timespec`, which outlives it.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 pub enum LockCommand {
     /// Takes or releases the lock, without waiting.
     Set,

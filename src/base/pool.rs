@@ -51,8 +51,8 @@ pub fn run_with_help(max_threads: usize, work: &Work) {
     // that could.
     let work = unsafe { std::mem::transmute::<&Work, &'static Work<'static>>(work) };
     let job = Arc::new(Job { work: RwLock::new(Some(work)), panics: Mutex::default() });
-    // The caller takes part as well as the pool's threads.
-    let participants = max_threads.min(pool.current_num_threads() + 1);
+    // The caller takes part too, and so takes up one of the cores.
+    let participants = max_threads.min(pool.current_num_threads().max(2));
     for participant in 1..participants {
         let job = job.clone();
         pool.spawn(move || job.take_part(participant));
@@ -113,20 +113,19 @@ mod tests {
     #[test]
     fn work_finishes_while_every_worker_is_blocked() {
         let workers = pool().unwrap().current_num_threads();
-        let blocked = Barrier::new(workers + 2);
-        let released = Barrier::new(workers + 2);
-        let block = |_| {
-            blocked.wait();
-            released.wait();
-        };
-        std::thread::scope(|scope| {
-            scope.spawn(|| run_with_help(workers + 1, &block));
-            blocked.wait();
-            let ran = Mutex::new(Vec::new());
-            run_with_help(2, &|worker| ran.lock().push(worker));
-            released.wait();
-            assert_eq!(ran.into_inner(), [0]);
-        });
+        let barrier = Arc::new(Barrier::new(workers + 1));
+        for _ in 0..workers {
+            let barrier = barrier.clone();
+            pool().unwrap().spawn(move || {
+                barrier.wait();
+                barrier.wait();
+            });
+        }
+        barrier.wait();
+        let ran = Mutex::new(Vec::new());
+        run_with_help(2, &|worker| ran.lock().push(worker));
+        barrier.wait();
+        assert_eq!(ran.into_inner(), [0]);
     }
 
     #[test]

@@ -31,7 +31,7 @@ impl Binder<'_> {
             options,
             columns: &columns,
         };
-        let rows = scan_files(files.open(request).at(path.position)?);
+        let rows = scan_files(files.open(request).at(path.position)?.into());
         let option = |name: &str| {
             options.iter().find(|(option, _)| option == name).map(|(_, value)| value.as_str())
         };
@@ -90,7 +90,7 @@ impl Binder<'_> {
             columns: &columns,
             on_loss: self.dialect.on_loss,
         };
-        let rows = scan_files(files.open(request).at(path.position)?);
+        let rows = scan_files(files.open(request).at(path.position)?.into());
         self.store(rows, &into).at(name.position)
     }
 }

@@ -8,6 +8,7 @@ use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::Result;
 use crate::catalog::{Partition, Table, TableColumn};
 use crate::files::{FileSet, FileTarget, Paths};
+use crate::sql::TableName;
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
@@ -71,4 +72,13 @@ pub enum FileRequest<'a> {
         partitions: &'a [Arc<Partition>],
         dialect: Dialect,
     },
+}
+
+/// How a query names some files.
+#[derive(PartialEq)]
+pub(super) enum FileSource {
+    /// The patterns, the format and the options.
+    Paths(Vec<String>, Option<String>, FileOptions),
+    /// An external table, as it is read under one dialect.
+    Table(TableName, Dialect),
 }

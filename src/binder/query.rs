@@ -9,9 +9,14 @@ use crate::plan::{Limit, Operator};
 use crate::sql::{Body, Expression, Query, limits};
 use crate::types::Scalar;
 
+const MIN_STACK_BYTES: usize = 512 << 10;
+/// Only the pages that are used take memory.
+const ADDED_STACK_BYTES: usize = 16 << 20;
+
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &Query) -> Result<BoundQuery> {
-        self.query_over(query, None)
+        // Binding recurses as deep as queries are nested, and the caller's thread may have little stack.
+        stacker::maybe_grow(MIN_STACK_BYTES, ADDED_STACK_BYTES, || self.query_over(query, None))
     }
 
     /// `input` takes the place of FROM in a branch of a multi-insert.

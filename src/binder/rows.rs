@@ -6,6 +6,7 @@ use crate::expr::{Expr, Field};
 use crate::files::FileSet;
 use crate::plan::{FileScan, Operator, Plan, Values};
 use crate::types::{Batch, Column, DataType};
+use std::sync::Arc;
 
 /// A bound query. Invariant: the plan's fields are exactly those of `columns`, and no two are the
 /// same.
@@ -63,16 +64,11 @@ pub(super) fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usiz
 }
 
 /// Every column of a set of files.
-pub(super) fn scan_files(files: FileSet) -> BoundQuery {
+pub(super) fn scan_files(files: Arc<FileSet>) -> BoundQuery {
     let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
     let columns = files.columns().into_iter().enumerate().map(field).collect();
     BoundQuery::of(Plan::new(
-        Operator::FileScan(FileScan {
-            files: files.into(),
-            table: None,
-            columns,
-            filters: Vec::new(),
-        }),
+        Operator::FileScan(FileScan { files, table: None, columns, filters: Vec::new() }),
         Vec::new(),
     ))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::declarations::{Declarations, DeclaredMacro, Macros};
 use super::errors::{At, check_steps};
-use super::files::Files;
+use super::files::{FileSource, Files};
 use super::level::{Clause, QueryLevel};
 use super::partition_keys::PartitionKeys;
 use super::pattern::PatternKind;
@@ -16,6 +16,7 @@ use crate::base::dialect::Dialect;
 use crate::base::error::{Position, Result, error};
 use crate::catalog::{Snapshot, Table};
 use crate::expr::{CallContext, ColumnSet, Expr, Field, UserFunction};
+use crate::files::FileSet;
 use crate::plan::{Operator, Plan, SharedId, Values};
 use crate::sql::{self, Cte, TableName, limits};
 use crate::types::{DataType, Scalar};
@@ -58,6 +59,8 @@ pub struct Binder<'a> {
     pub(super) readers: Vec<Option<TableName>>,
     /// The macros being expanded, outermost first.
     pub(super) macro_calls: Vec<MacroCall>,
+    /// The files that have been opened, so that each mention of them reads the same ones.
+    pub(super) opened_files: Vec<(FileSource, Arc<FileSet>)>,
     pub(super) has_read_system_table: bool,
     /// Whether a volatile expression has been computed already, as the `rand()` of
     /// `VALUES (rand())` is.
@@ -104,6 +107,7 @@ impl<'a> Binder<'a> {
             naming_query: None,
             depth: 0,
             expanded: 0,
+            opened_files: Vec::new(),
             shared_depths: HashMap::new(),
         }
     }

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use super::errors::without_position;
-use super::files::FileRequest;
+use super::files::{FileRequest, FileSource};
 use super::join::Hints;
 use super::level::Clause;
-use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields, scan_files};
+use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields};
 use super::scope::{Scope, ScopeColumn, rename_columns};
 use super::state::Binder;
 use super::table_files::FILE_NAME;
@@ -230,13 +230,18 @@ impl Binder<'_> {
     }
 
     fn file_rows(
-        &self,
+        &mut self,
         patterns: &[String],
         format: Option<&str>,
         options: &FileOptions,
         position: Position,
     ) -> Result<BoundQuery> {
-        self.files(position)?.open(FileRequest::Query { patterns, format, options }).map(scan_files)
+        let files = self.files(position)?;
+        let source =
+            FileSource::Paths(patterns.to_vec(), format.map(String::from), options.clone());
+        self.scan_opened_once(source, || {
+            files.open(FileRequest::Query { patterns, format, options })
+        })
     }
 
     fn table_function(

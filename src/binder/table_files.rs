@@ -4,14 +4,14 @@
 use std::sync::Arc;
 
 use super::errors::At;
-use super::files::FileRequest;
+use super::files::{FileRequest, FileSource};
 use super::rows::{BoundQuery, column_for, scan_files};
 use super::state::Binder;
 use crate::base::dialect::{BucketingVersion, TableFiles};
 use crate::base::error::{Position, Result, bail};
 use crate::catalog::{Partition, Table, default_partition_name};
 use crate::expr::{Expr, Field, Op, coercion};
-use crate::files::{FileTarget, TextRows, name_before_load, table_folder};
+use crate::files::{FileSet, FileTarget, TextRows, name_before_load, table_folder};
 use crate::plan::{Limit, Operator, PartitionValue, Plan, SortKey, Write, WriteRoute};
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, SortOrder};
@@ -20,6 +20,20 @@ use crate::types::{DataType, SortOrder};
 pub(super) const FILE_NAME: &str = "input__file__name";
 
 impl Binder<'_> {
+    /// Every column of some files, which `open` opens unless the statement has done so already.
+    pub(super) fn scan_opened_once(
+        &mut self,
+        source: FileSource,
+        open: impl FnOnce() -> Result<FileSet>,
+    ) -> Result<BoundQuery> {
+        if let Some((_, files)) = self.opened_files.iter().find(|(opened, _)| *opened == source) {
+            return Ok(scan_files(files.clone()));
+        }
+        let files = Arc::new(open()?);
+        self.opened_files.push((source, files.clone()));
+        Ok(scan_files(files))
+    }
+
     /// The rows of an external table, and the field that names their files.
     pub(super) fn external_rows(
         &mut self,
@@ -29,13 +43,16 @@ impl Binder<'_> {
         let files = self.files(position)?;
         let partitions = &self.context.snapshot.partitions(table)?;
         let dialect = self.dialect;
-        let mut set = files.open(FileRequest::External { table, partitions, dialect })?;
-        let location = set.to_string();
-        set.add_file_names(FILE_NAME, |file| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            files.paths().name_of(&file.with_file_name(name_before_load(&name)), &location)
-        });
-        let mut rows = scan_files(set);
+        let mut rows =
+            self.scan_opened_once(FileSource::Table(table.name.clone(), dialect), || {
+                let mut set = files.open(FileRequest::External { table, partitions, dialect })?;
+                let location = set.to_string();
+                set.add_file_names(FILE_NAME, |file| {
+                    let name = file.file_name().unwrap_or_default().to_string_lossy();
+                    files.paths().name_of(&file.with_file_name(name_before_load(&name)), &location)
+                });
+                Ok(set)
+            })?;
         if let Operator::FileScan(scan) = &mut rows.plan.operator {
             scan.table = Some(table.clone());
         }

@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::key_ranges::KeyRanges;
 use super::measure::Measurements;
 use super::source::SourceRef;
+use super::stages::StageLog;
+use super::top_rows::TopRows;
 use crate::base::cancel::Cancel;
 use crate::base::error::{Result, error};
 use crate::base::memory::{MemoryBudget, Reservation};
@@ -41,6 +44,7 @@ pub struct StatementReport {
     /// so far.
     pub rows_to_scan: AtomicU64,
     pub rows_scanned: AtomicU64,
+    pub(super) stages: StageLog,
 }
 
 /// The rows and columns of each shared subplan. One that has failed has its error in place of its
@@ -54,28 +58,48 @@ pub struct OperatorContext {
     pub measurements: Arc<Measurements>,
     /// The rows and columns of the shared subplans whose readers are being started.
     pub(super) shared: Arc<Mutex<SharedRows>>,
+    /// What the nearest top-N above asks of scans. It names the columns that it is about.
+    pub(super) top_rows: Arc<TopRows>,
+    /// Whether a join above pairs this operator's parts with those of another, by their numbers.
+    pub(super) has_paired_parts: bool,
+    /// How the scans of a merge join divide their buckets further, if they do.
+    pub(super) key_ranges: Option<Arc<KeyRanges>>,
     /// This operator's part of the statement's budget, which records its peak.
     memory: Arc<MemoryBudget>,
+    /// The most that it holds of what it could spill, however much memory is free.
+    max_bytes: usize,
 }
 
 impl OperatorContext {
     pub fn new(execution: Arc<Execution>, measurements: Arc<Measurements>) -> Self {
         let memory = measurements.memory.get_or_init(|| execution.memory.child()).clone();
-        Self { execution, measurements, shared: Arc::default(), memory }
+        Self {
+            execution,
+            measurements,
+            shared: Arc::default(),
+            top_rows: Arc::default(),
+            has_paired_parts: false,
+            key_ranges: None,
+            memory,
+            max_bytes: usize::MAX,
+        }
     }
 
     /// The context of the operator that is this one's input number `index`.
     pub fn for_input(&self, index: usize) -> Self {
         let measurements = self.measurements.inputs[index].clone();
-        Self { shared: self.shared.clone(), ..Self::new(self.execution.clone(), measurements) }
+        let memory = measurements.memory.get_or_init(|| self.execution.memory.child()).clone();
+        Self { measurements, memory, ..self.clone() }
     }
 
     pub fn settings(&self) -> &Settings {
         &self.execution.settings
     }
 
+    /// Fewer than the setting allows, if `memory_limit` has no room for the buffers of so many.
     pub fn threads(&self) -> usize {
-        self.settings().threads
+        const MIN_BYTES_PER_THREAD: usize = 16 << 20;
+        self.settings().threads.min((self.memory.limit() / MIN_BYTES_PER_THREAD).max(4))
     }
 
     pub fn check_cancel(&self) -> Result<()> {
@@ -93,12 +117,23 @@ impl OperatorContext {
     #[must_use]
     pub fn may_hold(&self, reservation: &mut Reservation, bytes: usize) -> bool {
         let growth = bytes.saturating_sub(reservation.bytes());
-        let leaves_room = growth == 0 || growth + bytes <= self.spare_memory();
+        let leaves_room =
+            growth == 0 || (growth + bytes <= self.spare_memory() && self.may_grow_by(growth));
         !self.settings().force_spill && leaves_room && reservation.try_resize(bytes)
     }
 
+    /// Whether the operator, on all its threads together, stays within what one operator may take.
+    fn may_grow_by(&self, bytes: usize) -> bool {
+        self.memory.used() + bytes <= self.max_bytes.min(self.memory.limit() / 2)
+    }
+
+    /// The same context, for an operator that gains little by holding more than `bytes`.
+    pub fn holding_at_most(&self, bytes: usize) -> Self {
+        Self { max_bytes: bytes, ..self.clone() }
+    }
+
     /// Like [`may_hold`](Self::may_hold), for a piece of work that has already been divided among
-    /// the threads. It is limited to one thread's share. A small amount is always granted, so that
+    /// the threads. It is limited to [one piece's share](Self::memory_per_piece). A small amount is always granted, so that
     /// dividing comes to an end, and `force_spill` is left to the caller.
     #[must_use]
     pub fn may_work_on(&self, reservation: &mut Reservation, bytes: usize) -> bool {
@@ -112,7 +147,8 @@ impl OperatorContext {
             return true;
         }
         let growth = bytes.saturating_sub(reservation.bytes());
-        bytes <= self.memory_per_thread()
+        bytes <= self.memory_per_piece()
+            && self.may_grow_by(growth)
             && growth <= self.spare_memory()
             && reservation.try_resize(bytes)
     }
@@ -126,6 +162,17 @@ impl OperatorContext {
     /// The memory that one thread of one operator can plan on.
     pub fn memory_per_thread(&self) -> usize {
         self.memory.limit() / (3 * self.threads())
+    }
+
+    /// The most that one thread may hold of an operator's rows. It does not shrink as threads are
+    /// added, since the rows may come to a few of them.
+    pub fn memory_per_piece(&self) -> usize {
+        self.memory.limit() / (3 * self.threads().min(2))
+    }
+
+    /// What the values of one batch should take at most, unless it has a single row.
+    pub fn batch_bytes(&self) -> usize {
+        (self.memory_per_thread() / 16).clamp(1 << 20, 4 << 20)
     }
 
     pub fn write_access(&self) -> Result<&Arc<dyn WriteAccess>> {

@@ -16,10 +16,12 @@ pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Ordered
 /// ANALYZE.
 pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OperatorProfile> {
     let measurements = Measurements::for_plan(plan);
+    let report = execution.report.clone();
+    report.stages.start();
     for batch in start(plan, execution, measurements.clone())? {
         batch?;
     }
-    Ok(measurements.profile())
+    Ok(OperatorProfile { parallelism: report.stages.finish(), ..measurements.profile() })
 }
 
 fn start(

@@ -42,6 +42,7 @@ impl Measurements {
             peak_memory_bytes: self.memory.get().map_or(0, |memory| memory.peak() as u64),
             spilled_bytes: self.spilled_bytes.load(Relaxed),
             notes,
+            parallelism: None,
             inputs: self.inputs.iter().map(|input| input.profile()).collect(),
         }
     }

@@ -15,14 +15,17 @@
 mod adapters;
 mod aggregate;
 mod context;
+mod cutoff;
 mod execute;
 mod fields;
 mod files;
 mod join;
+mod key_ranges;
 mod limit;
 mod measure;
 mod parallel;
 mod pipeline;
+mod portions;
 mod results;
 mod rowwise;
 mod scan;
@@ -32,7 +35,9 @@ mod shuffle;
 mod sort;
 mod source;
 mod spill;
+mod stages;
 mod store;
+mod top_rows;
 mod window;
 mod write;
 

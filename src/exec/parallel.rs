@@ -1,13 +1,14 @@
 //! Spreads the parts of a source over threads.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use super::OperatorContext;
+use super::adapters::with_opened_parts;
 use super::measure::timed;
-use super::source::Source;
+use super::source::{Source, SourceRef};
 use crate::base::error::Result;
 use crate::base::pool::run_with_help;
 use crate::types::Batch;
@@ -33,6 +34,44 @@ pub fn drain<S: Send>(
         })?;
     }
     Ok(states.into_iter().map(Mutex::into_inner).collect())
+}
+
+/// Like [`drain`], but stops once `consume` says that it has had enough. Then the rows that were not
+/// read are returned too.
+pub fn drain_until<S: Send>(
+    context: &OperatorContext,
+    source: SourceRef,
+    new_state: impl Fn() -> S,
+    consume: impl Fn(&mut S, Batch) -> Result<ControlFlow<()>> + Sync,
+) -> Result<(Vec<S>, Option<SourceRef>)> {
+    let workers = context.threads().min(source.parts()).max(1);
+    let states: Vec<_> = (0..workers).map(|_| Mutex::new(new_state())).collect();
+    let has_enough = AtomicBool::new(false);
+    // What is left of each part that was opened.
+    let opened = Mutex::new(Vec::new());
+    for wave in waves(&*source) {
+        run_tasks(context, wave, &|worker, part, failed| {
+            if has_enough.load(Relaxed) {
+                return Ok(());
+            }
+            let mut state = states[worker].lock();
+            let mut rest = source.open(part)?;
+            while !has_enough.load(Relaxed) && !failed.load(Relaxed) {
+                context.check_cancel()?;
+                let Some(batch) = rest.next() else {
+                    rest = Box::new(std::iter::empty());
+                    break;
+                };
+                if consume(&mut state, batch?)?.is_break() {
+                    has_enough.store(true, Relaxed);
+                }
+            }
+            opened.lock().push((part, rest));
+            Ok(())
+        })?;
+    }
+    let rest = has_enough.into_inner().then(|| with_opened_parts(source, opened.into_inner()));
+    Ok((states.into_iter().map(Mutex::into_inner).collect(), rest))
 }
 
 /// Applies `task` to every item, on all threads, and returns the results in the items' order.
@@ -67,6 +106,7 @@ fn run_tasks(context: &OperatorContext, tasks: Range<usize>, task: &Task) -> Res
     let next = AtomicUsize::new(tasks.start);
     let failed = AtomicBool::new(false);
     let errors = Mutex::new(Vec::new());
+    let stage = context.execution.report.stages.begin_stage(tasks.len());
     let work = |worker| {
         loop {
             let index = next.fetch_add(1, Relaxed);
@@ -74,7 +114,11 @@ fn run_tasks(context: &OperatorContext, tasks: Range<usize>, task: &Task) -> Res
                 break;
             }
             let run = || timed(&context.measurements, || task(worker, index, &failed));
-            if let Err(error) = context.check_cancel().and_then(|()| run()) {
+            let outcome = context.check_cancel().and_then(|()| match &stage {
+                Some(stage) => stage.run_task(index - tasks.start, run),
+                None => run(),
+            });
+            if let Err(error) = outcome {
                 failed.store(true, Relaxed);
                 errors.lock().push((index, error));
             }

@@ -11,19 +11,21 @@
 
 use std::sync::Arc;
 
-use super::adapters::{Chaining, chain, empty_source, source_of_batch};
+use super::adapters::{Chaining, chain, empty_source, map_batches, source_of_batch};
 use super::fields::positions;
 use super::measure::{Measured, timed};
 use super::shuffle::{Partitioner, Shuffled};
 use super::sort::KeyColumn;
 use super::source::{JoinFilters, SourceRef};
+use super::top_rows::TopRows;
 use super::{
     OperatorContext, aggregate, files, join, limit, rowwise, scan, script, shared, sort, window,
     write,
 };
 use crate::base::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
-use crate::plan::{PhysicalOperator, PhysicalPlan};
+use crate::plan::{JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalPlan};
+use crate::types::SortOrder;
 
 /// Starts an operator and all below it, given its own context, and measures what it does.
 pub fn start_operator(
@@ -43,11 +45,10 @@ fn build(
     context: &OperatorContext,
 ) -> Result<SourceRef> {
     context.check_cancel()?;
-    let input =
-        |filters: &JoinFilters| start_operator(&plan.inputs[0], filters, &context.for_input(0));
-    let start_input = |index: usize, input: &PhysicalPlan, filters: &JoinFilters| {
-        start_operator(input, filters, &context.for_input(index))
+    let start_input = |index: usize, filters: &JoinFilters| {
+        start_operator(&plan.inputs[index], filters, &context.for_input(index))
     };
+    let input = |filters: &JoinFilters| start_input(0, filters);
     let no_filters = &JoinFilters::new();
     let input_fields = plan.inputs.first().map_or(&[][..], |input| &input.fields);
     // An operator outputs the columns `first` and then `added`, but the plan may want fewer.
@@ -80,7 +81,13 @@ fn build(
             let partitioner = Partitioner::matching(partitioning, input_fields)?;
             Ok(Shuffled::of(&*input(filters)?, &partitioner, &plan.types(), context)?.into_source())
         }
-        PhysicalOperator::Join(join) => join::start(plan, join, filters, &start_input, context),
+        PhysicalOperator::Join(join) => {
+            let context = &context_for_join(plan, join, context)?;
+            let start_input = |index: usize, input: &PhysicalPlan, filters: &JoinFilters| {
+                start_operator(input, filters, &context.for_input(index))
+            };
+            join::start(plan, join, filters, &start_input, context)
+        }
         PhysicalOperator::Aggregate(grouping, required) => {
             // A filter on a key drops whole groups, so it changes no other group's result.
             let rows = input(&push_through(filters, &grouping.keys))?;
@@ -118,7 +125,10 @@ fn build(
             let columns = std::iter::zip(key_positions, keys)
                 .map(|(position, (_, order))| KeyColumn { position, order: *order })
                 .collect();
-            let unsorted = input(if limit.is_some() { no_filters } else { filters })?;
+            let unsorted = match limit {
+                Some(limit) => start_below_top(&plan.inputs[0], keys, *limit, context)?,
+                None => input(filters)?,
+            };
             let sorted = sort::start(unsorted, plan.inputs[0].types(), columns, *limit, context)?;
             keep_wanted(sorted, input_fields, &[])
         }
@@ -130,7 +140,7 @@ fn build(
             for (index, (branch, columns)) in plan.inputs.iter().zip(&union.branches).enumerate() {
                 let renamed: Vec<_> =
                     union.fields.iter().cloned().zip(columns.iter().map(Field::expr)).collect();
-                let rows = start_input(index, branch, &push_through(filters, &renamed))?;
+                let rows = start_input(index, &push_through(filters, &renamed))?;
                 branches.push(rowwise::keep_columns(rows, columns, &branch.fields)?);
             }
             Ok(chain(branches, Chaining::Concurrent))
@@ -148,7 +158,7 @@ fn build(
                 rows => rows,
             };
             context.shared.lock().insert(*id, (rows, input_fields.to_vec()));
-            let body = start_input(1, &plan.inputs[1], filters);
+            let body = start_input(1, filters);
             // Every reader has its own reference by now, so the rows are freed with the last one.
             context.shared.lock().remove(id);
             keep_wanted(body?, &plan.inputs[1].fields, &[])
@@ -173,6 +183,52 @@ fn build(
             files::run_export(export, rows, context).map(|()| empty_source())
         }
     }
+}
+
+/// The context of a join, which tells its inputs how their parts are used.
+fn context_for_join(
+    plan: &PhysicalPlan,
+    join: &PhysicalJoin,
+    context: &OperatorContext,
+) -> Result<OperatorContext> {
+    let mut own = context.clone();
+    own.has_paired_parts |=
+        !matches!(join.method, JoinMethod::Map { .. } | JoinMethod::Skew { .. });
+
+    // A merge of two tables may divide its buckets by key. An operator above that needs all the rows
+    // of a key in one part still has them there, if that is the key that they are divided by.
+    if let JoinMethod::SortMergeBucket(_) = join.method
+        && !context.has_paired_parts
+        && let [Some(probe), Some(_)] = [0, 1].map(|input| plan.inputs[input].only_scan())
+        && let Some(buckets) = &plan.inputs[0].properties.partitioning
+        && buckets.keys.iter().any(|key| key.is(&join.keys[0].probe))
+    {
+        own.key_ranges =
+            scan::choose_key_ranges(probe, buckets.parts as usize, context)?.map(Arc::new);
+    }
+    Ok(own)
+}
+
+/// Starts the input of a top-N, whose scans are told of the rows that it wants.
+fn start_below_top(
+    input: &PhysicalPlan,
+    keys: &[(Field, SortOrder)],
+    limit: u64,
+    context: &OperatorContext,
+) -> Result<SourceRef> {
+    let mut context = context.for_input(0);
+    context.top_rows = Arc::new(TopRows::new(input, keys, limit));
+    let rows = start_operator(input, &JoinFilters::new(), &context)?;
+    let best_keys = |(_, cutoff)| sort::BestKeys::new(&keys[0].0.data_type, cutoff, limit as usize);
+    let Some(best_keys) = context.top_rows.cutoff.clone().and_then(best_keys) else {
+        return Ok(rows);
+    };
+    let best_keys = Arc::new(best_keys);
+    let first_key = positions(&fields_of(keys), &input.fields)?[0];
+    Ok(map_batches(rows, move |batch| {
+        best_keys.offer(&batch.columns[first_key]);
+        Ok(batch)
+    }))
 }
 
 /// Restates filters on an operator's `outputs` as filters on its input. That is possible only for

@@ -5,8 +5,9 @@ use arrow_buffer::NullBuffer;
 use super::OperatorContext;
 use super::adapters::{cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
 use super::fields::positions;
+use super::portions::{PortionSize, Portions};
 use super::source::{Cursor, SourceRef};
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Expand, Generate};
 use crate::types::{BATCH_ROWS, Batch, Column};
@@ -28,12 +29,20 @@ pub fn filter(
     fields: &[Field],
     context: &OperatorContext,
 ) -> Result<SourceRef> {
-    let mut predicate = context.predicate(condition, fields)?;
+    let predicate = context.predicate(condition, fields)?;
+    let size = PortionSize::new(context);
     let kept = positions(wanted, fields)?;
     let context = context.clone();
-    Ok(map_within_memory(input, move |batch| {
-        context.check_cancel()?;
-        Ok(batch.project(&kept).select(&predicate.select(batch)?))
+    Ok(map_parts(input, move |rows| {
+        let mut predicate = predicate.clone();
+        let kept = kept.clone();
+        let context = context.clone();
+        let mut rows = Portions::new(rows, &size);
+        Ok(cursor_from(move || {
+            context.check_cancel()?;
+            let selected = rows.next_with(|batch| Ok((predicate.select(batch)?, 0)))?;
+            Ok(selected.map(|(batch, passed)| batch.project(&kept).select(&passed)))
+        }))
     }))
 }
 
@@ -44,44 +53,16 @@ pub fn project(
     fields: &[Field],
     context: &OperatorContext,
 ) -> Result<SourceRef> {
-    let mut evaluator = context.evaluator(exprs, fields)?;
-    Ok(map_within_memory(input, move |batch| {
-        Ok(Batch::new(evaluator.evaluate(batch)?, batch.rows))
-    }))
-}
-
-/// Like [`map_batches`], but with fewer rows at a time once `step` has run out of memory.
-fn map_within_memory(
-    input: SourceRef,
-    step: impl FnMut(&Batch) -> Result<Batch> + Clone + Send + Sync + 'static,
-) -> SourceRef {
-    map_parts(input, move |mut input| {
-        let mut step = step.clone();
-        // The rows of the last batch that `step` has not been given yet.
-        let mut rest: Option<Batch> = None;
-        let mut max_rows = usize::MAX;
+    let evaluator = context.evaluator(exprs, fields)?;
+    let size = PortionSize::new(context);
+    Ok(map_parts(input, move |rows| {
+        let mut evaluator = evaluator.clone();
+        let mut rows = Portions::new(rows, &size);
         Ok(cursor_from(move || {
-            if rest.is_none() {
-                rest = input.next().transpose()?;
-            }
-            let Some(batch) = rest.take() else { return Ok(None) };
-            loop {
-                let rows = batch.rows.min(max_rows);
-                let outcome =
-                    if rows == batch.rows { step(&batch) } else { step(&batch.slice(0, rows)) };
-                let out_of_memory =
-                    outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory);
-                if out_of_memory && rows > 1 {
-                    max_rows = rows.div_ceil(4);
-                    continue;
-                }
-                if rows < batch.rows {
-                    rest = Some(batch.slice(rows, batch.rows - rows));
-                }
-                return outcome.map(Some);
-            }
+            let computed = rows.next_with(|batch| evaluator.evaluate_and_measure(batch))?;
+            Ok(computed.map(|(batch, columns)| Batch::new(columns, batch.rows)))
         }))
-    })
+    }))
 }
 
 /// Outputs each batch once for each variant, as grouping sets need: the input's columns, then the
@@ -125,15 +106,19 @@ pub fn generate(
     let arguments = context.evaluator(&generate.generator.args, fields)?;
     let carried = positions(carried, fields)?;
     let generate = generate.clone();
+    let size = PortionSize::new(context);
     Ok(map_parts(input, move |input| {
         let mut arguments = arguments.clone();
         let carried = carried.clone();
         let generate = generate.clone();
-        Ok(flat_map_cursor(input, move |batch: Batch| {
+        let mut rows = Portions::new(input, &size);
+        let with_arguments = std::iter::from_fn(move || {
+            rows.next_with(|batch| arguments.evaluate_and_measure(batch)).transpose()
+        });
+        Ok(flat_map_cursor(with_arguments, move |(batch, arguments)| {
             // `origins` has, for each generated row, the input row that it came from.
-            let (mut origins, columns) = generate
-                .generator
-                .generate(&Batch::new(arguments.evaluate(&batch)?, batch.rows))?;
+            let (mut origins, columns) =
+                generate.generator.generate(&Batch::new(arguments, batch.rows))?;
             let mut generated = Batch::new(columns, origins.len());
             if generate.outer {
                 (origins, generated) = pad_outer_rows(&generate, batch.rows, &origins, &generated);

@@ -204,7 +204,7 @@ impl ShuffleWriter {
         let makes_ample_blocks = !self.spilled.is_empty()
             && self.run_bytes >= AMPLE_BLOCK_BYTES * self.partitioner.parts;
         if makes_ample_blocks
-            || bytes > self.context.memory_per_thread()
+            || bytes > self.context.memory_per_piece()
             || !self.context.may_hold(&mut self.reservation, bytes)
         {
             self.spill()?;

@@ -94,7 +94,7 @@ impl RowStore {
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         let batch = batch.compacted();
         let bytes = self.reservation.bytes() + batch.held_bytes();
-        let fits = bytes <= self.context.memory_per_thread()
+        let fits = bytes <= self.context.memory_per_piece()
             && self.context.may_hold(&mut self.reservation, bytes);
         self.blocks.push(if fits {
             StoredBatch::InMemory(batch)

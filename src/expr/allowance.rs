@@ -4,7 +4,7 @@
 //! the results of such functions are added up while a batch is evaluated. Past the allowance, the
 //! operator tries fewer rows or fails.
 
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::base::memory::format_bytes;
 
 /// The longest string that a function makes.
@@ -23,7 +23,12 @@ impl Allowance {
         Self((memory_limit / 4).clamp(Self::MIN_BYTES, Self::MAX_BYTES))
     }
 
+    pub fn bytes(self) -> usize {
+        self.0
+    }
+
     /// Fails if one string may not be this long.
+    #[inline]
     pub fn check_string(self, bytes: usize) -> Result<()> {
         if bytes > MAX_STRING_BYTES {
             bail!(
@@ -36,16 +41,16 @@ impl Allowance {
     }
 
     /// Fails if the results for one batch may not be this large.
+    #[inline]
     pub fn check_batch(self, bytes: usize) -> Result<()> {
-        if bytes > self.0 {
-            let error = error!(
-                OutOfMemory,
-                "functions would make more than {} at once",
-                format_bytes(self.0 as u64)
-            );
-            return Err(error.with_hint("they may use a quarter of memory_limit, and at most 2 GB"));
-        }
-        Ok(())
+        if bytes > self.0 { Err(self.exceeded()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn exceeded(self) -> Error {
+        let limit = format_bytes(self.0 as u64);
+        error!(OutOfMemory, "functions would make more than {limit} at once")
+            .with_hint("they may use a quarter of memory_limit, and at most 2 GB")
     }
 }
 

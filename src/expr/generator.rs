@@ -206,7 +206,13 @@ impl Generator {
             item_rows.extend(lists.offsets[row]..lists.offsets[row + 1]);
             sources.resize(item_rows.len(), row as u32);
         }
-        let items = lists.items.gather(&item_rows);
+        // Unless a NULL has items of its own, they are a stretch of the column, and need no copy.
+        let first = lists.offsets[0] as usize;
+        let items = if item_rows.len() == lists.offsets[collections.len()] as usize - first {
+            lists.items.slice(first, item_rows.len())
+        } else {
+            lists.items.gather(&item_rows)
+        };
         let mut columns = Vec::new();
         if self.name == "posexplode" {
             let position =

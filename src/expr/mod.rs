@@ -36,4 +36,5 @@ pub use java::regex::JavaRegex;
 pub use kernels::cast::cast;
 pub use losses::{LossTally, Losses, with_emulate_hint};
 pub use registry::{call, call_builtin, canonical_name, function_kind, functions};
+pub use scalar::MAX_SHARED_PATHS;
 pub use tree::{CastKind, CastStyle, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

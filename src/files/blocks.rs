@@ -21,11 +21,11 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
-use super::content::{Batches, Opening, ScanRequest};
+use super::content::{Opening, ScanRequest};
 use super::faults::RowLocation;
 use super::input::{ENCODING_PROPERTY_HINT, Head, InputFile, TextStream};
 use super::limits::MAX_ROW_BYTES;
-use super::piece::FilePiece;
+use super::piece::{Batches, FilePiece};
 use super::values::Rules;
 use crate::base::error::{Result, error};
 

@@ -4,15 +4,16 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use super::bounds::Bounds;
 use super::input::InputFile;
 use super::options::ReadOptions;
 use super::piece::FilePiece;
 use super::policy::{Event, ExtraColumns, FaultPolicy};
 use super::tally::{FaultPosition, FaultTally};
 use super::values::Spelling;
-use crate::base::error::{Error, Result};
+use crate::base::error::Error;
 use crate::catalog::TableColumn;
-use crate::types::{Batch, DataType, Scalar};
+use crate::types::DataType;
 
 /// What a format is told in order to open a file.
 #[derive(Clone, Copy)]
@@ -120,54 +121,4 @@ pub struct RequestedField {
     pub name: String,
     pub data_type: DataType,
     pub not_null: bool,
-}
-
-pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
-
-/// The batches that `next` gives, until it gives `None`.
-pub fn batches_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static) -> Batches {
-    Box::new(std::iter::from_fn(move || next().transpose()))
-}
-
-/// What is certain of some values: none is below `min` or above `max`, and at most `nulls` are
-/// NULL.
-#[derive(Clone, Debug, Default)]
-pub struct Bounds {
-    pub min: Option<Scalar>,
-    pub max: Option<Scalar>,
-    pub nulls: u64,
-    /// Whether it is known that there is no value but NULL.
-    pub only_nulls: bool,
-}
-
-impl Bounds {
-    pub fn of_constant(value: &Scalar, rows: u64) -> Self {
-        match value {
-            Scalar::Null => Self { nulls: rows, only_nulls: true, ..Self::default() },
-            _ => Self { min: Some(value.clone()), max: Some(value.clone()), ..Self::default() },
-        }
-    }
-
-    /// True of the values of all of `parts`, if there are any and each is known.
-    pub fn union(parts: impl Iterator<Item = Option<Self>>) -> Option<Self> {
-        parts.reduce(|a, b| Some(a?.merge(b?)))?
-    }
-
-    fn merge(self, other: Self) -> Self {
-        let nulls = self.nulls.saturating_add(other.nulls);
-        // NULLs alone have no range, and leave that of the other values as it is.
-        if self.only_nulls {
-            return Self { nulls, ..other };
-        }
-        if other.only_nulls {
-            return Self { nulls, ..self };
-        }
-        // An end of the range is unknown if it is unknown on either side.
-        Self {
-            min: self.min.zip(other.min).map(|(a, b)| a.min(b)),
-            max: self.max.zip(other.max).map(|(a, b)| a.max(b)),
-            nulls,
-            only_nulls: false,
-        }
-    }
 }

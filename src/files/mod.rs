@@ -19,6 +19,7 @@
 pub mod arrow;
 mod binary;
 mod blocks;
+mod bounds;
 mod codecs;
 mod content;
 mod convert;
@@ -47,7 +48,7 @@ mod text_rows;
 mod values;
 mod write;
 
-pub use content::Bounds;
+pub use bounds::Bounds;
 pub use convert::convert;
 pub use dfs::Dfs;
 pub use encoder::LostValues;

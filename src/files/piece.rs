@@ -1,9 +1,16 @@
 //! The unit in which files are read in parallel, and how a scan gets at its rows.
 
-use super::content::{Batches, Bounds};
+use super::bounds::Bounds;
 use crate::base::error::Result;
 use crate::storage::columnar::SelectedRows;
 use crate::types::{Batch, Column, Scalar};
+
+pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+/// The batches that `next` gives, until it gives `None`.
+pub fn batches_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static) -> Batches {
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}
 
 /// A unit of parallel work: a row group, a stripe, a block of text.
 pub struct FilePiece {

@@ -6,7 +6,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::content::{Bounds, Content, RequestedField, ScanRequest};
+use super::bounds::Bounds;
+use super::content::{Content, RequestedField, ScanRequest};
 use super::faults::reject_columns;
 use super::input::InputFile;
 use super::limits::MIN_DECODING_BYTES;

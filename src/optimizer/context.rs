@@ -10,6 +10,7 @@ use crate::plan::Plan;
 pub struct PassContext<'a> {
     pub estimator: Estimator<'a>,
     pub settings: &'a Settings,
+    pub memory_limit: usize,
     /// The column that holds each of the statement's results. A pass that replaces one of these
     /// columns updates the list.
     pub output: Vec<Field>,
@@ -24,10 +25,18 @@ impl<'a> PassContext<'a> {
         plan: &Plan,
         snapshot: &'a Snapshot,
         settings: &'a Settings,
+        memory_limit: usize,
         disabled: Vec<&'a str>,
     ) -> Self {
         let estimator = Estimator::new(snapshot);
-        Self { estimator, settings, output: plan.fields(), disabled, notes: Vec::new() }
+        Self {
+            estimator,
+            settings,
+            memory_limit,
+            output: plan.fields(),
+            disabled,
+            notes: Vec::new(),
+        }
     }
 
     /// Whether a subplan may be computed once for several readers just to save work.

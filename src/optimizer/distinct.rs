@@ -6,15 +6,23 @@
 //!                                              sum(y) AS s by k, x
 //! ```
 //!
-//! With several sets of DISTINCT arguments, each row is first copied once per set, with NULL in the
-//! other sets' columns and a tag that says whose copy it is:
+//! Calls that differ only in which rows they count share their argument:
 //!
 //! ```text
-//! count(DISTINCT x), count(DISTINCT y) by k
+//! count(DISTINCT CASE WHEN p THEN x END),     ==>     count(x) FILTER (a), count(x) FILTER (b)
+//! count(DISTINCT CASE WHEN q THEN x END)                bool_or(p) AS a, bool_or(q) AS b by x
+//! ```
 //!
-//! count(x) FILTER (copy = 0), count(y) FILTER (copy = 1) by k
-//!   group by k, x, y, copy
-//!     Expand to (x, NULL, 0) and (NULL, y, 1)
+//! With several sets of DISTINCT arguments, each row is first copied once per set, with a tag that
+//! says whose copy it is. Arguments of one type share a column, and one that a set has no use for is
+//! NULL:
+//!
+//! ```text
+//! count(DISTINCT x), count(DISTINCT y), count(DISTINCT text) by k
+//!
+//! count(n) FILTER (copy = 0), count(n) FILTER (copy = 1), count(s) FILTER (copy = 2) by k
+//!   group by k, n, s, copy
+//!     Expand to (x, NULL, 0), (y, NULL, 1) and (NULL, text, 2)
 //! ```
 
 use super::aggregates::{self, TwoPhaseAggregate, or_result_of_no_rows};
@@ -23,10 +31,10 @@ use super::estimate::Estimate;
 use super::terms::{named, null_unless, passed_through};
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::expr::{Expr, Field};
+use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::sql::Comparison;
-use crate::types::DataType;
+use crate::types::{DataType, Scalar};
 
 /// Rewrites each grouping that has a DISTINCT aggregate. This is safe because the first grouping
 /// leaves exactly one row for each distinct value of the arguments within a group.
@@ -39,11 +47,12 @@ pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
         if aggregate.aggregates.iter().all(|(_, call)| !call.distinct) {
             return Ok(plan);
         }
+        let conditions = take_conditions(aggregate);
         let input = with_random_keys_computed(aggregate, plan.inputs.remove(0));
         let has_plain = aggregate.aggregates.iter().any(|(_, call)| !call.distinct);
         let estimate =
             if has_plain { context.estimator.estimate_plan(&input) } else { Estimate::default() };
-        split(aggregate, input, &estimate)
+        split(aggregate, conditions, input, &estimate)
     })
 }
 
@@ -58,6 +67,44 @@ fn with_random_keys_computed(aggregate: &mut Aggregate, input: Plan) -> Plan {
     if drawn.is_empty() { input } else { input.extend(drawn) }
 }
 
+/// Where DISTINCT calls differ only in which rows they count, makes them equal, and returns for each
+/// the condition that it had.
+fn take_conditions(aggregate: &mut Aggregate) -> Vec<Option<Expr>> {
+    let bare: Vec<_> =
+        aggregate.aggregates.iter().map(|(_, call)| without_condition(call)).collect();
+    let is_shared =
+        |value: &Expr| bare.iter().flatten().filter(|(other, _)| other == value).count() > 1;
+    let take = |((_, call), bare): (&mut (Field, AggregateCall), &Option<(Expr, Expr)>)| {
+        let (value, condition) = bare.clone().filter(|(value, _)| is_shared(value))?;
+        call.args = vec![value];
+        call.filter = None;
+        Some(condition).filter(|condition| *condition != Expr::boolean(true))
+    };
+    aggregate.aggregates.iter_mut().zip(&bare).map(take).collect()
+}
+
+/// The one argument of a DISTINCT call, and the condition under which a row gives it a value, if
+/// both can be computed for any row.
+fn without_condition(call: &AggregateCall) -> Option<(Expr, Expr)> {
+    let [argument] = &call.args[..] else { return None };
+    let (value, condition) = match (&argument.op, &argument.args[..]) {
+        (Op::Case, [condition, value, otherwise])
+            if otherwise.as_literal() == Some(&Scalar::Null) =>
+        {
+            (value, Some(condition))
+        }
+        _ => (argument, None),
+    };
+    let condition = Expr::all(call.filter.iter().chain(condition).cloned());
+    let is_safe = |expr: &Expr| !expr.can_fail() && !expr.is_volatile();
+    let ignores_null = matches!(
+        call.function,
+        AggregateFunction::Count | AggregateFunction::Sum | AggregateFunction::Avg
+    );
+    (call.distinct && ignores_null && is_safe(value) && is_safe(&condition))
+        .then(|| (value.clone(), condition))
+}
+
 /// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its
 /// filter.
 fn distinct_key(call: &AggregateCall) -> Vec<Expr> {
@@ -69,7 +116,12 @@ fn distinct_key(call: &AggregateCall) -> Vec<Expr> {
 
 /// Builds the two groupings. Without copies, the plain aggregates are computed in two phases. With
 /// copies, they get one of their own, and the second grouping only picks up their results.
-fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<Plan> {
+fn split(
+    aggregate: &Aggregate,
+    conditions: Vec<Option<Expr>>,
+    mut input: Plan,
+    estimate: &Estimate,
+) -> Result<Plan> {
     // The different sets of DISTINCT arguments, and the two phases of each plain aggregate.
     let mut sets: Vec<Vec<Expr>> = Vec::new();
     let mut phases: Vec<Option<TwoPhaseAggregate>> = Vec::new();
@@ -94,16 +146,13 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
         aggregate.keys.iter().map(|(field, _)| passed_through(field)).collect();
 
     // The first also groups by the DISTINCT arguments.
-    let column_of = |value: &Expr| {
-        Field::new(value.as_column().map_or("value", |field| &field.name), value.data_type.clone())
-    };
-    let columns: Vec<Vec<Field>> =
-        sets.iter().map(|set| set.iter().map(column_of).collect()).collect();
+    let (fields, columns) = shared_columns(&sets);
     let needs_copies = sets.len() > 1 || phases.iter().any(Option::is_none);
     let tag = needs_copies.then(|| Field::new("copy", DataType::Int));
     if let Some(tag) = &tag {
         // The plain aggregates, if there are any, get one more copy.
-        let expand = copies(&sets, &columns, tag, sets.len() + usize::from(!phases.is_empty()));
+        let expand =
+            copies(&sets, &columns, fields, tag, sets.len() + usize::from(!phases.is_empty()));
         first.keys.extend(expand.fields.iter().map(passed_through));
         input = input.then(Operator::Expand(expand));
     } else {
@@ -119,7 +168,7 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
     };
 
     let mut phases = phases.into_iter();
-    for (field, call) in &aggregate.aggregates {
+    for ((field, call), condition) in aggregate.aggregates.iter().zip(conditions) {
         if let Some(set) = sets.iter().position(|set| call.distinct && *set == distinct_key(call)) {
             // A constant argument, such as a percentile or a separator, has to stay one.
             let argument = |(arg, column): (&Expr, &Field)| {
@@ -127,7 +176,13 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
             };
             let args = call.args.iter().zip(&columns[set]).map(argument).collect();
             // The call's own filter, if it has one, is the column after its arguments.
-            let filter = both(is_copy(set), columns[set].get(call.args.len()).map(Field::expr));
+            let mut counts = columns[set].get(call.args.len()).map(Field::expr);
+            if let Some(condition) = condition {
+                let (is_met, any) = aggregates::call(AggregateFunction::BoolOr, vec![condition])?;
+                counts = Some(is_met.expr());
+                first.aggregates.push((is_met, AggregateCall { filter: is_copy(set), ..any }));
+            }
+            let filter = both(is_copy(set), counts);
             second.aggregates.push((
                 field.clone(),
                 AggregateCall { args, distinct: false, filter, ..call.clone() },
@@ -155,21 +210,45 @@ fn tag_value(copy: usize) -> Expr {
     Expr::literal(copy as i64, DataType::Int)
 }
 
-/// The operator that makes `count` copies of each row. Copy `i` has the values of set `i`, if there
-/// is one, and NULL for the others.
-fn copies(sets: &[Vec<Expr>], columns: &[Vec<Field>], tag: &Field, count: usize) -> Expand {
-    let variant = |copy: usize| {
-        let value = |set, value: &Expr| {
-            if set == copy { value.clone() } else { Expr::null(value.data_type.clone()) }
-        };
-        let values = sets
-            .iter()
-            .enumerate()
-            .flat_map(|(set, values)| values.iter().map(move |each| value(set, each)));
-        values.chain([tag_value(copy)]).collect()
-    };
-    Expand {
-        fields: columns.iter().flatten().chain([tag]).cloned().collect(),
-        variants: (0..count).map(variant).collect(),
+/// The fewest columns that can hold any one of the sets, and the column for each value of each set.
+fn shared_columns(sets: &[Vec<Expr>]) -> (Vec<Field>, Vec<Vec<Field>>) {
+    let mut fields: Vec<Field> = Vec::new();
+    let mut columns = Vec::new();
+    for set in sets {
+        let mut taken = Vec::new();
+        for value in set {
+            let is_free =
+                |field: &&Field| field.data_type == value.data_type && !taken.contains(*field);
+            let field = fields.iter().find(is_free).cloned().unwrap_or_else(|| {
+                let name = value.as_column().map_or("value", |field| &field.name);
+                fields.push(Field::new(name, value.data_type.clone()));
+                fields[fields.len() - 1].clone()
+            });
+            taken.push(field);
+        }
+        columns.push(taken);
     }
+    (fields, columns)
+}
+
+/// The operator that makes `count` copies of each row. Copy `i` has the values of set `i`, if there
+/// is one, and NULL in the other `fields`.
+fn copies(
+    sets: &[Vec<Expr>],
+    columns: &[Vec<Field>],
+    mut fields: Vec<Field>,
+    tag: &Field,
+    count: usize,
+) -> Expand {
+    let variant = |copy: usize| {
+        let value = |field: &Field| {
+            let place =
+                columns.get(copy).and_then(|own| own.iter().position(|column| column == field));
+            place.map_or(Expr::null(field.data_type.clone()), |place| sets[copy][place].clone())
+        };
+        fields.iter().map(value).chain([tag_value(copy)]).collect()
+    };
+    let variants = (0..count).map(variant).collect();
+    fields.push(tag.clone());
+    Expand { fields, variants }
 }

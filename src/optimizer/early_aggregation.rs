@@ -63,9 +63,11 @@ fn push_aggregate_down(
     // Grouping keeps one of each set of equal values, so nothing above may tell them apart.
     let ignores_sign_of_zero = aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
         && treats_equals_alike(&input.operator);
-    let is_safe = !is_volatile && ignores_sign_of_zero && !aggregate.keys.is_empty();
+    let is_safe = !is_volatile && ignores_sign_of_zero;
     let target = match &input.operator {
-        Operator::Expand(_) if is_safe => below_expand(&aggregate, &input, estimator),
+        Operator::Expand(_) if is_safe && !aggregate.keys.is_empty() => {
+            below_expand(&aggregate, &input, estimator)
+        }
         Operator::Join(join) if is_safe && joins == AtJoins::Descend => {
             below_join(&aggregate, join, &input, estimator)
         }
@@ -183,6 +185,10 @@ fn below_join(
     }
     let [left, right] = [0, 1].map(|side| estimator.estimate_plan(&plan.inputs[side]));
     let matches = matches(&join.condition, &left, &right);
+    // With no keys there is no grouping to save, only the pairs.
+    if aggregate.keys.is_empty() && matches.pairs < MIN_ROWS_PER_GROUP * (left.rows + right.rows) {
+        return None;
+    }
     // The side that is aggregated, or for want of aggregates the larger.
     let right_columns = plan.inputs[1].columns();
     let summed = calls()

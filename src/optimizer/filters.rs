@@ -218,7 +218,7 @@ impl FilterPusher<'_> {
     }
 
     fn join(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
-        if let Some(constants) = to_existence_join(&mut plan, &terms) {
+        if let Some(constants) = to_existence_join(&mut plan, &terms, self.estimator) {
             // The terms now read constants, and fold away as they pass the projection.
             return self.push(plan.extend(constants), terms);
         }
@@ -358,8 +358,12 @@ fn simplify_outer_joins(plan: &mut Plan, term: &Expr) {
 /// that it no longer outputs, with the constants that they now are.
 ///
 /// A mark that must be true makes a semi join, and one that must be false an anti join. So does a
-/// left join's key that must be NULL, which it is only in rows without a match.
-fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr)>> {
+/// left join's column that must be NULL, if it is so only in rows without a match.
+fn to_existence_join(
+    plan: &mut Plan,
+    terms: &[Expr],
+    estimator: &Estimator,
+) -> Option<Vec<(Field, Expr)>> {
     let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
         return None;
     };
@@ -381,7 +385,18 @@ fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr
             nulls.peek()?;
             let matched: ColumnSet =
                 &condition.iter().flat_map(strict_columns).collect() & &inputs[1].columns();
-            nulls.find(|field| matched.contains(&field.id))?;
+            let adds_no_nulls = |node: &Plan| {
+                matches!(
+                    node.operator,
+                    Operator::Scan(_) | Operator::Filter(_) | Operator::Project(_)
+                )
+            };
+            let is_never_null = |field: &Field| {
+                inputs[1].columns().contains(&field.id)
+                    && inputs[1].nodes().all(adds_no_nulls)
+                    && estimator.is_stored_without_nulls(field)
+            };
+            nulls.find(|field| matched.contains(&field.id) || is_never_null(field))?;
             let padding = inputs[1]
                 .fields()
                 .into_iter()

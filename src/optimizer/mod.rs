@@ -37,6 +37,7 @@
 //!   value in place of another only where the sign cannot be seen.
 
 // The rewrites.
+mod alternatives;
 mod catalog_answers;
 mod cheap_subplans;
 mod columns;
@@ -50,15 +51,20 @@ mod filters;
 mod group_keys;
 mod inference;
 mod join_order;
+mod json_paths;
 mod limits;
 mod materialized;
+mod memberships;
 mod partitions;
+mod percentiles;
 mod postpone;
 mod projections;
 mod repeats;
+mod running;
 mod simplify;
 mod single_readers;
 mod sorts;
+mod sum_arithmetic;
 mod trivial;
 mod unnest;
 
@@ -139,9 +145,16 @@ const PASSES: &[Pass] = &[
     Optional("fallible_keys", fallible_keys::hash_guarded_keys),
     Optional("repeats", repeats::avoid_repeats),
     Optional("existence", existence::compare_with_extremes),
+    Optional("running", running::use_running_totals),
+    Optional("alternatives", alternatives::split_alternatives),
+    Optional("memberships", memberships::join_on_elements),
+    Optional("inline", cheap_subplans::inline_cheap_subplans),
+    Optional("sum_arithmetic", sum_arithmetic::move_constants_out),
     Optional("early_aggregation", early_aggregation::aggregate_early),
     Optional("group_keys", group_keys::reduce_keys),
     Optional("aggregates", common_aggregates::share_aggregates),
+    Optional("percentiles", percentiles::merge_calls),
+    Optional("percentiles", percentiles::sort_large_groups),
     Optional("inline", single_readers::inline_single_readers),
     Optional("projections", projections::remove_projections),
     Optional("limits", limits::push_limits_down),
@@ -150,6 +163,7 @@ const PASSES: &[Pass] = &[
     Optional("catalog", catalog_answers::answer_from_catalog),
     Optional("common", common::share_common_subplans),
     Optional("projections", projections::remove_projections),
+    Optional("json_paths", json_paths::share_parses),
     Optional("columns", columns::prune_columns),
 ];
 
@@ -160,10 +174,12 @@ pub fn optimize(
     mut plan: Plan,
     snapshot: &Snapshot,
     settings: &Settings,
+    memory_limit: usize,
     views: &[OfferedView],
 ) -> Result<(Plan, Vec<String>)> {
     let fields = plan.fields();
-    let mut context = PassContext::new(&plan, snapshot, settings, disabled_passes(settings)?);
+    let mut context =
+        PassContext::new(&plan, snapshot, settings, memory_limit, disabled_passes(settings)?);
     for pass in PASSES {
         if pass.name().is_some_and(|name| !context.is_enabled(name)) {
             continue;
@@ -198,7 +214,7 @@ pub fn prune_partitions(mut plan: Plan, snapshot: &Snapshot, settings: &Settings
         filters::push_filters_down,
         partitions::prune_partitions,
     ];
-    let mut context = PassContext::new(&plan, snapshot, settings, Vec::new());
+    let mut context = PassContext::new(&plan, snapshot, settings, usize::MAX, Vec::new());
     for rewrite in STEPS {
         plan = rewrite(plan, &mut context)?;
     }

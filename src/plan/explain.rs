@@ -8,11 +8,14 @@ use super::operators::{JoinKind, Scan, SharedId};
 use super::physical::{
     JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalPlan, RequiredInput, ScanParts,
 };
-use super::profile::OperatorProfile;
+use super::profile::{OperatorProfile, Parallelism, StageProfile};
 use super::properties::{Partitioning, Scheme};
 use crate::base::memory::format_bytes;
 use crate::expr::{Expr, Field, Op};
 use crate::types::SortOrder;
+
+/// The machines for which EXPLAIN ANALYZE projects a speed-up.
+const PROJECTED_CORES: [usize; 2] = [16, 64];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExplainFormat {
@@ -30,6 +33,13 @@ impl PhysicalPlan {
             ExplainFormat::Tree => {
                 let mut text = String::new();
                 explainer.tree(self, profile, "", 0, &mut text);
+                if let Some(parallelism) = profile.and_then(|profile| profile.parallelism.as_ref())
+                {
+                    let on = |cores| {
+                        format!("{:.1} on {cores} cores", parallelism.projected_speedup(cores))
+                    };
+                    text += &format!("projected speed-up: {}", list(PROJECTED_CORES.map(on)));
+                }
                 text.trim_end().to_owned()
             }
         }
@@ -103,6 +113,9 @@ impl Explainer {
             node["seconds"] = (profile.nanoseconds as f64 / 1e9).into();
             node["peak_memory_bytes"] = profile.peak_memory_bytes.into();
             node["spilled_bytes"] = profile.spilled_bytes.into();
+        }
+        if let Some(parallelism) = profile.and_then(|profile| profile.parallelism.as_ref()) {
+            node["parallelism"] = parallelism_json(parallelism);
         }
         let mut children = Vec::new();
         for (index, input) in plan.inputs.iter().enumerate() {
@@ -194,6 +207,23 @@ impl Explainer {
     }
 }
 
+fn parallelism_json(parallelism: &Parallelism) -> Value {
+    let seconds = |nanoseconds: u64| nanoseconds as f64 / 1e9;
+    let stage = |stage: &StageProfile| {
+        json!({
+            "tasks": stage.task_nanoseconds.len(),
+            "work_seconds": seconds(stage.nanoseconds_on(1)),
+            "longest_task_seconds": seconds(stage.nanoseconds_on(usize::MAX)),
+        })
+    };
+    let speedup = |cores: usize| (cores.to_string(), parallelism.projected_speedup(cores));
+    json!({
+        "serial_seconds": seconds(parallelism.serial_nanoseconds),
+        "stages": Value::from_iter(parallelism.stages.iter().map(stage)),
+        "projected_speedup": Value::from_iter(PROJECTED_CORES.map(speedup)),
+    })
+}
+
 fn name(plan: &PhysicalPlan) -> &'static str {
     match &plan.operator {
         PhysicalOperator::Scan(..) => "Scan",
@@ -203,6 +233,7 @@ fn name(plan: &PhysicalPlan) -> &'static str {
         PhysicalOperator::Project(_) => "Project",
         PhysicalOperator::Shuffle(_) => "Shuffle",
         PhysicalOperator::Join(join) => match join.method {
+            _ if join.keys.is_empty() && !join.inequalities.is_empty() => "RangeJoin",
             _ if join.keys.is_empty() => "NestedLoopJoin",
             JoinMethod::Shuffle => "ShuffleJoin",
             JoinMethod::Map { .. } => "MapJoin",

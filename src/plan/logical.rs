@@ -131,6 +131,12 @@ impl Plan {
         Self::new(Operator::Join(Join { kind, condition }), vec![self, right])
     }
 
+    /// `UNION ALL` of plans whose columns become `fields`, in order.
+    pub fn union(fields: Vec<Field>, inputs: Vec<Plan>) -> Self {
+        let branches = inputs.iter().map(Plan::fields).collect();
+        Self::new(Operator::Union(Union { fields, branches }), inputs)
+    }
+
     /// The output columns.
     pub fn fields(&self) -> Vec<Field> {
         fn firsts<T>(pairs: &[(Field, T)]) -> Vec<Field> {

@@ -15,6 +15,6 @@ pub use explain::ExplainFormat;
 pub use logical::*;
 pub use operators::*;
 pub use physical::*;
-pub use profile::OperatorProfile;
+pub use profile::{OperatorProfile, Parallelism, StageProfile};
 pub use properties::{EqualColumns, Partitioning, PhysicalProperties, Scheme};
 pub use rewrite::Renaming;

@@ -10,6 +10,7 @@ use super::operators::{
 };
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
+use crate::sql::Comparison;
 use crate::types::{DataType, Scalar, SortOrder};
 
 #[derive(Clone, Debug)]
@@ -87,6 +88,31 @@ pub struct PhysicalJoin {
     pub keys: Vec<JoinKey>,
     /// The rest of the condition, tested on pairs whose keys are equal.
     pub residual: Vec<Expr>,
+    /// Those terms of the residual that an index can serve.
+    pub inequalities: Vec<Inequality>,
+    /// Whether the build side was chosen by estimates, and not by the user.
+    pub may_swap: bool,
+}
+
+/// `build < probe` or the like, where each expression reads only that side of a join.
+#[derive(Clone, Debug)]
+pub struct Inequality {
+    pub build: Expr,
+    pub comparison: Comparison,
+    pub probe: Expr,
+    /// It is added to the probe value, in the units in which that is held.
+    pub offset: Option<Scalar>,
+}
+
+impl Inequality {
+    /// The offset with the other sign. `None` unless it is a finite number.
+    pub fn opposite(offset: &Scalar) -> Option<Scalar> {
+        match *offset {
+            Scalar::Int(offset) => Some(Scalar::Int(offset.checked_neg()?)),
+            Scalar::Float(offset) if offset.is_finite() => Some(Scalar::Float(-offset)),
+            _ => None,
+        }
+    }
 }
 
 /// How matching rows meet.
@@ -144,6 +170,29 @@ pub enum PreservedRows {
 }
 
 impl PhysicalJoin {
+    /// The same join, with the other side as its build side.
+    pub fn with_sides_swapped(&self) -> Self {
+        let key = |key: &JoinKey| JoinKey {
+            probe: key.build.clone(),
+            build: key.probe.clone(),
+            probe_distinct: 0.0,
+            ..*key
+        };
+        let inequality = |each: &Inequality| Inequality {
+            offset: each.offset.as_ref().and_then(Inequality::opposite),
+            build: each.probe.clone(),
+            comparison: each.comparison.flipped(),
+            probe: each.build.clone(),
+        };
+        Self {
+            swapped: !self.swapped,
+            keys: self.keys.iter().map(key).collect(),
+            inequalities: self.inequalities.iter().map(inequality).collect(),
+            may_swap: false,
+            ..self.clone()
+        }
+    }
+
     pub fn preserved_probe_rows(&self) -> PreservedRows {
         if self.swapped { self.preserved_right_rows() } else { self.preserved_left_rows() }
     }

@@ -74,8 +74,13 @@ impl ReadyPlan {
         let named_tables = plan.nodes().filter_map(scanned_table).collect();
         stack.run(|| {
             let candidates = views(context, snapshot, &plan)?;
-            let (plan, notes) =
-                optimizer::optimize(plan, snapshot, context.settings(), &candidates.usable)?;
+            let (plan, notes) = optimizer::optimize(
+                plan,
+                snapshot,
+                context.settings(),
+                context.memory.limit(),
+                &candidates.usable,
+            )?;
             let table_operators =
                 plan.nodes().map(|node| &node.operator).filter(uses_table).cloned().collect();
             let (mut physical, warnings) = optimizer::plan_physically(

@@ -9,6 +9,10 @@ use super::{
     gather_bits,
 };
 
+/// Strings that take more than this are fetched some rows before they are compared.
+const CACHED_BYTES: usize = 512 << 10;
+const PREFETCH_ROWS: usize = 8;
+
 #[derive(Debug)]
 pub struct ColumnBuilder {
     values: BuilderData,
@@ -179,7 +183,11 @@ impl ColumnBuilder {
                 pairs.for_each(|(other, (equal, row))| *equal &= values[row] == others[other]);
             }
             (BuilderData::Text(values), ColumnData::Text(others), false) => {
+                let is_cached = values.memory_bytes() <= CACHED_BYTES;
                 pairs.for_each(|(other, (equal, row))| {
+                    if !is_cached && let Some(&further) = rows.get(other + 2 * PREFETCH_ROWS) {
+                        values.prefetch(further as usize, rows[other + PREFETCH_ROWS] as usize);
+                    }
                     let view = others.views()[other];
                     *equal &= if view.is_inline() {
                         view == values.view(row)

@@ -12,6 +12,8 @@ pub enum ColumnFilter {
     IsNull,
     NotNull,
     Range(Bound<Scalar>, Bound<Scalar>),
+    /// Any value but this one.
+    Except(Scalar),
     /// Ascending and distinct.
     OneOf(Arc<[Scalar]>),
     /// The keys of a join's build side. The join tests every row again, so a scan may skip this

@@ -9,8 +9,10 @@ use std::sync::LazyLock;
 
 use foldhash::quality::FixedState;
 
-use super::simd::simd;
+use super::simd::{prefetch_start, simd};
 use super::{Column, ColumnData, StringView, Texts, float_order};
+
+const PREFETCH_ROWS: usize = 12;
 
 const NULL_HASH: u64 = 0x5851_f42d_4c95_7f2d;
 
@@ -67,6 +69,21 @@ impl Seed {
         }
     }
 
+    fn texts(self, texts: &Texts) -> Vec<u64> {
+        let views = texts.views();
+        if texts.buffers().is_empty() {
+            return views.iter().map(|view| self.text(view, texts)).collect();
+        }
+        // After a shuffle or a join, the bytes are scattered.
+        let hash = |(row, view): (usize, &StringView)| {
+            if let Some(ahead) = views.get(row + PREFETCH_ROWS) {
+                prefetch_start(ahead.bytes(texts.buffers()));
+            }
+            self.text(view, texts)
+        };
+        views.iter().enumerate().map(hash).collect()
+    }
+
     /// The hash of each value of `column`.
     pub fn column(self, column: &Column) -> Vec<u64> {
         let mut hashes: Vec<u64> = match column.data() {
@@ -76,9 +93,7 @@ impl Seed {
             ColumnData::Float(values) => {
                 map_to_hashes(values, move |value| self.int(float_order(value)))
             }
-            ColumnData::Text(texts) => {
-                texts.views().iter().map(|view| self.text(view, texts)).collect()
-            }
+            ColumnData::Text(texts) => self.texts(texts),
             ColumnData::List(lists) => {
                 let first = lists.offsets[0] as usize;
                 let end = lists.offsets[column.len()] as usize;

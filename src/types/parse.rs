@@ -51,6 +51,10 @@ pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
 /// few.
 #[inline]
 pub fn character_offset(text: &[u8], index: usize) -> usize {
+    // In ASCII, characters are bytes.
+    if index >= text.len() || text[..=index].is_ascii() {
+        return index.min(text.len());
+    }
     (0..text.len())
         .filter(|&offset| starts_character(text[offset]))
         .nth(index)
@@ -59,7 +63,15 @@ pub fn character_offset(text: &[u8], index: usize) -> usize {
 
 #[inline]
 pub fn character_count(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| starts_character(byte)).count()
+    const LOWEST_BITS: u64 = u64::MAX / 255;
+    // Count the bytes that continue a character, eight at a time. The product adds up their flags.
+    let continuing = |&bytes: &[u8; 8]| {
+        let word = u64::from_le_bytes(bytes);
+        ((word >> 7 & !word >> 6 & LOWEST_BITS).wrapping_mul(LOWEST_BITS) >> 56) as usize
+    };
+    let (words, rest) = text.as_chunks();
+    let in_words = 8 * words.len() - words.iter().map(continuing).sum::<usize>();
+    in_words + rest.iter().filter(|&&byte| starts_character(byte)).count()
 }
 
 /// Whether a byte of UTF-8 begins a character. All do but those of the form `10xxxxxx`.

@@ -38,6 +38,14 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
     let _ = (slice, index);
 }
 
+/// Asks for the cache lines of a short string, or for the first three of a long one.
+#[inline(always)]
+pub fn prefetch_start(bytes: &[u8]) {
+    for offset in [0, 64, 128] {
+        prefetch(bytes, bytes.len().min(offset));
+    }
+}
+
 /// Fills a vector from `inputs`, with a running state that stays in registers.
 #[inline(always)]
 pub fn fill<I, U, S: Default>(

@@ -11,6 +11,8 @@ use std::sync::Arc;
 use arrow_buffer::{Buffer, ScalarBuffer};
 use bytemuck::{Pod, Zeroable};
 
+use super::simd::{prefetch, prefetch_start};
+
 /// One string, or its first bytes and where the rest is. The length is in the lowest 32 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
@@ -38,14 +40,21 @@ impl StringView {
         Self::from_head(head, index, offset, len)
     }
 
-    /// The slow path of [`Self::of`], for a string with fewer than sixteen bytes of buffer from its
-    /// start.
-    #[inline(never)]
+    /// For a string with fewer than sixteen bytes of buffer from its start. Two loads that may overlap
+    /// cover what its view needs.
+    #[inline]
     fn near_end(bytes: &[u8], index: u32, offset: usize) -> Self {
-        let mut head = [0; 16];
-        let known = bytes.len().min(16);
-        head[..known].copy_from_slice(&bytes[..known]);
-        Self::from_head(u128::from_le_bytes(head), index, offset, bytes.len())
+        let len = bytes.len();
+        let head = if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            let [first, last] = [first, last].map(u64::from_le_bytes).map(u128::from);
+            first | last << (8 * (len - 8))
+        } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            let [first, last] = [first, last].map(u32::from_le_bytes).map(u64::from);
+            (first | last << (8 * (len - 4))).into()
+        } else {
+            bytes.iter().rfold(0, |head, &byte| head << 8 | u32::from(byte)).into()
+        };
+        Self::from_head(head, index, offset, len)
     }
 
     /// `head` is the sixteen bytes from the string's start. Those past its end are masked off.
@@ -264,6 +273,13 @@ impl TextsBuilder {
             }
             _ => view.bytes(&self.closed),
         }
+    }
+
+    /// Asks for the cache lines of the view of one row, and of the bytes of another.
+    #[inline(always)]
+    pub fn prefetch(&self, view_row: usize, bytes_row: usize) {
+        prefetch(&self.views, view_row);
+        prefetch_start(self.get(bytes_row));
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -16,6 +16,7 @@ mod plans;
 mod scripts;
 #[cfg(feature = "shell")]
 mod shell;
+mod shortcuts;
 mod sorting;
 mod storage;
 mod syntax;

@@ -123,19 +123,19 @@ fn without_file_access_no_statement_names_a_file() {
         "EXPORT DATABASE '${d}/out'",
         "IMPORT DATABASE '${d}/../exported'",
         "VACUUM INTO '${d}/copy.skep'",
+        "SELECT TRANSFORM (a) USING '${d}/p=1/a.csv' FROM t",
+        "dfs -ls ${d}",
     ] {
         assert_eq!(failure(&connection, sql).kind(), ErrorKind::Forbidden, "{sql}");
     }
-    // The library has none of these at all.
-    for sql in [
-        "SOURCE ${d}/p=1/a.csv",
-        "ADD FILE ${d}/p=1/a.csv",
-        "ADD JAR ${d}/p=1/a.csv",
-        "CREATE FUNCTION f AS 'F' USING JAR '${d}/p=1/a.csv'",
-        "SELECT TRANSFORM (a) USING '${d}/p=1/a.csv' FROM t",
-        "SELECT in_file('1', '${d}/p=1/a.csv')",
-        "dfs -ls ${d}",
-    ] {
+    // These only note a path, so they cannot tell whether a file is there.
+    for file in ["${d}/p=1/a.csv", "${d}/absent"] {
+        run(&connection, &format!("ADD FILE {file}; ADD JAR {file}"));
+        run(&connection, &format!("CREATE TEMPORARY FUNCTION f AS 'F' USING JAR '{file}'"));
+        run(&connection, "DROP TEMPORARY FUNCTION f");
+    }
+    // The library has neither of these at all.
+    for sql in ["SOURCE ${d}/p=1/a.csv", "SELECT in_file('1', '${d}/p=1/a.csv')"] {
         assert!(
             matches!(failure(&connection, sql).kind(), ErrorKind::Unsupported | ErrorKind::Syntax),
             "{sql}"

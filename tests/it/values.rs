@@ -226,7 +226,12 @@ impl Case {
             (!row.get::<bool>(1).unwrap()).then(|| text.to_owned())
         };
         let before = read("v", self.from, "source").unwrap();
-        let after = read("c", self.to, "target WHERE k = 1");
+        let mut after = read("c", self.to, "target WHERE k = 1");
+        // Hive's text files hold a CHAR with its padding.
+        if self.from == "char(10)" && matches!(self.way, Way::Sql(sql) if sql.contains("DIRECTORY"))
+        {
+            after = after.map(|text| text.trim_end().to_owned());
+        }
         if !self.is_equal(&before, after.as_deref()) {
             changed.push(format!("{self:?} stored {before:?} as {after:?}"));
         }

@@ -54,6 +54,11 @@ impl MemoryBudget {
         self.limit().saturating_sub(self.root().used.load(Relaxed))
     }
 
+    /// The bytes that are reserved from this budget and its descendants.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     /// The most bytes that have been reserved at once from this budget and its descendants.
     pub fn peak(&self) -> usize {
         self.peak.load(Relaxed)

@@ -32,6 +32,9 @@ const CACHED_GROUPS: usize = 28_000;
 /// With up to this many groups expected, each thread's table may hold them all.
 const HELD_GROUPS: usize = 1 << 20;
 
+/// Tables that together take up to this are merged on one thread.
+const MERGED_BYTES: usize = 8 << 20;
+
 /// A part that outgrows memory is split this many ways.
 const SPLIT_PARTS: usize = 64;
 
@@ -61,15 +64,21 @@ pub fn aggregate(
     } else {
         CACHED_GROUPS
     };
+    let expects_many = expected_groups as usize > 8 * CACHED_GROUPS;
     let new_state = || Aggregator::new(&spec, parts, 0, max_groups);
     let mut all = drain(&context, input, new_state, |aggregator, _, batch| {
+        if expects_many {
+            aggregator.stay_in_cache_if_clustered();
+        }
         aggregator.add(Stage::Raw, &batch)
     })?;
 
     // Small tables are merged into the first, which is cheaper than a shuffle. That may still make
     // it overflow.
     let others: usize = all[1..].iter().map(|aggregator| aggregator.groups.len()).sum();
-    if others <= 2 * CACHED_GROUPS && all.iter().all(|aggregator| aggregator.overflow.is_none()) {
+    let bytes: usize = all[1..].iter().map(Aggregator::memory_bytes).sum();
+    let are_small = others <= 2 * CACHED_GROUPS && bytes <= MERGED_BYTES;
+    if are_small && all.iter().all(|aggregator| aggregator.overflow.is_none()) {
         for mut other in all.split_off(1) {
             all[0].add_all(Stage::Partial, other.take_rows(Stage::Partial))?;
         }
@@ -160,6 +169,15 @@ impl Aggregator {
         Self { groups, ..Self::new(spec, parts, level, u32::MAX as usize / 4) }
     }
 
+    /// If a table that fits the cache has shrunk its rows well, those of a group come close together.
+    /// A larger table would then save little.
+    fn stay_in_cache_if_clustered(&mut self) {
+        let is_nearly_full = (CACHED_GROUPS * 3 / 4..CACHED_GROUPS).contains(&self.groups.len());
+        if is_nearly_full && self.rows_folded >= 4 * self.groups.len() {
+            self.max_groups = CACHED_GROUPS;
+        }
+    }
+
     fn add_all(&mut self, stage: Stage, batches: Cursor) -> Result<()> {
         for batch in batches {
             self.spec.context.check_cancel()?;
@@ -194,9 +212,13 @@ impl Aggregator {
         Ok(())
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.groups.memory_bytes() + self.accumulators.memory_bytes()
+    }
+
     fn has_room(&mut self) -> bool {
         let context = &self.spec.context;
-        let bytes = self.groups.memory_bytes() + self.accumulators.memory_bytes();
+        let bytes = self.memory_bytes();
         // Another shuffle would not divide these groups, so they stay whatever they take.
         if self.level() >= MAX_LEVEL || (self.level() > 0 && self.groups.len() == 1) {
             self.reservation.resize(bytes);

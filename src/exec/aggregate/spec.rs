@@ -166,11 +166,14 @@ impl Accumulators {
 
     /// The rows for all groups.
     pub fn into_rows(mut self, stage: Stage, keys: Vec<Column>) -> Cursor {
-        let mut starts = (0..self.groups).step_by(BATCH_ROWS);
+        // A collecting aggregate's groups may be large.
+        let group_bytes = self.memory_bytes().div_ceil(self.groups.max(1)).max(1);
+        let rows = (self.spec.context.batch_bytes() / group_bytes).clamp(1, BATCH_ROWS);
+        let mut starts = (0..self.groups).step_by(rows);
         cursor_from(move || {
             starts
                 .next()
-                .map(|at| self.rows(stage, &keys, at..self.groups.min(at + BATCH_ROWS)))
+                .map(|at| self.rows(stage, &keys, at..self.groups.min(at + rows)))
                 .transpose()
         })
     }

@@ -89,7 +89,7 @@ fn probe_block(
             spec.context.check_cancel()?;
             let batch = stored.read()?;
             let candidates = table.candidates(&spec, &batch);
-            matcher.begin(batch, &table.build, candidates);
+            matcher.begin(batch, &table.build, candidates)?;
             next_batch += 1;
         }
     })

@@ -17,7 +17,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow_buffer::BooleanBuffer;
 
 use super::pairs::RowPicker;
+use super::ranges::RangeIndex;
 use super::spec::JoinSpec;
+use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
 use crate::exec::source::Cursor;
 use crate::types::{BATCH_ROWS, Batch, Column, ColumnData};
@@ -41,6 +43,8 @@ pub struct BuildTable {
     pub chains: Option<Vec<u32>>,
     /// Whether a chain may hold different keys, because their hashes collide.
     pub has_collisions: bool,
+    /// Set if the chains are long, and the join has inequalities.
+    pub ranges: Option<RangeIndex>,
     pub scope: TableScope,
     /// For each row, whether it has matched. Empty unless the join preserves build rows.
     matched: Vec<AtomicBool>,
@@ -48,17 +52,22 @@ pub struct BuildTable {
 
 impl BuildTable {
     /// A local table, each of whose chains holds a single key.
-    pub fn new(spec: &JoinSpec, batch: Batch, chains: Option<Vec<u32>>) -> Self {
+    pub fn new(spec: &JoinSpec, batch: Batch, chains: Option<Vec<u32>>) -> Result<Self> {
         debug_assert!(chains.as_ref().is_none_or(|chains| chains.len() == batch.rows));
         let flags = if spec.build.is_preserved() { batch.rows } else { 0 };
-        Self {
+        let ranges = match (&spec.ranges, &chains) {
+            (Some(ranges), Some(chains)) => RangeIndex::new(ranges, &batch, chains)?,
+            _ => None,
+        };
+        Ok(Self {
+            ranges,
             columns: batch.columns.into_iter().map(Arc::new).collect(),
             rows: batch.rows,
             chains,
             has_collisions: false,
             scope: TableScope::Local,
             matched: (0..flags).map(|_| AtomicBool::new(false)).collect(),
-        }
+        })
     }
 
     pub fn keys(&self, spec: &JoinSpec) -> Vec<Column> {

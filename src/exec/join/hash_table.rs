@@ -3,9 +3,13 @@
 //! It uses linear probing and is at most half full. A hash of 0 marks an empty slot, so the key
 //! whose hash really is 0 has slot 0 to itself, and the probing of other keys skips that slot.
 //! Atomics let threads fill the table together, and cost no more than plain loads afterwards.
+//!
+//! If a large table turns out to lack most of the keys that are sought, it gets a Bloom filter, which
+//! is a tenth of its size and so is more often in cache.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
@@ -13,7 +17,9 @@ use super::build_table::{NO_ROW, TableScope};
 use super::spec::JoinSpec;
 use crate::base::error::Result;
 use crate::exec::parallel::map_in_parallel;
+use crate::storage::columnar::SelectedRows;
 use crate::types::Column;
+use crate::types::filter::BloomFilter;
 use crate::types::hash::hash_rows;
 use crate::types::simd::{prefetch, simd};
 
@@ -23,11 +29,17 @@ const PREFETCH_ROWS: usize = 24;
 /// A table of up to this size stays in cache, so prefetching from it is wasted work.
 const CACHED_BYTES: usize = 256 << 10;
 
+/// A smaller table never gets a Bloom filter.
+const MIN_FILTERED_BYTES: usize = 4 << 20;
+
 /// The rows that one task inserts.
 pub const INSERT_ROWS: usize = 1 << 15;
 
 pub struct JoinHashTable {
     slots: Vec<HashSlot>,
+    filter: OnceLock<BloomFilter>,
+    /// The searches that a filter would have saved so far, less what it would have cost.
+    filter_gain: AtomicI64,
 }
 
 /// How many threads are inserting.
@@ -56,7 +68,8 @@ impl JoinHashTable {
     ) -> Result<(Self, Vec<u32>)> {
         // A small table is made roomier, since collisions then cost more than cache misses.
         let capacity = (2 * rows).max((8 * rows).min(1 << 15)) + 2;
-        let table = Self { slots: (0..capacity).map(|_| HashSlot::default()).collect() };
+        let slots = (0..capacity).map(|_| HashSlot::default()).collect();
+        let table = Self { slots, filter: OnceLock::new(), filter_gain: AtomicI64::new(0) };
 
         // Each task has a range of the rows, and so a slice of the chains to itself.
         let mut chains = vec![NO_ROW; rows];
@@ -117,9 +130,48 @@ impl JoinHashTable {
         }
     }
 
-    /// The link to the head of each hash's chain, or [`NO_ROW`]. The search goes in rounds, each of
-    /// which looks at one slot for every unsettled row, without a branch on what it finds.
+    /// The link to the head of each hash's chain, or [`NO_ROW`].
     pub fn find(&self, hashes: &[u64]) -> Vec<u32> {
+        let Some(filter) = self.filter.get() else {
+            let heads = self.search(hashes);
+            self.consider_filter(&heads);
+            return heads;
+        };
+        let passed = SelectedRows::span(0, hashes.len())
+            .keep(hashes.iter().map(|&hash| filter.contains(hash)));
+        let found =
+            self.search(&passed.iter().map(|&row| hashes[row as usize]).collect::<Vec<_>>());
+        let mut heads = vec![NO_ROW; hashes.len()];
+        for (row, head) in passed.into_iter().zip(found) {
+            heads[row as usize] = head;
+        }
+        heads
+    }
+
+    /// Makes the filter once the searches that found nothing would have paid for it.
+    fn consider_filter(&self, heads: &[u32]) {
+        if size_of_val(&self.slots[..]) < MIN_FILTERED_BYTES {
+            return;
+        }
+        let misses = heads.iter().filter(|&&head| head == NO_ROW).count();
+        let gain = misses as i64 - heads.len() as i64 / 2;
+        let earlier = self.filter_gain.fetch_add(gain, Relaxed);
+        // Only the thread that crosses the line makes it. The others go on without.
+        if (earlier..earlier + gain).contains(&(self.slots.len() as i64 / 8)) {
+            self.filter.get_or_init(|| {
+                let mut filter = BloomFilter::for_keys(self.slots.len() / 2);
+                // An empty slot adds the hash 0, which does no harm.
+                for slot in &self.slots {
+                    filter.insert(slot.hash.load(Relaxed));
+                }
+                filter
+            });
+        }
+    }
+
+    /// The search goes in rounds, each of which looks at one slot for every unsettled row, without a
+    /// branch on what it finds.
+    fn search(&self, hashes: &[u64]) -> Vec<u32> {
         let slots = &self.slots[..];
         let mut positions = vec![0; hashes.len()];
         simd!(

@@ -4,42 +4,75 @@
 //! Either input may be the preserved one. The output keeps the probe side's parts and order, and
 //! the plan may rely on that. So if the build rows outgrow memory and the join becomes a shuffle
 //! join while it runs, its output is shuffled and sorted back into that arrangement.
+//!
+//! If the build side proves far larger than both sides were thought to be, they change places.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::build_table::TableScope;
 use super::spec::{JoinSpec, SideSpec};
 use super::table::{JoinTable, table_bytes};
 use super::{blocks, filters, part};
 use crate::base::error::{Result, error};
-use crate::exec::OrderedReader;
 use crate::exec::adapters::{Chaining, chain, empty_parts, map_parts, source_of};
-use crate::exec::parallel::{drain, map_in_parallel};
+use crate::exec::parallel::{drain_until, map_in_parallel};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
 use crate::exec::sort::{KeyColumn, Sorter};
 use crate::exec::source::{Cursor, JoinFilters, SourceRef};
 use crate::exec::store::BatchBuffer;
-use crate::plan::{PhysicalJoin, PhysicalProperties, RequiredProperties};
+use crate::exec::{OperatorContext, OrderedReader};
+use crate::plan::{PhysicalJoin, PhysicalPlan, PhysicalProperties, RequiredProperties};
 use crate::types::Batch;
 
 /// The parts of the shuffle that build rows overflow into.
 const OVERFLOW_PARTS: usize = 256;
 
-/// `properties` are those of the join's output, and `required` says which of them the plan uses.
+/// The sides change places if the build side has this many times the rows that were expected of it,
+/// and of the probe side.
+const SWAP_RATIO: f64 = 4.0;
+/// A table of fewer rows costs little, whichever side they are.
+const MIN_SWAP_ROWS: f64 = 100_000.0;
+
+/// `required` says which properties of the join's output the plan uses.
 pub fn start(
     spec: Arc<JoinSpec>,
+    plan: &PhysicalPlan,
     join: &PhysicalJoin,
-    properties: &PhysicalProperties,
     required: RequiredProperties,
     build: SourceRef,
     start_probe: &mut dyn FnMut(JoinFilters) -> Result<SourceRef>,
 ) -> Result<SourceRef> {
     let context = &spec.context;
-    let new_collector = || BuildCollector { buffer: BatchBuffer::new(context), overflow: None };
-    let collectors =
-        drain(context, &*build, new_collector, |collector, _, batch| collector.push(batch, &spec))?;
+    let properties = &plan.properties;
+    let expected_rows = plan.inputs.iter().map(|input| input.estimated_rows).fold(0.0, f64::max);
+    let may_swap = join.may_swap && !required.partitioning;
+    let max_rows = if may_swap {
+        (SWAP_RATIO * expected_rows).max(MIN_SWAP_ROWS) as usize
+    } else {
+        usize::MAX
+    };
+
     // Whatever the build side's operators hold is freed before the table is built.
-    drop(build);
+    let rows = AtomicUsize::new(0);
+    let new_collector = || BuildCollector { buffer: BatchBuffer::new(context), overflow: None };
+    let (collectors, unread) = drain_until(context, build, new_collector, |collector, batch| {
+        let is_too_many = rows.fetch_add(batch.rows, Relaxed) > max_rows;
+        collector.push(batch, &spec)?;
+        Ok(if is_too_many { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    if let Some(unread) = unread {
+        let mut rows = map_in_parallel(context, collectors, BuildCollector::into_source)?;
+        rows.push(unread);
+        return start_swapped(
+            plan,
+            join,
+            chain(rows, Chaining::Concurrent),
+            start_probe(Vec::new())?,
+            context,
+        );
+    }
 
     // If one thread overflowed there can be no whole table, so the others' rows are shuffled too.
     if collectors.iter().any(|collector| collector.overflow.is_some()) {
@@ -74,6 +107,20 @@ pub fn start(
     Ok(chain(vec![probed, preserved], Chaining::Sequential))
 }
 
+/// Starts again with the sides in each other's places. Both have been started already.
+fn start_swapped(
+    plan: &PhysicalPlan,
+    join: &PhysicalJoin,
+    probe: SourceRef,
+    build: SourceRef,
+    context: &OperatorContext,
+) -> Result<SourceRef> {
+    context.note("the side to build was far larger than expected: built the other instead".into());
+    let join = join.with_sides_swapped();
+    let spec = JoinSpec::new([&plan.inputs[1], &plan.inputs[0]], &join, &plan.fields, context)?;
+    start(spec, plan, &join, RequiredProperties::default(), build, &mut |_| Ok(probe.clone()))
+}
+
 /// One thread's build rows: buffered until they outgrow memory, and shuffled from then on.
 struct BuildCollector {
     buffer: BatchBuffer,
@@ -83,11 +130,20 @@ struct BuildCollector {
 impl BuildCollector {
     fn push(&mut self, batch: Batch, spec: &JoinSpec) -> Result<()> {
         self.buffer.push(batch);
-        let bytes = table_bytes(&self.buffer);
+        let bytes = table_bytes(spec, &self.buffer);
         if self.overflow.is_some() || !spec.context.may_hold(&mut self.buffer.reservation, bytes) {
             self.shuffle_buffer(spec)?;
         }
         Ok(())
+    }
+
+    /// Hands the rows back.
+    fn into_source(self) -> Result<SourceRef> {
+        // Once it has overflowed, nothing stays in its buffer.
+        match self.overflow {
+            Some(writer) => Ok(Shuffled::finish(vec![writer])?.into_source()),
+            None => Ok(source_of(vec![self.buffer], |buffer| Ok(buffer.into_cursor()))),
+        }
     }
 
     fn shuffle_buffer(&mut self, spec: &JoinSpec) -> Result<()> {

@@ -20,13 +20,17 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
-use super::build_table::BuildTable;
+use super::build_table::{BuildTable, NO_ROW};
 use super::pairs::{RowPairs, RowPicker};
+use super::ranges::RangeSearch;
 use super::spec::{JoinColumn, JoinSpec};
 use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::plan::PreservedRows;
 use crate::types::{BATCH_ROWS, Batch, equal_rows, set_positions};
+
+/// Chains with up to this many links stay in cache.
+const CACHED_LINKS: usize = 1 << 17;
 
 /// Matches one probe batch at a time: call [`begin`](Self::begin), then [`next`](Self::next) until
 /// it returns `None`.
@@ -43,6 +47,8 @@ struct ProbeState {
     build: Arc<BuildTable>,
     /// The next build row to try for each probe row.
     candidates: RowPairs,
+    /// For each probe row, what it asks of the build side's range index. `None` if that is not used.
+    searches: Option<Vec<RangeSearch>>,
     /// The number of leading candidates whose chains have been followed to the end.
     exhausted: usize,
     /// For each probe row, whether it has matched. Empty unless the join preserves probe rows.
@@ -55,12 +61,25 @@ impl Matcher {
         Self { spec: spec.clone(), residual, current: None }
     }
 
-    pub fn begin(&mut self, batch: Batch, build: &Arc<BuildTable>, candidates: RowPairs) {
+    pub fn begin(
+        &mut self,
+        batch: Batch,
+        build: &Arc<BuildTable>,
+        mut candidates: RowPairs,
+    ) -> Result<()> {
+        let searches = match (&self.spec.ranges, &build.ranges) {
+            (Some(spec), Some(index)) => {
+                index.narrow(spec, &batch, &mut candidates.probe, &mut candidates.build)?
+            }
+            _ => None,
+        };
         let flags = if self.spec.probe.is_preserved() { batch.rows } else { 0 };
         let mut matched = BooleanBufferBuilder::new(0);
         matched.append_n(flags, false);
         let build = build.clone();
-        self.current = Some(ProbeState { batch, build, candidates, exhausted: 0, matched });
+        self.current =
+            Some(ProbeState { batch, build, candidates, searches, exhausted: 0, matched });
+        Ok(())
     }
 
     /// The next output for the current batch, which may be empty: first its pairs, and last the
@@ -162,7 +181,8 @@ impl Matcher {
         let mut pairs = RowPairs::default();
         let mut untried = Vec::with_capacity(candidates.len());
         for (&probe_row, &first) in candidates.probe.iter().zip(&candidates.build) {
-            let mut chain = state.build.chain_from(first);
+            let mut chain =
+                std::iter::successors(Some(first), |&row| state.next_candidate(probe_row, row));
             pairs.build.extend(chain.by_ref().take(tries_per_row));
             pairs.probe.resize(pairs.build.len(), probe_row);
             if let Some(next) = chain.next() {
@@ -224,27 +244,87 @@ impl Matcher {
 }
 
 impl ProbeState {
+    /// The build row that a probe row has to try after `build_row`.
+    #[inline]
+    fn next_candidate(&self, probe_row: u32, build_row: u32) -> Option<u32> {
+        match (&self.build.ranges, &self.searches) {
+            (Some(index), Some(searches)) => index.next(build_row, searches[probe_row as usize]),
+            _ => self.build.chains.as_ref()?[build_row as usize].checked_sub(1),
+        }
+    }
+
     /// The next pairs to test. A chain that does not fit in a batch is taken up by the next call.
     fn follow_chains(&mut self) -> RowPairs {
-        let Some(chains) = &self.build.chains else { return std::mem::take(&mut self.candidates) };
-        let mut pairs = RowPairs::zeroed(BATCH_ROWS);
-        let RowPairs { probe, build } = &mut self.candidates;
-        let mut current = self.exhausted;
-        let mut count = 0;
-        while count < BATCH_ROWS && current < probe.len() {
-            pairs.probe[count] = probe[current];
-            pairs.build[count] = build[current];
-            count += 1;
-            // The candidate itself is the position in its chain, so it is advanced in place.
-            match chains[build[current] as usize].checked_sub(1) {
-                Some(next) => build[current] = next,
-                None => current += 1,
+        let mut candidates = std::mem::take(&mut self.candidates);
+        let Some(chains) = &self.build.chains else { return candidates };
+        let mut exhausted = self.exhausted;
+        // Plain chains get a loop of their own, which is the inner loop of most joins.
+        let pairs = if self.searches.is_none() {
+            if chains.len() > CACHED_LINKS {
+                warm_up(chains, &candidates.build[exhausted..]);
             }
-        }
-        self.exhausted = current;
-        pairs.truncate(count);
+            take_pairs(&mut candidates, &mut exhausted, |_, row| {
+                chains[row as usize].checked_sub(1)
+            })
+        } else {
+            take_pairs(&mut candidates, &mut exhausted, |probe, row| {
+                self.next_candidate(probe, row)
+            })
+        };
+        self.candidates = candidates;
+        self.exhausted = exhausted;
         pairs
     }
+}
+
+/// Brings about a batch of the chains' links into the cache. One chain's links can only be loaded
+/// one after another, so many chains are followed side by side.
+fn warm_up(chains: &[u32], firsts: &[u32]) {
+    const SIDE_BY_SIDE: usize = 64;
+    let mut loaded = 0;
+    for firsts in firsts.chunks(SIDE_BY_SIDE) {
+        let mut rows = [0; SIDE_BY_SIDE];
+        rows[..firsts.len()].copy_from_slice(firsts);
+        let mut unfinished = firsts.len();
+        // A few long chains gain nothing.
+        while unfinished > SIDE_BY_SIDE / 16 && loaded < BATCH_ROWS {
+            loaded += unfinished;
+            for place in 0..std::mem::take(&mut unfinished) {
+                let link = chains[rows[place] as usize];
+                rows[unfinished] = link.wrapping_sub(1);
+                unfinished += usize::from(link != NO_ROW);
+            }
+        }
+        if loaded >= BATCH_ROWS {
+            break;
+        }
+    }
+    std::hint::black_box(loaded);
+}
+
+/// Up to a batch of pairs, from the candidate numbered `current` on. Given a probe row and a build
+/// row, `next` gives the build row after it.
+#[inline(always)]
+fn take_pairs(
+    candidates: &mut RowPairs,
+    current: &mut usize,
+    next: impl Fn(u32, u32) -> Option<u32>,
+) -> RowPairs {
+    let mut pairs = RowPairs::zeroed(BATCH_ROWS);
+    let RowPairs { probe, build } = candidates;
+    let mut count = 0;
+    while count < BATCH_ROWS && *current < probe.len() {
+        pairs.probe[count] = probe[*current];
+        pairs.build[count] = build[*current];
+        count += 1;
+        // The candidate itself is the position in its chain, so it is advanced in place.
+        match next(probe[*current], build[*current]) {
+            Some(next) => build[*current] = next,
+            None => *current += 1,
+        }
+    }
+    pairs.truncate(count);
+    pairs
 }
 
 /// Drops the pairs whose keys have equal hashes but different values.

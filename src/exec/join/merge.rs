@@ -27,6 +27,7 @@ use arrow_buffer::BooleanBuffer;
 use super::blocks;
 use super::build_table::{BuildTable, NO_ROW};
 use super::matcher::Matcher;
+use super::merge_ints::merge_ints;
 use super::pairs::RowPairs;
 use super::spec::JoinSpec;
 use crate::base::error::Result;
@@ -36,9 +37,6 @@ use crate::exec::source::Cursor;
 use crate::exec::store::RowStore;
 use crate::types::sort_key::RowComparator;
 use crate::types::{Batch, Column, ColumnData, SortOrder, equal_rows, set_positions};
-
-/// One side of a merge is sparse if the other has this many times its rows.
-const SPARSE_RATIO: usize = 16;
 
 /// Joins two cursors that are sorted by their keys, each key in its one of `orders`.
 pub fn join(spec: &Arc<JoinSpec>, orders: &[SortOrder], probe: Cursor, build: Cursor) -> Cursor {
@@ -97,7 +95,7 @@ impl MergeJoin {
             if let Some(window) = &mut self.window {
                 if let Some(batch) = self.probe.take_through(&window.last_key)? {
                     let candidates = window.candidates(&self.spec, &self.probe.orders, &batch);
-                    self.matcher.begin(batch, &window.build, candidates);
+                    self.matcher.begin(batch, &window.build, candidates)?;
                 } else {
                     // The probe side has passed this window, so its unmatched rows can never match.
                     self.pending_output = Some(window.build.preserved_rows(&self.spec));
@@ -153,7 +151,7 @@ impl MergeJoin {
             self.build.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
         let last_key = self.build.key_at(&batch, batch.rows - 1);
         let chains = chain_neighbours(&keys, batch.rows);
-        let build = Arc::new(BuildTable::new(&self.spec, batch, chains));
+        let build = Arc::new(BuildTable::new(&self.spec, batch, chains)?);
         self.window = Some(BuildWindow { build, keys, last_key, position: 0 });
         Ok(())
     }
@@ -190,31 +188,31 @@ impl BuildWindow {
     fn candidates(&mut self, spec: &JoinSpec, orders: &[SortOrder], batch: &Batch) -> RowPairs {
         let keys: Vec<_> =
             spec.probe.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let mut pairs = RowPairs::zeroed(batch.rows);
-        let count = match (plain_ints(&keys), plain_ints(&self.keys)) {
-            (Some(probe), Some(build)) => {
-                merge_ints(probe, build, orders[0], &mut self.position, &mut pairs)
-            }
-            _ => {
-                let comparator = RowComparator::new(&keys, &self.keys, orders);
-                let mut row = 0;
-                let mut count = 0;
-                while row < batch.rows && self.position < self.build.rows {
-                    let order = comparator.compare(row, self.position);
-                    // Every pair is written, and counts only if its keys are equal. After a match
-                    // the build row stays, since the next probe row may have the same key.
-                    pairs.probe[count] = row as u32;
-                    pairs.build[count] = self.position as u32;
-                    count += usize::from(order.is_eq());
-                    row += usize::from(order.is_le());
-                    self.position += usize::from(order.is_gt());
-                }
-                count
-            }
+        let mut pairs = match (plain_ints(&keys), plain_ints(&self.keys)) {
+            (Some(probe), Some(build)) => merge_ints(probe, build, orders[0], &mut self.position),
+            _ => self.merge_rows(&keys, orders, batch.rows),
         };
-        pairs.truncate(count);
         // In the sort order NULL equals NULL, but under `=` it does not.
         pairs.keep_matchable(spec.matchable(&keys));
+        pairs
+    }
+
+    fn merge_rows(&mut self, keys: &[Column], orders: &[SortOrder], rows: usize) -> RowPairs {
+        let comparator = RowComparator::new(keys, &self.keys, orders);
+        let mut pairs = RowPairs::zeroed(rows);
+        let mut row = 0;
+        let mut count = 0;
+        while row < rows && self.position < self.build.rows {
+            let order = comparator.compare(row, self.position);
+            // Every pair is written, and counts only if its keys are equal. After a match the build
+            // row stays, since the next probe row may have the same key.
+            pairs.probe[count] = row as u32;
+            pairs.build[count] = self.position as u32;
+            count += usize::from(order.is_eq());
+            row += usize::from(order.is_le());
+            self.position += usize::from(order.is_gt());
+        }
+        pairs.truncate(count);
         pairs
     }
 }
@@ -225,48 +223,6 @@ fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
         [key] if let (ColumnData::Int(values), None) = (key.data(), key.nulls()) => Some(values),
         _ => None,
     }
-}
-
-/// Merges integer keys from `build[*position]` on, with no branch on how they compare. It fills
-/// `pairs` from the start, and returns how many there are.
-fn merge_ints(
-    probe: &[i64],
-    build: &[i64],
-    order: SortOrder,
-    position: &mut usize,
-    pairs: &mut RowPairs,
-) -> usize {
-    // Inverting every bit reverses the order.
-    let flip = if order.descending { -1 } else { 0 };
-    let mut row = 0;
-    let mut build_row = *position;
-    let mut count = 0;
-    // Where one side is far sparser, searching the other for each of its keys beats walking through
-    // it.
-    let skips_probe = probe.len() > SPARSE_RATIO * (build.len() - build_row);
-    let skips_build = build.len() - build_row > SPARSE_RATIO * probe.len();
-    while row < probe.len() && build_row < build.len() {
-        if skips_probe && probe[row] ^ flip < build[build_row] ^ flip {
-            row += probe[row..].partition_point(|key| key ^ flip < build[build_row] ^ flip);
-            continue;
-        } else if skips_build && build[build_row] ^ flip < probe[row] ^ flip {
-            build_row += build[build_row..].partition_point(|key| key ^ flip < probe[row] ^ flip);
-            continue;
-        }
-        let key = probe[row] ^ flip;
-        let build_key = build[build_row] ^ flip;
-        // The last row counts as its own successor, so its match stays for the next batch.
-        let next_key = probe[(row + 1).min(probe.len() - 1)] ^ flip;
-        pairs.probe[count] = row as u32;
-        pairs.build[count] = build_row as u32;
-        count += usize::from(key == build_key);
-        // A build key is passed as soon as no probe row can have it, so a run of matches takes one
-        // step each.
-        build_row += usize::from((build_key <= key) & (build_key < next_key));
-        row += usize::from(key <= build_key);
-    }
-    *position = build_row;
-    count
 }
 
 /// A sorted input that can be read up to a key.

@@ -26,6 +26,8 @@
 //!     bucket map, skew ──┘        merge ──────┘
 //! ```
 //!
+//! Under any strategy, [`ranges`] spares a probe row the long chains that inequalities leave.
+//!
 //! Read [`spec`], [`build_table`] and [`matcher`] first, and then [`map`].
 
 mod blocks;
@@ -37,8 +39,11 @@ mod index;
 mod map;
 mod matcher;
 mod merge;
+mod merge_ints;
+mod order_codes;
 mod pairs;
 mod part;
+mod ranges;
 mod skew;
 mod spec;
 mod table;
@@ -65,7 +70,8 @@ pub fn start(
     start_input: &StartInput,
     context: &OperatorContext,
 ) -> Result<SourceRef> {
-    let spec = JoinSpec::new(plan, join, context)?;
+    let spec =
+        JoinSpec::new([&plan.inputs[PROBE], &plan.inputs[BUILD]], join, &plan.fields, context)?;
     let filters = filters::across_keys(filters, join);
     let build = start_input(BUILD, &plan.inputs[BUILD], &filters);
     let build_failed = build.is_err();
@@ -121,7 +127,7 @@ fn start_strategy(
     };
     match &join.method {
         JoinMethod::Map { preserves } => {
-            map::start(spec, join, &plan.properties, *preserves, build, start_probe)
+            map::start(spec, plan, join, *preserves, build, start_probe)
         }
         JoinMethod::Skew { hot_keys, parts } => {
             let probe = start_probe(Vec::new())?;

@@ -123,7 +123,7 @@ fn split_build_side(
             return split.cold.push(&batch);
         }
         split.hot.push(hot.split(&batch, &spec.build, &mut split.cold)?);
-        let bytes = table_bytes(&split.hot);
+        let bytes = table_bytes(spec, &split.hot);
         split.overflowed = !context.may_work_on(&mut split.hot.reservation, bytes);
         Ok(())
     })?;

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::pairs::RowPicker;
+use super::ranges::RangeSpec;
 use crate::base::error::Result;
 use crate::exec::OperatorContext;
 use crate::exec::fields::positions;
@@ -37,6 +38,7 @@ pub struct JoinSpec {
     /// Whether matching pairs are output. Semi, anti and mark joins only ask whether there is one.
     pub outputs_pairs: bool,
     pub residual: Option<Residual>,
+    pub ranges: Option<RangeSpec>,
     pub output: Vec<JoinColumn>,
     pub output_fields: Vec<Field>,
     pub context: OperatorContext,
@@ -70,12 +72,11 @@ pub enum JoinColumn {
 
 impl JoinSpec {
     pub fn new(
-        plan: &PhysicalPlan,
+        [probe, build]: [&PhysicalPlan; 2],
         join: &PhysicalJoin,
+        output: &[Field],
         context: &OperatorContext,
     ) -> Result<Arc<Self>> {
-        let probe = &plan.inputs[0];
-        let build = &plan.inputs[1];
         let locate = |field: &Field| {
             let position_in =
                 |input: &PhysicalPlan| input.fields.iter().position(|other| other == field);
@@ -107,8 +108,9 @@ impl JoinSpec {
             null_safe: join.keys.iter().map(|key| key.null_safe).collect(),
             outputs_pairs: join.kind.outputs_right(),
             residual,
-            output: plan.fields.iter().map(locate).collect(),
-            output_fields: plan.fields.clone(),
+            ranges: RangeSpec::new(&join.inequalities, &probe.fields, &build.fields)?,
+            output: output.iter().map(locate).collect(),
+            output_fields: output.to_vec(),
             context: context.clone(),
         }))
     }

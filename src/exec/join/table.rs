@@ -9,6 +9,7 @@ use super::hash_table::INSERT_ROWS;
 use super::index::{KeyIndex, has_collisions};
 use super::matcher::{Matcher, keep_equal_keys};
 use super::pairs::RowPairs;
+use super::ranges::RANGE_BYTES_PER_ROW;
 use super::spec::JoinSpec;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
@@ -49,7 +50,7 @@ impl JoinTable {
         // Looking for collisions once saves comparing the keys of every pair later.
         let collides = !index.is_exact()
             && chains.as_ref().is_some_and(|chains| has_collisions(&keys, chains));
-        let mut build = BuildTable::new(spec, batch, chains);
+        let mut build = BuildTable::new(spec, batch, chains)?;
         build.has_collisions = collides;
         build.scope = scope;
         Ok(Arc::new(Self { build: Arc::new(build), index, _reservations: reservations }))
@@ -76,7 +77,7 @@ impl JoinTable {
                 let Some(batch) = probe.next().transpose()? else { return Ok(None) };
                 spec.context.check_cancel()?;
                 let candidates = table.candidates(&spec, &batch);
-                matcher.begin(batch, &table.build, candidates);
+                matcher.begin(batch, &table.build, candidates)?;
             }
         })
     }
@@ -108,14 +109,15 @@ impl JoinTable {
 
 /// The memory that building a table from these rows takes at its peak. If they are too many to
 /// number, it is more than any budget grants.
-pub fn table_bytes(buffer: &BatchBuffer) -> usize {
-    // Two hash slots of 16 bytes, a link of 4, and some to spare.
+pub fn table_bytes(spec: &JoinSpec, buffer: &BatchBuffer) -> usize {
+    // Two hash slots of 16 bytes, a link of 4, and room for a Bloom filter.
     const INDEX_BYTES_PER_ROW: usize = 44;
     if buffer.rows > MAX_ROWS {
         return usize::MAX / 4;
     }
+    let range_bytes = if spec.ranges.is_some() { RANGE_BYTES_PER_ROW } else { 0 };
     // While a column is being concatenated, it is held twice.
-    buffer.bytes / 2 * 3 + INDEX_BYTES_PER_ROW * buffer.rows
+    buffer.bytes / 2 * 3 + (INDEX_BYTES_PER_ROW + range_bytes) * buffer.rows
 }
 
 /// The build rows that one thread has read for one table.
@@ -133,7 +135,7 @@ impl BuildBlock {
         for batch in build {
             spec.context.check_cancel()?;
             buffer.push(batch?);
-            let bytes = table_bytes(&buffer);
+            let bytes = table_bytes(spec, &buffer);
             if !spec.context.may_work_on(&mut buffer.reservation, bytes) {
                 return Ok(Self { buffer, reached_end: false });
             }

@@ -122,7 +122,11 @@ fn compared_with(comparison: Comparison, value: &Scalar) -> Option<ColumnFilter>
         Comparison::LessOrEqual => ColumnFilter::Range(Unbounded, Included(value.clone())),
         Comparison::Greater => ColumnFilter::Range(Excluded(value.clone()), Unbounded),
         Comparison::GreaterOrEqual => ColumnFilter::Range(Included(value.clone()), Unbounded),
-        Comparison::NotEqual => return None,
+        // Every other string sorts after the empty one.
+        Comparison::NotEqual if value.as_bytes() == Some(b"") => {
+            ColumnFilter::Range(Excluded(value.clone()), Unbounded)
+        }
+        Comparison::NotEqual => ColumnFilter::Except(value.clone()),
     })
 }
 

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::group::RowGroup;
 use super::scanner::Scanner;
 use super::segments::{ColumnSource, Segment};
-use super::steps::{AdaptiveTests, TestedColumns};
+use super::steps::AdaptiveTests;
+use super::tested::TestedColumns;
 use crate::base::error::Result;
 use crate::exec::adapters::cursor_from;
 use crate::exec::sort::{self, KeyColumn, Sorter};
@@ -24,7 +25,7 @@ const MIN_MERGE_BATCH_ROWS: usize = 256;
 
 /// Opens the cursors of one scan.
 pub struct SegmentReader {
-    scanner: Arc<Scanner>,
+    pub scanner: Arc<Scanner>,
     /// The tests of finished segments. They are used again, so that their measured pass rates last.
     idle_tests: Mutex<Vec<AdaptiveTests>>,
 }
@@ -115,20 +116,22 @@ impl SegmentScan {
         let group = RowGroup::new(scanner, &segment);
         let mut steps = idle.unwrap_or_else(|| AdaptiveTests::new(&scanner.tests));
         steps.begin(&group);
-        Ok(Self {
-            deleted: group.deleted()?,
-            group,
-            steps,
-            untested: segment.rows,
-            passed: Vec::new(),
-        })
+        let untested = if steps.is_past_cutoff(&group) { 0..0 } else { segment.rows };
+        Ok(Self { deleted: group.deleted()?, group, steps, untested, passed: Vec::new() })
     }
 
     fn next(&mut self, scanner: &Scanner, batch_rows: usize) -> Result<Option<Batch>> {
-        while self.passed.len() < batch_rows * 2 / 3 && !self.untested.is_empty() {
+        // A ranker chooses among all the rows of the segment that pass.
+        let ranker = scanner.ranker.as_ref().filter(|_| !self.untested.is_empty());
+        let enough_rows = if ranker.is_some() { usize::MAX } else { batch_rows * 2 / 3 };
+        while self.passed.len() < enough_rows && !self.untested.is_empty() {
             scanner.context.check_cancel()?;
             // With nothing to test, the rows go straight out, with no list of their positions.
-            if self.steps.is_idle() && self.deleted.is_none() && self.passed.is_empty() {
+            if self.steps.is_idle()
+                && self.deleted.is_none()
+                && self.passed.is_empty()
+                && ranker.is_none()
+            {
                 let rows = self.take_window(batch_rows);
                 return self.group.batch(&scanner.output, rows).map(Some);
             }
@@ -147,6 +150,9 @@ impl SegmentScan {
             } else {
                 self.passed.extend(passed);
             }
+        }
+        if let Some(ranker) = ranker {
+            ranker.keep_best(&mut self.group, &mut self.passed, batch_rows)?;
         }
         if self.passed.is_empty() {
             return Ok(None);

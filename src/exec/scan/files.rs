@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::prune::{may_be_true, may_pass};
 use super::row_tests::{ColumnPlaces, ExtraFilters, Filters, ScanTest};
-use super::steps::{AdaptiveTests, TestedColumns};
+use super::steps::AdaptiveTests;
+use super::tested::TestedColumns;
 use crate::base::error::Result;
 use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, source_of};
@@ -88,7 +89,7 @@ impl FileScanner {
     fn filters(&self) -> impl Iterator<Item = (usize, &ColumnFilter)> {
         self.tests.iter().filter_map(|test| match test {
             ScanTest::Filter { column, filter, .. } => Some((*column, filter.source())),
-            ScanTest::Predicate { .. } => None,
+            _ => None,
         })
     }
 

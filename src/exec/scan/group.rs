@@ -5,23 +5,49 @@ use std::sync::Arc;
 
 use super::scanner::Scanner;
 use super::segments::{ColumnSource, ScannedRun, Segment};
-use super::steps::TestedColumns;
+use super::tested::TestedColumns;
 use crate::base::error::{Error, Result};
 use crate::expr::cast;
 use crate::storage::columnar::{ColumnChunk, FilterVerdict, ScanFilter, SelectedRows};
-use crate::types::Column;
+use crate::types::{Column, ColumnData};
 
 pub struct RowGroup {
     scanner: Arc<Scanner>,
     run: Arc<ScannedRun>,
     number: usize,
     chunks: Vec<Option<ColumnChunk>>,
+    /// The strings that a test has decoded last, since the output may want them too.
+    tested: Vec<TestedStrings>,
+}
+
+struct TestedStrings {
+    column: usize,
+    first_row: u32,
+    values: Column,
+}
+
+impl TestedStrings {
+    /// Their values, if these are most of the rows at hand. A few would keep all the bytes alive.
+    fn pick(&self, rows: SelectedRows) -> Option<Column> {
+        let last = rows.get(rows.len().checked_sub(1)?).checked_sub(self.first_row)?;
+        let first = rows.get(0).checked_sub(self.first_row)?;
+        if last as usize >= self.values.len() || 2 * rows.len() < self.values.len() {
+            return None;
+        }
+        Some(match rows {
+            SelectedRows::Span { .. } => self.values.slice(first as usize, rows.len()),
+            SelectedRows::List(rows) => {
+                self.values.gather(&rows.iter().map(|row| row - self.first_row).collect::<Vec<_>>())
+            }
+        })
+    }
 }
 
 impl RowGroup {
     pub fn new(scanner: &Arc<Scanner>, segment: &Segment) -> Self {
         let chunks = scanner.columns.iter().map(|_| None).collect();
-        Self { scanner: scanner.clone(), run: segment.run.clone(), number: segment.group, chunks }
+        let run = segment.run.clone();
+        Self { scanner: scanner.clone(), run, number: segment.group, chunks, tested: Vec::new() }
     }
 
     /// A set bit for each deleted row, unless there is none.
@@ -59,7 +85,18 @@ impl TestedColumns for RowGroup {
             .filter(|_| matches!(self.run.sources[column], ColumnSource::Stored(_))))
     }
 
+    fn note_tested(&mut self, column: usize, rows: SelectedRows, values: &Column) {
+        if let (SelectedRows::Span { start, .. }, ColumnData::Text(_)) = (rows, values.data()) {
+            self.tested.retain(|tested| tested.column != column);
+            self.tested.push(TestedStrings { column, first_row: start, values: values.clone() });
+        }
+    }
+
     fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column> {
+        let tested = self.tested.iter().find(|tested| tested.column == column);
+        if let Some(values) = tested.and_then(|tested| tested.pick(rows)) {
+            return Ok(values);
+        }
         self.open(column)?;
         let decode = || {
             let chunk =

@@ -79,7 +79,7 @@ pub fn start(
     let join_filters: Vec<_> =
         join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
     let filters = ExtraFilters { required: &linked, optional: &join_filters };
-    let rows = start_stored(&own, parts, &read, filters, context)?;
+    let rows = start_stored(&own, parts, &read, filters, None, context)?;
     let predicate =
         (!tested.is_empty()).then(|| context.predicate(&condition, &tested)).transpose()?;
     let plan = LinkPlan::new(&read, dimensions, [&tested, output], predicate, context)?;
@@ -164,7 +164,7 @@ impl Dimension {
             filters: terms,
         };
         let filters = ExtraFilters { required: &[], optional: join_filters };
-        let rows = start_stored(&scan, ScanParts::Morsels, &[row], filters, context)?;
+        let rows = start_stored(&scan, ScanParts::Morsels, &[row], filters, None, context)?;
         // A link is a row's number plus one.
         let new_bitmap = || KeyBitmap::new(0, self.partition.rows() as i64);
         let bitmaps = drain(context, &*rows, new_bitmap, |bitmap, _, batch| {

@@ -9,16 +9,21 @@ mod conditions;
 mod cursor;
 mod dimension;
 mod files;
+mod filter_runner;
 mod group;
 mod indexed;
+mod key_ranges;
 mod prune;
+mod ranking;
 mod row_tests;
 mod scanner;
 mod segments;
 mod steps;
 mod stored;
+mod tested;
 
 pub use self::files::start_on_files;
+pub use self::key_ranges::choose as choose_key_ranges;
 use self::row_tests::{ExtraFilters, Filters};
 use self::stored::start_stored;
 use super::OperatorContext;
@@ -40,5 +45,5 @@ pub fn start(
         return indexed::start(scan, parts, output, join_filters, context);
     }
     let filters = ExtraFilters { required: &[], optional: join_filters };
-    start_stored(scan, parts, output, filters, context)
+    start_stored(scan, parts, output, filters, context.top_rows.ranking.as_ref(), context)
 }

@@ -93,6 +93,7 @@ pub fn may_pass(filter: &ColumnFilter, bounds: &Bounds) -> bool {
         ColumnFilter::IsNull => bounds.nulls > 0,
         ColumnFilter::NotNull => !bounds.only_nulls,
         ColumnFilter::Range(low, high) => may_be_within(bounds, low.as_ref(), high.as_ref()),
+        ColumnFilter::Except(value) => may_compare(bounds, Comparison::NotEqual, value),
         ColumnFilter::OneOf(values) => may_be_among(bounds, values),
         ColumnFilter::Keys(keys) => keys.bounds.as_ref().is_none_or(|(low, high)| {
             may_be_within(bounds, Bound::Included(low), Bound::Included(high))

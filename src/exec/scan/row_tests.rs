@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::conditions::Conditions;
 use crate::base::error::{Result, error};
 use crate::exec::OperatorContext;
+use crate::exec::cutoff::Cutoff;
 use crate::expr::{ColumnId, Expr, Field, Predicate};
 use crate::storage::columnar::ScanFilter;
+use crate::types::DataType;
 use crate::types::filter::ColumnFilter;
 
 pub type Filters = [(ColumnId, ColumnFilter)];
@@ -28,6 +30,12 @@ pub enum ScanTest {
         column: usize,
         filter: Arc<ScanFilter>,
         role: FilterRole,
+    },
+    /// A top-N above wants no row whose value sorts after the cutoff.
+    Cutoff {
+        column: usize,
+        data_type: DataType,
+        cutoff: Arc<Cutoff>,
     },
     /// `columns` are the predicate's input, and `nodes` is its size.
     Predicate {
@@ -89,6 +97,14 @@ impl ScanTest {
                 let filter = ScanFilter::new(filter.clone(), &places.fields[column].data_type);
                 tests.push(Self::Filter { column, filter: Arc::new(filter), role });
             }
+        }
+        if let Some((column, cutoff)) = context.top_rows.cutoff_among(places.fields.iter().copied())
+        {
+            tests.push(Self::Cutoff {
+                column,
+                data_type: places.fields[column].data_type.clone(),
+                cutoff,
+            });
         }
         for condition in predicates {
             let columns = condition.columns().into_iter().map(|id| places.of(id));

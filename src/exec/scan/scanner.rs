@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::ranking::Ranker;
 use super::row_tests::{ColumnPlaces, ExtraFilters, ScanTest};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::catalog::{Partition, Table};
 use crate::exec::OperatorContext;
 use crate::exec::sort::KeyColumn;
+use crate::exec::top_rows::Ranking;
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn};
 use crate::storage::ExtentReader;
@@ -19,6 +21,7 @@ pub struct Scanner {
     pub columns: Vec<(Field, ScanColumn)>,
     pub output: Vec<usize>,
     pub tests: Vec<ScanTest>,
+    pub ranker: Option<Ranker>,
     pub context: OperatorContext,
 }
 
@@ -36,8 +39,16 @@ impl Scanner {
             columns: scan.columns.clone(),
             output: places.of_all(output)?,
             tests: ScanTest::compile(&scan.filters, extra, &places, context)?,
+            ranker: None,
             context: context.clone(),
         })
+    }
+
+    /// Makes the scan leave out the rows that a top-N right above it cannot want.
+    pub fn rank(&mut self, ranking: &Ranking, output: &[Field]) -> Result<()> {
+        let places = ColumnPlaces::new(self.columns.iter().map(|(field, _)| field));
+        self.ranker = Ranker::new(ranking, output, &places)?;
+        Ok(())
     }
 
     /// Names the table in an error that reports damage.
@@ -47,6 +58,13 @@ impl Scanner {
         } else {
             error
         }
+    }
+
+    /// The place of the column by which the scan's rows are sorted first, if it has that.
+    pub fn first_sort_column(&self, scan: &Scan) -> Option<usize> {
+        let key =
+            scan.partitions.iter().find_map(|partition| partition.layout.sorted_by.first())?;
+        self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(key.column))
     }
 
     /// The leading sort columns as places in the output, which gains any that it lacks.

@@ -185,7 +185,7 @@ impl Scanner {
     fn filters(&self) -> impl Iterator<Item = (usize, &ScanFilter)> {
         self.tests.iter().filter_map(|test| match test {
             ScanTest::Filter { column, filter, .. } => Some((*column, &**filter)),
-            ScanTest::Predicate { .. } => None,
+            _ => None,
         })
     }
 

@@ -4,15 +4,12 @@
 //! the scan goes; its cost follows from the encodings of the chunks at hand. No test can fail, so
 //! the order changes no answer.
 
-use std::sync::Arc;
-
+use super::filter_runner::{CutoffRunner, FilterRunner};
 use super::row_tests::{FilterRole, ScanTest};
-use crate::base::error::{Error, Result};
+use super::tested::TestedColumns;
+use crate::base::error::Result;
 use crate::expr::Predicate;
-use crate::storage::columnar::{
-    ChunkFilter, ColumnChunk, DecodedFilter, FilterVerdict, ScanFilter, SelectedRows,
-};
-use crate::types::{Batch, Column};
+use crate::storage::columnar::{FilterVerdict, SelectedRows};
 
 /// A join's filter is judged after this many rows.
 const TRIAL_ROWS: f32 = 8192.0;
@@ -22,35 +19,6 @@ const SEGMENTS_OF_REST: u32 = 12;
 
 /// The counts are halved beyond this, so that recent rows weigh more.
 const REMEMBERED_ROWS: f32 = 131_072.0;
-
-/// The columns of the rows that are being tested: a stored row group, or a window of a file.
-pub trait TestedColumns {
-    /// That of a filter on a column without a chunk, in the units of [`ChunkFilter::cost`].
-    const FILTER_COST: u32;
-
-    /// Decodes some rows of a column, in the type that the plan expects.
-    fn column(&mut self, column: usize, rows: SelectedRows) -> Result<Column>;
-
-    /// What the bounds say of a filter on one column.
-    fn judge(&self, _column: usize, _filter: &ScanFilter) -> FilterVerdict {
-        FilterVerdict::SomeRows
-    }
-
-    /// The column's chunk, if its values are stored just as the plan sees them.
-    fn encoded(&mut self, _column: usize) -> Result<Option<&ColumnChunk>> {
-        Ok(None)
-    }
-
-    /// Names the column whose chunk could not be read.
-    fn with_location(&self, _column: usize, error: Error) -> Error {
-        error
-    }
-
-    fn batch(&mut self, columns: &[usize], rows: SelectedRows) -> Result<Batch> {
-        let columns = columns.iter().map(|&column| self.column(column, rows));
-        Ok(Batch::new(columns.collect::<Result<_>>()?, rows.len()))
-    }
-}
 
 /// One thread's tests, with what it has learnt about them. It is handed from cursor to cursor.
 pub struct AdaptiveTests {
@@ -67,7 +35,7 @@ struct AdaptiveTest {
     rows_out: f32,
     /// The segments that an optional filter is still to sit out.
     resting: u32,
-    /// In the units of [`ChunkFilter::cost`].
+    /// In the units of `ChunkFilter::cost`.
     cost: u32,
     /// Whether it has been prepared for the current segment. Until then its chunks are not even
     /// opened.
@@ -75,7 +43,8 @@ struct AdaptiveTest {
 }
 
 enum TestRunner {
-    Filter { column: usize, filter: Arc<ScanFilter>, encoded: ChunkFilter, decoded: DecodedFilter },
+    Filter(FilterRunner),
+    Cutoff(CutoffRunner),
     Predicate { columns: Vec<usize>, predicate: Predicate, nodes: u32 },
 }
 
@@ -84,18 +53,11 @@ impl AdaptiveTests {
         let step = |test: &ScanTest| {
             let (runner, role, cost) = match test {
                 ScanTest::Filter { column, filter, role } => {
-                    let encoded = ChunkFilter::new(filter.clone());
-                    let decoded = DecodedFilter::new(filter.clone());
-                    (
-                        TestRunner::Filter {
-                            column: *column,
-                            filter: filter.clone(),
-                            encoded,
-                            decoded,
-                        },
-                        *role,
-                        2,
-                    )
+                    (TestRunner::Filter(FilterRunner::new(*column, filter.clone())), *role, 2)
+                }
+                ScanTest::Cutoff { column, data_type, cutoff } => {
+                    let runner = CutoffRunner::new(*column, data_type.clone(), cutoff.clone());
+                    (TestRunner::Cutoff(runner), FilterRole::Required, 2)
                 }
                 ScanTest::Predicate { columns, predicate, nodes } => {
                     let columns = columns.clone();
@@ -129,13 +91,21 @@ impl AdaptiveTests {
         for (number, step) in self.steps.iter_mut().enumerate() {
             step.prepared = false;
             step.resting = step.resting.saturating_sub(1);
-            let settled = matches!(&step.runner, TestRunner::Filter { column, filter, .. }
-                if group.judge(*column, filter) == FilterVerdict::EveryRow);
+            let settled = matches!(&step.runner, TestRunner::Filter(filter)
+                if filter.judge(group) == FilterVerdict::EveryRow);
             if !settled && step.resting == 0 {
                 self.order.push(number);
             }
         }
         self.reorder();
+    }
+
+    /// Whether a top-N has no more use for any row of the group.
+    pub fn is_past_cutoff(&mut self, group: &impl TestedColumns) -> bool {
+        self.steps.iter_mut().any(|step| match &mut step.runner {
+            TestRunner::Cutoff(cutoff) => cutoff.rules_out(group),
+            _ => false,
+        })
     }
 
     /// Whether no test has to be run on the current segment.
@@ -205,14 +175,10 @@ impl AdaptiveTest {
 
 impl TestRunner {
     /// Gets ready for the group's chunks, and returns the cost of running on them.
-    fn prepare<G: TestedColumns>(&mut self, group: &mut G) -> Result<u32> {
+    fn prepare(&mut self, group: &mut impl TestedColumns) -> Result<u32> {
         match self {
-            Self::Filter { column, encoded, .. } => {
-                Ok(group.encoded(*column)?.map_or(G::FILTER_COST, |chunk| {
-                    encoded.prepare(chunk);
-                    encoded.cost(chunk)
-                }))
-            }
+            Self::Filter(filter) => filter.prepare(group),
+            Self::Cutoff(cutoff) => cutoff.prepare(group),
             Self::Predicate { columns, nodes, .. } => {
                 columns.iter().try_fold(2 * *nodes, |cost, &column| {
                     Ok(cost + group.encoded(column)?.map_or(3, |chunk| chunk.decoding_cost()))
@@ -223,14 +189,14 @@ impl TestRunner {
 
     fn select(&mut self, group: &mut impl TestedColumns, rows: SelectedRows) -> Result<Vec<u32>> {
         match self {
-            Self::Filter { column, encoded, decoded, .. } => match group.encoded(*column)? {
-                Some(chunk) => {
-                    encoded.select(chunk, rows).map_err(|error| group.with_location(*column, error))
-                }
-                None => Ok(decoded.select(&group.column(*column, rows)?, rows)),
-            },
+            Self::Filter(filter) => filter.select(group, rows),
+            Self::Cutoff(cutoff) => cutoff.select(group, rows),
             Self::Predicate { columns, predicate, .. } => {
-                Ok(rows.pick(predicate.select(&group.batch(columns, rows)?)?))
+                let batch = group.batch(columns, rows)?;
+                for (&column, values) in columns.iter().zip(&batch.columns) {
+                    group.note_tested(column, rows, values);
+                }
+                Ok(rows.pick(predicate.select(&batch)?))
             }
         }
     }

@@ -1,18 +1,22 @@
 //! Starts the scan of a table's own rows, and divides them into parts: morsels or buckets.
 
+use std::cmp::Reverse;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::cursor::SegmentReader;
+use super::key_ranges;
 use super::row_tests::ExtraFilters;
 use super::scanner::Scanner;
-use super::segments::{Segment, Stream};
-use crate::base::error::Result;
+use super::segments::{ColumnSource, Segment, Stream};
+use crate::base::error::{Result, error};
 use crate::exec::OperatorContext;
-use crate::exec::adapters::{map_batches, source_of};
+use crate::exec::adapters::{map_batches, source_from, source_of};
 use crate::exec::source::SourceRef;
+use crate::exec::top_rows::Ranking;
 use crate::expr::Field;
 use crate::plan::{Scan, ScanParts};
 use crate::storage::columnar::GROUP_ROWS;
-use crate::types::BATCH_ROWS;
-use std::sync::atomic::Ordering::Relaxed;
+use crate::types::{BATCH_ROWS, SortOrder};
 
 /// A small table is cut into this many parts for each thread, so that they finish together.
 const PARTS_PER_THREAD: usize = 8;
@@ -25,9 +29,13 @@ pub fn start_stored(
     parts: ScanParts,
     output: &[Field],
     filters: ExtraFilters,
+    ranking: Option<&Ranking>,
     context: &OperatorContext,
 ) -> Result<SourceRef> {
-    let scanner = Scanner::new(scan, output, filters, context)?;
+    let mut scanner = Scanner::new(scan, output, filters, context)?;
+    if let Some(ranking) = ranking {
+        scanner.rank(ranking, output)?;
+    }
     let streams = scanner.streams(scan, parts).map_err(|error| scanner.with_location(error))?;
 
     let segments = streams.iter().flat_map(|stream| &stream.segments);
@@ -41,15 +49,22 @@ pub fn start_stored(
 
     match parts {
         ScanParts::Morsels => {
+            let mut segments: Vec<_> =
+                streams.into_iter().flat_map(|stream| stream.segments).collect();
+            let fields = scan.columns.iter().map(|(field, _)| field);
+            if let Some((column, cutoff)) = context.top_rows.cutoff_among(fields) {
+                put_best_first(&mut segments, column, cutoff.order);
+            }
             let reader = SegmentReader::new(scanner);
-            let morsels = morsels(streams, rows / (PARTS_PER_THREAD * context.threads()));
+            let morsels = morsels(segments, rows / (PARTS_PER_THREAD * context.threads()));
             Ok(source_of(morsels, move |segments| Ok(reader.read_in_turn(segments))))
         }
         ScanParts::Buckets { count, sorted } => by_bucket(scan, scanner, streams, count, sorted),
     }
 }
 
-/// One part for each of `count` buckets, in the order of the first `sorted` sort columns.
+/// One part for each of `count` buckets, in the order of the first `sorted` sort columns. If the
+/// context has key ranges, each bucket has a part for each of them.
 fn by_bucket(
     scan: &Scan,
     mut scanner: Scanner,
@@ -72,8 +87,21 @@ fn by_bucket(
         _ => Vec::new(),
     };
     let has_added_columns = scanner.output.len() > wanted_columns;
+    let ranges = scanner.context.key_ranges.clone();
+    let first_key = scanner.first_sort_column(scan);
     let reader = SegmentReader::new(scanner);
-    let source = source_of(parts, move |streams| reader.read_merged(streams, &keys));
+    let source = match ranges {
+        None => source_of(parts, move |streams| reader.read_merged(streams, &keys)),
+        Some(ranges) => source_from(parts.len() * ranges.count(), move |part| {
+            let within = |stream: &Vec<Segment>| {
+                let column = first_key
+                    .ok_or_else(|| error!(Internal, "a scan lacks a column that it merges on"))?;
+                key_ranges::cut(&reader.scanner, stream, column, &ranges, part % ranges.count())
+            };
+            let streams = parts[part / ranges.count()].iter().map(within).collect::<Result<_>>()?;
+            reader.read_merged(streams, &keys)
+        }),
+    };
     if !has_added_columns {
         return Ok(source);
     }
@@ -83,12 +111,30 @@ fn by_bucket(
     }))
 }
 
+/// Orders segments by the best value that each may have in a column, so that a top-N soon has a
+/// cutoff that rules out the rest.
+fn put_best_first(segments: &mut [Segment], column: usize, order: SortOrder) {
+    let best = |segment: &Segment| match &segment.run.sources[column] {
+        ColumnSource::Stored(stored) => {
+            let (least, greatest) = stored.summary(segment.group).bounds?;
+            Some(if order.descending { greatest.clone() } else { least.clone() })
+        }
+        ColumnSource::Constant(value) => Some(value.scalar(0)),
+        ColumnSource::Retyped(_) | ColumnSource::RowId(_) => None,
+    };
+    if order.descending {
+        segments.sort_by_cached_key(|segment| Reverse(best(segment)));
+    } else {
+        segments.sort_by_cached_key(best);
+    }
+}
+
 /// Cuts large segments and joins small ones, into parts of about `part_rows` rows.
-fn morsels(streams: Vec<Stream>, part_rows: usize) -> Vec<Vec<Segment>> {
+fn morsels(segments: Vec<Segment>, part_rows: usize) -> Vec<Vec<Segment>> {
     let part_rows = part_rows.clamp(MIN_PART_ROWS, GROUP_ROWS).next_power_of_two();
     let mut parts = Vec::<Vec<Segment>>::new();
     let mut rows_in_last = 0;
-    for segment in streams.into_iter().flat_map(|stream| stream.segments) {
+    for segment in segments {
         for start in segment.rows.clone().step_by(part_rows) {
             let piece =
                 Segment { rows: start..segment.rows.end.min(start + part_rows), ..segment.clone() };

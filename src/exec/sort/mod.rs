@@ -28,6 +28,7 @@
 //! Invariant: every row accepted is in exactly one place, the buffer or a run. A failed write fails
 //! the statement, so a full disk is an error and never a short answer.
 
+mod best_keys;
 mod merge;
 mod order;
 mod radix;
@@ -38,13 +39,15 @@ mod spec;
 mod tests;
 mod top;
 
+pub use best_keys::BestKeys;
 use merge::KWayMerge;
+pub use order::sorted_order;
 pub use runs::SortedRuns;
 pub use sorter::Sorter;
 use spec::SortSpec;
 pub use spec::{KeyColumn, concat_pieces, partition_point};
-pub use top::SortLimit;
 use top::TopN;
+pub use top::{SortLimit, first_rows};
 
 use super::OperatorContext;
 use super::adapters::{cursor_from, empty_source};

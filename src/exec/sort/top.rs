@@ -13,15 +13,18 @@
 
 use arrow_buffer::BooleanBuffer;
 
-use super::spec::SortSpec;
+use super::spec::{KeyColumn, SortSpec};
+use crate::base::error::Result;
 use crate::types::hash::hash_rows;
 use crate::types::simd::simd;
 use crate::types::sort_key::{RowComparator, text_prefix};
-use crate::types::{Batch, Column, ColumnData, SortOrder, float_order, set_positions};
+use crate::types::{Batch, Column, ColumnData, DataType, SortOrder, float_order, set_positions};
 
 /// The candidates are sorted and cut back when they have doubled, and are at least this many.
 const MIN_CANDIDATES: usize = 1024;
 
+/// The same for candidates that take this much, however few they are.
+const LARGE_BYTES: usize = 2 << 20;
 /// If more rows than this are left by a cut, a plain sort is as fast.
 const MAX_CANDIDATES: usize = 1 << 18;
 
@@ -77,6 +80,17 @@ impl TopN {
         })
     }
 
+    /// For a plain limit whose threshold should be tight, at the price of more frequent cuts.
+    pub fn cutting_early(self) -> Self {
+        let SortLimit::First(limit) = self.sort_limit else { return self };
+        Self { cut_at_rows: limit + limit / 8, ..self }
+    }
+
+    /// For a plain limit: the last row that is wanted, of those so far.
+    pub fn threshold(&self) -> Option<&Batch> {
+        self.thresholds.as_ref()
+    }
+
     /// Adds the rows that may be wanted. Returns false if so many remain that a plain sort would be
     /// as fast.
     pub fn push(&mut self, batch: Batch) -> bool {
@@ -87,9 +101,14 @@ impl TopN {
             }
             (Some(threshold), _) => batch.select(&self.before_threshold(&batch, threshold)),
         };
+        if survivors.rows == 0 {
+            return true;
+        }
         self.add_candidates(&survivors);
         drop(survivors);
-        if self.rows < self.cut_at_rows {
+        let is_large = self.bytes > LARGE_BYTES
+            && matches!(self.sort_limit, SortLimit::First(limit) if self.rows >= 2 * limit);
+        if self.rows < self.cut_at_rows && !is_large {
             return true;
         }
         let candidates = self.take();
@@ -205,6 +224,30 @@ impl TopN {
         self.bytes = 0;
         std::mem::take(&mut self.candidates)
     }
+}
+
+/// The places of the first `limit` rows, given the key columns of one batch after another.
+pub fn first_rows(
+    keys: impl Iterator<Item = Result<Vec<Column>>>,
+    types: &[DataType],
+    orders: &[SortOrder],
+    limit: usize,
+) -> Result<Vec<usize>> {
+    // Each row's place goes along with its keys, as a last column.
+    let key_columns =
+        orders.iter().enumerate().map(|(position, &order)| KeyColumn { position, order });
+    let spec = SortSpec::new([types, &[DataType::BigInt]].concat(), key_columns.collect());
+    let mut top = TopN::new(spec.clone(), SortLimit::First(limit)).expect("the limit is small");
+    let mut next_place = 0;
+    for columns in keys {
+        let mut columns = columns?;
+        let rows = columns[0].len();
+        columns.push(Vec::from_iter(next_place..next_place + rows as i64).into());
+        next_place += rows as i64;
+        top.push(Batch::new(columns, rows));
+    }
+    let places = spec.sort(top.take()).columns[types.len()].ints();
+    Ok(places.iter().take(limit).map(|&place| place as usize).collect())
 }
 
 /// The rows that one vectorized comparison with the first row of `bound` does not rule out.

@@ -21,7 +21,7 @@ pub fn reserve(
     function: &str,
     context: &OperatorContext,
 ) -> Result<()> {
-    if bytes <= context.memory_per_thread() {
+    if bytes <= context.memory_per_piece() {
         reservation.resize(bytes);
     } else if !reservation.try_resize(bytes) {
         let error = error!(

@@ -22,6 +22,7 @@ mod function;
 mod marks;
 mod navigate;
 mod percentile;
+mod sorted_percentile;
 mod spec;
 mod stretch;
 #[cfg(test)]
@@ -34,6 +35,7 @@ use aggregate::FrameAggregate;
 use function::WindowEvaluator;
 use navigate::{Fetch, FetchTarget, Ranking};
 use percentile::MovingPercentile;
+use sorted_percentile::SortedPercentile;
 use spec::{CallSpec, WindowSpec};
 use stretch::{Stretch, Stretches};
 
@@ -278,9 +280,24 @@ fn new_function(
             // Without ORDER BY all rows are peers, so any RANGE frame is the whole partition.
             let moves = is_bounded
                 && (call.frame.unit == FrameUnit::Rows || !stretch.spec.order_keys.is_empty());
-            match Percentiles::exact(&aggregate).filter(|_| moves && !aggregate.distinct) {
-                Some(results) => Box::new(MovingPercentile::new(results, call, stretch, context)?),
-                None => Box::new(FrameAggregate::new(aggregate, call, stretch, context)?),
+            let percentiles = if moves { Percentiles::new } else { Percentiles::exact };
+            match percentiles(&aggregate).filter(|_| !aggregate.distinct) {
+                Some(results) if moves => {
+                    Box::new(MovingPercentile::new(results, call, stretch, context)?)
+                }
+                Some(results) if SortedPercentile::suits(call, stretch) => {
+                    Box::new(SortedPercentile::new(results, call, stretch)?)
+                }
+                // A sketch for each frame would cost far more than the exact count.
+                _ if moves && aggregate.function == AggregateFunction::ApproxCountDistinct => {
+                    let mut exact = call.clone();
+                    exact.call.function = WindowFunction::Aggregate(AggregateFunction::Count);
+                    exact.call.distinct = true;
+                    exact.call.args.truncate(1);
+                    exact.args.truncate(1);
+                    new_function(&exact, stretch, context)?
+                }
+                _ => Box::new(FrameAggregate::new(aggregate, call, stretch, context)?),
             }
         }
     })

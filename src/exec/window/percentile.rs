@@ -1,4 +1,4 @@
-//! Exact percentiles over a moving frame. The stretch's values are sorted once, and a Fenwick tree
+//! Percentiles over a moving frame. The stretch's values are sorted once, and a Fenwick tree
 //! counts which of them are in the frame, so that adding, removing and finding the nth each take
 //! logarithmic time.
 

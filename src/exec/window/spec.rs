@@ -19,6 +19,7 @@ pub struct WindowSpec {
 }
 
 /// One window function, with its frame.
+#[derive(Clone)]
 pub struct CallSpec {
     pub call: WindowCall,
     /// The positions of the arguments that are read as columns.

@@ -202,7 +202,8 @@ impl Stretches {
             }
             let pending_rows =
                 self.open.partitions.len() - self.open.starts[self.open.blocks.len()];
-            if pending_rows >= BATCH_ROWS / 2 {
+            let pending_bytes = || self.open.pending.iter().map(Batch::flat_bytes).sum::<usize>();
+            if pending_rows >= BATCH_ROWS / 2 || pending_bytes() > self.context.batch_bytes() {
                 self.store_block()?;
             }
         }

@@ -40,6 +40,9 @@ use input::{StoredColumns, WriteInput, input_position};
 use partitions::{FoundPartitions, TargetPartitions};
 use store::RunStore;
 
+/// What a write keeps in memory of the rows that it sorts.
+const HELD_BYTES_PER_THREAD: usize = 192 << 20;
+
 /// Stores the rows of `source`, whose plan is `from`, and records the changes in the transaction.
 pub fn run_write(
     write: &Write,
@@ -77,6 +80,8 @@ pub fn run_write(
 }
 
 fn store(write: &Write, input: WriteInput, context: &OperatorContext) -> Result<()> {
+    // Encoding the rows costs far more than spilling them does.
+    let context = &context.holding_at_most(HELD_BYTES_PER_THREAD * context.threads());
     let targets = TargetPartitions::new(write, context)?;
     // A wholly static partition is written, and so created or emptied, even if no row arrives.
     let mut static_layout = None;

@@ -21,6 +21,7 @@ use super::groups::{array_of, capacity_bytes, grow, lists};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::base::error::{Result, bail};
 use crate::expr::Expr;
+use crate::types::hash::hash_int;
 use crate::types::{Column, DataType, SortOrder, Texts, TextsBuilder, sort_key};
 
 /// A view holds a string's length in 32 bits, and Arrow reads them as signed.
@@ -55,11 +56,17 @@ pub struct Collect {
     /// For each item, its encoded ORDER BY key. Without ORDER BY, `collect_set` keeps the encoded
     /// item here, to recognise duplicates, and the others keep nothing.
     keys: TextsBuilder,
-    /// For `collect_set`: the positions of the items, hashed by group and key.
-    distinct: Option<HashTable<u32>>,
+    /// For `collect_set`: the items, hashed by group and key.
+    distinct: Option<HashTable<DistinctItem>>,
     hasher: RandomState,
     /// For `string_agg`.
     separator: Option<Vec<u8>>,
+}
+
+/// With its hash at hand, the table can grow without a look at the items.
+struct DistinctItem {
+    hash: u32,
+    position: u32,
 }
 
 impl Collect {
@@ -125,17 +132,17 @@ impl Collect {
     #[inline]
     fn admit(&mut self, group: u32, key: &[u8]) -> bool {
         let Some(distinct) = &mut self.distinct else { return true };
-        let entry_of =
-            |&item: &u32| (self.item_groups[item as usize], self.keys.get(item as usize));
-        let hash = |entry: (u32, &[u8])| self.hasher.hash_one(entry);
-        match distinct.entry(
-            hash((group, key)),
-            |item| entry_of(item) == (group, key),
-            |item| hash(entry_of(item)),
-        ) {
+        let hash = self.hasher.hash_one((group, key)) as u32;
+        let is_same = |item: &DistinctItem| {
+            let position = item.position as usize;
+            item.hash == hash
+                && self.item_groups[position] == group
+                && self.keys.get(position) == key
+        };
+        match distinct.entry(hash_int(hash.into()), is_same, |item| hash_int(item.hash.into())) {
             Entry::Occupied(_) => false,
             Entry::Vacant(vacancy) => {
-                vacancy.insert(self.item_groups.len() as u32);
+                vacancy.insert(DistinctItem { hash, position: self.item_groups.len() as u32 });
                 true
             }
         }

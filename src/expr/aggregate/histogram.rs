@@ -1,4 +1,5 @@
-//! Percentiles, exact and approximate, and `histogram_numeric`.
+//! Histograms: for `histogram_numeric`, for `percentile_approx`, and for exact percentiles of many
+//! equal values.
 //!
 //! A group's state is a list of bins, each a value and how often it occurred. New values are
 //! appended. When a list is full and has many equal values it is *compacted*, so that memory
@@ -14,24 +15,16 @@
 use std::ops::Range;
 
 use super::groups::{array_of, capacity_bytes, grow, lists, struct_of};
+use super::percentiles::{Bin, Percentiles};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::base::error::Result;
 use crate::types::hash::hash_int;
-use crate::types::{Column, ColumnData, DataType, Scalar, float_order};
+use crate::types::{Column, ColumnData, DataType, float_order};
 
 const DEFAULT_APPROXIMATE_BINS: usize = 10_000;
 
 /// A shorter list grows without being compacted.
 const MIN_COMPACTED_BINS: usize = 256;
-
-/// More percentiles than this are read from one sort, rather than each selected.
-const MAX_SELECTED: usize = 3;
-
-#[derive(Clone, Copy)]
-struct Bin {
-    value: f64,
-    count: f64,
-}
 
 pub fn bins_type() -> DataType {
     array_of(struct_of([("x", DataType::Double), ("y", DataType::Double)]))
@@ -40,135 +33,14 @@ pub fn bins_type() -> DataType {
 pub fn histogram(call: &AggregateCall) -> Box<dyn Accumulator> {
     let bins = |index| call.parameter(index).as_int().map(|bins| bins as usize);
     let max_bins = match call.function {
-        AggregateFunction::HistogramNumeric => bins(1),
-        AggregateFunction::PercentileApprox => bins(2).or(Some(DEFAULT_APPROXIMATE_BINS)),
-        _ => None,
+        AggregateFunction::HistogramNumeric => bins(1).unwrap_or(usize::MAX),
+        _ => bins(2).unwrap_or(DEFAULT_APPROXIMATE_BINS),
     };
-    let max_bins = max_bins.unwrap_or(usize::MAX);
     let percentiles = Percentiles::new(call);
     Box::new(Histograms { groups: Vec::new(), bin_capacity: 0, max_bins, percentiles })
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum PercentileMethod {
-    /// Between the two nearest values, as in `percentile_cont`.
-    Interpolated,
-    /// One of the values, as in `percentile_disc`.
-    Discrete,
-    /// Hive's: a bin's values are taken to be spread evenly between the previous bin and it.
-    Approximate,
-}
-
-/// Builds the results of a percentile function, one group at a time.
-pub struct Percentiles {
-    method: PercentileMethod,
-    descending: bool,
-    fractions: Vec<f64>,
-    is_array: bool,
-    /// The results so far: one for each fraction, group after group.
-    values: Vec<f64>,
-    has_rows: Vec<bool>,
-}
-
-impl Percentiles {
-    fn new(call: &AggregateCall) -> Option<Self> {
-        let method = match call.function {
-            AggregateFunction::Percentile
-            | AggregateFunction::PercentileCont
-            | AggregateFunction::Median => PercentileMethod::Interpolated,
-            AggregateFunction::PercentileDisc => PercentileMethod::Discrete,
-            AggregateFunction::PercentileApprox => PercentileMethod::Approximate,
-            _ => return None,
-        };
-        let (fractions, is_array) = match call.parameter(1) {
-            Scalar::List(fractions) => {
-                (fractions.iter().filter_map(Scalar::as_float).collect(), true)
-            }
-            one => (vec![one.as_float().unwrap_or(0.5)], false),
-        };
-        let descending = call.parameter(2).as_bool() == Some(true);
-        Some(Self {
-            method,
-            descending,
-            fractions,
-            is_array,
-            values: Vec::new(),
-            has_rows: Vec::new(),
-        })
-    }
-
-    /// `None` unless the call is of an exact percentile function.
-    pub fn exact(call: &AggregateCall) -> Option<Self> {
-        Self::new(call).filter(|percentiles| percentiles.method != PercentileMethod::Approximate)
-    }
-
-    /// Adds a group of `count` values, of which `nth(0)` is the least.
-    pub fn push(&mut self, count: usize, mut nth: impl FnMut(usize) -> f64) {
-        let mut at_rank = |rank: f64| {
-            nth(if self.descending { count - 1 - rank as usize } else { rank as usize })
-        };
-        self.has_rows.push(count > 0);
-        self.values.extend(self.fractions.iter().map(|fraction| {
-            if count == 0 {
-                // It only fills the slot under a NULL.
-                return 0.0;
-            }
-            if self.method == PercentileMethod::Discrete {
-                // 0.28 * 25 is slightly above 7 in binary, and must not be rounded up to 8.
-                let values_needed = (fraction * count as f64 * (1.0 - 2.0 * f64::EPSILON)).ceil();
-                return at_rank(values_needed.max(1.0) - 1.0);
-            }
-            let rank = fraction * (count - 1) as f64;
-            let below = at_rank(rank.floor());
-            let above = at_rank(rank.ceil());
-            if below == above || rank == rank.floor() {
-                return below;
-            }
-            (rank.ceil() - rank) * below + (rank - rank.floor()) * above
-        }));
-    }
-
-    /// Adds a group from its bins, which may be in any order.
-    fn push_bins(&mut self, mut bins: Vec<Bin>) {
-        if self.method != PercentileMethod::Approximate && self.fractions.len() <= MAX_SELECTED {
-            return self.push(total_count(&bins), |rank| select(&mut bins, rank));
-        }
-        compact(&mut bins, usize::MAX);
-        let mut total = 0.0;
-        // From here on, a bin's count includes those of the bins before it.
-        for bin in &mut bins {
-            total += bin.count;
-            bin.count = total;
-        }
-        if self.method != PercentileMethod::Approximate || bins.is_empty() {
-            return self.push(total as usize, |rank| {
-                bins[bins.partition_point(|bin| bin.count <= rank as f64)].value
-            });
-        }
-        self.has_rows.push(true);
-        self.values.extend(self.fractions.iter().map(|&fraction| {
-            // Find the bin in which the fraction is reached, and interpolate from the one before
-            // it.
-            let index = bins.partition_point(|bin| bin.count / total < fraction);
-            let bin = bins[index];
-            let Some(previous) = bins[..index].last() else { return bin.value };
-            previous.value
-                + (fraction * total - previous.count) * (bin.value - previous.value)
-                    / (bin.count - previous.count)
-        }));
-    }
-
-    /// The results of the groups added since the last call.
-    pub fn take(&mut self) -> Column {
-        let values = Column::from(std::mem::take(&mut self.values));
-        let has_rows = std::mem::take(&mut self.has_rows);
-        let ends = (1..=has_rows.len()).map(|group| group * self.fractions.len());
-        let results = if self.is_array { lists(ends, values) } else { values };
-        results.with_nulls(Some(has_rows.into()))
-    }
-}
-
-struct Histograms {
+pub struct Histograms {
     groups: Vec<Vec<Bin>>,
     /// The capacity of all groups' lists together, so that `memory_bytes` need not visit them.
     bin_capacity: usize,
@@ -178,13 +50,18 @@ struct Histograms {
 }
 
 impl Histograms {
+    /// Only bins of equal values are merged.
+    pub fn exact() -> Self {
+        Self { groups: Vec::new(), bin_capacity: 0, max_bins: usize::MAX, percentiles: None }
+    }
+
     #[inline]
-    fn add(&mut self, group: usize, bin: Bin) {
+    pub fn add(&mut self, group: usize, bin: Bin) {
         let bins = &mut self.groups[group];
         if bins.len() == bins.capacity() {
             self.bin_capacity -= bins.capacity();
             if bins.len() >= MIN_COMPACTED_BINS
-                && (bins.len() > self.max_bins || has_many_repeats(bins))
+                && (bins.len() > self.max_bins || has_many_repeats(bins.len(), |at| bins[at].value))
             {
                 compact(bins, self.max_bins);
             }
@@ -195,7 +72,7 @@ impl Histograms {
         bins.push(bin);
     }
 
-    fn take(&mut self, group: usize) -> Vec<Bin> {
+    pub fn take(&mut self, group: usize) -> Vec<Bin> {
         let mut bins = std::mem::take(&mut self.groups[group]);
         self.bin_capacity -= bins.capacity();
         if self.max_bins < usize::MAX {
@@ -205,37 +82,23 @@ impl Histograms {
     }
 }
 
-fn total_count(bins: &[Bin]) -> usize {
-    bins.iter().map(|bin| bin.count as usize).sum()
-}
-
-/// The value that has `rank` values before it in order. This is quickselect, with each bin weighed
-/// by its count.
-fn select(mut bins: &mut [Bin], mut rank: usize) -> f64 {
-    // If every bin holds one value, the first guess is right.
-    let mut guess = if total_count(bins) == bins.len() { rank } else { bins.len() / 2 };
-    loop {
-        let (lower, bin, higher) =
-            bins.select_nth_unstable_by_key(guess, |bin| float_order(bin.value));
-        match rank.checked_sub(total_count(lower)) {
-            None => bins = lower,
-            Some(within) if within < bin.count as usize => return bin.value,
-            Some(within) => {
-                rank = within - bin.count as usize;
-                bins = higher;
-            }
-        }
-        guess = bins.len() / 2;
+/// Adds a group to `percentiles` from its bins, which may be in any order.
+pub fn push_bins(percentiles: &mut Percentiles, mut bins: Vec<Bin>) {
+    compact(&mut bins, usize::MAX);
+    let mut total = 0.0;
+    for bin in &mut bins {
+        total += bin.count;
+        bin.count = total;
     }
+    percentiles.push_cumulative(&bins);
 }
 
-/// Whether compacting would about halve the list, judged from a sample of 8√n of its n bins. If
-/// each value is in r bins, about 32 (r - 1) pairs in the sample are equal.
-fn has_many_repeats(bins: &[Bin]) -> bool {
-    let positions =
-        (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());
+/// Whether compacting would about halve a list, judged from a sample of 8√n of its n values. If
+/// each value is there r times, about 32 (r - 1) pairs in the sample are equal.
+pub fn has_many_repeats(len: usize, value_at: impl Fn(usize) -> f64) -> bool {
+    let positions = (0..8 * len.isqrt()).map(|draw| hash_int(draw as i64) as usize % len);
     let mut sample: Vec<_> =
-        positions.map(|position| (float_order(bins[position].value), position)).collect();
+        positions.map(|position| (float_order(value_at(position)), position)).collect();
     sample.sort_unstable();
     // A bin that was drawn twice is no repeat.
     let repeats = sample.iter().zip(sample.iter().skip(1)).filter(
@@ -343,7 +206,7 @@ impl Accumulator for Histograms {
             return Ok(self.state(groups)?.remove(0));
         };
         for group in groups {
-            percentiles.push_bins(self.take(group));
+            push_bins(&mut percentiles, self.take(group));
         }
         let results = percentiles.take();
         self.percentiles = Some(percentiles);

@@ -8,6 +8,7 @@ use super::choose::{AnyValue, Extreme};
 use super::collect::Collect;
 use super::count::Count;
 use super::distinct_estimate::DistinctEstimate;
+use super::exact_percentile::exact_percentile;
 use super::fold::{Fold, FoldOperation};
 use super::histogram::histogram;
 use super::moments::{Bivariate, Univariate, moments};
@@ -180,18 +181,18 @@ static DEFINITIONS: &[Definition] = &[
     aggregate(AggregateFunction::Percentile,
         (&["percentile"], "percentile(x, p | array(p, ...))",
             "The exact percentiles, for p from 0 to 1, interpolated between values."),
-        2..=2, signature::percentile, histogram),
+        2..=2, signature::percentile, exact_percentile),
     aggregate(AggregateFunction::Median,
         (&["median"], "median(x)", "percentile(x, 0.5)."),
-        1..=1, signature::doubles, histogram),
+        1..=1, signature::doubles, exact_percentile),
     aggregate(AggregateFunction::PercentileCont,
         (&["percentile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)",
             "percentile(x, p). It may be written percentile_cont(x, p)."),
-        2..=2, signature::percentile, histogram),
+        2..=2, signature::percentile, exact_percentile),
     aggregate(AggregateFunction::PercentileDisc,
         (&["percentile_disc"], "percentile_disc(p) WITHIN GROUP (ORDER BY x)",
             "The first value by which a share p of the values is reached, as a DOUBLE."),
-        2..=2, signature::percentile, histogram),
+        2..=2, signature::percentile, exact_percentile),
     aggregate(AggregateFunction::PercentileApprox,
         (&["percentile_approx"], "percentile_approx(x, p | array(p, ...)[, bins])",
             "Percentiles from a histogram of 10,000 bins, or as many as given."),

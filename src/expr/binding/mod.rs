@@ -4,7 +4,10 @@
 //! works on whole columns or, through `rows`, on one [`ArgRow`] at a time.
 
 mod call;
+mod few_values;
+mod prepared;
 mod rows;
 
 pub use call::{Parameter, ScalarCall};
-pub use rows::{ArgRow, PreparedArg};
+pub use prepared::PreparedArg;
+pub use rows::ArgRow;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::ScalarCall;
+use super::few_values::distinct_rows;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result};
 use crate::expr::function::any_null;
@@ -44,6 +45,7 @@ impl<'a> ArgRow<'a> {
     }
 
     /// The row, if this argument was given and is not NULL.
+    #[inline]
     pub fn with(self, arg: usize) -> Option<Self> {
         self.args.get(arg).is_some_and(|column| !column.is_null(self.index)).then_some(self)
     }
@@ -82,7 +84,7 @@ impl<'a> ArgRow<'a> {
         values[index]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self, arg: usize) -> &'a [u8] {
         let (ColumnData::Text(values), index) = self.locate(arg) else {
             unreachable!("the argument was cast to a string")
@@ -93,6 +95,17 @@ impl<'a> ArgRow<'a> {
     #[inline]
     pub fn text(self, arg: usize) -> &'a str {
         simdutf8::basic::from_utf8(self.bytes(arg)).unwrap_or_default()
+    }
+
+    /// The elements of an array of strings, with `None` for each NULL.
+    #[inline]
+    pub fn strings(self, arg: usize) -> impl Iterator<Item = Option<&'a [u8]>> {
+        let (ColumnData::List(lists), index) = self.locate(arg) else {
+            unreachable!("the argument was cast to an array")
+        };
+        let items = std::slice::from_ref(&*lists.items);
+        let element = move |index| ArgRow { args: items, index, ..self }.with(0);
+        lists.range(index).map(move |index| element(index).map(|element| element.bytes(0)))
     }
 
     pub fn text_or(self, arg: usize, default: &'a str) -> &'a str {
@@ -138,11 +151,13 @@ impl<'a> ArgRow<'a> {
     }
 
     /// The value, or else fails the statement.
+    #[inline]
     pub fn check<T>(self, result: Result<T>) -> Option<T> {
         result.map_or_else(|error| self.fail(error), Some)
     }
 
     /// Fails the statement if a string may not be this long.
+    #[inline]
     pub fn allow(self, bytes: usize) -> Option<()> {
         self.check(self.allowance.check_string(bytes))
     }
@@ -172,7 +187,7 @@ impl RowLoop<'_> {
 
     /// Runs `add` for every row, to build a column of values that vary in size. It is given `None`
     /// for a row to skip. The result is the column's NULLs.
-    fn build(&self, add: &mut dyn FnMut(Option<ArgRow>) -> Added) -> Option<NullBuffer> {
+    fn build(&self, mut add: impl FnMut(Option<ArgRow>) -> Added) -> Option<NullBuffer> {
         // Once the allowance is exceeded the statement fails, so the remaining rows are skipped.
         let mut is_full = false;
         let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
@@ -215,7 +230,21 @@ impl ScalarCall<'_> {
             tally.add(rows.errors.tally.take(), 1);
             rows.errors.failure.take().map_or(Ok(column), Err)
         };
-        Ok(self.finish(result, Arc::new(for_batch)))
+        if !result.is_text() || !is_strict || self.traits.volatile {
+            return Ok(self.finish(result, Arc::new(for_batch)));
+        }
+        let by_distinct_rows = move |batch: &Batch, tally: &mut LossTally| {
+            if let Some(distinct) = distinct_rows(batch) {
+                let mut losses = LossTally::default();
+                let values = for_batch(&distinct.rows, &mut losses)?;
+                // Losses are counted by the row.
+                if losses.is_empty() {
+                    return Ok(Column::dictionary(distinct.codes.into(), &Arc::new(values)));
+                }
+            }
+            for_batch(batch, tally)
+        };
+        Ok(self.finish(result, Arc::new(by_distinct_rows)))
     }
 
     pub fn bools(
@@ -324,7 +353,7 @@ fn float_column(rows: &RowLoop, compute: &dyn Fn(ArgRow) -> Option<f64>) -> Colu
 fn text_column(rows: &RowLoop, write: &WriteText) -> Column {
     let mut texts = TextsBuilder::with_capacity(rows.batch.rows);
     let mut text = Vec::new();
-    let nulls = rows.build(&mut |row| {
+    let nulls = rows.build(|row| {
         text.clear();
         let written =
             row.and_then(|row| write(row, &mut text).and_then(|()| row.allow(text.len())));
@@ -352,7 +381,7 @@ fn part_column(rows: &RowLoop, pick: &PickPart) -> Column {
 fn array_column(rows: &RowLoop, add: &AddTexts) -> Column {
     let mut items = TextsBuilder::default();
     let mut offsets = vec![0];
-    let nulls = rows.build(&mut |row| {
+    let nulls = rows.build(|row| {
         let added = row.and_then(|row| add(row, &mut items));
         offsets.push(items.len() as u32);
         Added { has_value: added.is_some(), total_bytes: items.memory_bytes() }
@@ -369,57 +398,10 @@ fn scalar_column(
     compute: &dyn Fn(ArgRow) -> Option<Scalar>,
 ) -> Column {
     let mut values = ColumnBuilder::new(result);
-    rows.build(&mut |row| {
+    rows.build(|row| {
         values.push(&row.and_then(compute).unwrap_or(Scalar::Null));
         // The builder keeps its own NULLs.
         Added { has_value: true, total_bytes: values.memory_bytes() }
     });
     values.finish()
-}
-
-type Prepare<T> = dyn Fn(&str) -> Result<T> + Send + Sync;
-
-/// An argument that is costly to prepare, such as a regular expression. A literal is prepared once,
-/// while binding, so that a mistake in it is reported at its place. Any other is prepared again
-/// whenever its text changes.
-pub struct PreparedArg<T> {
-    arg: usize,
-    prepare: Box<Prepare<T>>,
-    /// The prepared value, if the argument is a literal.
-    literal: Option<T>,
-    /// Otherwise, the text that was prepared last, and its value.
-    latest: parking_lot::Mutex<Option<(String, Arc<T>)>>,
-}
-
-impl<T> PreparedArg<T> {
-    pub fn new(
-        call: &mut ScalarCall,
-        arg: usize,
-        prepare: impl Fn(&str) -> Result<T> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        let literal = call.literal(arg).and_then(Scalar::as_str).map(&prepare).transpose()?;
-        // Text that is first seen at run time may turn out to be invalid then.
-        call.traits.can_fail |= literal.is_none() && arg < call.args.len();
-        Ok(Self { arg, prepare: Box::new(prepare), literal, latest: None.into() })
-    }
-
-    /// Runs `work` with this row's prepared argument. Fails the statement if it cannot be prepared.
-    pub fn with<R>(&self, row: ArgRow, work: impl FnOnce(&T) -> Option<R>) -> Option<R> {
-        match &self.literal {
-            Some(literal) => work(literal),
-            None => work(&*self.for_row(row)?),
-        }
-    }
-
-    fn for_row(&self, row: ArgRow) -> Option<Arc<T>> {
-        let text = row.text(self.arg);
-        if let Some((_, prepared)) =
-            self.latest.lock().as_ref().filter(|(latest, _)| latest == text)
-        {
-            return Some(prepared.clone());
-        }
-        let prepared = Arc::new(row.check((self.prepare)(text))?);
-        *self.latest.lock() = Some((text.into(), prepared.clone()));
-        Some(prepared)
-    }
 }

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! A dictionary may be far larger than the rows that use it: a join's output can be one over its
-//! whole build side. So the entries are computed only after about as many rows have been, which
+//! whole build side. So the entries are computed only after a quarter as many rows have been, which
 //! bounds the work that is wasted.
 
 use std::sync::Arc;
@@ -41,7 +41,7 @@ impl DictionaryCache {
 
     /// Whether the time has come to compute the node for all of the dictionary's `entries`.
     pub fn is_worth_filling(&self, entries: usize) -> bool {
-        matches!(self.state, CacheState::Untried) && entries <= self.rows_seen
+        matches!(self.state, CacheState::Untried) && entries <= 4 * self.rows_seen
     }
 }
 

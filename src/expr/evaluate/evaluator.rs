@@ -34,15 +34,21 @@ impl Evaluator {
 
     /// One column per expression. Common subexpressions are computed once.
     pub fn evaluate(&mut self, batch: &Batch) -> Result<Vec<Column>> {
+        Ok(self.evaluate_and_measure(batch)?.0)
+    }
+
+    /// Also gives the bytes of the strings and collections that functions made on the way.
+    pub fn evaluate_and_measure(&mut self, batch: &Batch) -> Result<(Vec<Column>, usize)> {
         let selection = RowSelection::of(batch);
         self.run(|interpreter| {
             let results = &interpreter.program.results;
-            results.iter().map(|&node| interpreter.value(node, &selection)).collect()
+            let columns = results.iter().map(|&node| interpreter.value(node, &selection));
+            Ok((columns.collect::<Result<_>>()?, interpreter.allocated_bytes))
         })
     }
 
     /// Runs `work` with an interpreter for one batch. Losses count only once it has succeeded,
-    /// since a batch that fails may be tried again in pieces. pieces.
+    /// since a batch that fails may be tried again in pieces.
     pub(super) fn run<T>(&mut self, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
         let mut interpreter = Interpreter::new(&self.program, &mut self.dictionaries);
         let result = work(&mut interpreter)?;

@@ -25,7 +25,7 @@ pub struct Interpreter<'a> {
     /// One for each node.
     dictionaries: &'a mut [DictionaryCache],
     /// The size of the results that count against the allowance.
-    allocated_bytes: usize,
+    pub allocated_bytes: usize,
     pub tally: LossTally,
 }
 

@@ -90,7 +90,7 @@ const OF_HIVE_2: &[Signature] = &[
     ("next_day", 2, 2, &[VOID | TEXT | TIME, VOID | TEXT]),
     ("trunc", 1, 2, &[NUMBER | TEXT | TIME, INTEGER | TEXT]),
     ("date_format", 2, 2, &[TEXT | TIME, TEXT | CONSTANT]),
-    ("from_unixtime", 1, 2, &[VOID | INT | BIGINT, AS_STRING]),
+    ("from_unixtime", 1, 2, &[AS_BIGINT, AS_STRING]),
     ("unix_timestamp to_unix_timestamp", 0, 2, &[TEXT | TIME, ANY]),
     ("floor_year floor_quarter floor_month floor_week floor_day floor_hour floor_minute floor_second", 1, 1, &[VOID | TIMESTAMP]),
     // Collections
@@ -152,6 +152,8 @@ fn agree(name: &str, args: &[Expr]) -> bool {
         ("unix_timestamp" | "to_unix_timestamp", [time, pattern]) => {
             !time.is_string() || pattern.is_string()
         }
+        // A narrower integer suits two of its methods equally well.
+        ("from_unixtime", [seconds, _]) => accepts_type(VOID | INT | BIGINT, seconds),
         ("aes_decrypt", [data, _]) => **data == DataType::Binary,
         ("stack", [_, values @ ..]) => {
             // The values of one column must have one type, apart from bare NULLs.

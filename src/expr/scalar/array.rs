@@ -1,20 +1,23 @@
 //! Functions that reorder, pick from and combine the elements of arrays.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use hashbrown::HashSet;
-
+use super::collection::pick;
+use super::elements::{ElementSet, Elements, NULLS_FIRST};
 use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
-use crate::base::error::{Result, error};
-use crate::expr::Expr;
+use crate::base::error::{Result, bail, error};
 use crate::expr::binding::Parameter::{Any, Array, Integer, Text};
-use crate::expr::binding::{ArgRow, ScalarCall};
+use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::{common_type, unify_args};
-use crate::types::{Column, ColumnData, DataType, Lists, Scalar};
+use crate::expr::function::any_null;
+use crate::expr::{Allowance, Expr};
+use crate::types::sort_key::RowComparator;
+use crate::types::{Batch, Column, ColumnData, DataType, Lists, Scalar, SortOrder};
 
 /// The longest array that `sequence` makes.
-const MAX_SEQUENCE: i128 = 1 << 24;
+const MAX_SEQUENCE: u64 = 1 << 24;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -30,17 +33,15 @@ pub const FUNCTIONS: &[Builtin] = &[
         sort_by_fields,
     ),
     function(&["array_reverse"], "array_reverse(array)", "In reverse order.", |call| {
-        rearrange(call.takes(&[Array])?, |_, items| items.reverse())
+        rearrange(call.takes(&[Array])?, 1, |all| all.rearranged(|_, items| items.reverse()))
     }),
     function(
         &["array_distinct"],
         "array_distinct(array)",
         "The first of each group of equal elements.",
-        |call| rearrange(call.takes(&[Array])?, |_, items| deduplicate(items)),
+        array_distinct,
     ),
-    function(&["array_compact"], "array_compact(array)", "Without its NULLs.", |call| {
-        rearrange(call.takes(&[Array])?, |_, items| items.retain(|item| !item.is_null()))
-    }),
+    function(&["array_compact"], "array_compact(array)", "Without its NULLs.", array_compact),
     function(
         &["array_remove"],
         "array_remove(array, x)",
@@ -58,7 +59,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["array_concat"],
         "array_concat(a, b)",
         "The elements of `a`, and then those of `b`.",
-        |call| rearrange(two_arrays(call)?, |row, items| items.extend(elements(row, 1))),
+        |call| rearrange(two_arrays(call)?, 2, concatenated),
     ),
     function(
         &["array_union"],
@@ -70,23 +71,19 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["array_intersect"],
         "array_intersect(a, b)",
         "The distinct elements of `a` that are in `b`.",
-        |call| {
-            rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, Keep::Members))
-        },
+        |call| keep_by_membership(call, Keep::Members),
     ),
     function(
         &["array_except"],
         "array_except(a, b)",
         "The distinct elements of `a` that are not in `b`.",
-        |call| {
-            rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, Keep::Others))
-        },
+        |call| keep_by_membership(call, Keep::Others),
     ),
     function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| {
-        extreme(call, Ord::min)
+        extreme(call, Ordering::Less)
     }),
     function(&["array_max"], "array_max(array)", "The greatest element.", |call| {
-        extreme(call, Ord::max)
+        extreme(call, Ordering::Greater)
     }),
     function(
         &["array_join", "array_to_string"],
@@ -102,11 +99,46 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
+/// Finishes a call that makes an array of the elements of its first `arrays` arguments.
+fn rearrange(
+    call: ScalarCall,
+    arrays: usize,
+    kernel: impl Fn(&Elements) -> Column + Send + Sync + 'static,
+) -> Result<Expr> {
+    let result = call.type_of(0).clone();
+    call.on_elements(arrays, result, kernel)
+}
+
 fn sort_array(call: ScalarCall) -> Result<Expr> {
     if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
-        return rearrange(call.takes(&[Array])?, |_, maps| maps.sort_by_cached_key(sorted_entries));
+        return rearrange(call.takes(&[Array])?, 1, |all| {
+            let entries = |&map: &u32| sorted_entries(&all.values.scalar(map as usize));
+            all.rearranged(|_, maps| maps.sort_by_cached_key(entries))
+        });
     }
-    rearrange(call.takes(&[Array])?, |_, items| items.sort())
+    rearrange(call.takes(&[Array])?, 1, |all| sorted(all, &all.comparator()))
+}
+
+fn sorted(all: &Elements, order: &RowComparator) -> Column {
+    all.rearranged(|_, items| items.sort_by(|&a, &b| order.compare(a as usize, b as usize)))
+}
+
+fn concatenated(all: &Elements) -> Column {
+    all.rearranged(|row, items| items.extend(all.of(1, row)))
+}
+
+fn array_distinct(call: ScalarCall) -> Result<Expr> {
+    rearrange(call.takes(&[Array])?, 1, |all| {
+        let numbers = all.numbers();
+        let mut seen = ElementSet::new(&numbers);
+        all.rearranged(|row, items| items.retain(|&item| seen.insert(row, item)))
+    })
+}
+
+fn array_compact(call: ScalarCall) -> Result<Expr> {
+    rearrange(call.takes(&[Array])?, 1, |all| {
+        all.rearranged(|_, items| items.retain(|&item| !all.values.is_null(item as usize)))
+    })
 }
 
 fn array_append(call: ScalarCall) -> Result<Expr> {
@@ -115,22 +147,34 @@ fn array_append(call: ScalarCall) -> Result<Expr> {
     let common = common_type(&element, call.type_of(1), call.dialect)
         .ok_or_else(|| call.expected(1, &element.to_string()))?;
     let call = call.casting(1, &common).casting(0, &DataType::Array(common.into()));
-    rearrange(call.seeing_nulls(), |row, items| items.push(row.scalar(1)))
+    rearrange(call.seeing_nulls(), 2, concatenated)
 }
 
 fn array_slice(call: ScalarCall) -> Result<Expr> {
-    rearrange(call.takes(&[Array, Integer, Integer])?, |row, items| {
-        let start = row.int(1) as usize;
-        let length = row.int(2) as usize;
-        *items =
-            items.get(start..).and_then(|rest| rest.get(..length)).unwrap_or_default().to_vec();
+    rearrange(call.takes(&[Array, Integer, Integer])?, 1, |all| {
+        let starts = all.args.columns[1].ints();
+        let lengths = all.args.columns[2].ints();
+        all.rearranged(|row, items| {
+            // A negative number becomes a huge one.
+            let start = starts[row] as usize;
+            let end = start.saturating_add(lengths[row] as usize);
+            if end > items.len() {
+                return items.clear();
+            }
+            items.truncate(end);
+            items.drain(..start);
+        })
     })
 }
 
 fn array_union(call: ScalarCall) -> Result<Expr> {
-    rearrange(two_arrays(call)?, |row, items| {
-        items.extend(elements(row, 1));
-        deduplicate(items);
+    rearrange(two_arrays(call)?, 2, |all| {
+        let numbers = all.numbers();
+        let mut seen = ElementSet::new(&numbers);
+        all.rearranged(|row, items| {
+            items.extend(all.of(1, row));
+            items.retain(|&item| seen.insert(row, item));
+        })
     })
 }
 
@@ -139,31 +183,12 @@ fn array_join(call: ScalarCall) -> Result<Expr> {
         .takes_some(2, &[Array, Text, Text])?
         .casting(0, &DataType::Array(DataType::String.into()));
     call.strings(|row, out| {
-        let items = elements(row, 0);
-        let texts =
-            items.iter().filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
+        let texts = row.strings(0).filter_map(|item| item.or_else(|| Some(row.with(2)?.bytes(2))));
         texts.enumerate().try_for_each(|(index, text)| {
             out.extend_from_slice(if index == 0 { &[] } else { row.bytes(1) });
             out.extend_from_slice(text);
             row.allow(out.len())
         })
-    })
-}
-
-fn elements(row: ArgRow, arg: usize) -> Vec<Scalar> {
-    if let Scalar::List(items) = row.scalar(arg) { items.to_vec() } else { Vec::new() }
-}
-
-/// An array of the first argument's type, which `change` makes from its elements.
-fn rearrange(
-    call: ScalarCall,
-    change: impl Fn(ArgRow, &mut Vec<Scalar>) + Send + Sync + 'static,
-) -> Result<Expr> {
-    let result = call.type_of(0).clone();
-    call.scalars(result, move |row| {
-        let mut items = elements(row.with(0)?, 0);
-        change(row, &mut items);
-        Some(Scalar::List(items.into()))
     })
 }
 
@@ -200,11 +225,6 @@ fn two_arrays(call: ScalarCall) -> Result<ScalarCall> {
     Ok(call)
 }
 
-fn deduplicate(items: &mut Vec<Scalar>) {
-    let mut seen = HashSet::new();
-    items.retain(|item| seen.insert(item.clone()));
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Keep {
     Members,
@@ -212,17 +232,34 @@ enum Keep {
 }
 
 /// Keeps the distinct items that are, or that are not, members of the second argument.
-fn keep_by_membership(row: ArgRow, items: &mut Vec<Scalar>, keep: Keep) {
-    let members: HashSet<_> = elements(row, 1).into_iter().collect();
-    items.retain(|item| members.contains(item) == (keep == Keep::Members));
-    deduplicate(items);
+fn keep_by_membership(call: ScalarCall, keep: Keep) -> Result<Expr> {
+    rearrange(two_arrays(call)?, 2, move |all| {
+        let numbers = all.numbers();
+        let mut members = ElementSet::new(&numbers);
+        let mut seen = ElementSet::new(&numbers);
+        all.rearranged(|row, items| {
+            for member in all.of(1, row) {
+                members.insert(row, member);
+            }
+            items.retain(|&item| {
+                members.contains(row, item) == (keep == Keep::Members) && seen.insert(row, item)
+            });
+        })
+    })
 }
 
-fn extreme(call: ScalarCall, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
+/// The element that compares with the others as `wanted`.
+fn extreme(call: ScalarCall, wanted: Ordering) -> Result<Expr> {
     let call = call.takes(&[Array])?;
     let result = item_type(call.type_of(0));
-    call.scalars(result, move |row| {
-        elements(row, 0).into_iter().filter(|item| !item.is_null()).reduce(better)
+    call.on_elements(1, result.clone(), move |all| {
+        let order = all.comparator();
+        let better = |best: u32, item: u32| {
+            if order.compare(item as usize, best as usize) == wanted { item } else { best }
+        };
+        let best =
+            |row| all.of(0, row).filter(|&item| !all.values.is_null(item as usize)).reduce(better);
+        pick(&all.values, &result, (0..all.args.rows).map(best))
     })
 }
 
@@ -246,39 +283,59 @@ fn sort_by_fields(call: ScalarCall) -> Result<Expr> {
         })
     };
     let keys = names.iter().map(position).collect::<Result<Vec<_>>>()?;
-    rearrange(call, move |_, items| {
-        items.sort_by(|a, b| {
-            let order = match (a, b) {
-                (Scalar::Struct(a), Scalar::Struct(b)) => {
-                    keys.iter().map(|&key| &a[key]).cmp(keys.iter().map(|&key| &b[key]))
-                }
-                _ => a.cmp(b),
-            };
-            if descends { order.reverse() } else { order }
-        });
+    let order =
+        if descends { SortOrder { descending: true, nulls_first: false } } else { NULLS_FIRST };
+    rearrange(call, 1, move |all| {
+        // A NULL struct is less than one whose fields are NULL.
+        let exists = Column::from(vec![0i64; all.values.len()]);
+        let fields = all.values.fields();
+        let columns = [exists].into_iter().chain(keys.iter().map(|&key| fields[key].clone()));
+        let columns: Vec<_> =
+            columns.map(|column| column.with_more_nulls(all.values.nulls())).collect();
+        sorted(all, &RowComparator::new(&columns, &columns, &vec![order; columns.len()]))
     })
 }
 
 fn sequence(call: ScalarCall) -> Result<Expr> {
     let mut call = call.takes_some(2, &[Integer; 3])?.fallible();
     let element = unify_args(&mut call, "the arguments of sequence")?;
-    call.scalars(DataType::Array(element.into()), |row| {
-        let first = row.wide(0);
-        let distance = row.wide(1) - row.wide(0);
-        let step = i128::from(row.int_or(2, if distance < 0 { -1 } else { 1 }));
-        match distance.checked_div(step) {
-            None => row.fail(error!(Data, "the step of a sequence cannot be 0")),
-            Some(MAX_SEQUENCE..) => {
-                row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements"))
-            }
-            // The step leads away from the end.
-            Some(_) if distance.signum() == -step.signum() => Some(Scalar::List([].into())),
-            Some(steps) => {
-                row.check(row.allowance.check_batch(steps as usize * size_of::<Scalar>()))?;
-                Some(Scalar::List(
-                    (0..=steps).map(|index| Scalar::Int(first + index * step)).collect(),
-                ))
-            }
+    let allowance = call.context.allowance;
+    let result = DataType::Array(element.into());
+    call.allocating().columns(result, move |args| sequences(args, allowance))
+}
+
+fn sequences(args: &Batch, allowance: Allowance) -> Result<Column> {
+    let nulls = any_null(&args.columns);
+    let numbers: Vec<_> = args.columns.iter().map(Column::ints).collect();
+    let mut items: Vec<i64> = Vec::new();
+    let mut offsets = vec![0];
+    for row in 0..args.rows {
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            let first = numbers[0][row];
+            let last = numbers[1][row];
+            let step = numbers.get(2).map_or(if last < first { -1 } else { 1 }, |steps| steps[row]);
+            let length = sequence_length(first, last, step)?;
+            allowance.check_batch((items.len() + length) * size_of::<i64>())?;
+            // The product may wrap around, but the sum is within the sequence.
+            items.extend((0..length as i64).map(|at| first.wrapping_add(at.wrapping_mul(step))));
         }
-    })
+        offsets.push(items.len() as u32);
+    }
+    let lists = Lists { offsets: offsets.into(), items: Column::from(items).into() };
+    Ok(Column::new(ColumnData::List(lists), nulls))
+}
+
+fn sequence_length(first: i64, last: i64, step: i64) -> Result<usize> {
+    if step == 0 {
+        bail!(Data, "the step of a sequence cannot be 0");
+    }
+    let leads_away = first != last && (last < first) != (step < 0);
+    if leads_away {
+        return Ok(0);
+    }
+    let steps = last.abs_diff(first) / step.unsigned_abs();
+    if steps >= MAX_SEQUENCE {
+        bail!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements");
+    }
+    Ok(steps as usize + 1)
 }

@@ -91,8 +91,19 @@ fn date_format(call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let mut call = as_timestamp(call.takes(&[Any, Text])?, 0)?;
     let rules = pattern_rules(call.rules().date_format_patterns, &call);
-    let (call, pattern) = with_pattern(call, 1, "", rules, InvalidPattern::Null)?;
-    call.strings(move |row, out| write_timestamp(row, out, &pattern, row.wide(0), zone))
+    let literal = call.literal(1).and_then(Scalar::as_str);
+    let names_a_day =
+        literal.and_then(|text| TimePattern::new(text, rules)).is_some_and(|it| it.names_a_day());
+    let (mut call, pattern) = with_pattern(call, 1, "", rules, InvalidPattern::Null)?;
+    if !names_a_day {
+        return call
+            .strings(move |row, out| write_timestamp(row, out, &pattern, row.wide(0), zone));
+    }
+    // A batch has few dates, and each is then written once.
+    call = call.casting(0, &DataType::Date);
+    call.strings(move |row, out| {
+        write_timestamp(row, out, &pattern, calendar::timestamp_at(row.int(0), 0), zone)
+    })
 }
 
 fn from_unixtime(call: ScalarCall) -> Result<Expr> {
@@ -290,7 +301,7 @@ fn read_time(
     pattern: &PreparedPattern,
     this_year: i64,
 ) -> Option<(i128, Option<Zone>)> {
-    pattern.with(row, |pattern| pattern.as_ref()?.read(row.text(0), this_year))
+    pattern.with(row, |pattern| pattern.as_ref()?.read(row.bytes(0), this_year))
 }
 
 fn this_year(call: &ScalarCall) -> i64 {
@@ -300,7 +311,8 @@ fn this_year(call: &ScalarCall) -> i64 {
 fn unix_timestamp(mut call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let seconds = move |time, named_zone: Option<Zone>| {
-        named_zone.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64
+        let (days, nanos) = split_timestamp(named_zone.unwrap_or(zone).instant(time));
+        days * parse::SECONDS_PER_DAY + nanos / NANOS_PER_SECOND
     };
     if call.args.is_empty() && call.context.settings.value(FIXED_TIME).is_empty() {
         // The local time would not say which of a repeated hour's two it is.

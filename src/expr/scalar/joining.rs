@@ -8,7 +8,7 @@ use crate::expr::binding::{ArgRow, ScalarCall};
 use crate::expr::{Allowance, Expr};
 use crate::types::format::write_scalar;
 use crate::types::parse::{character_count, character_offset};
-use crate::types::{Batch, Column, ColumnData, DataType, Scalar, TextsBuilder};
+use crate::types::{Batch, Column, ColumnData, DataType, TextsBuilder};
 
 pub fn concat(mut call: ScalarCall) -> Result<Expr> {
     if call.dialect.values.joined_booleans == JoinedBooleans::LowerCase {
@@ -69,13 +69,10 @@ pub fn join_with_separator(mut call: ScalarCall) -> Result<Expr> {
             row.allow(out.len())
         };
         for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
-            match is_array[arg].then(|| row.scalar(arg)) {
-                Some(Scalar::List(items)) => {
-                    for text in items.iter().filter_map(|item| item.as_bytes().or(null_element)) {
-                        add(text)?;
-                    }
-                }
-                _ => add(row.bytes(arg))?,
+            if is_array[arg] {
+                row.strings(arg).filter_map(|item| item.or(null_element)).try_for_each(&mut add)?;
+            } else {
+                add(row.bytes(arg))?;
             }
         }
         Some(())

@@ -10,9 +10,10 @@ use crate::base::error::{Result, bail, error};
 use crate::expr::binding::Parameter::{Integer, Text};
 use crate::expr::binding::{ArgRow, PreparedArg, ScalarCall};
 use crate::expr::java::hashing::sort_as_hash_map;
+use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::like::Pattern;
 use crate::expr::{Expr, JavaRegex, Op};
-use crate::types::{DataType, Scalar};
+use crate::types::{Column, ColumnData, DataType, Lists, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -138,7 +139,15 @@ fn regexp_extract_all(call: ScalarCall) -> Result<Expr> {
 
 fn split(call: ScalarCall) -> Result<Expr> {
     call.refuse_ambiguous(1, check_separator)?;
-    let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
+    let call = call.takes_some(2, &[Text, Text, Integer])?;
+    let separator = call.literal(1).and_then(Scalar::as_bytes).and_then(only_byte);
+    if let Some(separator) = separator.filter(|_| call.args.len() == 2) {
+        let strings = DataType::Array(DataType::String.into());
+        return call
+            .allocating()
+            .columns(strings, move |args| Ok(split_at_byte(&args.columns[0], separator)));
+    }
+    let (call, regex) = with_regex(call)?;
     call.string_arrays(move |row, items| {
         let limit =
             usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
@@ -146,6 +155,37 @@ fn split(call: ScalarCall) -> Result<Expr> {
             row.check(regex.split(row.text(0), limit, |piece| items.push(piece.as_bytes())))
         })
     })
+}
+
+/// The one ASCII character that a regular expression matches, if it is that simple.
+fn only_byte(pattern: &[u8]) -> Option<u8> {
+    match *pattern {
+        [byte] if !br"\^$.|?*+()[]{}".contains(&byte) => Some(byte),
+        [b'\\', byte] if byte.is_ascii_punctuation() => Some(byte),
+        [b'\\', b't'] => Some(b'\t'),
+        _ => None,
+    }
+}
+
+/// The pieces share the bytes of the strings.
+fn split_at_byte(strings: &Column, separator: u8) -> Column {
+    let texts = strings.texts();
+    let mut pieces = Vec::with_capacity(2 * texts.len());
+    let mut offsets = Vec::with_capacity(texts.len() + 1);
+    offsets.push(0);
+    for (row, view) in texts.views().iter().enumerate() {
+        if !strings.is_null(row) {
+            let mut start = 0;
+            for end in memchr::memchr_iter(separator, texts.get(row)) {
+                pieces.push(part_of(view, &texts, start, end - start));
+                start = end + 1;
+            }
+            pieces.push(part_of(view, &texts, start, view.len() - start));
+        }
+        offsets.push(pieces.len() as u32);
+    }
+    let items = Column::from(texts.with_views(pieces)).into();
+    Column::new(ColumnData::List(Lists { offsets: offsets.into(), items }), None)
 }
 
 /// Folds the case of each character by itself, to one character. `lower` will not do: it may

@@ -378,8 +378,14 @@ fn is_ascii(view: &StringView, texts: &Texts) -> bool {
 }
 
 fn lengths(texts: &Texts, unit: LengthUnit) -> Column {
+    // If the buffers hold little but these strings, it is quicker to check them whole.
+    let buffer_bytes: usize = texts.buffers().iter().map(|buffer| buffer.len()).sum();
+    let buffers_are_ascii = unit == LengthUnit::Characters
+        && buffer_bytes <= 2 * texts.outside_bytes()
+        && texts.buffers().iter().all(|buffer| buffer.is_ascii());
     let length = |view: &StringView| {
-        if unit == LengthUnit::Bytes || is_ascii(view, texts) {
+        let is_known_ascii = buffers_are_ascii && !view.is_inline();
+        if unit == LengthUnit::Bytes || is_known_ascii || is_ascii(view, texts) {
             view.len()
         } else {
             character_count(view.bytes(texts.buffers()))

@@ -101,7 +101,11 @@ impl Zone {
 
     /// The instant at which its clocks show `local`. As in Java, a time that occurs twice or not at
     /// all has the offset from before the change.
+    #[inline]
     pub fn instant(self, local: i128) -> i128 {
+        if let Self::Fixed(offset) = self {
+            return local - i128::from(offset * NANOS_PER_SECOND);
+        }
         let day = i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND);
         // The candidates, by the offsets in force a day earlier and a day later.
         let [before, after] = [-day, day]

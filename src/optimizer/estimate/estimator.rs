@@ -23,6 +23,8 @@ pub(super) enum ColumnOrigin {
     Stored(LazyProfile),
     CopyOf(ColumnId),
     Count,
+    /// `row_number`, `rank` or `dense_rank`.
+    Rank,
 }
 
 /// Makes the estimates of one statement, and keeps the statistics that it has read.

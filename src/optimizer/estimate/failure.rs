@@ -6,7 +6,7 @@
 
 use super::estimator::{ColumnOrigin, Estimator};
 use super::relation::Estimate;
-use crate::expr::aggregate::{AggregateCall, AggregateFunction};
+use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::decimal::precision_and_scale;
 use crate::expr::{Conversion, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
@@ -16,6 +16,10 @@ use crate::types::{DataType, Scalar};
 
 /// The least and the greatest value.
 type Range = (i128, i128);
+
+/// A rank that does not fit an INT is an error itself. One just below that is treated alike, so that
+/// `a.place = b.place + 1` can be a join key.
+const MAX_RANK: i128 = i32::MAX as i128 - (1 << 16);
 
 impl Estimator<'_> {
     pub(super) fn survey_columns(&mut self, plan: &Plan) {
@@ -40,6 +44,13 @@ impl Estimator<'_> {
                         .iter()
                         .filter(|(_, call)| call.function == AggregateFunction::Count);
                     self.origins.extend(counts.map(|(field, _)| (field.id, ColumnOrigin::Count)));
+                }
+                Operator::Window(window) => {
+                    use WindowFunction::{DenseRank, Rank, RowNumber};
+                    let is_rank = |function| matches!(function, RowNumber | Rank | DenseRank);
+                    let ranks =
+                        window.functions.iter().filter(|(_, call, _)| is_rank(call.function));
+                    self.origins.extend(ranks.map(|(field, ..)| (field.id, ColumnOrigin::Rank)));
                 }
                 _ => {}
             }
@@ -91,11 +102,25 @@ impl Estimator<'_> {
             {
                 Some((0, 9999))
             }
+            // Its milliseconds fit 64 bits.
+            (Op::Call(function), _)
+                if matches!(
+                    function.builtin_name(),
+                    Some("unix_timestamp" | "to_unix_timestamp")
+                ) =>
+            {
+                Some(((i64::MIN / 1000).into(), (i64::MAX / 1000).into()))
+            }
             _ => None,
         };
         // Bounds outside the type mean an overflow. What cannot fail is at least within its type.
         let fitting = computed.filter(|range| whole_range.0 <= range.0 && range.1 <= whole_range.1);
         if expr.can_itself_fail() { fitting } else { fitting.or(Some(whole_range)) }
+    }
+
+    /// Whether the column is read from a table that has no NULL in it.
+    pub fn is_stored_without_nulls(&self, field: &Field) -> bool {
+        matches!(self.origins.get(&field.id), Some(ColumnOrigin::Stored(profile)) if !profile.nullable)
     }
 
     /// The bounds of a column, following the readers of shared subplans back to where it is stored.
@@ -105,6 +130,7 @@ impl Estimator<'_> {
             match self.origins.get(&id)? {
                 ColumnOrigin::CopyOf(source) => id = *source,
                 ColumnOrigin::Count => return Some((0, 1 << 53)),
+                ColumnOrigin::Rank => return Some((1, MAX_RANK)),
                 ColumnOrigin::Stored(profile) => {
                     return profile
                         .bounds

@@ -5,13 +5,18 @@ use super::estimator::Estimator;
 use super::relation::Estimate;
 use crate::expr::Expr;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
+use crate::plan::{JoinKind, Operator, Plan, Subquery, has_at_most_one_row};
 
 impl Estimator<'_> {
     /// Learns where the plan's columns come from, for [`Self::may_fail`] and
     /// [`Self::plan_may_fail`].
     pub fn survey(&mut self, plan: &Plan) {
-        if plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
+        // What is known of columns matters only to what can fail, and to outer joins.
+        let needs_columns = |node: &Plan| {
+            matches!(&node.operator, Operator::Join(join) if join.kind == JoinKind::Left)
+                || node.operator.expressions().any(Expr::can_fail)
+        };
+        if plan.nodes().any(needs_columns) {
             self.survey_columns(plan);
         }
         self.survey_operators(plan);

@@ -32,7 +32,17 @@ impl Planner<'_> {
         let columns = plain_columns(&keys);
         let sorted =
             input.plan.properties.order_grouping(&columns).filter(|_| columns.len() == keys.len());
-        let is_large = estimate.rows > MANY_GROUPS && estimate.rows > input.estimate.rows / 2.0;
+        // Only a stored column's count of values is trusted: the tables cope with any number, and a
+        // needless shuffle is costly.
+        let reads_files = || {
+            input.plan.nodes().any(|node| matches!(node.operator, PhysicalOperator::FileScan(_)))
+        };
+        let is_nearly_unique = |column: &Field| {
+            input.estimate.bounds(column.id).is_some()
+                && input.estimate.distinct(column.id) > MANY_GROUPS.max(input.estimate.rows / 2.0)
+        };
+        let is_large =
+            estimate.rows > MANY_GROUPS && columns.iter().any(is_nearly_unique) && !reads_files();
         let required = if keys.is_empty() {
             RequiredInput::Any
         } else if let Some(required) =

@@ -2,6 +2,7 @@
 //! them.
 
 use super::candidate::{JoinCandidate, Side};
+use super::inequalities::inequalities;
 use super::planned::Planned;
 use super::planner::Planner;
 use super::selector::{Strategy, StrategyChoice};
@@ -98,7 +99,18 @@ impl Planner<'_> {
         let keys = used_keys.iter().map(key).collect();
         // A physical join has its probe side first.
         let swapped = build_side == Side::Left;
-        let join = PhysicalJoin { method, kind: candidate.kind, swapped, keys, residual };
+        let probe_columns = ids(&candidate.input(build_side.other()).plan.fields);
+        let inequalities = inequalities(&residual, &probe_columns, &self.estimator);
+        let may_swap = !candidate.is_hinted;
+        let join = PhysicalJoin {
+            method,
+            kind: candidate.kind,
+            swapped,
+            keys,
+            residual,
+            inequalities,
+            may_swap,
+        };
         let mut inputs = Vec::from(candidate.inputs);
         if swapped {
             inputs.reverse();

@@ -9,6 +9,7 @@ mod candidate;
 mod check;
 mod correlation;
 mod grouping;
+mod inequalities;
 mod joins;
 mod layouts;
 mod planned;

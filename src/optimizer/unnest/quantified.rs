@@ -16,7 +16,7 @@ use hashbrown::HashMap;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::estimate::Estimator;
 use crate::optimizer::shared::SharedSubplan;
-use crate::optimizer::terms::reads_any;
+use crate::optimizer::terms::{compared_sides, reads_any};
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 use crate::sql::Comparison;
 use crate::types::DataType;
@@ -156,6 +156,10 @@ fn null_cases(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator)
         // There is no shortcut: every pair has to be tested.
         return vec![NullCase { of_left: always, of_pair: is_null }];
     }
+    if let Some(cases) = cases_by_operand(left, right, test, estimator) {
+        return cases;
+    }
+
     // One comparison is NULL whenever an operand is. One of several may be outvoted by another that
     // is false.
     let is_single = matches!(test.op, Op::Compare(_));
@@ -176,6 +180,48 @@ fn null_cases(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator)
         of_pair: if is_single { always.clone() } else { confirmed(null) },
     });
     in_right.into_iter().chain(in_left).collect()
+}
+
+/// For an AND of several equalities, as in `(a, b) IN (...)`: a case for each choice of the operands
+/// that are NULL. The other equalities must hold, and so are keys of that case's join.
+fn cases_by_operand(
+    left: &Plan,
+    right: &Plan,
+    test: &Expr,
+    estimator: &mut Estimator,
+) -> Option<Vec<NullCase>> {
+    /// Three equalities, all of whose operands may be NULL, have this many.
+    const MAX_CASES: usize = 27;
+    if test.op != Op::And {
+        return None;
+    }
+    let right_columns = right.columns();
+    let [left_rows, right_rows] = [left, right].map(|plan| estimator.estimate_plan(plan));
+    // The first case is always the one in which every equality holds.
+    let mut cases = vec![NullCase { of_left: Expr::boolean(true), of_pair: Expr::boolean(true) }];
+    for term in &test.args {
+        let (of_left, comparison, of_right) = compared_sides(term, &right_columns)?;
+        let mut outcomes = vec![(None, Some(term.clone()))];
+        if comparison != Comparison::NullSafeEqual && left_rows.may_be_null(of_left) {
+            outcomes.push((Some(of_left.clone().null_test()), None));
+        }
+        if comparison != Comparison::NullSafeEqual && right_rows.may_be_null(of_right) {
+            outcomes.push((None, Some(of_right.clone().null_test())));
+        }
+        if cases.len() * outcomes.len() > MAX_CASES {
+            return None;
+        }
+        let both =
+            |all: &Expr, more: &Option<Expr>| Expr::all([all].into_iter().chain(more).cloned());
+        let extended = cases.iter().flat_map(|case| {
+            outcomes.iter().map(|(of_left, of_pair)| NullCase {
+                of_left: both(&case.of_left, of_left),
+                of_pair: both(&case.of_pair, of_pair),
+            })
+        });
+        cases = extended.collect();
+    }
+    Some(cases.split_off(1))
 }
 
 /// The test is NULL for a left row that meets `of_left` and has a right row with which it meets

@@ -15,7 +15,7 @@ const MAX_BITMAP_BITS: u64 = 1 << 22;
 
 pub struct ScanFilter {
     source: ColumnFilter,
-    /// No value outside these passes.
+    /// No value outside these passes. For `Except` it is the other way round.
     lower: Bound<Scalar>,
     upper: Bound<Scalar>,
     /// For a list of values: an exact bitmap, or a Bloom filter that spares most rows the search.
@@ -50,6 +50,7 @@ impl ScanFilter {
         let (lower, upper) = match &source {
             ColumnFilter::IsNull | ColumnFilter::NotNull => included(None),
             ColumnFilter::Range(lower, upper) => (lower.clone(), upper.clone()),
+            ColumnFilter::Except(value) => included(Some((value, value))),
             ColumnFilter::OneOf(values) => included(values.first().zip(values.last())),
             ColumnFilter::Keys(keys) => {
                 included(keys.bounds.as_ref().map(|(least, greatest)| (least, greatest)))
@@ -80,9 +81,20 @@ impl ScanFilter {
         matches!(self.source, ColumnFilter::IsNull)
     }
 
+    /// Whether it passes the values that its tests on numbers and codes reject.
+    pub(super) fn is_inverted(&self) -> bool {
+        matches!(self.source, ColumnFilter::Except(_))
+    }
+
     pub(super) fn accepts_any_value(&self) -> bool {
         self.is_range()
             && matches!((&self.lower, &self.upper), (Bound::Unbounded, Bound::Unbounded))
+    }
+
+    pub(super) fn accepts_all_but_empty(&self) -> bool {
+        let is_after_empty =
+            matches!(&self.lower, Bound::Excluded(least) if least.as_bytes() == Some(b""));
+        self.is_range() && is_after_empty && self.upper == Bound::Unbounded
     }
 
     /// The bounds as integers, both included, given each value's integer.
@@ -126,7 +138,11 @@ impl ScanFilter {
         let of_values = match &summary.bounds {
             _ if !has_values => FilterVerdict::NoRow,
             _ if self.accepts_any_value() => FilterVerdict::EveryRow,
-            Some((least, greatest)) => self.judge_between(least, greatest),
+            Some((least, greatest)) => match self.judge_between(least, greatest) {
+                FilterVerdict::NoRow if self.is_inverted() => FilterVerdict::EveryRow,
+                FilterVerdict::EveryRow if self.is_inverted() => FilterVerdict::NoRow,
+                verdict => verdict,
+            },
             None => FilterVerdict::SomeRows,
         };
         // NULL passes no filter but IS NULL.
@@ -167,18 +183,30 @@ impl ScanFilter {
     /// The rows that pass, given their values in `column`.
     pub fn select(&self, column: &Column, rows: SelectedRows) -> Vec<u32> {
         let Some(nulls) = column.nulls() else {
-            return if self.wants_null() { Vec::new() } else { self.select_values(column, rows) };
+            return if self.wants_null() { Vec::new() } else { self.select_slots(column, rows) };
         };
         if self.wants_null() {
             return rows.keep(nulls.iter().map(|present| !present));
         }
         // Test every slot first, and then drop those that are NULL.
-        let mut places = self.select_values(column, SelectedRows::span(0, column.len()));
+        let mut places = self.select_slots(column, SelectedRows::span(0, column.len()));
         places.retain(|&place| nulls.is_valid(place as usize));
         rows.pick(places)
     }
 
     /// Tests every slot, whether it is NULL or not.
+    fn select_slots(&self, column: &Column, rows: SelectedRows) -> Vec<u32> {
+        if !self.is_inverted() {
+            return self.select_values(column, rows);
+        }
+        let mut are_equal = vec![0; rows.len()];
+        for place in self.select_values(column, SelectedRows::span(0, rows.len())) {
+            are_equal[place as usize] = 1;
+        }
+        Kernels::best().select(&are_equal, rows, LaneTest::Range { least: 0, span: 0 })
+    }
+
+    /// The rows whose slots are within the bounds, and among the members.
     fn select_values(&self, column: &Column, rows: SelectedRows) -> Vec<u32> {
         match (column.data(), self.members()) {
             _ if self.accepts_any_value() => rows.to_vec(),
@@ -224,6 +252,18 @@ impl ScanFilter {
             IntegerTest::Range(least, greatest) => {
                 keep_flagged(rows, values, |value| (least..=greatest).contains(&value))
             }
+            IntegerTest::Bitmap(bitmap)
+                if let Ok(bits) = u32::try_from(64 * bitmap.words.len()) =>
+            {
+                // Any value outside the bitmap is sent to its last word, which is zero.
+                let place = |value: i64| {
+                    (value.wrapping_sub(bitmap.least) as u64).min(u64::from(bits - 1)) as u32
+                };
+                let mut places = Vec::new();
+                simd!(places.extend(values.iter().map(|&value| place(value))));
+                let words = bytemuck::cast_slice(&bitmap.words);
+                Kernels::best().select(&places, rows, LaneTest::Bitmap { offset: 0, words })
+            }
             IntegerTest::Bitmap(bitmap) => {
                 rows.keep(values.iter().map(|&value| bitmap.contains(value)))
             }
@@ -246,6 +286,9 @@ impl ScanFilter {
             bound.as_ref().map(|value| value.as_bytes().unwrap_or(&[]))
         }
         match (bytes(&self.lower), bytes(&self.upper)) {
+            (Bound::Excluded([]), Bound::Unbounded) => {
+                rows.keep(texts.views().iter().map(|view| view.len() > 0))
+            }
             (Bound::Included(least), Bound::Included(greatest)) if least == greatest => {
                 let wanted = Texts::from_iter([least]);
                 rows.keep((0..texts.len()).map(|place| texts.equal_at(place, &wanted, 0)))

@@ -30,13 +30,23 @@ fn contents(connection: &Connection) -> Vec<String> {
     lines
 }
 
+/// The script relies on Hive's answers, but also has a few statements that Hive would refuse.
+fn made_again() -> Connection {
+    let connection = memory("SET hive.groupby.position.alias=true");
+    for statement in SCRIPT.split_inclusive(";\n") {
+        if connection.execute_batch(&format!("SET emulate=hive4; {statement}")).is_err() {
+            run(&connection, &format!("SET emulate=off; {statement}"));
+        }
+    }
+    run(&connection, "SET emulate=off");
+    connection
+}
+
 #[test]
 fn it_holds_what_its_script_makes_and_can_be_changed() {
     assert_eq!(crc32fast::hash(FILE), 0x26d7b20e, "the file must never be made again");
-    let (file, expected) = (
-        tempfile::NamedTempFile::new().unwrap(),
-        contents(&memory(&format!("SET emulate=hive4; {SCRIPT}"))),
-    );
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let expected = contents(&made_again());
     fs::write(&file, FILE).unwrap();
     let database = read_only(file.path()).unwrap();
     assert_eq!(contents(&database.connect()), expected);

@@ -9,11 +9,13 @@
 
 mod classes;
 mod flags;
+mod linear;
 mod translate;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use self::linear::{GroupOffsets, LinearRegex};
 use self::translate::{AnchorStyle, Anchors, Translation, translate};
 use crate::base::error::{Error, Result, error};
 
@@ -39,7 +41,7 @@ enum Extent {
 }
 
 enum Engine {
-    Linear(regex::Regex),
+    Linear(Box<LinearRegex>),
     Backtracking(fancy_regex::Regex),
 }
 
@@ -47,7 +49,7 @@ enum Engine {
 pub struct Groups<'t>(Captures<'t>);
 
 enum Captures<'t> {
-    Linear(regex::Captures<'t>),
+    Linear(&'t str, GroupOffsets),
     Backtracking(fancy_regex::Captures<'t, str>),
 }
 
@@ -74,7 +76,7 @@ impl JavaRegex {
     /// The number of capturing groups. Group 0, the whole match, is not counted.
     pub fn group_count(&self) -> usize {
         match &self.usual {
-            Engine::Linear(regex) => regex.captures_len() - 1,
+            Engine::Linear(regex) => regex.group_count() - 1,
             Engine::Backtracking(regex) => regex.captures_len() - 1,
         }
     }
@@ -83,7 +85,7 @@ impl JavaRegex {
     fn group_named(&self, name: &str) -> Option<usize> {
         let is_named = |known: Option<&str>| known == Some(name);
         match &self.usual {
-            Engine::Linear(regex) => regex.capture_names().position(is_named),
+            Engine::Linear(regex) => regex.group_named(name),
             Engine::Backtracking(regex) => regex.capture_names().position(is_named),
         }
     }
@@ -104,7 +106,9 @@ impl JavaRegex {
     /// The groups of the first match that begins at the byte `start` or later.
     pub fn groups_from<'t>(&self, text: &'t str, start: usize) -> Result<Option<Groups<'t>>> {
         let captures = match self.engine_for(text)? {
-            Engine::Linear(regex) => regex.captures_at(text, start).map(Captures::Linear),
+            Engine::Linear(regex) => {
+                regex.groups_from(text, start).map(|offsets| Captures::Linear(text, offsets))
+            }
             Engine::Backtracking(regex) => {
                 let found = regex.captures_from_pos(text, start).map_err(|_| self.gave_up())?;
                 found.map(Captures::Backtracking)
@@ -124,7 +128,7 @@ impl JavaRegex {
                 None => *chosen.insert(self.engine_for(text)?),
             };
             let found = match engine {
-                Engine::Linear(regex) => regex.find_at(text, start).map(|it| it.range()),
+                Engine::Linear(regex) => regex.find_from(text, start),
                 Engine::Backtracking(regex) => {
                     let found = regex.find_from_pos(text, start).map_err(|_| self.gave_up())?;
                     found.map(|it| it.range())
@@ -258,12 +262,7 @@ impl Engine {
             let regex = builder.backtrack_limit(BACKTRACK_LIMIT).build();
             return regex.map(Self::Backtracking).map_err(|error| error.to_string());
         }
-        regex::Regex::new(&pattern).map(Self::Linear).map_err(|error| {
-            // The lines before the last one show the translated pattern, which nobody wrote.
-            let explanation = error.to_string();
-            let reason = explanation.lines().last().unwrap_or_default();
-            reason.trim_start_matches("error: ").to_owned()
-        })
+        Ok(Self::Linear(LinearRegex::new(&pattern)?.into()))
     }
 }
 
@@ -271,7 +270,10 @@ impl<'t> Groups<'t> {
     /// The text of a group, or `None` if it took no part in the match. Group 0 is the whole match.
     pub fn get(&self, group: usize) -> Option<&'t str> {
         match &self.0 {
-            Captures::Linear(captures) => captures.get(group).map(|found| found.as_str()),
+            Captures::Linear(text, offsets) => {
+                let [start, end] = offsets.as_chunks().0.get(group)?;
+                text.get(start.as_ref()?.get()..end.as_ref()?.get())
+            }
             Captures::Backtracking(captures) => captures.get(group).map(|found| found.as_str()),
         }
     }

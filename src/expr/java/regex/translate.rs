@@ -73,6 +73,36 @@ pub fn translate(pattern: &str, style: AnchorStyle) -> Parsed<Translation> {
     Ok(Translation { pattern, needs_backtracking, anchors })
 }
 
+/// A translated pattern without its last part, if that is `.*` or `.*$` and ends every match.
+pub fn without_rest_of_line(translated: &str) -> Option<&str> {
+    let unanchored = translated.strip_suffix(r"\z").unwrap_or(translated);
+    let head = unanchored.strip_suffix(&format!("[^{LINE_ENDS}]*"))?;
+    (!has_alternatives(head)).then_some(head)
+}
+
+/// The characters with which every match of a translated pattern begins, if there are any.
+pub fn literal_start(translated: &str) -> Option<String> {
+    let mut start = String::new();
+    let mut rest = translated;
+    while let Some((code, after)) = rest.strip_prefix(r"\x{").and_then(|it| it.split_once('}'))
+        && !after.starts_with(['*', '?', '{'])
+    {
+        start.push(char::from_u32(u32::from_str_radix(code, 16).ok()?)?);
+        rest = after;
+    }
+    (!start.is_empty() && !has_alternatives(translated)).then_some(start)
+}
+
+/// Whether a translated pattern has a `|` outside all groups.
+fn has_alternatives(translated: &str) -> bool {
+    // Every character is written as a code, so these three are always syntax.
+    let mut depth = 0;
+    translated.chars().any(|character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == '|' && depth == 0
+    })
+}
+
 /// The pattern with each character between `\Q` and `\E` written as its code.
 fn without_quotations(pattern: &str) -> String {
     let mut unquoted = String::new();

@@ -1,21 +1,22 @@
 //! Picking values out of JSON text, and writing values as JSON.
 
+mod extract;
 mod path;
+mod scan;
 mod text;
 mod typed;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use self::path::{follow, parse_loose_path, parse_path, suits_root};
+use self::extract::get_json_object;
+pub use self::extract::{MAX_SHARED_PATHS, json_field};
 use self::text::JsonText;
 use super::{Builtin, function};
-use crate::base::dialect::OnLoss;
-use crate::base::dialect::values::JsonReading;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Text};
-use crate::expr::binding::{PreparedArg, ScalarCall};
+use crate::expr::binding::ScalarCall;
 use crate::sql::parse_type;
 use crate::types::format::{write_json_with, write_value};
 use crate::types::{Column, ColumnData, DataType};
@@ -55,34 +56,6 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", to_json),
 ];
 
-fn get_json_object(call: ScalarCall) -> Result<Expr> {
-    let mut call = lossy_if_emulating(call.takes(&[Text; 2])?);
-    let reading = call.rules().json_reading;
-    let parse = if reading == JsonReading::Rebuilt { parse_loose_path } else { parse_path };
-    let path = PreparedArg::new(&mut call, 1, move |path| Ok(parse(path)))?;
-    call.strings(move |row, out| {
-        path.with(row, |path| {
-            let path = path.as_ref()?;
-            let mut repaired = String::new();
-            let document = JsonText::lenient(row.text(0), reading, &mut repaired)?;
-            if reading == JsonReading::Rebuilt && !suits_root(document, path) {
-                return None;
-            }
-            follow(document, path)?.write(row, reading, out)
-        })
-    })
-}
-
-pub fn json_field(call: ScalarCall) -> Result<Expr> {
-    let mut call = lossy_if_emulating(call.takes(&[Text; 2])?);
-    let reading = call.rules().json_reading;
-    call.strings(move |row, out| {
-        let mut repaired = String::new();
-        let document = JsonText::lenient(row.text(0), reading, &mut repaired)?;
-        document.field(row.text(1))?.write(row, reading, out)
-    })
-}
-
 fn json_read(call: ScalarCall) -> Result<Expr> {
     let call = call.takes(&[Text; 2])?;
     let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
@@ -97,12 +70,6 @@ fn to_json(call: ScalarCall) -> Result<Expr> {
         write_json_with(out, column, index, &given, write_base64_or_value);
         Some(())
     })
-}
-
-/// Marks a call that gives a JSON value as text. It can lose digits only when it imitates Hive,
-/// which reads a fraction as a double.
-fn lossy_if_emulating(call: ScalarCall) -> ScalarCall {
-    if call.dialect.on_loss == OnLoss::Count { call.lossy() } else { call }
 }
 
 /// What stands for a value in a string of `to_json`: Base64 for BINARY, and otherwise what Hive

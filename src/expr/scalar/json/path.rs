@@ -10,6 +10,12 @@ pub enum PathStep {
     Elements(Vec<Option<usize>>),
 }
 
+impl PathStep {
+    pub fn as_key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+}
+
 pub fn parse_path(path: &str) -> Option<Vec<PathStep>> {
     let mut rest = path.strip_prefix('$')?;
     let mut steps = Vec::new();
@@ -105,13 +111,11 @@ impl<'a> PathMatch<'a> {
         if let Self::One(json) = self {
             return json.write(row, reading, out);
         }
-        for (index, value) in self.elements().into_iter().enumerate() {
+        // No values at all is NULL, and not an empty array.
+        let values = Some(self.elements()).filter(|values| !values.is_empty())?;
+        for (index, value) in values.into_iter().enumerate() {
             out.push(if index == 0 { b'[' } else { b',' });
             value.write_nested(reading, 1, out);
-        }
-        // No values at all is NULL, and not an empty array.
-        if out.is_empty() {
-            return None;
         }
         out.push(b']');
         Some(())

@@ -100,6 +100,7 @@ impl<'a> JsonText<'a> {
                     write_double(out, double);
                 }
             }
+            [b'0'..=b'9' | b't' | b'f', ..] => out.extend_from_slice(self.0.as_bytes()),
             _ => self.write_nested(reading, 0, out),
         }
         Some(())

@@ -3,6 +3,7 @@
 //! Java has two classes that read them, `SimpleDateFormat` and `DateTimeFormatter`. They share most
 //! letters, so one [`TimePattern`] serves both, and its [`DatePatterns`] settles the rest.
 
+mod layout;
 mod pattern;
 mod read_checked;
 mod read_lenient;
@@ -19,10 +20,15 @@ use crate::base::dialect::values::DatePatterns;
 impl TimePattern {
     /// The time that `text` spells, and its zone if it names one. `this_year` places a year of two
     /// digits for `SimpleDateFormat`.
-    pub fn read(&self, text: &str, this_year: i64) -> Option<(i128, Option<Zone>)> {
+    pub fn read(&self, text: &[u8], this_year: i64) -> Option<(i128, Option<Zone>)> {
+        if let Some(time) = self.layout.as_ref().and_then(|layout| layout.read(text)) {
+            return Some((time, None));
+        }
         match self.rules {
-            DatePatterns::SimpleDateFormat => read_lenient::read(self, text, this_year),
-            _ => read_checked::read(self, text.as_bytes()),
+            DatePatterns::SimpleDateFormat => {
+                read_lenient::read(self, str::from_utf8(text).ok()?, this_year)
+            }
+            _ => read_checked::read(self, text),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Splits a date pattern into fields and literal text.
 
+use super::layout::FixedLayout;
 use crate::base::dialect::values::DatePatterns;
 
 pub struct TimePattern {
     pub(super) items: Vec<PatternItem>,
     pub(super) rules: DatePatterns,
+    pub(super) layout: Option<FixedLayout>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +49,20 @@ impl TimePattern {
                 other => items.push(PatternItem::Literal(other)),
             }
         }
-        (!in_quotes).then_some(Self { items, rules })
+        let layout = items.iter().try_fold(FixedLayout::default(), |layout, item| match *item {
+            PatternItem::Literal(character) => layout.with_literal(character),
+            PatternItem::Field(letter, count) => layout.with_field(letter, count),
+            PatternItem::OptionalStart | PatternItem::OptionalEnd => None,
+        });
+        (!in_quotes).then_some(Self { items, rules, layout })
+    }
+
+    /// Whether it writes all the times of one day alike.
+    pub fn names_a_day(&self) -> bool {
+        self.items.iter().all(|item| match item {
+            PatternItem::Field(letter, _) => "GyYMLQqwWDdFEecu".contains(*letter),
+            _ => true,
+        })
     }
 }
 

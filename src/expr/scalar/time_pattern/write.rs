@@ -38,6 +38,9 @@ impl TimePattern {
     pub fn write(&self, out: &mut Vec<u8>, local: i128, instant: Option<i128>, zone: Zone) {
         let instant = || instant.unwrap_or_else(|| zone.instant(local));
         let (days, nanos) = split_timestamp(local);
+        if self.layout.as_ref().is_some_and(|layout| layout.write(out, days, nanos).is_some()) {
+            return;
+        }
         let moment = Moment { rules: self.rules, days, date: date_named(days, self.rules), nanos };
         for &item in &self.items {
             match item {

@@ -19,9 +19,9 @@ use crate::files::binary::stored_time::{
     HIVE_ZONE, SPARK_LEGACY, SPARK_VERSION, StoredTime, is_spark_before,
 };
 use crate::files::binary::typed::converted;
-use crate::files::content::{Batches, Content, OpenedFile, ScanRequest, batches_from};
+use crate::files::content::{Content, OpenedFile, ScanRequest};
 use crate::files::input::{FileReader, InputFile};
-use crate::files::piece::{FilePiece, reader_of};
+use crate::files::piece::{Batches, FilePiece, batches_from, reader_of};
 use crate::types::{BATCH_ROWS, Batch, ColumnBuilder, DataType};
 
 /// The key with which Hive says which calendar it wrote in.

@@ -9,10 +9,10 @@ use super::nested;
 use super::tokenizer::{Flaw, RowExtent};
 use crate::base::error::Result;
 use crate::files::blocks::{BlockReader, TextBlock};
-use crate::files::content::{Batches, Content, RequestedField, ScanRequest, batches_from};
+use crate::files::content::{Content, RequestedField, ScanRequest};
 use crate::files::faults::{BatchFaults, Fault};
 use crate::files::formats::json;
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece, batches_from};
 
 use crate::files::policy::Event;
 use crate::files::values::{ColumnSpec, Misfit, Span, TextCells};

@@ -109,17 +109,17 @@ struct SeparatorScanner {
     delimiter: u8,
     quote: Option<u8>,
     escape: Option<u8>,
-    /// What the chunk before had, since its last byte bears on the first of the next.
-    before: ChunkMarks,
+    /// The last byte of the chunk before, which bears on the first of the next.
+    before: ByteMarks,
     line_feeds: usize,
     has_quotes: bool,
     has_doubled_quotes: bool,
     is_irregular: bool,
 }
 
-/// Each has a bit for each byte of a chunk.
+/// What one byte is. Each is 0 or 1.
 #[derive(Clone, Copy, Default)]
-struct ChunkMarks {
+struct ByteMarks {
     inside: u64,
     separators: u64,
     closing_quotes: u64,
@@ -129,7 +129,7 @@ struct ChunkMarks {
 impl SeparatorScanner {
     fn new(delimiter: u8, dialect: &TextDialect) -> Self {
         // The first row comes after a separator, as every other does.
-        let before = ChunkMarks { separators: 1 << 63, ..ChunkMarks::default() };
+        let before = ByteMarks { separators: 1, ..ByteMarks::default() };
         Self { delimiter, quote: dialect.quote, escape: dialect.escape, before, ..Self::default() }
     }
 
@@ -165,7 +165,7 @@ impl SeparatorScanner {
         let marks_of = |byte: Option<u8>| byte.map_or(0, |byte| marks_in(chunk, [byte]));
         let before = self.before;
         let quotes = marks_of(self.quote);
-        let starts_inside = 0u64.wrapping_sub(before.inside >> 63);
+        let starts_inside = 0u64.wrapping_sub(before.inside);
         let inside = running_parity(quotes) ^ starts_inside;
         let opening_quotes = quotes & inside;
         let closing_quotes = quotes & !inside;
@@ -174,7 +174,7 @@ impl SeparatorScanner {
         let separators = marks_in(chunk, [self.delimiter]) & !inside | line_feeds;
 
         // The bytes that follow each kind of mark.
-        let after = |marks: u64, earlier: u64| marks << 1 | earlier >> 63;
+        let after = |marks: u64, earlier: u64| marks << 1 | earlier;
         let after_separator = after(separators, before.separators);
         let after_closing = after(closing_quotes, before.closing_quotes);
         let after_return = after(returns, before.returns);
@@ -187,7 +187,12 @@ impl SeparatorScanner {
         self.has_quotes |= quotes != 0;
         self.has_doubled_quotes |= opening_quotes & after_closing != 0;
         self.line_feeds += line_feeds.count_ones() as usize;
-        self.before = ChunkMarks { inside, separators, closing_quotes, returns };
+        self.before = ByteMarks {
+            inside: inside >> 63,
+            separators: separators >> 63,
+            closing_quotes: closing_quotes >> 63,
+            returns: returns >> 63,
+        };
         separators
     }
 }

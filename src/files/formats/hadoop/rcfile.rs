@@ -20,14 +20,12 @@ use crate::catalog::Table;
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::damaged;
 use crate::files::binary::varint::take;
-use crate::files::content::{
-    Batches, Content, OpenedFile, Opening, RequestedField, ScanRequest, batches_from,
-};
+use crate::files::content::{Content, OpenedFile, Opening, RequestedField, ScanRequest};
 use crate::files::faults::{BatchFaults, RowLocation};
 use crate::files::formats::hive_text::{HiveFormat, TextSerDe};
 use crate::files::input::InputFile;
 use crate::files::limits::{MAX_COLUMNS, MAX_ROW_BYTES};
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece, batches_from};
 use crate::files::properties::has_serde;
 use crate::files::values::Span;
 use crate::types::{BATCH_ROWS, Batch, Column, ColumnBuilder, Scalar};

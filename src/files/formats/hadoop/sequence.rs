@@ -15,13 +15,13 @@ use crate::catalog::Table;
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::damaged;
 use crate::files::binary::varint::take;
-use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest, batches_from};
+use crate::files::content::{Content, OpenedFile, Opening, ScanRequest};
 use crate::files::faults::{BatchFaults, RowLocation};
 use crate::files::formats::hive_text::{HiveFormat, TEXT_SERDES, TextSerDe};
 use crate::files::input::{InputFile, UNDECODABLE};
 use crate::files::limits::MAX_ROW_BYTES;
 use crate::files::names::shown;
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece, batches_from};
 use crate::files::properties::has_serde;
 use crate::types::BATCH_ROWS;
 

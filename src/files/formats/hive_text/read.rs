@@ -11,11 +11,11 @@ use super::serde::TextSerDe;
 use crate::base::error::Result;
 use crate::catalog::Table;
 use crate::files::blocks::{BlockReader, TextBlock, TextLayout};
-use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest, batches_from};
+use crate::files::content::{Content, OpenedFile, Opening, ScanRequest};
 use crate::files::faults::BatchFaults;
 use crate::files::formats::delimited::{Tail, TextDialect, TextField, TextFile, Tokenizer};
 use crate::files::input::InputFile;
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece, batches_from};
 use crate::files::policy::FaultPolicy;
 use crate::types::BATCH_ROWS;
 

@@ -13,12 +13,12 @@ use crate::files::blocks::{
     BlockReader, FIRST_BLOCK_BYTES, Framing, SURVEY_BLOCK_BYTES, TextBlock, TextLayout,
     after_last_line, after_line,
 };
-use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest, batches_from};
+use crate::files::content::{Content, OpenedFile, Opening, ScanRequest};
 use crate::files::faults::{BatchFaults, Fault};
 use crate::files::input::{Head, InputFile};
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::names::{NameIndex, listed, shown};
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece, batches_from};
 use crate::files::policy::{Event, ExtraColumns, FaultPolicy};
 use crate::files::properties::property;
 use crate::files::values::{ColumnSpec, DecimalMark, Misfit, Rules, Spelling, timestamp_formats};

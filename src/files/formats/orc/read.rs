@@ -17,9 +17,9 @@ use crate::files::binary::guard::damaged;
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::converted;
 use crate::files::binary::zone::ZoneRules;
-use crate::files::content::{Batches, Content, OpenedFile, ScanRequest, batches_from};
+use crate::files::content::{Content, OpenedFile, ScanRequest};
 use crate::files::input::{FileReader, InputFile};
-use crate::files::piece::{FilePiece, reader_of};
+use crate::files::piece::{Batches, FilePiece, batches_from, reader_of};
 use crate::files::table_formats::TableFormat;
 use crate::types::{BATCH_ROWS, Batch};
 

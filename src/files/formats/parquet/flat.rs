@@ -18,7 +18,7 @@ use crate::base::error::{Error, Result, bail};
 use crate::files::binary::guard::damaged;
 use crate::files::binary::sparse::spread;
 use crate::types::simd::simd;
-use crate::types::{BATCH_ROWS, Column, DataType, StringView, Texts};
+use crate::types::{BATCH_ROWS, Column, ColumnData, DataType, StringView, Texts};
 
 #[expect(deprecated, reason = "old writers list BIT_PACKED for levels that they do not write")]
 pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
@@ -128,10 +128,10 @@ impl FlatReader {
     /// The chunk's first page, if that is a dictionary.
     fn dictionary(&mut self) -> Result<Option<Arc<Column>>> {
         if let Some(mut pages) = self.dictionary_pages.take()
-            && let Some(Page::DictionaryPage { mut buf, num_values, .. }) =
+            && let Some(Page::DictionaryPage { buf, num_values, .. }) =
                 pages.get_next_page().map_err(from_parquet)?
         {
-            self.dictionary = Some(plain(&mut buf, num_values as usize, &self.leaf)?.into());
+            self.dictionary = Some(dictionary_values(buf, num_values as usize, &self.leaf)?.into());
         }
         Ok(self.dictionary.clone())
     }
@@ -210,6 +210,16 @@ fn too_short() -> Error {
 
 fn split_off_front(bytes: &mut Bytes, length: usize) -> Result<Bytes> {
     if length <= bytes.len() { Ok(bytes.split_to(length)) } else { Err(too_short()) }
+}
+
+/// A dictionary of 64-bit integers can be as large as its column, so it is left in its page.
+fn dictionary_values(mut page: Bytes, count: usize, leaf: &LeafColumn) -> Result<Column> {
+    let is_aligned = page.as_ptr().cast::<i64>().is_aligned();
+    if leaf.physical != Physical::INT64 || !is_aligned || cfg!(target_endian = "big") {
+        return plain(&mut page, count, leaf);
+    }
+    let values = Buffer::from(split_off_front(&mut page, 8 * count)?);
+    leaf.interpret(Column::new(ColumnData::Int(values.into()), None))
 }
 
 /// Takes `count` plain values off the front of `bytes`.

@@ -11,7 +11,8 @@ use super::pages::PageSource;
 use super::schema::{NodeKind, SchemaNode};
 use crate::base::error::{Error, Result};
 use crate::files::binary::guard::guarded;
-use crate::files::content::{Bounds, ScanRequest};
+use crate::files::bounds::Bounds;
+use crate::files::content::ScanRequest;
 use crate::files::piece::PieceReader;
 use crate::types::{BATCH_ROWS, Column, Scalar};
 

@@ -12,7 +12,7 @@ use super::pages::{PageSource, from_parquet};
 use super::thrift::{fields, list, skip, wire};
 use crate::base::error::Result;
 use crate::files::binary::varint::{byte, signed, take, unsigned};
-use crate::files::content::Bounds;
+use crate::files::bounds::Bounds;
 use crate::types::Scalar;
 
 /// An index that is larger than this is not read.

@@ -9,7 +9,7 @@ use super::times::FileTimes;
 use crate::base::error::{Result, bail};
 use crate::files::binary::bytes::{big_endian, write_uuid};
 use crate::files::binary::stored_time::StoredTime;
-use crate::files::content::Bounds;
+use crate::files::bounds::Bounds;
 use crate::files::limits::{NANOS_PER_DAY, check_range};
 use crate::types::{Column, DataType, Scalar, Texts, TextsBuilder};
 

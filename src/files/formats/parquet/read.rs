@@ -15,9 +15,10 @@ use crate::base::error::{Result, bail};
 use crate::files::binary::guard::{damaged, guarded};
 use crate::files::binary::pieces::pieces_by_group;
 use crate::files::binary::typed::{converted, may_have_faults};
-use crate::files::content::{Bounds, Content, OpenedFile, ScanRequest, batches_from};
+use crate::files::bounds::Bounds;
+use crate::files::content::{Content, OpenedFile, ScanRequest};
 use crate::files::input::{FileReader, InputFile};
-use crate::files::piece::{FilePiece, PieceReader, reader_of};
+use crate::files::piece::{FilePiece, PieceReader, batches_from, reader_of};
 use crate::types::DataType;
 
 #[derive(Debug)]

@@ -10,10 +10,10 @@ use crate::base::error::Result;
 use crate::files::binary::allowance::Allowance;
 use crate::files::binary::guard::guarded;
 use crate::files::binary::typed::converted_with_numbers;
-use crate::files::content::{Batches, Content, OpenedFile, Opening, ScanRequest};
+use crate::files::content::{Content, OpenedFile, Opening, ScanRequest};
 use crate::files::input::InputFile;
 use crate::files::names::{NameIndex, distinct_names, listed, match_by_position, shown};
-use crate::files::piece::FilePiece;
+use crate::files::piece::{Batches, FilePiece};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]

@@ -78,8 +78,15 @@ fn join(
         probe_distinct: 1.0,
     };
     let keys = keys.iter().map(key).collect();
-    let join =
-        PhysicalJoin { method, kind: JoinKind::Inner, swapped: false, keys, residual: Vec::new() };
+    let join = PhysicalJoin {
+        method,
+        kind: JoinKind::Inner,
+        swapped: false,
+        keys,
+        residual: Vec::new(),
+        inequalities: Vec::new(),
+        may_swap: false,
+    };
     let properties = join_properties(&join, &probe.properties, &build.properties);
     let fields = probe.fields.clone();
     PhysicalPlan {

@@ -20,6 +20,7 @@
 use super::bytes::{ChunkInput, malformed, put_signed, put_unsigned};
 use super::packed::{Packed, width_for};
 use crate::base::error::Result;
+use crate::storage::columnar::kernels::{Kernels, LaneTest};
 use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::simd;
 
@@ -331,6 +332,25 @@ impl Integers {
             }
             Codes::Runs { ends, codes } => expand_runs(ends, rows, |run| codes[run] as u32),
         }
+    }
+
+    /// The rows whose code passes the test.
+    pub fn select(&self, rows: SelectedRows, test: LaneTest) -> Vec<u32> {
+        let (Codes::Runs { ends, codes }, SelectedRows::Span { start, len }) = (&self.codes, rows)
+        else {
+            return Kernels::best().select(&self.lanes(rows), rows, test);
+        };
+        // Each run is tested once.
+        let end = start + len;
+        let first = ends.partition_point(|&run_end| run_end <= start);
+        let runs = first..codes.len().min(ends.partition_point(|&run_end| run_end < end) + 1);
+        let lanes: Vec<_> = codes[runs.clone()].iter().map(|&code| code as u32).collect();
+        let mut passed = Vec::new();
+        for run in Kernels::best().select(&lanes, SelectedRows::span(first, runs.len()), test) {
+            let run_start = ends[..run as usize].last().copied().unwrap_or(0);
+            passed.extend(run_start.max(start)..ends[run as usize].min(end));
+        }
+        passed
     }
 
     pub fn values(&self, rows: SelectedRows) -> Vec<i64> {

@@ -163,6 +163,8 @@ pub fn filters(shape: &SampleColumn, values: &[Scalar], random: &mut Rng) -> Vec
         ColumnFilter::Range(Included(high()), Excluded(low())),
         ColumnFilter::Range(Excluded(low()), Unbounded),
         ColumnFilter::Range(Unbounded, Included(high())),
+        ColumnFilter::Except(low()),
+        ColumnFilter::Except(keys[0].clone()),
         ColumnFilter::OneOf(keys.clone().into()),
     ]);
     let mut bloom = BloomFilter::for_keys(keys.len());
@@ -194,6 +196,7 @@ pub fn passes(filter: &ColumnFilter, value: &Scalar, hash: u64) -> bool {
         _ if value.is_null() => false,
         ColumnFilter::NotNull => true,
         ColumnFilter::Range(lower, upper) => (lower.as_ref(), upper.as_ref()).contains(value),
+        ColumnFilter::Except(other) => value != other,
         ColumnFilter::OneOf(listed) => listed.contains(value),
         ColumnFilter::Keys(keys) => match &keys.members {
             KeyMembers::Bitmap(bitmap) => {

@@ -15,7 +15,7 @@ use super::chunk::{ChunkValues, ColumnChunk};
 use super::integers::Integers;
 use crate::base::error::Result;
 use crate::storage::columnar::filter::{IntegerTest, ScanFilter};
-use crate::storage::columnar::kernels::{Kernels, LaneTest};
+use crate::storage::columnar::kernels::LaneTest;
 use crate::storage::columnar::rows::SelectedRows;
 use crate::types::{Column, float_order};
 
@@ -52,6 +52,8 @@ enum CodeTest {
     Bitmap {
         offset: u32,
     },
+    /// The strings that are not empty, which their offsets show.
+    NotEmpty,
     /// There is no test on codes, so the rows are decoded and tested as values.
     Decoded,
 }
@@ -68,14 +70,18 @@ impl ChunkFilter {
             ChunkValues::AllNull(_) => CodeTest::Nothing,
             _ if self.filter.accepts_any_value() => CodeTest::Everything,
             ChunkValues::Int(values) | ChunkValues::Bool(values) if values.fits_lanes() => {
-                self.for_integers(values)
+                self.inverted_if_need_be(self.for_integers(values))
             }
             ChunkValues::Float(floats) if floats.integers.fits_lanes() => {
                 match (floats.by_code(), self.filter.float_range()) {
                     (Some(value), Some((least, greatest))) => {
-                        range_of_codes(&floats.integers, least, greatest, |code| {
-                            float_order(value(code))
-                        })
+                        let key = |code| float_order(value(code));
+                        self.inverted_if_need_be(range_of_codes(
+                            &floats.integers,
+                            least,
+                            greatest,
+                            key,
+                        ))
                     }
                     _ => CodeTest::Decoded,
                 }
@@ -83,8 +89,26 @@ impl ChunkFilter {
             ChunkValues::Dictionary { values, codes } if codes.fits_lanes() => {
                 self.for_dictionary(values, codes)
             }
+            ChunkValues::Text(strings)
+                if self.filter.accepts_all_but_empty() && strings.stores_empty_as_nothing() =>
+            {
+                CodeTest::NotEmpty
+            }
             _ => CodeTest::Decoded,
         };
+    }
+
+    fn inverted_if_need_be(&self, test: CodeTest) -> CodeTest {
+        match test {
+            test if !self.filter.is_inverted() => test,
+            CodeTest::Nothing => CodeTest::Everything,
+            CodeTest::Everything => CodeTest::Nothing,
+            // The other codes are a range too, which wraps around.
+            CodeTest::Range { least, span } => {
+                CodeTest::Range { least: (least + span).wrapping_add(1), span: u32::MAX - span - 1 }
+            }
+            _ => CodeTest::Decoded,
+        }
     }
 
     fn for_integers(&self, values: &Integers) -> CodeTest {
@@ -142,7 +166,7 @@ impl ChunkFilter {
             CodeTest::Nothing | CodeTest::Everything => 0,
             CodeTest::Range { .. } => 2,
             CodeTest::Set(_) => 3,
-            CodeTest::Bitmap { .. } => 5,
+            CodeTest::Bitmap { .. } | CodeTest::NotEmpty => 5,
             CodeTest::Decoded if self.filter.wants_null() => 6,
             CodeTest::Decoded => chunk.decoding_cost() + 10,
         }
@@ -157,6 +181,9 @@ impl ChunkFilter {
                 (_, None) => Vec::new(),
             });
         }
+        if let (CodeTest::NotEmpty, ChunkValues::Text(strings)) = (&self.test, &chunk.values) {
+            return Ok(without_nulls(chunk, strings.rows_with_bytes(rows)?));
+        }
         let test = match (&self.test, self.filter.integer_test()) {
             (CodeTest::Nothing, _) => return Ok(Vec::new()),
             (CodeTest::Everything, _) => return Ok(without_nulls(chunk, rows.to_vec())),
@@ -168,9 +195,7 @@ impl ChunkFilter {
             _ => None,
         };
         match test.zip(chunk.values.codes()) {
-            Some((test, codes)) => {
-                Ok(without_nulls(chunk, Kernels::best().select(&codes.lanes(rows), rows, test)))
-            }
+            Some((test, codes)) => Ok(without_nulls(chunk, codes.select(rows, test))),
             None => Ok(self.filter.select(&chunk.decode(rows)?, rows)),
         }
     }

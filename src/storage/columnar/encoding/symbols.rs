@@ -2,24 +2,30 @@
 
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
-
 use super::bytes::{ChunkInput, malformed};
 use crate::base::error::Result;
+use crate::types::simd::marks_in;
 
 /// In FSST, this code says that the next byte stands for itself.
 const ESCAPE: u8 = 255;
 
-/// An FSST symbol table. Invariant: no length is above eight. A code that has no symbol stands for
-/// nothing.
+/// Codes are expanded this many at a time, so that their positions stay in the nearest cache.
+const BLOCK_CODES: usize = 1024;
+
+/// An FSST symbol table, followed by an entry for each byte that comes after an escape.
+/// Invariant: no length is above eight. A code that has no symbol stands for nothing.
 pub struct Symbols {
-    bytes: [[u8; 8]; 256],
-    lengths: [u8; 256],
+    bytes: [[u8; 8]; 512],
+    lengths: [u8; 512],
 }
 
 impl Symbols {
     pub fn read(input: &mut ChunkInput) -> Result<Box<Self>> {
-        let mut symbols = Box::new(Self { bytes: [[0; 8]; 256], lengths: [0; 256] });
+        let mut symbols = Box::new(Self { bytes: [[0; 8]; 512], lengths: [0; 512] });
+        symbols.lengths[256..].fill(1);
+        for (symbol, byte) in symbols.bytes[256..].iter_mut().zip(0..=u8::MAX) {
+            symbol[0] = byte;
+        }
         for code in 0..usize::from(input.byte()?) {
             symbols.lengths[code] = input.byte()?;
             let symbol = symbols.bytes[code].get_mut(..symbols.lengths[code].into());
@@ -30,68 +36,101 @@ impl Symbols {
         Ok(symbols)
     }
 
-    /// Expands the codes as one stream, so that no branch depends on where a string ends. Also
-    /// returns the position in the output of each code, and of the end.
-    pub fn expand(&self, codes: &[u8]) -> (Vec<u8>, Vec<u32>) {
-        let mut bytes = Vec::<u8>::with_capacity(8 * codes.len() + 16);
-        let mut positions = Vec::<u32>::with_capacity(codes.len() + 1);
-        let output = bytes.as_mut_ptr();
-        let slots = positions.spare_capacity_mut();
-        let mut read = 0;
-        let mut written = 0;
-        let mut put = |slot: &mut MaybeUninit<u32>, symbol: [u8; 8], len: u8| {
-            slot.write(written as u32);
-            // SAFETY: this runs once per code and advances by at most eight, and there is room for
-            // eight per code.
-            unsafe { output.add(written).cast::<[u8; 8]>().write(symbol) };
-            written += usize::from(len);
-        };
-        while read < codes.len() {
-            // The fast path: eight codes with no escape among them.
-            if let (Some(eight), Some(slots)) =
-                (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
-                && !has_escape(*eight)
+    /// Expands the codes as one stream, so that no branch depends on where a string ends. `ends` are
+    /// ascending positions among the codes, and become the same positions among the bytes.
+    pub fn expand(&self, codes: &[u8], mut ends: &mut [u32]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(8 * codes.len().next_multiple_of(64) + 16);
+        let mut positions = [0; BLOCK_CODES];
+        let mut is_escaped = false;
+        for (block, first) in codes.chunks(BLOCK_CODES).zip((0..).step_by(BLOCK_CODES)) {
+            let (chunks, rest) = block.as_chunks();
+            let mut slots = positions.as_chunks_mut().0.iter_mut();
+            for (chunk, slots) in chunks.iter().zip(&mut slots) {
+                self.expand_chunk(chunk, &mut is_escaped, slots, &mut bytes);
+            }
+            if let Some(slots) = slots.next().filter(|_| !rest.is_empty()) {
+                let mut padded = [0; 64];
+                padded[..rest.len()].copy_from_slice(rest);
+                self.expand_chunk(&padded, &mut is_escaped, slots, &mut bytes);
+                bytes.truncate(slots[rest.len()] as usize);
+            }
+            while let Some(end) =
+                ends.first_mut().filter(|end| (**end as usize) < first + block.len())
             {
-                for (&code, slot) in eight.iter().zip(slots) {
-                    put(slot, self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
-                }
-                read += 8;
-                continue;
-            }
-            // The slow path: a code at a time, until just after the next escape.
-            while let Some(&code) = codes.get(read) {
-                put(
-                    &mut slots[read],
-                    self.bytes[usize::from(code)],
-                    self.lengths[usize::from(code)],
-                );
-                read += 1;
-                if code == ESCAPE && read < codes.len() {
-                    put(&mut slots[read], [codes[read]; 8], 1);
-                    read += 1;
-                    break;
-                }
+                *end = positions[*end as usize - first];
+                ends = &mut ends[1..];
             }
         }
-        slots[read].write(written as u32);
-        // SAFETY: every byte below `written`, and every slot up to `read`, was stored above.
-        unsafe {
-            bytes.set_len(written);
-            positions.set_len(read + 1);
-        }
-        (bytes, positions)
+        ends.fill(bytes.len() as u32);
+        bytes
     }
+
+    /// Appends the bytes of 64 codes, and notes where those of each begin.
+    #[inline(always)]
+    fn expand_chunk(
+        &self,
+        codes: &[u8; 64],
+        is_escaped: &mut bool,
+        positions: &mut [u32; 64],
+        bytes: &mut Vec<u8>,
+    ) {
+        match escaped_bytes(marks_in(codes, [ESCAPE]), is_escaped) {
+            0 => self.append(|place| codes[place].into(), positions, bytes),
+            mut escaped => {
+                let mut entries = codes.map(u16::from);
+                while escaped != 0 {
+                    entries[escaped.trailing_zeros() as usize] += 256;
+                    escaped &= escaped - 1;
+                }
+                self.append(|place| usize::from(entries[place]) % 512, positions, bytes);
+            }
+        }
+    }
+
+    /// Works out all 64 positions first, so that no copy has to wait for its address.
+    #[inline(always)]
+    fn append(
+        &self,
+        entry: impl Fn(usize) -> usize,
+        positions: &mut [u32; 64],
+        bytes: &mut Vec<u8>,
+    ) {
+        let start = bytes.len() as u32;
+        let mut length = 0;
+        for (place, position) in positions.iter_mut().enumerate() {
+            *position = start.wrapping_add(length);
+            length += u32::from(self.lengths[entry(place)]);
+        }
+        bytes.reserve(8 * positions.len());
+        let room = bytes.spare_capacity_mut().as_mut_ptr();
+        for (place, position) in positions.iter().enumerate() {
+            // SAFETY: each code before this one took at most eight bytes, and there is room for eight
+            // per code.
+            unsafe {
+                let offset = position.wrapping_sub(start) as usize;
+                room.add(offset).cast::<[u8; 8]>().write(self.bytes[entry(place)]);
+            }
+        }
+        // SAFETY: the copies have covered all of these bytes.
+        unsafe { bytes.set_len(bytes.len() + length as usize) };
+    }
+}
+
+/// Which of 64 codes stand for themselves, given which equal the escape. `is_escaped` says whether
+/// the first does, and is set for the next 64.
+#[inline(always)]
+fn escaped_bytes(mut escapes: u64, is_escaped: &mut bool) -> u64 {
+    let first = u64::from(*is_escaped);
+    // An escaped byte may itself equal the escape, though never in UTF-8.
+    while let doubtful @ 1.. = escapes & (escapes << 1 | first) {
+        escapes ^= 1 << doubtful.trailing_zeros();
+    }
+    *is_escaped = escapes >> 63 == 1;
+    escapes << 1 | first
 }
 
 /// Whether the last code is an escape that lacks its byte. Escapes in a row pair up, since the
 /// second is the byte of the first.
 pub fn ends_within_escape(codes: &[u8]) -> bool {
     codes.iter().rev().take_while(|&&code| code == ESCAPE).count() % 2 == 1
-}
-
-#[inline(always)]
-fn has_escape(codes: [u8; 8]) -> bool {
-    let word = u64::from_le_bytes(codes);
-    // The usual test for a zero byte, applied to the word's complement.
-    (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0
 }

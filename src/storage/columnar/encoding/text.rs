@@ -109,6 +109,17 @@ impl Strings {
         }
     }
 
+    /// Whether just the empty strings take no stored bytes.
+    pub fn stores_empty_as_nothing(&self) -> bool {
+        !matches!(self.compression, StringCompression::Lz4)
+    }
+
+    /// Those of the rows that take any stored bytes.
+    pub fn rows_with_bytes(&self, rows: SelectedRows) -> Result<Vec<u32>> {
+        let (starts, ends) = ranges(&self.offsets, rows, self.bytes.len())?;
+        Ok(rows.keep(starts.iter().zip(&ends).map(|(start, end)| start < end)))
+    }
+
     pub fn texts(&self, rows: SelectedRows) -> Result<Texts> {
         let (starts, ends) = ranges(&self.offsets, rows, self.bytes.len())?;
         let stored = starts.iter().zip(&ends).map(|(&start, &end)| start as usize..end as usize);
@@ -120,11 +131,11 @@ impl Strings {
                 (SelectedRows::Span { .. }, Some(&first), Some(&last)) => expand_fsst(
                     symbols,
                     &self.bytes[first as usize..last as usize],
-                    ends.iter().map(|end| end - first),
+                    ends.iter().map(|end| end - first).collect(),
                 ),
                 _ => {
                     let (codes, ends) = gather_ranges(&self.bytes, &starts, &ends);
-                    expand_fsst(symbols, &codes, ends.into_iter())
+                    expand_fsst(symbols, &codes, ends)
                 }
             },
             StringCompression::Lz4 => {
@@ -238,19 +249,14 @@ fn expand_lz4(stored: &[u8], bytes: &mut Vec<u8>) -> Result<std::ops::Range<usiz
 }
 
 /// The strings whose codes are end to end in `codes`. `ends` ascend, up to the number of codes.
-fn expand_fsst(symbols: &Symbols, codes: &[u8], ends: impl Iterator<Item = u32>) -> Result<Texts> {
-    let (mut bytes, positions) = symbols.expand(codes);
+fn expand_fsst(symbols: &Symbols, codes: &[u8], mut ends: Vec<u32>) -> Result<Texts> {
+    let mut bytes = symbols.expand(codes, &mut ends);
     if bytes.len() > MAX_BYTES {
         return Err(malformed("its strings are too long"));
     }
     // A view is made from sixteen bytes.
     bytes.extend_from_slice(&[0; 16]);
     let mut start = 0;
-    let ranges = ends.map(|end| {
-        let end = positions[end as usize] as usize;
-        let range = start..end;
-        start = end;
-        range
-    });
+    let ranges = ends.iter().map(|&end| std::mem::replace(&mut start, end as usize)..end as usize);
     Ok(texts_of(Buffer::from_vec(bytes), ranges))
 }

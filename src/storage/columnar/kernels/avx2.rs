@@ -11,6 +11,9 @@ use crate::types::simd::prefetch;
 
 const LANES: usize = 8;
 
+/// How far ahead the bytes of scattered rows are asked for.
+const PREFETCH_VECTORS: usize = 6;
+
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")
 }
@@ -47,18 +50,39 @@ pub fn unpack(bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
             }
         }
         SelectedRows::List(rows) => {
-            for rows in rows.as_chunks::<LANES>().0 {
-                let last = rows[LANES - 1] as usize * width / 8;
+            let vectors = rows.as_chunks::<LANES>().0;
+            // Four rows that lie within sixteen bytes need a load and a shuffle, and no gather, which
+            // is slow on many processors. That is tried only where it will nearly always work.
+            let span = rows.last().map_or(0, |last| (last - rows[0]) as usize);
+            let is_dense = 3 * span * width <= 80 * rows.len();
+            for (index, rows) in vectors.iter().enumerate() {
+                let byte_of = |lane: usize| rows[lane] as usize * width / 8;
+                let bits = _mm256_mullo_epi32(cast(*rows), splat(width as u32));
+                let offsets = _mm256_srli_epi32::<3>(bits);
+                let half = |first: usize| {
+                    let fits = byte_of(first + 3) + 4 <= byte_of(first) + 16;
+                    bytes.get(byte_of(first)..)?.get(..16).filter(|_| fits).map(pod_read_unaligned)
+                };
+                if is_dense && let (Some(low), Some(high)) = (half(0), half(4)) {
+                    prefetch(bytes, byte_of(0) + PREFETCH_BYTES);
+                    let within_half = _mm256_sub_epi32(offsets, _mm256_shuffle_epi32::<0>(offsets));
+                    let first_bytes = _mm256_mullo_epi32(within_half, splat(0x0101_0101));
+                    let pattern = _mm256_add_epi32(first_bytes, splat(0x0302_0100));
+                    emit(extract(_mm256_shuffle_epi8(_mm256_set_m128i(high, low), pattern), bits));
+                    continue;
+                }
+                let last = byte_of(LANES - 1);
                 if last + 4 > bytes.len() {
                     break;
                 }
-                let bits = _mm256_mullo_epi32(cast(*rows), splat(width as u32));
-                let offsets = _mm256_min_epu32(_mm256_srli_epi32::<3>(bits), splat(last as u32));
+                for ahead in vectors.get(index + PREFETCH_VECTORS).into_iter().flatten().step_by(2)
+                {
+                    prefetch(bytes, *ahead as usize * width / 8);
+                }
+                let offsets = _mm256_min_epu32(offsets, splat(last as u32));
                 // SAFETY: each load is of four bytes that start at or before `last`.
-                emit(extract(
-                    unsafe { _mm256_i32gather_epi32::<1>(bytes.as_ptr().cast(), offsets) },
-                    bits,
-                ));
+                let words = unsafe { _mm256_i32gather_epi32::<1>(bytes.as_ptr().cast(), offsets) };
+                emit(extract(words, bits));
             }
         }
     }

@@ -1,0 +1,319 @@
+//! An index for the inequalities of a join, such as `ip BETWEEN first AND last`, so that a probe row
+//! need not try every build row of its chain.
+//!
+//! Each chain is sorted by the build side of one inequality, the *leading* value. The inequalities
+//! on that value leave a stretch of the chain, which a binary search finds. If another inequality
+//! bounds a *second* value, a tree of maxima skips to the rows of the stretch that meet it.
+//!
+//! ```text
+//! first <= ip AND last >= ip, for ip = 35
+//!
+//! first    0  10  20  30 | 40  50      the search ends the stretch at the bar
+//! last     9  70  29  39   49  59
+//! maxima     70      39      59        the tree leads to the second and the fourth row
+//! ```
+//!
+//! Invariant: the index skips only pairs that fail an inequality. The join still tests the others.
+
+use std::ops::Range;
+
+use super::order_codes::OrderCodes;
+use crate::base::error::{ErrorKind, Result};
+use crate::expr::{Evaluator, Expr, Field};
+use crate::plan::Inequality;
+use crate::sql::Comparison;
+use crate::types::{Batch, Column, Scalar};
+
+/// Chains are followed as they are unless the average row is in one of this many.
+const MIN_CHAIN_ROWS: usize = 16;
+/// The children of a node in the tree of maxima.
+const FANOUT: usize = 8;
+/// What an index takes for each row, while it is being built.
+pub const RANGE_BYTES_PER_ROW: usize = 56;
+
+/// The inequalities that an index serves, compiled.
+pub struct RangeSpec {
+    /// Computes the leading value, and the second if there is one.
+    build_values: Evaluator,
+    /// Computes the probe side of each of `leading`, and then that of `second`.
+    probe_values: Evaluator,
+    /// How the leading value must compare with each of its bounds.
+    leading: Vec<Comparison>,
+    second: Option<Comparison>,
+    /// For each probe value, what is added to it and how it is compared.
+    offsets: Vec<Option<(Scalar, Comparison)>>,
+}
+
+impl RangeSpec {
+    /// `None` if there is no inequality.
+    pub fn new(all: &[Inequality], probe: &[Field], build: &[Field]) -> Result<Option<Self>> {
+        // A value with several bounds makes the shortest stretches.
+        let bounds_of = |value: &Expr| all.iter().filter(|other| other.build == *value).count();
+        let Some(first) = all.iter().rev().max_by_key(|each| bounds_of(&each.build)) else {
+            return Ok(None);
+        };
+        let (leading, others): (Vec<_>, Vec<_>) =
+            all.iter().partition(|each| each.build == first.build);
+        let second = others.first().copied();
+
+        let build_values: Vec<_> =
+            [first].into_iter().chain(second).map(|each| each.build.clone()).collect();
+        let probe_values: Vec<_> =
+            leading.iter().chain(&second).map(|each| each.probe.clone()).collect();
+        let offset = |each: &&Inequality| Some((each.offset.clone()?, each.comparison));
+        Ok(Some(Self {
+            offsets: leading.iter().chain(&second).map(offset).collect(),
+            build_values: Evaluator::new(&build_values, build)?,
+            probe_values: Evaluator::new(&probe_values, probe)?,
+            leading: leading.iter().map(|each| each.comparison).collect(),
+            second: second.map(|each| each.comparison),
+        }))
+    }
+}
+
+/// `None` if the values cannot be computed for some row. That is no error yet, since the rest of the
+/// condition may reject that row.
+fn values_unless_failing(evaluator: &Evaluator, batch: &Batch) -> Result<Option<Vec<Column>>> {
+    match evaluator.clone().evaluate(batch) {
+        Err(error) if matches!(error.kind(), ErrorKind::Data | ErrorKind::OutOfMemory) => Ok(None),
+        values => values.map(Some),
+    }
+}
+
+fn is_lower_bound(comparison: Comparison) -> bool {
+    matches!(comparison, Comparison::Greater | Comparison::GreaterOrEqual)
+}
+
+/// The bounds plus `offset`. A sum that is not exact is moved to the side on which more values pass.
+fn shifted(bounds: &Column, offset: &Scalar, comparison: Comparison) -> Column {
+    let sums = match *offset {
+        Scalar::Float(offset) => {
+            let outward = if is_lower_bound(comparison) { -1.0 } else { 1.0 };
+            let sum = |bound: &f64| {
+                let slack = 8.0 * f64::EPSILON * (bound.abs() + offset.abs()) + f64::MIN_POSITIVE;
+                let sum = bound + offset + outward * slack;
+                // Infinite values are left to the join's own test.
+                if sum.is_nan() { outward * f64::INFINITY } else { sum }
+            };
+            Column::from(bounds.floats().iter().map(sum).collect::<Vec<_>>())
+        }
+        _ => {
+            let offset = offset.as_int().unwrap_or(0);
+            Column::from_wides(bounds.wides().iter().map(|it| it.saturating_add(offset)).collect())
+        }
+    };
+    sums.with_nulls(bounds.nulls().cloned())
+}
+
+/// A *place* is a position in the sorted chains, which lie one after another.
+pub struct RangeIndex {
+    /// The build row at each place. Rows with a NULL value match nothing, and are left out.
+    rows: Vec<u32>,
+    /// The place of each build row.
+    places: Vec<u32>,
+    /// For each row that heads a chain, the chain's places.
+    chains: Vec<Range<u32>>,
+    leading: OrderCodes,
+    /// The code of the leading value at each place.
+    leading_codes: Vec<i64>,
+    second: Option<(OrderCodes, Maxima)>,
+}
+
+/// What one probe row asks of the places after its first candidate.
+#[derive(Clone, Copy, Default)]
+pub struct RangeSearch {
+    end: u32,
+    /// The least second value, as it is held in the tree.
+    least: i64,
+}
+
+impl RangeIndex {
+    /// Indexes build rows that `links` make into chains, unless that would not pay.
+    pub fn new(spec: &RangeSpec, batch: &Batch, links: &[u32]) -> Result<Option<Self>> {
+        let Some((mut rows, mut chains)) = lay_out_long_chains(links) else { return Ok(None) };
+        let Some(values) = values_unless_failing(&spec.build_values, batch)? else {
+            return Ok(None);
+        };
+        let (leading, codes) = OrderCodes::of(&values[0]);
+
+        // Sort each chain, and close the gaps that its NULLs leave.
+        let has_values = |&row: &u32| values.iter().all(|column| !column.is_null(row as usize));
+        let mut sorted = Vec::with_capacity(rows.len());
+        for chain in chains.iter_mut().filter(|chain| chain.start < chain.end) {
+            let start = sorted.len();
+            let members = rows[chain.start as usize..chain.end as usize].iter().copied();
+            sorted.extend(members.filter(has_values).map(|row| (codes[row as usize], row)));
+            sorted[start..].sort_unstable();
+            *chain = start as u32..sorted.len() as u32;
+        }
+        let leading_codes;
+        (leading_codes, rows) = sorted.into_iter().unzip();
+
+        let mut places = vec![0; batch.rows];
+        for (place, &row) in rows.iter().enumerate() {
+            places[row as usize] = place as u32;
+        }
+        let second = spec.second.map(|comparison| {
+            let (order, codes) = OrderCodes::of(&values[1]);
+            // Inverting every bit reverses the order, so that an upper bound becomes a lower one.
+            let flip = if is_lower_bound(comparison) { 0 } else { -1 };
+            (order, Maxima::new(rows.iter().map(|&row| codes[row as usize] ^ flip).collect()))
+        });
+        Ok(Some(Self { rows, places, chains, leading, leading_codes, second }))
+    }
+
+    /// Takes the heads of chains, each with its probe row, and moves each to the first build row
+    /// that meets the inequalities, if any does. Returns a search for each row of the batch, or
+    /// `None` if the chains have to be followed whole.
+    pub fn narrow(
+        &self,
+        spec: &RangeSpec,
+        batch: &Batch,
+        probe_rows: &mut Vec<u32>,
+        heads: &mut Vec<u32>,
+    ) -> Result<Option<Vec<RangeSearch>>> {
+        let Some(mut values) = values_unless_failing(&spec.probe_values, batch)? else {
+            return Ok(None);
+        };
+        for (values, offset) in values.iter_mut().zip(&spec.offsets) {
+            if let Some((offset, comparison)) = offset {
+                *values = shifted(values, offset, *comparison);
+            }
+        }
+        let leading_bounds: Vec<_> = std::iter::zip(&spec.leading, &values)
+            .map(|(&comparison, values)| (comparison, self.leading.bounds(comparison, values)))
+            .collect();
+        let second_bounds =
+            self.second.as_ref().zip(spec.second).map(|((order, _), comparison)| {
+                let flip = if is_lower_bound(comparison) { 0 } else { -1 };
+                let bounds = order.bounds(comparison, &values[spec.leading.len()]);
+                bounds.into_iter().map(|bound| bound ^ flip).collect::<Vec<_>>()
+            });
+
+        let mut searches = vec![RangeSearch::default(); batch.rows];
+        let mut kept = 0;
+        for candidate in 0..heads.len() {
+            let row = probe_rows[candidate] as usize;
+            if values.iter().any(|column| column.is_null(row)) {
+                continue;
+            }
+            let Range { mut start, mut end } = self.chains[heads[candidate] as usize];
+            for (comparison, bounds) in &leading_bounds {
+                let codes = &self.leading_codes[start as usize..end as usize];
+                if is_lower_bound(*comparison) {
+                    start += codes.partition_point(|&code| code < bounds[row]) as u32;
+                } else {
+                    end = start + codes.partition_point(|&code| code <= bounds[row]) as u32;
+                }
+            }
+            let least = second_bounds.as_ref().map_or(i64::MIN, |bounds| bounds[row]);
+            searches[row] = RangeSearch { end, least };
+            if let Some(first) = self.first_from(start, searches[row]) {
+                probe_rows[kept] = row as u32;
+                heads[kept] = first;
+                kept += 1;
+            }
+        }
+        probe_rows.truncate(kept);
+        heads.truncate(kept);
+        Ok(Some(searches))
+    }
+
+    /// The next build row to try after `row`.
+    #[inline]
+    pub fn next(&self, row: u32, search: RangeSearch) -> Option<u32> {
+        self.first_from(self.places[row as usize] + 1, search)
+    }
+
+    #[inline]
+    fn first_from(&self, start: u32, RangeSearch { end, least }: RangeSearch) -> Option<u32> {
+        let mut places = start as usize..end as usize;
+        let place = match &self.second {
+            Some((_, maxima)) => maxima.first_at_least(places, least),
+            None => places.next(),
+        };
+        Some(self.rows[place?])
+    }
+}
+
+/// The rows of one chain after another, and for each row that heads a chain, where that lies among
+/// them. `None` if the chains are short.
+fn lay_out_long_chains(links: &[u32]) -> Option<(Vec<u32>, Vec<Range<u32>>)> {
+    let mut is_head = vec![true; links.len()];
+    for next in links.iter().filter_map(|link| link.checked_sub(1)) {
+        is_head[next as usize] = false;
+    }
+    let mut rows = Vec::with_capacity(links.len());
+    let mut chains = vec![0..0; links.len()];
+    let mut pairs_within_chains = 0;
+    for head in (0..links.len()).filter(|&row| is_head[row]) {
+        let start = rows.len();
+        rows.extend(std::iter::successors(Some(head as u32), |&row| {
+            links[row as usize].checked_sub(1)
+        }));
+        chains[head] = start as u32..rows.len() as u32;
+        pairs_within_chains += (rows.len() - start).pow(2);
+    }
+    (pairs_within_chains >= MIN_CHAIN_ROWS * rows.len()).then_some((rows, chains))
+}
+
+/// A tree whose lowest level is some values. Each node above has the greatest of its children.
+struct Maxima {
+    levels: Vec<Vec<i64>>,
+}
+
+impl Maxima {
+    fn new(values: Vec<i64>) -> Self {
+        let parents = |level: &Vec<i64>| {
+            let greatest = |children: &[i64]| children.iter().copied().fold(i64::MIN, i64::max);
+            (level.len() > FANOUT).then(|| level.chunks(FANOUT).map(greatest).collect())
+        };
+        Self { levels: std::iter::successors(Some(values), parents).collect() }
+    }
+
+    /// The first of `places` whose value is at least `least`.
+    fn first_at_least(&self, places: Range<usize>, least: i64) -> Option<usize> {
+        let mut level = 0;
+        let mut node = places.start;
+        // The places below one node of the level.
+        let mut width = 1;
+        while node * width < places.end {
+            if self.levels[level][node] < least {
+                // Move right, and up for as long as that begins a new parent.
+                node += 1;
+                while node.is_multiple_of(FANOUT) && level + 1 < self.levels.len() {
+                    node /= FANOUT;
+                    width *= FANOUT;
+                    level += 1;
+                }
+            } else if level > 0 {
+                node *= FANOUT;
+                width /= FANOUT;
+                level -= 1;
+            } else {
+                return Some(node);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tree_finds_what_a_linear_search_finds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in [1, 7, 8, 9, 64, 65, 700] {
+            let values: Vec<i64> = (0..count).map(|_| random.i64(0..1000)).collect();
+            let maxima = Maxima::new(values.clone());
+            for _ in 0..500 {
+                let places = random.usize(..=count)..random.usize(..=count);
+                let least = 1000 - random.i64(0..32).pow(2);
+                let expected = places.clone().find(|&place| values[place] >= least);
+                assert_eq!(maxima.first_at_least(places, least), expected);
+            }
+        }
+    }
+}
