@@ -1,8 +1,10 @@
 """The kinds of difference from Hive 2.3 that skep does not imitate, each with its reason."""
 
+import json
 import math
 import re
 import struct
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -101,6 +103,7 @@ def is_java_accident(difference: Difference) -> bool:
         r"^nullif\(«?-?\d+[LSY]?»?, .*\.\d",  # The second argument is cut to the type of the first.
         r"split\(.*, «?CAST\('abc' AS BINARY",  # The pattern is the bytes in hexadecimal.
         r"^mask\(.*, (CAST\('abc' AS BINARY|named_struct)",
+        r"^'[^'\d]+' <=> «(-?\d|CAST\(\d)",  # Beside a column, such a constant is made NULL while compiling.
         r"^reflect.*１２",  # Java reads the digits of any script.
         r"^printf\(.*TIMESTAMP '[^.']*'",  # Java's own text for a whole second ends in .0.
         r"^trunc\(.*(\d{17}|1e[123]\d|1e300)",  # The whole part is cut to 64 bits.
@@ -161,8 +164,16 @@ def is_refused_sooner(difference: Difference) -> bool:
 
 def converts_anything(difference: Difference) -> bool:
     stray = r"«?(true|false|TIMESTAMP '[^']*')»?"
-    calls = rf"^(index|locate)\(.*, {stray}\)$|^elt\({stray}|^\w+_utc_timestamp\(«?true|^assert_true\("
+    calls = rf"^(index|locate|xpath)\(.*, {stray}\)$|^elt\({stray}|^\w+_utc_timestamp\(«?true|^assert_true\("
     return difference.skep.is_refusal and difference.mentions(calls)
+
+
+def keeps_equal_bins_apart(difference: Difference) -> bool:
+    def totals(answer: Answer) -> Counter[float]:
+        return sum((Counter({each["x"]: each["y"]}) for each in json.loads(answer.text)), Counter())
+
+    is_histogram = difference.has_values() and difference.mentions(r"^histogram_numeric\(")
+    return is_histogram and totals(difference.hive) == totals(difference.skep)
 
 
 def has_malformed_xpath(difference: Difference) -> bool:
@@ -210,9 +221,10 @@ KNOWN: list[Known] = [
     ),
     Known(
         "a senseless conversion",
-        "Hive takes a BOOLEAN for a position or a time, and a string for a condition",
+        "Hive takes a BOOLEAN for a position or a time, a time for a path, and a string for a condition",
         converts_anything,
     ),
+    Known("equal bins", "histogram_numeric joins the bins of one value, which Hive may not", keeps_equal_bins_apart),
     Known("a malformed XPath", "it selects nothing in Hive, and is an error here", has_malformed_xpath),
     Known(
         "word breaks",
