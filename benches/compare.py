@@ -171,6 +171,10 @@ def attempt(engine: Engine, query: Query) -> Outcome | QueryFailed:
     return Outcome(sum(each.seconds for each in outcomes), [row for each in asked for row in each.rows])
 
 
+def chosen_queries(suite: Suite, options: Options) -> list[Query]:
+    return [query for query in suite.queries if query.name in options.only or not options.only]
+
+
 def compare(suite: Suite, options: Options) -> bool:
     """Whether skep gave every answer, and the same one as DuckDB wherever that gave one."""
     print_heading(suite.name)
@@ -178,7 +182,7 @@ def compare(suite: Suite, options: Options) -> bool:
     skep, peer = open_engines(suite.name, options)
     times: list[tuple[float, float]] = []
     right = True
-    for query in [query for query in suite.queries if query.name in options.only or not options.only]:
+    for query in chosen_queries(suite, options):
         # The first turn warms both engines up, and is checked but not timed.
         turns = [(attempt(skep, query), attempt(peer, query)) for _ in range(options.runs + 1)]
         own = [each for each, _ in turns if isinstance(each, Outcome)]

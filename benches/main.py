@@ -8,7 +8,9 @@ from pathlib import Path
 
 import hardware
 import jobs
+import large_values
 import peers
+import resources
 import scaling
 import ssb
 import startup
@@ -34,6 +36,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "weblog": lambda options: [weblog.suite(options)],
     "jobs": lambda options: [jobs.suite(options)],
     "ranges": lambda options: [jobs.range_suite(options)],
+    "large-values": lambda options: [large_values.suite(options)],
     "joins": synthetic.joins,
     "correlation": synthetic.correlation,
     "operators": synthetic.operators,
@@ -51,16 +54,23 @@ OTHER_SUITES: dict[str, Callable[[Options], None]] = {
     "tpch-first": lambda options: hardware.first_queries(tpch.suite("tpch", options, {}), options),
     "bandwidth": hardware.bandwidth,
     "scaling": scaling.run,
+    "ranges-scaling": scaling.range_joins,
     "transactions": transactions.run,
     "startup": startup.run,
 }
 
+MEASURES: dict[str, Callable[[Suite, Options], bool]] = {
+    "time": compare,
+    "memory": resources.memory,
+    "cores": resources.cores,
+}
 
-def run(name: str, options: Options) -> bool:
+
+def run(name: str, measure: str, options: Options) -> bool:
     if name in OTHER_SUITES:
         OTHER_SUITES[name](options)
         return True
-    verdicts = [compare(suite, options) for suite in SUITES[name](options)]
+    verdicts = [MEASURES[measure](suite, options) for suite in SUITES[name](options)]
     return all(verdicts)
 
 
@@ -73,6 +83,7 @@ def main() -> int:
         default=["tpch", "tpch-bucketed"],
         help=f"of {', '.join(SUITES | OTHER_SUITES)}; default: the first two",
     )
+    add("--measure", choices=MEASURES, default="time", help="of each query, in a suite that has queries")
     add("--scale", type=float, default=1, help="TPC's scale factor, or a multiple of the other suites' rows")
     add("--runs", type=int, default=5, help="timed runs of each query; the median is reported")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -85,11 +96,12 @@ def main() -> int:
     add("--folder", type=Path, default=Path("target/bench-data"), help="for the data and the databases")
     arguments = vars(parser.parse_args())
     names = arguments.pop("suites")
+    measure = arguments.pop("measure")
     if unknown := [name for name in names if name not in SUITES | OTHER_SUITES]:
         parser.error(f"no suite is called {unknown[0]}")
     options = Options(**arguments)
     options.folder.mkdir(parents=True, exist_ok=True)
-    verdicts = [run(name, options) for name in names]
+    verdicts = [run(name, measure, options) for name in names]
     return 0 if all(verdicts) else 1
 
 

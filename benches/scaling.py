@@ -1,18 +1,15 @@
-"""How the time of a join that spills grows with its size."""
+"""How the time of a join grows with its size."""
 
-import json
 import statistics
 import sys
-from typing import Any
+from dataclasses import replace
 
-from compare import Options, print_heading, print_row
+import jobs
+from compare import Options, Query, print_heading, print_row
 from engines import Skep
+from resources import analyzed, spilled_bytes
 
 JOIN = "SELECT count(*), sum(coalesce(a.v, 1) * coalesce(b.v, 1)) FROM a FULL OUTER JOIN b ON a.k = b.k"
-
-
-def spilled_bytes(node: dict[str, Any]) -> int:
-    return int(node["spilled_bytes"]) + sum(map(spilled_bytes, node["children"]))
 
 
 def join_seconds(rows: int, options: Options) -> float:
@@ -23,7 +20,7 @@ def join_seconds(rows: int, options: Options) -> float:
     skep.run_all([f"SET threads={options.threads}", f"SET memory_limit='{options.memory_limit or '256MB'}'"])
     for table, first in ("a", 0), ("b", rows // 2):
         skep.run(f"CREATE TABLE {table} AS SELECT xxhash64(n + {first}) AS k, 2 AS v FROM range({rows}) r(n)")
-    if not spilled_bytes(json.loads("".join(skep.printed(f"EXPLAIN ANALYZE FORMATTED {JOIN}")[1]))):
+    if not spilled_bytes(analyzed(skep, Query("join", [JOIN]))):
         sys.exit(f"the join of {rows} rows did not spill: raise --scale or lower --memory-limit")
     outcomes = [skep.run(JOIN) for _ in range(options.runs)]
     skep.close()
@@ -37,3 +34,23 @@ def run(options: Options) -> None:
     rows = 2 * int(5_000_000 * options.scale)
     print_heading("spilling full join", "a tenth")
     print_row(f"{10 * rows:,} rows a side", join_seconds(10 * rows, options), join_seconds(rows, options), "s")
+
+
+def query_seconds(options: Options) -> list[float]:
+    """The time of each range join, in skep alone: a peer that tries every pair would take hours at the larger size."""
+    suite = jobs.range_suite(options)
+    path = options.folder / "scaling.skep"
+    path.unlink(missing_ok=True)
+    skep = Skep(options.skep, path)
+    skep.run_all([f"SET threads={options.threads}", *suite.skep_load])
+    turns = [[skep.run_all(query.statements).seconds for query in suite.queries] for _ in range(options.runs + 1)]
+    skep.close()
+    path.unlink()
+    return [statistics.median(column) for column in zip(*turns[1:], strict=True)]
+
+
+def range_joins(options: Options) -> None:
+    print_heading("ten times the rows", "a tenth")
+    larger = query_seconds(replace(options, scale=10 * options.scale))
+    for query, large, small in zip(jobs.RANGE_QUERIES, larger, query_seconds(options), strict=True):
+        print_row(query.name, 1000 * large, 1000 * small, "ms")

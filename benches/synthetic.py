@@ -56,9 +56,10 @@ def suite(name: str, tables: dict[str, Table], queries: dict[str, str], options:
 
 
 def joins(options: Options) -> Iterator[Suite]:
-    """The six workloads, of which `--only` may name some."""
+    """`--only` may name some of the workloads."""
     ten, fifteen, thirty, sixty = (int(count * MILLION * options.scale) for count in (10, 15, 30, 60))
     merged = bucketed_and_sorted("k", 64)
+    one_bucket = bucketed_and_sorted("k", 1)
     strings = "".join(f", left(md5(i || '{column}'), {6 + 3 * at}) AS {column}" for at, column in enumerate(STRINGS))
     both_strings = " + ".join(f"CASE WHEN a.{column} < b.{column} THEN 1 ELSE 0 END" for column in STRINGS)
     workloads = {
@@ -78,6 +79,7 @@ def joins(options: Options) -> Iterator[Suite]:
             PRODUCT,
         ),
         "sorted": (Table(thirty, among(thirty), merged), Table(thirty, layout=merged), PRODUCT),
+        "one-bucket": (Table(thirty, among(thirty), one_bucket), Table(thirty, layout=one_bucket), PRODUCT),
         "sorted-strings": (
             Table(ten, among(ten), merged, strings),
             Table(ten, "i", merged, strings),
