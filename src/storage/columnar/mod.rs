@@ -38,6 +38,7 @@ pub use encoding::fuzzing;
 pub use encoding::{ChunkFilter, ColumnChunk};
 pub use filter::{FilterVerdict, ScanFilter};
 pub use index::{RunColumn, RunIndex};
+#[cfg(feature = "parquet")]
 pub use kernels::Kernels;
 pub use rows::SelectedRows;
 pub use run::{GROUP_ROWS, Run};

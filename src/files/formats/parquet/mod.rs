@@ -9,7 +9,9 @@
 mod flat;
 #[cfg(feature = "parquet")]
 mod group;
+#[cfg(feature = "parquet")]
 mod hybrid;
+#[cfg(feature = "parquet")]
 mod indexes;
 #[cfg(feature = "parquet")]
 mod inflate;
@@ -27,6 +29,7 @@ mod schema;
 mod shred;
 #[cfg(feature = "parquet")]
 mod thrift;
+#[cfg(feature = "parquet")]
 mod times;
 #[cfg(feature = "parquet")]
 mod vet;
