@@ -154,6 +154,7 @@ impl AdbcStatement {
             if target.mode != IngestMode::Append {
                 connection.execute(&create_table(target, &name, &rows.schema())?, ())?;
             }
+            check_is_target(connection, target, table)?;
             let mut appender = connection.appender(&name)?;
             for batch in rows {
                 let appended = batch
@@ -169,6 +170,27 @@ impl AdbcStatement {
         };
         self.shared.atomically(load).map_err(adbc_error)
     }
+}
+
+/// A temporary table hides a lasting one of its name, so a name may lead to the wrong kind.
+fn check_is_target(
+    connection: &Connection,
+    target: &IngestTarget,
+    table: &str,
+) -> crate::Result<()> {
+    let sql = "SELECT count(*) > 0 FROM information_schema.tables WHERE table_type = 'LOCAL TEMPORARY'
+        AND table_schema = lower(coalesce(nullif(?, ''), current_database())) AND table_name = lower(?)";
+    let database = target.database.as_deref().unwrap_or_default();
+    let is_temporary: bool = connection.query_row(sql, (database, table))?.get(0)?;
+    let (kind, message) = match (target.temporary, is_temporary) {
+        (true, false) => (ErrorKind::NotFound, format!("there is no temporary table {table}")),
+        (false, true) => (
+            ErrorKind::Invalid,
+            format!("the table {table} is temporary: set adbc.ingest.temporary to load it"),
+        ),
+        _ => return Ok(()),
+    };
+    Err(crate::Error::new(kind, message))
 }
 
 fn unreadable(error: ArrowError) -> crate::Error {

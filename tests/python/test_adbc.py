@@ -92,6 +92,21 @@ def test_ingest_modes_and_a_failed_load_leaves_nothing() -> None:
         assert rows(connection, "SELECT b FROM t") == [("x",)]
 
 
+def test_ingest_never_takes_a_temporary_table_for_a_lasting_one() -> None:
+    with connect(autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("T", pa.table({"a": [1]}))
+        with pytest.raises(dbapi.ProgrammingError, match="no temporary table"):
+            cursor.adbc_ingest("T", pa.table({"a": [2]}), mode="append", temporary=True)
+        cursor.adbc_ingest("T", pa.table({"a": [3]}), mode="create_append", temporary=True)
+        cursor.adbc_ingest("T", pa.table({"a": [4]}), mode="append", temporary=True)
+        with pytest.raises(dbapi.ProgrammingError, match="is temporary"):
+            cursor.adbc_ingest("T", pa.table({"a": [5]}), mode="append")
+
+        assert rows(connection, "SELECT a FROM t ORDER BY a") == [(3,), (4,)]
+        cursor.execute("DROP TABLE t")
+        assert rows(connection, "SELECT a FROM t") == [(1,)]
+
+
 def test_only_what_is_committed_reaches_the_file(tmp_path: Path) -> None:
     path = str(tmp_path / "d.skep")
     with connect(path=path) as writer:
