@@ -7,6 +7,7 @@ pub mod error;
 pub mod memory;
 pub mod os;
 pub mod pool;
+pub mod search;
 pub mod settings;
 #[cfg(test)]
 pub mod tripwire;

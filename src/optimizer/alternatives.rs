@@ -11,7 +11,7 @@
 
 use super::context::PassContext;
 use super::estimate::Estimator;
-use super::estimate::join::matches;
+use super::estimate::join::keys_leave_many_pairs;
 use super::shared::SharedSubplan;
 use super::terms::{join_key_sides, passed_through};
 use crate::base::error::Result;
@@ -33,7 +33,8 @@ pub fn split_alternatives(plan: Plan, context: &mut PassContext) -> Result<Plan>
     Ok(plan.transform(&mut |plan| {
         let Operator::Join(join) = &plan.operator else { return plan };
         let mut join = join.clone();
-        for term in &mut join.condition {
+        // A CASE may be there to guard what can fail, and then it stays as it is.
+        for term in join.condition.iter_mut().filter(|term| !context.estimator.may_fail(term)) {
             case_to_alternatives(term);
         }
         match splittable_term(&join, &plan.inputs, &mut context.estimator) {
@@ -95,10 +96,9 @@ fn splittable_term(join: &Join, inputs: &[Plan], estimator: &mut Estimator) -> O
     if estimator.may_fail(term) {
         return None;
     }
-    let keys: Vec<_> = join.condition.iter().filter(|term| is_key(term)).cloned().collect();
     let [left, right] = &estimates;
-    let rows_read = term.args.len() as f64 * (left.rows + right.rows);
-    (matches(&keys, left, right).pairs > MIN_PAIRS_PER_ROW * rows_read).then_some(place)
+    let ratio = MIN_PAIRS_PER_ROW * term.args.len() as f64;
+    keys_leave_many_pairs(&join.condition, left, right, ratio).then_some(place)
 }
 
 /// Takes the terms that read only the columns of `rows` out of `terms`.

@@ -10,7 +10,7 @@
 use super::aggregates;
 use super::context::PassContext;
 use super::estimate::Estimator;
-use super::estimate::join::matches;
+use super::estimate::join::keys_leave_many_pairs;
 use super::terms::{compared_sides, join_key_sides, named};
 use crate::base::error::Result;
 use crate::expr::Expr;
@@ -46,9 +46,8 @@ fn rewrite(join: &mut Join, inputs: &mut [Plan], estimator: &mut Estimator) -> R
         return Ok(());
     };
     let [left_rows, right_rows] = [0, 1].map(|side| estimator.estimate_plan(&inputs[side]));
-    let pairs = matches(&keys, &left_rows, &right_rows).pairs;
     if inner.data_type.is_nested()
-        || pairs <= MIN_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows)
+        || !keys_leave_many_pairs(&keys, &left_rows, &right_rows, MIN_PAIRS_PER_ROW)
     {
         return Ok(());
     }

@@ -11,9 +11,9 @@
 
 use super::context::PassContext;
 use super::estimate::Estimator;
-use super::estimate::join::matches;
+use super::estimate::join::keys_leave_many_pairs;
 use super::shared::SharedSubplan;
-use super::terms::{is_constant, join_key_sides, passed_through};
+use super::terms::{is_constant, passed_through};
 use crate::base::dialect::Dialect;
 use crate::base::error::Result;
 use crate::expr::{CallContext, Expr, Field, Generator, Op, call_builtin};
@@ -67,11 +67,8 @@ fn find(join: &Join, inputs: &[Plan], estimator: &mut Estimator) -> Option<Membe
     if join.condition.iter().any(|term| term.is_volatile() || estimator.may_fail(term)) {
         return None;
     }
-    let right = inputs[1].columns();
-    let is_key = |term: &&Expr| join_key_sides(term, &right).is_some();
-    let keys: Vec<_> = join.condition.iter().filter(is_key).cloned().collect();
     let [left, right] = [0, 1].map(|side| estimator.estimate_plan(&inputs[side]));
-    let pays = matches(&keys, &left, &right).pairs > MIN_PAIRS_PER_ROW * (left.rows + right.rows);
+    let pays = keys_leave_many_pairs(&join.condition, &left, &right, MIN_PAIRS_PER_ROW);
     (pays && join.kind != JoinKind::Full).then_some(membership)
 }
 

@@ -14,7 +14,7 @@ use std::collections::btree_map::Entry;
 use super::aggregates::{self, TwoPhaseAggregate, rewrite_aggregates};
 use super::context::PassContext;
 use super::estimate::Estimator;
-use super::estimate::join::matches;
+use super::estimate::join::keys_leave_many_pairs;
 use super::terms::{becomes_null, compared_sides, join_key_sides, passed_through};
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowCall, WindowFunction};
@@ -92,8 +92,7 @@ impl RunningJoin {
             return Ok(None);
         }
         let [asking_rows, other_rows] = [asking, other].map(|input| estimator.estimate_plan(input));
-        let pairs = matches(&keys, &asking_rows, &other_rows).pairs;
-        if pairs <= MIN_PAIRS_PER_ROW * (asking_rows.rows + other_rows.rows) {
+        if !keys_leave_many_pairs(&keys, &asking_rows, &other_rows, MIN_PAIRS_PER_ROW) {
             return Ok(None);
         }
 

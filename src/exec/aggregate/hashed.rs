@@ -169,8 +169,8 @@ impl Aggregator {
         Self { groups, ..Self::new(spec, parts, level, u32::MAX as usize / 4) }
     }
 
-    /// If a table that fits the cache has shrunk its rows well, those of a group come close together.
-    /// A larger table would then save little.
+    /// If a table that still fits the cache has folded several rows into each group, equal keys arrive
+    /// close together. A larger table would then save little.
     fn stay_in_cache_if_clustered(&mut self) {
         let is_nearly_full = (CACHED_GROUPS * 3 / 4..CACHED_GROUPS).contains(&self.groups.len());
         if is_nearly_full && self.rows_folded >= 4 * self.groups.len() {

@@ -261,7 +261,7 @@ impl ProbeState {
         // Plain chains get a loop of their own, which is the inner loop of most joins.
         let pairs = if self.searches.is_none() {
             if chains.len() > CACHED_LINKS {
-                warm_up(chains, &candidates.build[exhausted..]);
+                prefetch_chains(chains, &candidates.build[exhausted..]);
             }
             take_pairs(&mut candidates, &mut exhausted, |_, row| {
                 chains[row as usize].checked_sub(1)
@@ -277,9 +277,9 @@ impl ProbeState {
     }
 }
 
-/// Brings about a batch of the chains' links into the cache. One chain's links can only be loaded
-/// one after another, so many chains are followed side by side.
-fn warm_up(chains: &[u32], firsts: &[u32]) {
+/// Loads into the cache the links that the next batch of pairs will need. One chain's links can only
+/// be loaded one after another, so many chains are followed side by side.
+fn prefetch_chains(chains: &[u32], firsts: &[u32]) {
     const SIDE_BY_SIDE: usize = 64;
     let mut loaded = 0;
     for firsts in firsts.chunks(SIDE_BY_SIDE) {
@@ -299,6 +299,7 @@ fn warm_up(chains: &[u32], firsts: &[u32]) {
             break;
         }
     }
+    // Without a use for the result, the compiler would drop the loads.
     std::hint::black_box(loaded);
 }
 

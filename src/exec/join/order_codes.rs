@@ -1,6 +1,7 @@
 //! Stands integers in for values of any type, so that a range index compares only integers.
 
-use crate::exec::sort::{partition_point, sorted_order};
+use crate::base::search::partition_point;
+use crate::exec::sort::sorted_order;
 use crate::sql::Comparison;
 use crate::types::sort_key::RowComparator;
 use crate::types::{Column, ColumnData, SortOrder, float_order};

@@ -19,8 +19,9 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use super::spec::{BatchRow, SortSpec, partition_point};
+use super::spec::{BatchRow, SortSpec};
 use crate::base::error::Result;
+use crate::base::search::partition_point;
 use crate::exec::source::Cursor;
 use crate::types::{BATCH_ROWS, Batch};
 

@@ -45,7 +45,7 @@ pub use order::sorted_order;
 pub use runs::SortedRuns;
 pub use sorter::Sorter;
 use spec::SortSpec;
-pub use spec::{KeyColumn, concat_pieces, partition_point};
+pub use spec::{KeyColumn, concat_pieces};
 use top::TopN;
 pub use top::{SortLimit, first_rows};
 

@@ -15,9 +15,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::merge::KWayMerge;
-use super::spec::{SortSpec, partition_point};
+use super::spec::SortSpec;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
+use crate::base::search::partition_point;
 use crate::exec::OperatorContext;
 use crate::exec::adapters::{cursor_from, source_of};
 use crate::exec::parallel::map_in_parallel;

@@ -2,6 +2,7 @@
 
 use super::groups::lists;
 use super::{AggregateCall, AggregateFunction};
+use crate::base::search::partition_point;
 use crate::types::{Column, Scalar, compare_floats};
 
 /// A value, and how often it occurred.
@@ -99,14 +100,13 @@ impl Percentiles {
         self.has_rows.push(true);
         for &fraction in &self.fractions {
             let total = count as f64;
-            let rank = first_where(count, |rank| (rank + 1) as f64 / total >= fraction);
-            let value = nth(rank);
-            let less = first_where(rank, |rank| compare_floats(nth(rank), value).is_eq());
-            let equal =
-                first_where(count - rank, |more| compare_floats(nth(rank + more), value).is_gt());
+            // The bin of the value at which the fraction is reached holds the ranks `start..end`.
+            let value = nth(partition_point(count, |rank| (rank + 1) as f64 / total < fraction));
+            let start = partition_point(count, |rank| compare_floats(nth(rank), value).is_lt());
+            let end = partition_point(count, |rank| compare_floats(nth(rank), value).is_le());
             let previous =
-                less.checked_sub(1).map(|rank| Bin { value: nth(rank), count: less as f64 });
-            let bin = Bin { value, count: (rank + equal) as f64 };
+                start.checked_sub(1).map(|rank| Bin { value: nth(rank), count: start as f64 });
+            let bin = Bin { value, count: end as f64 };
             self.values.push(interpolate(previous, bin, fraction * total));
         }
     }
@@ -143,18 +143,4 @@ fn interpolate(previous: Option<Bin>, bin: Bin, count: f64) -> f64 {
     let Some(previous) = previous else { return bin.value };
     previous.value
         + (count - previous.count) * (bin.value - previous.value) / (bin.count - previous.count)
-}
-
-/// A binary search for the first number below `end` that has reached some point, or else `end`.
-fn first_where(end: usize, mut has_reached: impl FnMut(usize) -> bool) -> usize {
-    let mut range = 0..end;
-    while !range.is_empty() {
-        let middle = range.start.midpoint(range.end);
-        if has_reached(middle) {
-            range.end = middle;
-        } else {
-            range.start = middle + 1;
-        }
-    }
-    range.start
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::collection::pick;
-use super::elements::{ElementSet, Elements, NULLS_FIRST};
+use super::elements::{ElementSet, Elements};
 use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
 use crate::base::error::{Result, bail, error};
@@ -283,8 +283,7 @@ fn sort_by_fields(call: ScalarCall) -> Result<Expr> {
         })
     };
     let keys = names.iter().map(position).collect::<Result<Vec<_>>>()?;
-    let order =
-        if descends { SortOrder { descending: true, nulls_first: false } } else { NULLS_FIRST };
+    let order = SortOrder::stored(descends);
     rearrange(call, 1, move |all| {
         // A NULL struct is less than one whose fields are NULL.
         let exists = Column::from(vec![0i64; all.values.len()]);

@@ -18,9 +18,6 @@ use crate::types::hash::hash_column;
 use crate::types::sort_key::RowComparator;
 use crate::types::{Batch, Column, ColumnData, DataType, Lists, SortOrder};
 
-/// The order of `sort_array`.
-pub const NULLS_FIRST: SortOrder = SortOrder { descending: false, nulls_first: true };
-
 pub struct Elements<'a> {
     pub args: &'a Batch,
     /// The elements of the first argument, and then those of the second. The column is flat.
@@ -79,7 +76,7 @@ impl<'a> Elements<'a> {
 
     pub fn comparator(&self) -> RowComparator {
         let values = std::slice::from_ref(&self.values);
-        RowComparator::new(values, values, &[NULLS_FIRST])
+        RowComparator::new(values, values, &[SortOrder::ASCENDING])
     }
 
     /// A number for each element, less than their count, that it shares with those equal to it.

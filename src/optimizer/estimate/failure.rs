@@ -17,8 +17,8 @@ use crate::types::{DataType, Scalar};
 /// The least and the greatest value.
 type Range = (i128, i128);
 
-/// A rank that does not fit an INT is an error itself. One just below that is treated alike, so that
-/// `a.place = b.place + 1` can be a join key.
+/// No rank is assumed to pass this, so that `a.place = b.place + 1` can be a join key. A greater one
+/// needs a partition of two billion rows, which is all but too many for an INT to rank.
 const MAX_RANK: i128 = i32::MAX as i128 - (1 << 16);
 
 impl Estimator<'_> {

@@ -126,6 +126,20 @@ fn keys_of<'e>(
     (keys, residual)
 }
 
+/// Whether the keys among `terms` leave more than `ratio` pairs for each row of the two inputs. A join
+/// would test its other terms on every one of those.
+pub fn keys_leave_many_pairs(
+    terms: &[Expr],
+    left: &Estimate,
+    right: &Estimate,
+    ratio: f64,
+) -> bool {
+    let right_columns: ColumnSet = right.columns.keys().copied().collect();
+    let is_key = |term: &&Expr| join_key_sides(term, &right_columns).is_some();
+    let keys: Vec<_> = terms.iter().filter(is_key).cloned().collect();
+    matches(&keys, left, right).pairs > ratio * (left.rows + right.rows)
+}
+
 /// Estimates how the rows of two inputs match under a condition.
 pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> JoinMatches {
     let (mut keys, residual) = keys_of(condition, right);

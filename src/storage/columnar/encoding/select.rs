@@ -14,6 +14,7 @@ use std::sync::Arc;
 use super::chunk::{ChunkValues, ColumnChunk};
 use super::integers::Integers;
 use crate::base::error::Result;
+use crate::base::search::partition_point;
 use crate::storage::columnar::filter::{IntegerTest, ScanFilter};
 use crate::storage::columnar::kernels::LaneTest;
 use crate::storage::columnar::rows::SelectedRows;
@@ -228,21 +229,10 @@ fn range_of_codes(
     greatest: i64,
     key: impl Fn(u64) -> i64,
 ) -> CodeTest {
-    // A binary search for the first code whose key has reached a bound.
-    let first_where = |reached: &dyn Fn(i64) -> bool| {
-        let mut low = 0;
-        let mut high = codes.greatest_code + 1;
-        while low < high {
-            let middle = low.midpoint(high);
-            if reached(key(middle)) {
-                high = middle;
-            } else {
-                low = middle + 1;
-            }
-        }
-        low
-    };
-    between(first_where(&|key| key >= least), first_where(&|key| key > greatest), codes)
+    let count = codes.greatest_code as usize + 1;
+    let start = partition_point(count, |code| key(code as u64) < least);
+    let end = partition_point(count, |code| key(code as u64) <= greatest);
+    between(start as u64, end as u64, codes)
 }
 
 /// The cheapest test for the codes from `start` up to, but not including, `end`.

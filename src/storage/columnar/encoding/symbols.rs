@@ -48,12 +48,14 @@ impl Symbols {
             for (chunk, slots) in chunks.iter().zip(&mut slots) {
                 self.expand_chunk(chunk, &mut is_escaped, slots, &mut bytes);
             }
+            // The last few codes are padded to a chunk, and the padding's bytes are cut off again.
             if let Some(slots) = slots.next().filter(|_| !rest.is_empty()) {
                 let mut padded = [0; 64];
                 padded[..rest.len()].copy_from_slice(rest);
                 self.expand_chunk(&padded, &mut is_escaped, slots, &mut bytes);
                 bytes.truncate(slots[rest.len()] as usize);
             }
+            // Translate the ends that lie in this block.
             while let Some(end) =
                 ends.first_mut().filter(|end| (**end as usize) < first + block.len())
             {
@@ -61,6 +63,7 @@ impl Symbols {
                 ends = &mut ends[1..];
             }
         }
+        // The others are at the end of the codes.
         ends.fill(bytes.len() as u32);
         bytes
     }
@@ -77,11 +80,13 @@ impl Symbols {
         match escaped_bytes(marks_in(codes, [ESCAPE]), is_escaped) {
             0 => self.append(|place| codes[place].into(), positions, bytes),
             mut escaped => {
+                // An escaped byte has its entry in the second half of the table.
                 let mut entries = codes.map(u16::from);
                 while escaped != 0 {
                     entries[escaped.trailing_zeros() as usize] += 256;
                     escaped &= escaped - 1;
                 }
+                // The remainder changes no entry, but spares a bounds check.
                 self.append(|place| usize::from(entries[place]) % 512, positions, bytes);
             }
         }
