@@ -14,6 +14,7 @@ use super::listing::{entries, is_clutter};
 use super::paths::Paths;
 use super::write::{Deletable, entries_below};
 use crate::base::error::{Error, Result, bail, error};
+use crate::base::os::{self, Visibility};
 use crate::sql::FileSystem;
 
 /// The commands that change only what a single machine does not have.
@@ -351,9 +352,7 @@ fn touch(path: &Path) -> Result<()> {
 
 /// Writes the bytes of `sources` to `target`, which appears whole or not at all.
 fn write_new(target: &Path, sources: &[PathBuf], replaces: bool) -> Result<()> {
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut hidden =
-        tempfile::Builder::new().permissions(readable).tempfile_in(make_parent(target)?)?;
+    let mut hidden = os::temporary_file(&make_parent(target)?, ".skep-", Visibility::Usual)?;
     for source in sources {
         io::copy(&mut File::open(source)?, &mut hidden)?;
     }

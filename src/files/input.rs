@@ -6,8 +6,6 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +15,7 @@ use parking_lot::Mutex;
 
 use super::codecs::{ByteStream, StreamCodec};
 use crate::base::error::{Error, Result, error};
+use crate::base::os::{self, FileExt};
 
 pub type TextStream = ByteStream<'static>;
 
@@ -87,8 +86,8 @@ impl InputFile {
         if let Some(input) = &*copy {
             return Ok(input.clone());
         }
-        let pipe = io::stdin().as_fd().try_clone_to_owned();
-        let input = pipe.and_then(|pipe| Self::copy_of(File::from(pipe), "standard input".into()));
+        let pipe = os::duplicate(io::stdin());
+        let input = pipe.and_then(|pipe| Self::copy_of(pipe, "standard input".into()));
         Ok(copy.insert(input.map_err(|error| cannot_read("standard input", error))?).clone())
     }
 

@@ -30,7 +30,9 @@ pub fn local_path(path: &str) -> Result<PathBuf> {
     if let Some(rest) =
         path.strip_prefix("file://").or(path.strip_prefix("file:").filter(|p| p.starts_with('/')))
     {
-        return Ok(rest.into());
+        // On Windows, `file:/C:/a` is `C:/a`.
+        let with_drive = rest.strip_prefix('/').filter(|rest| Path::new(rest).is_absolute());
+        return Ok(with_drive.unwrap_or(rest).into());
     }
     if path
         .split_once("://")

@@ -27,6 +27,7 @@ mod detect;
 mod dfs;
 mod encoder;
 mod faults;
+mod folder_names;
 mod format;
 mod formats;
 mod input;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::folder_names::{partition_path, refuse_other_spelling};
 use super::listing::{
     below, entries, is_clutter, partition_of, partition_value, refuse_transactional,
 };
@@ -31,12 +32,12 @@ fn usual_folder(table: &Table, key: &[Scalar], root: &Path) -> PathBuf {
         .iter()
         .zip(key)
         .map(|(column, value)| (&*column.name, value, &column.data_type));
-    if key.is_empty() { root.into() } else { root.join(partition_name(parts)) }
+    if key.is_empty() { root.into() } else { root.join(partition_path(&partition_name(parts))) }
 }
 
 /// Whether a partition's location stands by itself, and is not a path from its table's folder.
 pub fn is_absolute(location: &str) -> bool {
-    location.starts_with('/') || location.contains(":/")
+    location.starts_with('/') || location.contains(":/") || Path::new(location).is_absolute()
 }
 
 /// Where the files of one partition of an external table are.
@@ -46,7 +47,11 @@ pub fn partition_folder(table: &Table, partition: &Partition, paths: &Paths) -> 
         Some(location) => {
             paths.resolve(&format!("{}/{location}", table_location(table)?), FileSystem::Cluster)
         }
-        None => Ok(usual_folder(table, &partition.key, &table_folder(table, paths)?)),
+        None => {
+            let folder = usual_folder(table, &partition.key, &table_folder(table, paths)?);
+            refuse_other_spelling(&folder)?;
+            Ok(folder)
+        }
     }
 }
 

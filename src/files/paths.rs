@@ -11,10 +11,11 @@
 //!
 //! Invariant: a path of the cluster never leads out of the root, by `..`, by a glob or by a link.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use super::listing::local_path;
 use crate::base::error::{Error, Result, error};
+use crate::base::os;
 use crate::base::settings::Settings;
 use crate::base::settings::keys::USER_NAME;
 use crate::sql::FileSystem;
@@ -54,7 +55,7 @@ impl Paths {
             return Err(error.with_hint("SET fs_root=DIR names the folder that stands for it"));
         };
         let mut parts = Vec::new();
-        for part in on_cluster.split('/') {
+        for part in on_cluster.split(is_separator) {
             match part {
                 "" | "." => {}
                 ".." => drop(parts.pop().ok_or_else(|| leaves_root(path))?),
@@ -62,6 +63,8 @@ impl Paths {
                 _ if part.starts_with('.') && part.contains(['*', '?', '[']) => {
                     return Err(leaves_root(path));
                 }
+                // On Windows, `C:` would start again from that drive.
+                _ if cfg!(windows) && part.contains(':') => return Err(leaves_root(path)),
                 _ => parts.push(part),
             }
         }
@@ -89,7 +92,11 @@ impl Paths {
         if path.starts_with('/') {
             return Some(path.into());
         }
-        let user = self.user.clone().or_else(|| std::env::var("USER").ok());
+        // Only a path that begins with a drive of Windows is absolute here.
+        if Path::new(path).is_absolute() {
+            return None;
+        }
+        let user = self.user.clone().or_else(os::user_name);
         Some(format!("/user/{}/{path}", user.as_deref().unwrap_or("anonymous")))
     }
 
@@ -118,16 +125,16 @@ impl Paths {
         }
         match self.on_cluster(path, FileSystem::Cluster) {
             Some(on_cluster) => Ok(on_cluster),
-            None => Ok(std::path::absolute(local_path(path)?)?.to_string_lossy().into_owned()),
+            None => Ok(with_slashes(&std::path::absolute(local_path(path)?)?)),
         }
     }
 
     /// What Hive would call a local file that was reached by way of the path `written`.
     pub fn name_of(&self, local: &Path, written: &str) -> String {
         let below_root = self.root.as_ref().and_then(|root| local.strip_prefix(root).ok());
-        let Some(below_root) = below_root.map(Path::display) else {
-            let absolute = std::path::absolute(local).unwrap_or(local.into());
-            return format!("file:{}", absolute.display());
+        let Some(below_root) = below_root.map(with_slashes) else {
+            let absolute = with_slashes(&std::path::absolute(local).unwrap_or(local.into()));
+            return format!("file:/{}", absolute.trim_start_matches('/'));
         };
         match written.split_once("://") {
             Some((scheme, _)) if STORE_SCHEMES.contains(&&*scheme.to_lowercase()) => {
@@ -140,6 +147,11 @@ impl Paths {
             _ => format!("hdfs:///{below_root}"),
         }
     }
+}
+
+/// A path as SQL and Hive write it, on Windows too.
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 fn leaves_root(path: &str) -> Error {

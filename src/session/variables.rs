@@ -7,6 +7,7 @@ use super::positions::PositionMap;
 use super::state::SessionState;
 use crate::base::dialect::{Dialect, UnknownNames};
 use crate::base::error::{Position, Result, bail};
+use crate::base::os;
 use crate::base::settings::keys::SUBSTITUTE_VARIABLES;
 use crate::base::settings::refuse_misspelling;
 use crate::sql;
@@ -27,7 +28,7 @@ fn split_namespace(key: &str) -> (Option<&'static str>, &str) {
 /// Those of Java's system properties that jobs read.
 fn java_property(name: &str) -> Option<String> {
     let folder = match name {
-        "user.name" => return std::env::var("USER").ok(),
+        "user.name" => return os::user_name(),
         "user.dir" => std::env::current_dir().ok()?,
         "user.home" => std::env::home_dir()?,
         "java.io.tmpdir" => std::env::temp_dir(),

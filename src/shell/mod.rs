@@ -21,6 +21,7 @@ mod runner;
 mod signals;
 mod slt;
 mod state;
+mod system;
 mod table;
 mod text;
 mod words;

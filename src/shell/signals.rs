@@ -1,14 +1,14 @@
 //! What the shell does about signals: it stops the running statement, so that no unfinished file is
 //! left behind.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 use skep::{CancelHandle, Error, ErrorKind};
+
+use super::system::{Signal, on_signal};
 
 /// Carries signals to the connection in use.
 #[derive(Default)]
@@ -24,24 +24,14 @@ pub struct Interrupt {
 impl Interrupt {
     /// Starts the thread that acts on signals.
     pub fn listen(self: &Arc<Self>) -> io::Result<()> {
-        // What the parent set to be ignored, as `nohup` does, stays so. A person can always press
-        // Ctrl-C.
-        let is_wanted =
-            |&signal: &i32| !is_ignored(signal) || (signal == SIGINT && io::stdin().is_terminal());
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(is_wanted))?;
         let interrupt = self.clone();
-        let watch = move || {
-            for signal in signals.forever() {
-                interrupt.receive(signal);
-            }
-        };
-        std::thread::Builder::new().name("skep-signals".into()).spawn(watch).map(drop)
+        on_signal(move |signal| interrupt.receive(signal))
     }
 
-    fn receive(&self, signal: i32) {
+    fn receive(&self, signal: Signal) {
         let target = self.target.lock();
         self.raised.store(true, Relaxed);
-        if signal == SIGINT && self.has_prompt.load(Relaxed) {
+        if signal.is_ctrl_c() && self.has_prompt.load(Relaxed) {
             if let Some(connection) = &*target {
                 connection.cancel();
             }
@@ -50,8 +40,7 @@ impl Interrupt {
         if let Some(connection) = &*target {
             connection.shut_down();
         }
-        // The parent should see that the signal ended the process. This does not return.
-        let _ = signal_hook::low_level::emulate_default_handler(signal);
+        signal.end_process();
     }
 
     /// Never returns if a signal is ending the process, which must not exit in another way
@@ -81,16 +70,5 @@ impl Interrupt {
         } else {
             Ok(())
         }
-    }
-}
-
-#[allow(unsafe_code)]
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: zero is valid for every field of `sigaction`. With no new action, the call only fills
-    // in the old one.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
     }
 }

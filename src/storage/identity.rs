@@ -8,25 +8,11 @@
 //! | deleted, moved or renamed over | a path that it was opened by leads elsewhere | writes fail, and reads go on |
 //! | written over in place | the slots hold a root that no skep put there | all work fails |
 
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::base::error::{Error, Result, error};
-
-/// Identifies a file, whatever its names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-impl FileId {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { device: metadata.dev(), inode: metadata.ino() }
-    }
-}
+use crate::base::os::{FileId, file_id_at};
 
 /// A path by which a file was opened.
 #[derive(PartialEq, Eq)]
@@ -44,15 +30,15 @@ impl FileName {
         if path.components().any(|component| component == Component::ParentDir)
             && let (Some(folder), Some(name)) = (path.parent(), path.file_name())
         {
-            path = folder.canonicalize()?.join(name);
+            path = dunce::canonicalize(folder)?.join(name);
         }
         Ok(Self { path, file })
     }
 
     /// Fails unless the path still leads to the file.
     pub fn check(&self) -> Result<()> {
-        let fate = match self.path.metadata() {
-            Ok(metadata) if FileId::of(&metadata) == self.file => return Ok(()),
+        let fate = match file_id_at(&self.path) {
+            Ok(found) if found == self.file => return Ok(()),
             Ok(_) => "replaced by another",
             Err(cause)
                 if matches!(
@@ -98,14 +84,14 @@ mod tests {
     fn a_name_depends_neither_on_the_working_directory_nor_on_a_folder_that_it_climbs_out_of()
     -> Result<()> {
         let relative = Path::new("Cargo.toml");
-        let name = FileName::new(relative, FileId::of(&relative.metadata()?))?;
+        let name = FileName::new(relative, file_id_at(relative)?)?;
         assert_eq!(name.path, std::env::current_dir()?.join(relative));
 
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("work/../file");
         std::fs::create_dir(folder.path().join("work"))?;
         std::fs::write(&path, "")?;
-        let name = FileName::new(&path, FileId::of(&path.metadata()?))?;
+        let name = FileName::new(&path, file_id_at(&path)?)?;
         std::fs::remove_dir(folder.path().join("work"))?;
         name.check()
     }

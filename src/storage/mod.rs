@@ -38,7 +38,7 @@ mod writer;
 
 pub use commit::Commit;
 pub use extent::Extent;
-pub use identity::{FileId, FileName};
+pub use identity::FileName;
 pub use ranges::RangeSet;
 pub use reader::ExtentReader;
 pub use root::DATA_START;

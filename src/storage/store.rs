@@ -19,6 +19,7 @@ use super::identity::{FileName, overwritten};
 use super::root::{self, DATA_START, FileAccess, Root, Slots};
 use super::space::FreeSpace;
 use crate::base::error::{Error, Result, bail};
+use crate::base::os;
 
 /// An open database file, shared by all the connections of a process. Its mutexes are locked in the
 /// order of its fields.
@@ -282,9 +283,7 @@ impl Store {
     /// Syncs, unless the file system is read-only or has no such operation.
     fn sync_if_supported(&self) -> Result<()> {
         match self.device.sync() {
-            Err(cause) if !matches!(cause.raw_os_error(), Some(libc::EROFS | libc::EINVAL)) => {
-                Err(self.poison(cause.into()))
-            }
+            Err(cause) if !os::cannot_sync(&cause) => Err(self.poison(cause.into())),
             _ => Ok(()),
         }
     }

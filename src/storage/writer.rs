@@ -19,6 +19,7 @@ use super::write_lock::WriteLock;
 use super::{RangeSet, Store};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::os;
 
 /// Free space at the end of the file goes back to the file system once there is this much of it.
 const TRIM_BYTES: u64 = 1 << 20;
@@ -259,7 +260,11 @@ impl Store {
         let wanted_size = space.end_with_reserve();
         if self.device.size()? > wanted_size + slack {
             self.check_root_is_ours()?;
-            self.device.truncate(wanted_size)?;
+            match self.device.truncate(wanted_size) {
+                // The tail is free space all the same, and a later trim cuts it off.
+                Err(error) if os::is_held_by_a_map(&error) => {}
+                outcome => outcome?,
+            }
         }
         Ok(())
     }

@@ -42,8 +42,8 @@ pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageFindings> {
     let mut copy =
         NewFile::create(new, Some(&file), MemoryBudget::new(default_limit()), &Default::default())
             .map_err(unwritable)?;
-    let (source, root) =
-        Store::salvage_reader(Arc::new(FileDevice::new(file))).map_err(unreadable)?;
+    let device = FileDevice::new(file).map_err(|error| unreadable(error.into()))?;
+    let (source, root) = Store::salvage_reader(Arc::new(device)).map_err(unreadable)?;
     let inventory = Inventory::take(&source, &root).map_err(unreadable)?;
     if root.intact_slots == 0 && inventory.tables.is_empty() {
         let error = error!(NotADatabase, "no part of a skep database can be found in it");

@@ -4,9 +4,8 @@
 //! name it is opened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -16,10 +15,11 @@ use parking_lot::Mutex;
 
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::memory::{MemoryBudget, default_limit};
+use crate::base::os::{self, FileId};
 use crate::catalog::TableId;
 use crate::lock::LockManager;
 use crate::storage::device::{FileDevice, sync_directory_of};
-use crate::storage::{FileId, FileName, Store};
+use crate::storage::{FileName, Store};
 use crate::types::Scalar;
 
 /// The warehouses that this process has open, oldest first, each with its file.
@@ -68,7 +68,7 @@ impl Warehouse {
     fn open_shared(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
         let (file, read_only) = open_file(path, mode)?;
         let metadata = file.metadata()?;
-        let identity = FileId::of(&metadata);
+        let identity = os::file_id(&file)?;
         // This stays locked until the new warehouse is listed, so that two threads cannot each make
         // one.
         let mut open = OPEN.lock();
@@ -86,7 +86,7 @@ impl Warehouse {
             }
             return Ok(shared);
         }
-        let store = Store::open(Arc::new(FileDevice::new(file.try_clone()?)))?;
+        let store = Store::open(Arc::new(FileDevice::new(file.try_clone()?)?))?;
         if !read_only {
             store.check_writable()?;
             store.add_name(FileName::new(path, identity)?);
@@ -156,14 +156,9 @@ impl Warehouse {
 /// permissions allow no more.
 pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
     use io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
-    // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
+    // A named pipe must not hang before it can be refused.
     let open = |write, create| {
-        OpenOptions::new()
-            .read(true)
-            .write(write)
-            .create(create)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(path)
+        os::open_without_waiting().read(true).write(write).create(create).open(path)
     };
     let opened = match open(mode != OpenMode::ReadOnly, mode == OpenMode::Create) {
         Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) => {

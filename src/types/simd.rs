@@ -34,7 +34,17 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(slice.as_ptr().wrapping_add(index).cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, whatever the address, and changes no register or memory.
+    unsafe {
+        let address = slice.as_ptr().wrapping_add(index);
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags)
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = (slice, index);
 }
 
@@ -85,9 +95,31 @@ pub fn marks_in<const N: usize>(chunk: &[u8; 64], special: [u8; N]) -> u64 {
     marks
 }
 
+/// The same for Arm, which has no instruction that gathers a bit from each byte. Each byte keeps
+/// the bit of its place among eight, and neighbours are added until eight make one.
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+pub fn marks_in<const N: usize>(chunk: &[u8; 64], special: [u8; N]) -> u64 {
+    use std::arch::aarch64::*;
+    // SAFETY: NEON is part of every 64-bit Arm system that skep runs on, and no pointer is used.
+    unsafe {
+        let place_bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
+        let vectors: [uint8x16_t; 4] = bytemuck::cast(*chunk);
+        let [a, b, c, d] = vectors.map(|bytes| {
+            let mut found = vdupq_n_u8(0);
+            for wanted in special {
+                found = vorrq_u8(found, vceqq_u8(bytes, vdupq_n_u8(wanted)));
+            }
+            vandq_u8(found, place_bits)
+        });
+        let fours = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
+        vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)))
+    }
+}
+
 /// The same for other processors. The comparisons vectorize, and a multiplication gathers eight of
 /// their results into a byte.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[inline(always)]
 pub fn marks_in<const N: usize>(chunk: &[u8; 64], special: [u8; N]) -> u64 {
     let found =

@@ -2,11 +2,21 @@
 
 #![allow(dead_code)]
 
+use std::process::Command;
+
 use skep::{Connection, Database, Error};
 
 /// The path of the `skep` binary.
 #[cfg(feature = "shell")]
 pub const SKEP: &str = env!("CARGO_BIN_EXE_skep");
+
+/// A command for a program of this build. Under an emulator, `SKEP_TEST_RUNNER` names that.
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let Some(runner) = std::env::var_os("SKEP_TEST_RUNNER") else { return Command::new(program) };
+    let mut command = Command::new(runner);
+    command.arg(program);
+    command
+}
 
 /// A connection to a new database in memory, on which `setup` has run.
 #[track_caller]
@@ -59,7 +69,7 @@ pub fn is_in_own_process() -> bool {
         return true;
     }
     let name = std::thread::current().name().unwrap().to_owned();
-    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let mut child = command(std::env::current_exe().unwrap());
     let output = child.args(["--exact", &name, "--nocapture"]).env(IN_CHILD, "1").output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
     assert!(
@@ -86,12 +96,7 @@ pub fn shell(folder: &std::path::Path, arguments: &[&str], input: &str) -> Run {
 
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
-    let output = std::process::Command::new(SKEP)
-        .args(arguments)
-        .current_dir(folder)
-        .stdin(stdin)
-        .output()
-        .unwrap();
+    let output = command(SKEP).args(arguments).current_dir(folder).stdin(stdin).output().unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Run { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }

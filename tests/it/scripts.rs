@@ -1,13 +1,11 @@
 //! Replays every script under `tests/sql`, under each of the settings that must never change an
 //! answer.
 
-use std::process::Command;
-
-use crate::common::SKEP;
+use crate::common::{SKEP, command};
 
 /// Gives what was written to standard error.
 fn replay(options: &[&str]) -> String {
-    let output = Command::new(SKEP).args(["test", "tests/sql"]).args(options).output().unwrap();
+    let output = command(SKEP).args(["test", "tests/sql"]).args(options).output().unwrap();
     let (stdout, stderr) =
         (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "skep test tests/sql {}\n{stdout}{stderr}", options.join(" "));
@@ -57,5 +55,6 @@ fn on_a_file_that_is_reopened() {
     let stops = warnings.lines().filter(|line| line.contains("--reopen stops here"));
     // A line reads `Warning: FILE:LINE: ...`.
     let files: Vec<_> = stops.map(|line| line.split(':').nth(1).unwrap().trim()).collect();
+    let files: Vec<_> = files.into_iter().map(|file| file.replace('\\', "/")).collect();
     assert_eq!(files, REOPENED_IN_PART, "{warnings}");
 }

@@ -1,15 +1,15 @@
 //! Sets a program up as Hive does: its arguments, its folder and its environment.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use crate::base::error::{Error, Result, bail};
+use crate::base::os;
 use crate::base::settings::Settings;
 use crate::plan::ScriptProgram;
 use crate::sql::command_words;
@@ -61,8 +61,8 @@ fn place(file: &Path, copy: &Path) -> io::Result<()> {
         return Ok(());
     }
     if file.is_dir() {
-        return symlink(file, copy);
+        return os::link_folder(file, copy);
     }
     fs::copy(file, copy)?;
-    fs::set_permissions(copy, Permissions::from_mode(0o700))
+    os::make_executable(copy)
 }

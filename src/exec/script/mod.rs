@@ -4,6 +4,7 @@
 //! starts with the first row, so that no rows start nothing.
 
 mod command;
+mod pipes;
 mod process;
 
 use std::sync::Arc;

@@ -14,13 +14,13 @@ pub mod tests;
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::OperatorContext;
 use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::os::{self, FileExt};
 use crate::types::Batch;
 
 /// A multiple of any file system's block, so that a freed extent leaves a whole hole.
@@ -181,7 +181,7 @@ impl Drop for SpillExtent {
     fn drop(&mut self) {
         // If the file system cannot make holes, the space is still reused, and is freed with the
         // file.
-        crate::base::os::punch_hole(&self.disk.file, self.start, self.bytes);
+        os::punch_hole(&self.disk.file, self.start, self.bytes);
         self.disk
             .free
             .lock()

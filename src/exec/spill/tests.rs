@@ -1,7 +1,5 @@
 //! Spilled batches come back as they went, or not at all.
 
-use std::os::unix::fs::MetadataExt;
-
 use super::*;
 use crate::base::memory::MemoryBudget;
 use crate::base::settings::Settings;
@@ -79,7 +77,7 @@ fn the_space_of_dropped_blocks_is_used_again() {
     for _ in 0..5 {
         drop([(); 3].map(|()| file.write(&batch).unwrap()));
     }
-    assert!(kept.extent.disk.file.metadata().unwrap().size() <= 3 * EXTENT_BYTES as u64);
+    assert!(kept.extent.disk.file.metadata().unwrap().len() <= 3 * EXTENT_BYTES as u64);
     assert_eq!(kept.read().unwrap().columns[0].floats(), batch.columns[0].floats());
 }
 

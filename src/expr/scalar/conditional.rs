@@ -6,6 +6,7 @@ use super::{Builtin, function};
 use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, error};
+use crate::base::os;
 use crate::base::settings::keys::USER_NAME;
 use crate::expr::binding::Parameter::{Any, Boolean, Text};
 use crate::expr::binding::ScalarCall;
@@ -132,7 +133,7 @@ fn current_user(call: ScalarCall) -> Result<Expr> {
         .settings
         .value(USER_NAME)
         .map(String::from);
-    Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+    Ok(text(&named.or_else(os::user_name).unwrap_or_else(|| "anonymous".into())))
 }
 
 fn text(value: &str) -> Expr {

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{TempDir, TempPath};
 
-use super::site::{Site, sync};
+use super::site::Site;
 use crate::base::cancel::Cancel;
 use crate::base::error::{Result, bail};
+use crate::base::os;
 use crate::files::encoder::cannot_write;
 
 /// Hidden files that are to join a folder.
@@ -49,14 +50,14 @@ impl StagedAddition {
         let taken = names_in(&self.site.target)?;
         for name in names_in(self.holder.path())? {
             let hidden = self.holder.path().join(&name);
-            sync(&hidden)?;
+            os::sync_path(&hidden)?;
             let free = self.site.target.join(free_name(&name.to_string_lossy(), &taken));
             // This fails if another program has taken the name meanwhile.
             TempPath::try_from_path(hidden)?.persist_noclobber(&free)?;
             self.added.push(TempPath::try_from_path(free)?);
         }
-        sync(&self.site.target)?;
-        sync(&self.site.parent)
+        os::sync_path(&self.site.target)?;
+        os::sync_path(&self.site.parent)
     }
 
     pub(super) fn confirm(mut self) {

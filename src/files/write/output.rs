@@ -13,7 +13,9 @@ use super::target::{FileTarget, TargetKind};
 use crate::base::cancel::Cancel;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
+use crate::base::os;
 use crate::files::encoder::{EncodedRows, FileSpec, FileWriter, LostValues, cannot_write};
+use crate::files::folder_names::{partition_path, refuse_other_spelling};
 use crate::files::names::shown;
 use crate::types::format::{DEFAULT_PARTITION, partition_name};
 use crate::types::{Batch, Column, DataType, Scalar};
@@ -85,7 +87,7 @@ impl ExportFiles {
         }));
         let extension = target.encoder.extension(target.compression);
         // Spark takes the number after the last underscore for the bucket.
-        Path::new(&folder).join(match bucket {
+        partition_path(&folder).join(match bucket {
             Some(bucket) => format!("part-00000-skep_{bucket:05}.c000.snappy{extension}"),
             None => format!("{}{extension}", target.encoder.file_stem()),
         })
@@ -129,6 +131,7 @@ impl ExportFiles {
             Staging::InPlace => self.target.path.clone(),
             Staging::ByCaller => self.target.path.join(name),
         };
+        refuse_other_spelling(&path)?;
         let mut sink = FileSink { path, held: None };
         let created = match self.staging {
             Staging::File(_) | Staging::InPlace => sink.hold_open(),
@@ -213,12 +216,11 @@ impl FileSink {
     }
 
     fn open(&self) -> io::Result<File> {
-        use std::os::fd::AsFd;
         // Opening it by name would give a second position in a file that standard output is
         // redirected to.
         match descriptor(&self.path) {
-            Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
-            Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+            Some(1) => os::duplicate(io::stdout()),
+            Some(2) => os::duplicate(io::stderr()),
             _ => File::options().append(true).open(&self.path),
         }
     }

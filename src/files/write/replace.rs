@@ -107,8 +107,9 @@ impl Replace {
         }
         let in_use =
             [std::env::current_dir().ok(), std::env::home_dir(), Some(std::env::temp_dir())];
-        let is_within =
-            |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| folder.starts_with(target));
+        let is_within = |folder: PathBuf| {
+            dunce::canonicalize(folder).is_ok_and(|folder| folder.starts_with(target))
+        };
         if in_use.into_iter().flatten().any(is_within) {
             let error = error!(
                 Invalid,

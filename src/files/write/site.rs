@@ -1,15 +1,16 @@
 //! The place that a file or folder is written for, and the folders on the way to it.
 
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempDir};
+use tempfile::TempDir;
 
 use crate::base::cancel::{Cancel, PendingCleanup};
 use crate::base::error::{Result, error};
+use crate::base::os;
 use crate::files::encoder::cannot_write;
+use crate::files::folder_names::refuse_other_spelling;
 
 pub(super) const PREFIX: &str = ".skep-writing-";
 
@@ -28,8 +29,9 @@ pub(super) struct Site {
 impl Site {
     pub fn prepare(path: &Path, cancel: &Cancel) -> Result<Self> {
         let cleanup = cancel.pending_cleanup()?;
+        refuse_other_spelling(path)?;
         let mut made_folders = Vec::new();
-        let target = path.canonicalize().or_else(|_| {
+        let target = dunce::canonicalize(path).or_else(|_| {
             // The target does not exist yet. Its parent is made, so that links on the way can be
             // resolved.
             let absolute = std::path::absolute(path)?;
@@ -41,7 +43,7 @@ impl Site {
                 parent.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from),
             );
             fs::create_dir_all(parent)?;
-            io::Result::Ok(parent.canonicalize()?.join(name))
+            io::Result::Ok(dunce::canonicalize(parent)?.join(name))
         });
         let target = target.map_err(|error| cannot_write(path, error))?;
         let parent = target
@@ -51,15 +53,15 @@ impl Site {
         Ok(Self { target, parent, made_folders, _cleanup: cleanup })
     }
 
-    /// A hidden folder beside the target, which only its owner can enter.
+    /// A hidden folder beside the target.
     pub fn holder(&self) -> Result<TempDir> {
-        let private = Permissions::from_mode(0o700);
-        let holder = Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&self.parent);
+        let holder = os::staging_folder(&self.parent, PREFIX);
         holder.map_err(|error| cannot_write(&self.target, error.kind().into()))
     }
 
     /// Makes the target a folder, unless it is one.
     pub fn make_target(&mut self) -> io::Result<()> {
+        refuse_other_spelling(&self.target).map_err(io::Error::other)?;
         if !self.target.is_dir() {
             fs::create_dir(&self.target)?;
             self.made_folders.insert(0, self.target.clone());
@@ -78,8 +80,4 @@ impl Drop for Site {
         // This fails, as it should, once the output is in them.
         let _ = self.made_folders.iter().try_for_each(fs::remove_dir);
     }
-}
-
-pub(super) fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

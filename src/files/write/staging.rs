@@ -12,19 +12,20 @@
 //! Swapped    the new folder    the old folder         until `swap_back` or `delete_old`
 //! ```
 
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempDir, TempPath};
+use tempfile::{TempDir, TempPath};
 
 use super::access;
 use super::replace::{Replace, entries_below, refuse_database};
-use super::site::{PREFIX, Site, sync};
+use super::site::{PREFIX, Site};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, Result, bail};
+use crate::base::os::{self, Access, Visibility};
 use crate::files::encoder::cannot_write;
+use crate::files::folder_names::refuse_other_spelling;
 
 /// The number of the open file that a name such as `/dev/stderr` stands for.
 pub fn descriptor(path: &Path) -> Option<u32> {
@@ -50,7 +51,7 @@ impl StagedFile {
     pub fn new(path: &Path, cancel: &Cancel) -> Result<Option<Self>> {
         let existing = path.metadata().ok();
         if existing.as_ref().is_some_and(fs::Metadata::is_dir)
-            || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+            || path.to_string_lossy().ends_with(std::path::is_separator)
         {
             bail!(Invalid, "{} is a folder; name a file, or give PARTITION_BY", path.display());
         }
@@ -66,15 +67,14 @@ impl StagedFile {
             return Err(cannot_write(path, io::ErrorKind::PermissionDenied.into()));
         }
         let site = Site::prepare(path, cancel)?;
-        // The umask decides for a new file. A replacement is private until it has the old file's
-        // rights.
-        let permissions = Permissions::from_mode(if existing.is_some() { 0o600 } else { 0o666 });
-        let staged =
-            Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(&site.parent);
-        let staged =
-            staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path();
-        if let Some(existing) = existing {
-            access::inherit(&staged, &existing).map_err(|error| cannot_write(path, error))?;
+        // A replacement is private until it has the old file's rights.
+        let visibility = if existing.is_some() { Visibility::Private } else { Visibility::Usual };
+        let staged = os::temporary_file(&site.parent, PREFIX, visibility)
+            .map_err(|error| cannot_write(path, error.kind().into()))?
+            .into_temp_path();
+        if existing.is_some() {
+            let inherited = Access::of(path).and_then(|access| access.give_to(&staged));
+            inherited.map_err(|error| cannot_write(path, error))?;
         }
         Ok(Some(Self { staged, site }))
     }
@@ -87,10 +87,10 @@ impl StagedFile {
         let target = &self.site.target;
         let failed = |error| cannot_write(target, error);
         // All that can be refused comes before the rename.
-        let parent = File::open(&self.site.parent).map_err(failed)?;
-        sync(&self.staged).map_err(failed)?;
+        self.site.parent.read_dir().map_err(failed)?;
+        os::sync_path(&self.staged).map_err(failed)?;
         self.staged.persist(target).map_err(|error| failed(error.into()))?;
-        parent.sync_all().map_err(|error| {
+        os::sync_path(&self.site.parent).map_err(|error| {
             Error::from(error).context(format_args!(
                 "{} was written, but may not outlast a crash",
                 target.display()
@@ -104,7 +104,7 @@ impl StagedFile {
 pub struct StagedFolder {
     replace: Replace,
     state: SwapState,
-    /// Holds the new folder and, after the swap, the old one. Only its owner can enter it.
+    /// Holds the new folder and, after the swap, the old one.
     holder: TempDir,
     site: Site,
 }
@@ -125,6 +125,10 @@ impl StagedFolder {
         let holder = site.holder()?;
         let staged = Self { replace, state: SwapState::Hidden, holder, site };
         fs::create_dir(staged.path()).map_err(|error| cannot_write(path, error))?;
+        if staged.target().exists() {
+            os::pass_on_rights(staged.target(), &staged.path())
+                .map_err(|error| cannot_write(path, error))?;
+        }
         Ok(staged)
     }
 
@@ -159,15 +163,16 @@ impl StagedFolder {
         let target = self.site.target.clone();
         let failed = |error| cannot_write(&target, error);
         self.replace.check_target(&target)?;
+        refuse_other_spelling(&target)?;
         let is_replacement = target.exists();
         if is_replacement {
             access::inherit_throughout(&hidden, &target).map_err(failed)?;
         }
         // All must be on disk before it has a public name, or a crash could leave part of it there.
         for entry in entries_below(&hidden).map_err(failed)? {
-            sync(&hidden.join(entry.path)).map_err(failed)?;
+            os::sync_path(&hidden.join(entry.path)).map_err(failed)?;
         }
-        sync(&hidden).map_err(failed)?;
+        os::sync_path(&hidden).map_err(failed)?;
 
         if is_replacement {
             self.exchange().map_err(failed)?;
@@ -180,7 +185,7 @@ impl StagedFolder {
             fs::rename(&hidden, &target).map_err(failed)?;
             self.state = SwapState::Created;
         }
-        sync(&self.site.parent).map_err(failed)
+        os::sync_path(&self.site.parent).map_err(failed)
     }
 
     /// Undoes `swap_in`, and deletes the new files. It does nothing if there was no swap.
@@ -207,7 +212,7 @@ impl StagedFolder {
             self.holder.disable_cleanup(true);
         }
         // The statement has an error to report already.
-        let _ = sync(&self.site.parent);
+        let _ = os::sync_path(&self.site.parent);
         Ok(())
     }
 
@@ -231,7 +236,7 @@ impl StagedFolder {
     fn exchange(&mut self) -> io::Result<()> {
         let held = self.path();
         let target = &self.site.target;
-        if crate::base::os::exchange(&held, target) {
+        if os::exchange(&held, target) {
             return Ok(());
         }
         let aside = held.with_file_name("aside");

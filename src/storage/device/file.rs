@@ -1,14 +1,13 @@
 //! A database file: written with `pwrite`, and read through a memory map.
 //!
 //! Invariant: no view reaches past the end of the file, where a read would raise SIGBUS. The map
-//! itself may, so that the file can grow without being mapped again.
+//! itself may, where the system allows it, so that the file can grow without being mapped again.
 
 #![allow(unsafe_code)]
 
 use std::any::Any;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::ptr::NonNull;
@@ -20,12 +19,13 @@ use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::RwLock;
 
 use super::{Device, FileLocks};
+use crate::base::os::{self, FileExt};
 
 const LEAST_MAP_BYTES: u64 = 16 << 20;
 const EARLY_WRITEBACK_BYTES: usize = 256 << 10;
 
 pub struct FileDevice {
-    file: Arc<File>,
+    file: File,
     locks: FileLocks,
     /// The size when it was last asked for. It is asked for again before a read is refused.
     known_size: AtomicU64,
@@ -34,14 +34,9 @@ pub struct FileDevice {
 }
 
 impl FileDevice {
-    pub fn new(file: File) -> Self {
-        let file = Arc::new(file);
-        Self {
-            locks: FileLocks::new(file.clone()),
-            file,
-            known_size: 0.into(),
-            map: RwLock::new(None),
-        }
+    pub fn new(file: File) -> io::Result<Self> {
+        let locks = FileLocks::new(&file)?;
+        Ok(Self { file, locks, known_size: 0.into(), map: RwLock::new(None) })
     }
 
     /// The end of the range, if the file has all of it.
@@ -68,9 +63,9 @@ impl FileDevice {
         }
         // Map half as much again, so that a growing file is seldom mapped anew.
         let size = self.size()?.max(end);
-        let len =
-            usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
-        let map = Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?);
+        let len = if os::MAPS_PAST_THE_END { (size + size / 2).max(LEAST_MAP_BYTES) } else { size };
+        let len = usize::try_from(len).map_err(io::Error::other)?;
+        let map = Arc::new(MmapOptions::new().len(len).map_raw_read_only(&self.file)?);
         *current = Some(map.clone());
         Ok(map)
     }
@@ -107,19 +102,26 @@ impl Device for FileDevice {
         // The disk works on a large write at once, so that the commit's sync finds little left to
         // do.
         if bytes.len() >= EARLY_WRITEBACK_BYTES {
-            crate::base::os::start_writeback(&self.file, offset, bytes.len());
+            os::start_writeback(&self.file, offset, bytes.len());
         }
         Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+        os::sync_data(&self.file)
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
         // Lower the known size first, so that no new view reaches into what is being cut off.
         self.known_size.fetch_min(size, Relaxed);
-        self.file.set_len(size)
+        match self.file.set_len(size) {
+            // Windows does not shorten a mapped file. Ours is unmapped if no view is in use.
+            Err(error) if os::is_held_by_a_map(&error) => {
+                *self.map.write() = None;
+                self.file.set_len(size)
+            }
+            outcome => outcome,
+        }
     }
 
     fn locks(&self) -> Option<&FileLocks> {
@@ -131,17 +133,8 @@ impl Device for FileDevice {
 pub fn sync_directory_of(path: &Path) -> io::Result<()> {
     let directory =
         path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    match File::open(directory).and_then(|directory| directory.sync_all()) {
-        // Some file systems cannot sync a directory, and one may be writable without being
-        // readable.
-        Err(error)
-            if matches!(
-                error.raw_os_error(),
-                Some(libc::EINVAL | libc::ENOTSUP | libc::EACCES)
-            ) =>
-        {
-            Ok(())
-        }
+    match os::sync_path(directory) {
+        Err(error) if os::cannot_sync(&error) => Ok(()),
         outcome => outcome,
     }
 }

@@ -2,13 +2,13 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::thread;
 
 use skep::{Connection, Database, ErrorKind};
 
 use super::{assert_sound, number, seed};
-use crate::common::{SKEP, failure, rows, run};
+use crate::common::{SKEP, command, failure, rows, run};
 
 /// The command line in another process.
 struct Shell {
@@ -18,12 +18,8 @@ struct Shell {
 
 impl Shell {
     fn start(path: &Path) -> Self {
-        let mut child = Command::new(SKEP)
-            .arg(path)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child =
+            command(SKEP).arg(path).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
@@ -196,7 +192,7 @@ fn every_snapshot_sums_the_same_while_three_processes_move_amounts() {
         run(&connection, &format!("INSERT INTO ledger VALUES (0, 1000, 0, {account})"))
     });
     let children = [1, 2].map(|process| {
-        let mut command = Command::new(std::env::current_exe().unwrap());
+        let mut command = command(std::env::current_exe().unwrap());
         command.arg("every_snapshot_sums_the_same").env("SKEP_TRANSFER_FILE", &path);
         command
             .env("SKEP_SEED", (seed ^ process << 8).to_string())

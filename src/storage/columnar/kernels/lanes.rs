@@ -12,5 +12,5 @@ pub enum LaneTest<'a> {
 
 /// How far ahead bytes are asked for. The processor's own prefetching stops at the end of each
 /// page.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub const PREFETCH_BYTES: usize = 2048;

@@ -11,6 +11,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod lanes;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 
 pub use lanes::LaneTest;
 
@@ -26,6 +28,8 @@ enum Instructions {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// The loops for one instruction set. Invariant: this processor has it.
@@ -42,6 +46,10 @@ impl Kernels {
                 Instructions::Avx2
             });
         }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("neon") {
+            return Self(Instructions::Neon);
+        }
         Self(Instructions::Portable)
     }
 
@@ -50,6 +58,8 @@ impl Kernels {
         let mut all = vec![Instructions::Portable];
         #[cfg(target_arch = "x86_64")]
         all.extend([Instructions::Avx2, Instructions::Avx512]);
+        #[cfg(target_arch = "aarch64")]
+        all.push(Instructions::Neon);
         all.into_iter().filter(|&instructions| instructions <= Self::best().0).map(Self).collect()
     }
 
@@ -67,6 +77,9 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the processor has these instructions.
             Instructions::Avx512 => unsafe { avx512::unpack(bytes, width, rows) },
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: the processor has these instructions.
+            Instructions::Neon => unsafe { neon::unpack(bytes, width, rows) },
         };
         let rest = rows.skip(lanes.len());
         unpack_into(&mut lanes, bytes, width, rest, |value| value as u32);
@@ -83,6 +96,9 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the processor has these instructions.
             Instructions::Avx512 => unsafe { avx512::select(lanes, rows, test) },
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: the processor has these instructions.
+            Instructions::Neon => unsafe { neon::select(lanes, rows, test) },
         };
         // The portable version takes the rows that the vector version left.
         let lanes = lanes[done..].iter();
