@@ -34,6 +34,9 @@ mod lock;
 mod optimizer;
 mod plan;
 mod session;
+#[cfg(feature = "shell")]
+#[doc(hidden)]
+pub mod shell;
 mod sql;
 mod statement;
 mod storage;

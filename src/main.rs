@@ -1,9 +1,10 @@
-//! The `skep` command. It is a user of the library like any other.
+//! The `skep` command.
 
 #![deny(unsafe_code)]
 
-mod shell;
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    shell::main()
+    skep::shell::main(std::env::args_os().collect()).into()
 }

@@ -33,14 +33,17 @@ pub struct ObjectFilter<'a> {
     pub column: Option<&'a str>,
 }
 
+/// Fails unless the name is that of the one catalog, or is empty.
+pub fn check_name(catalog: &str) -> Result<()> {
+    if catalog.is_empty() || catalog == CATALOG {
+        return Ok(());
+    }
+    Err(Error::with_message_and_status(format!("there is no catalog {catalog}"), Status::NotFound))
+}
+
 /// A table's name as SQL.
 pub fn table_name(catalog: Option<&str>, database: Option<&str>, table: &str) -> Result<String> {
-    if let Some(other) = catalog.filter(|name| !name.is_empty() && *name != CATALOG) {
-        return Err(Error::with_message_and_status(
-            format!("there is no catalog {other}"),
-            Status::NotFound,
-        ));
-    }
+    check_name(catalog.unwrap_or_default())?;
     Ok(match database.filter(|name| !name.is_empty()) {
         Some(database) => format!("{}.{}", quote_name(database), quote_name(table)),
         None => quote_name(table),

@@ -10,7 +10,7 @@ use adbc_core::options::{InfoCode, IsolationLevel, ObjectDepth, OptionConnection
 use arrow_schema::Schema;
 
 use super::catalog::{self, CATALOG, ObjectFilter};
-use super::errors::{adbc_error, unknown_option, unsupported};
+use super::errors::{adbc_error, invalid, unknown_option, unsupported};
 use super::options::{getters_from_text, text};
 use super::shared::{BatchReader, Canceller, SharedConnection};
 use super::statement::AdbcStatement;
@@ -33,6 +33,21 @@ impl Drop for AdbcConnection {
     }
 }
 
+/// Whether an option is one of skep's settings, a key of Hive or its cluster, or a variable such as
+/// `hivevar:day`.
+fn is_setting(connection: &crate::Connection, name: &str) -> bool {
+    const FAMILIES: [&str; 8] =
+        ["hive", "mapred", "mapreduce", "tez", "spark", "yarn", "dfs", "fs"];
+    let is_listed = || {
+        let listed =
+            connection.query_row("SELECT 1 FROM sys.settings WHERE name = lower(?)", [name]);
+        listed.is_ok() || connection.setting(name).is_some()
+    };
+    name.contains(':')
+        || name.split_once('.').is_some_and(|(family, _)| FAMILIES.contains(&family))
+        || is_listed()
+}
+
 impl Optionable for AdbcConnection {
     type Option = OptionConnection;
 
@@ -52,21 +67,24 @@ impl Optionable for AdbcConnection {
                 .execute(&format!("USE {}", quote_name(&text(&value)?)), ())
                 .map(drop)
                 .map_err(adbc_error),
-            OptionConnection::CurrentCatalog if text(&value)? == CATALOG => Ok(()),
+            OptionConnection::CurrentCatalog => catalog::check_name(&text(&value)?),
             OptionConnection::ReadOnly if !bool::try_from(&value)? => Ok(()),
             OptionConnection::IsolationLevel => {
-                let stricter =
-                    [IsolationLevel::Serializable, IsolationLevel::Linearizable].map(String::from);
-                if stricter.contains(&text(&value)?) {
-                    unsupported("isolation stricter than snapshot")
-                } else {
-                    Ok(())
+                use IsolationLevel::*;
+                let level = text(&value)?;
+                if [Serializable, Linearizable].map(String::from).contains(&level) {
+                    return unsupported("isolation stricter than snapshot");
                 }
+                let met = [Default, ReadUncommitted, ReadCommitted, RepeatableRead, Snapshot];
+                if !met.map(String::from).contains(&level) {
+                    return Err(invalid(&format!("{level} is not an isolation level")));
+                }
+                Ok(())
             }
-            // Any name that is not ADBC's own is one of skep's settings.
-            OptionConnection::Other(name) if !name.starts_with("adbc.") => {
+            OptionConnection::Other(name) if is_setting(connection, &name) => {
                 connection.set(&name, &text(&value)?).map_err(adbc_error)
             }
+            OptionConnection::Other(name) => Err(unknown_option(&name, Status::NotImplemented)),
             key => unsupported(&format!("this value of {}", key.as_ref())),
         }
     }
@@ -75,6 +93,7 @@ impl Optionable for AdbcConnection {
         let connection = &self.shared.connection;
         match &key {
             OptionConnection::AutoCommit => Ok(self.shared.autocommit.load(Relaxed).to_string()),
+            OptionConnection::ReadOnly => Ok(false.to_string()),
             OptionConnection::CurrentCatalog => Ok(CATALOG.into()),
             OptionConnection::CurrentSchema => connection
                 .query_row("SELECT current_database()", ())

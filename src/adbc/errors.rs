@@ -23,36 +23,33 @@ pub fn unsupported<T>(what: &str) -> Result<T> {
     ))
 }
 
-/// The error in ADBC's terms. An SQLSTATE that begins with 40 says that the transaction is worth
-/// trying again.
 pub fn adbc_error(error: crate::Error) -> Error {
-    let (status, state) = match error.kind() {
-        ErrorKind::Syntax => (Status::InvalidArguments, b"42601"),
-        ErrorKind::Invalid | ErrorKind::Misuse => (Status::InvalidArguments, b"42000"),
-        ErrorKind::NotFound => (Status::NotFound, b"42704"),
-        ErrorKind::AlreadyExists => (Status::AlreadyExists, b"42710"),
-        ErrorKind::Unsupported => (Status::NotImplemented, b"0A000"),
-        ErrorKind::Data => (Status::InvalidData, b"22000"),
-        ErrorKind::Limit => (Status::InvalidArguments, b"54000"),
+    let status = match error.kind() {
+        _ if error.sqlstate().starts_with("23") => Status::Integrity,
+        ErrorKind::Syntax | ErrorKind::Invalid | ErrorKind::Misuse | ErrorKind::Limit => {
+            Status::InvalidArguments
+        }
+        ErrorKind::NotFound => Status::NotFound,
+        ErrorKind::AlreadyExists => Status::AlreadyExists,
+        ErrorKind::Unsupported => Status::NotImplemented,
+        ErrorKind::Data => Status::InvalidData,
         ErrorKind::Io
         | ErrorKind::ClosedPipe
         | ErrorKind::NotADatabase
-        | ErrorKind::NewerFormat => (Status::IO, b"58030"),
-        ErrorKind::DiskFull => (Status::IO, b"53100"),
-        ErrorKind::OutOfMemory => (Status::IO, b"53200"),
-        ErrorKind::Corrupt => (Status::IO, b"XX001"),
-        ErrorKind::ReadOnly => (Status::InvalidState, b"25006"),
-        ErrorKind::Forbidden => (Status::Unauthorized, b"42501"),
-        ErrorKind::Conflict => (Status::IO, b"40001"),
-        ErrorKind::Deadlock => (Status::IO, b"40P01"),
-        ErrorKind::LockTimeout => (Status::Timeout, b"40000"),
-        ErrorKind::Cancelled => (Status::Cancelled, b"57014"),
-        ErrorKind::Internal => (Status::Internal, b"XX000"),
+        | ErrorKind::NewerFormat
+        | ErrorKind::DiskFull
+        | ErrorKind::OutOfMemory
+        | ErrorKind::Corrupt
+        | ErrorKind::Conflict
+        | ErrorKind::Deadlock => Status::IO,
+        ErrorKind::ReadOnly => Status::InvalidState,
+        ErrorKind::Forbidden => Status::Unauthorized,
+        ErrorKind::LockTimeout => Status::Timeout,
+        ErrorKind::Cancelled => Status::Cancelled,
+        ErrorKind::Internal => Status::Internal,
     };
-    Error {
-        sqlstate: state.map(|byte| byte as _),
-        ..Error::with_message_and_status(c_text(&error), status)
-    }
+    let sqlstate = std::array::from_fn(|index| error.sqlstate().as_bytes()[index] as _);
+    Error { sqlstate, ..Error::with_message_and_status(c_text(&error), status) }
 }
 
 /// A message crosses to C, where a zero byte would end it.

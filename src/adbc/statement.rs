@@ -1,5 +1,6 @@
 //! An ADBC statement: SQL with its parameters, or a bulk load.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -14,6 +15,12 @@ use super::errors::{adbc_error, c_text, invalid, invalid_state, unknown_option, 
 use super::options::{getters_from_text, text};
 use super::shared::{BatchReader, Canceller, SharedConnection};
 use crate::{Connection, ErrorKind, Params, Rows, Script, Type, Value, arrow59, quote_name};
+
+thread_local! {
+    /// How many rows this thread's last `execute` changed, if it was of a kind that changes rows.
+    /// The trait has no way to return that, so the entry point takes it from here.
+    pub static ROWS_AFFECTED: Cell<Option<i64>> = const { Cell::new(None) };
+}
 
 pub struct AdbcStatement {
     shared: Arc<SharedConnection>,
@@ -92,55 +99,66 @@ impl AdbcStatement {
     }
 
     /// Runs the statement once for each row of parameters, or else each statement of a script in
-    /// turn.
-    fn run(&mut self, mut consume: impl FnMut(Rows) -> crate::Result<()>) -> Result<()> {
+    /// turn. `consume` gets each result. Returns the number of rows changed, or `None` for a query.
+    fn run(&mut self, mut consume: impl FnMut(Rows) -> crate::Result<()>) -> Result<Option<u64>> {
         let mut statements = self.statements()?;
         let last = statements.pop().unwrap_or_default();
         let bound = self.bound.take();
         if bound.is_some() && !statements.is_empty() {
             return Err(invalid("a script of several statements cannot have parameters"));
         }
-        let run = || {
-            for sql in &statements {
-                self.shared.begin_if_needed()?.execute(sql, ())?;
-            }
-            let statement = self.shared.begin_if_needed()?.prepare(&last)?;
-            match bound {
-                Some(bound) => self.run_for_each_row(&statement, bound, &mut consume),
-                None => consume(statement.query(())?),
-            }
+        let connection = self.shared.begin_if_needed().map_err(adbc_error)?;
+        for sql in &statements {
+            let run = self.shared.begin_if_needed().and_then(|begun| begun.execute(sql, ()));
+            run.map_err(adbc_error)?;
+        }
+        self.shared.begin_if_needed().map_err(adbc_error)?;
+        let statement = connection.prepare(&last).map_err(adbc_error)?;
+        if bound.is_none() && statement.parameter_count() > 0 {
+            return Err(invalid_state("the statement has parameters, and none have been bound"));
+        }
+        let changed = match bound {
+            Some(bound) if statement.counts_rows() => self.change_for_each_row(&statement, bound),
+            Some(bound) => self.query_for_each_row(&statement, bound, &mut consume).map(|()| 0),
+            None => statement.query(()).and_then(|rows| {
+                let changed = rows.rows_changed();
+                consume(rows).map(|()| changed)
+            }),
         };
-        run().map_err(adbc_error)
+        Ok(Some(changed.map_err(adbc_error)?).filter(|_| statement.counts_rows()))
     }
 
     /// Runs `statement` with each row of `bound` as its parameters: all of them, or none.
-    fn run_for_each_row(
+    fn change_for_each_row(
+        &self,
+        statement: &crate::Statement,
+        bound: BatchReader,
+    ) -> crate::Result<u64> {
+        let mut batches =
+            bound.map(|batch| parameters(&batch.map_err(unreadable)?, statement, self.matching));
+        // One batch is atomic by itself, so look ahead to see whether a transaction is needed.
+        let first = batches.next().transpose()?.unwrap_or_default();
+        let Some(second) = batches.next() else { return statement.execute_many(first) };
+        self.shared.atomically(|_| {
+            let all = [Ok(first), second].into_iter().chain(batches);
+            all.map(|rows| statement.execute_many(rows?)).sum()
+        })
+    }
+
+    /// The same for a statement that may give rows. All the results come from one snapshot.
+    fn query_for_each_row(
         &self,
         statement: &crate::Statement,
         bound: BatchReader,
         consume: &mut impl FnMut(Rows) -> crate::Result<()>,
     ) -> crate::Result<()> {
-        let mut rows = bound.flat_map(|batch| {
-            let rows = batch
-                .map_err(unreadable)
-                .and_then(|batch| parameters(&batch, statement, self.matching));
-            match rows {
-                Ok(rows) => rows.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            }
-        });
-        // A single run is atomic by itself, so look ahead to see whether a transaction is needed.
-        let first = rows.next();
-        let second = if matches!(first, Some(Ok(_))) { rows.next() } else { None };
-        match (first, second) {
-            (Some(only), None) => consume(statement.query(only?)?),
-            (first, second) => self.shared.atomically(|_| {
-                for params in first.into_iter().chain(second).chain(rows) {
-                    consume(statement.query(params?)?)?;
-                }
-                Ok(())
-            }),
+        let mut rows = Vec::new();
+        for batch in bound {
+            rows.extend(parameters(&batch.map_err(unreadable)?, statement, self.matching)?);
         }
+        let is_alone = rows.len() == 1;
+        let run_all = || rows.into_iter().try_for_each(|params| consume(statement.query(params)?));
+        if is_alone { run_all() } else { self.shared.atomically(|_| run_all()) }
     }
 
     /// Loads the bound rows into the table, all of them or none, and returns how many there were.
@@ -148,6 +166,9 @@ impl AdbcStatement {
         let rows =
             self.bound.take().ok_or_else(|| invalid_state("no rows have been bound to load"))?;
         let target = &self.target;
+        if target.temporary && (target.catalog.is_some() || target.database.is_some()) {
+            return Err(invalid_state("a temporary table cannot be given a catalog or a schema"));
+        }
         let name =
             catalog::table_name(target.catalog.as_deref(), target.database.as_deref(), table)?;
         let load = |connection: &Connection| {
@@ -155,6 +176,7 @@ impl AdbcStatement {
                 connection.execute(&create_table(target, &name, &rows.schema())?, ())?;
             }
             check_is_target(connection, target, table)?;
+            check_schema(connection, &name, &rows.schema())?;
             let mut appender = connection.appender(&name)?;
             for batch in rows {
                 let appended = batch
@@ -191,6 +213,39 @@ fn check_is_target(
         _ => return Ok(()),
     };
     Err(crate::Error::new(kind, message))
+}
+
+/// ADBC calls it "already exists" if a table is there with other columns than the rows have.
+fn check_schema(connection: &Connection, name: &str, schema: &Schema) -> crate::Result<()> {
+    let columns = connection.prepare(&format!("SELECT * FROM {name}"))?.columns(())?;
+    for field in schema.fields() {
+        let given = arrow59::sql_type(field.data_type())?;
+        let found = columns.iter().find(|column| column.name() == field.name().to_lowercase());
+        let difference = match found.map(crate::Column::data_type) {
+            None => "has no such column".to_owned(),
+            Some(declared) if !may_convert(&given, declared) => {
+                format!("has it as {declared}, and the rows have it as {given}")
+            }
+            Some(_) => continue,
+        };
+        let message = format!("column {}: the table {name} {difference}", field.name());
+        return Err(crate::Error::new(ErrorKind::AlreadyExists, message));
+    }
+    Ok(())
+}
+
+/// Whether some values of one type can be stored exactly as the other. Text may spell any plain
+/// value.
+fn may_convert(from: &Type, to: &Type) -> bool {
+    let is_text = |of: &Type| matches!(of, Type::String | Type::Varchar(_) | Type::Char(_));
+    let is_time = |of: &Type| matches!(of, Type::Date | Type::Timestamp);
+    let is_nested = |of: &Type| matches!(of, Type::Array(_) | Type::Map(..) | Type::Struct(_));
+    std::mem::discriminant(from) == std::mem::discriminant(to)
+        || *from == Type::Null
+        || is_text(to)
+        || ((is_text(from) || *from == Type::Binary) && !is_nested(to))
+        || (from.is_numeric() && to.is_numeric())
+        || (is_time(from) && is_time(to))
 }
 
 fn unreadable(error: ArrowError) -> crate::Error {
@@ -265,6 +320,8 @@ impl Optionable for AdbcStatement {
             OptionStatement::TargetCatalog => self.target.catalog = Some(text(&value)?),
             OptionStatement::IngestMode => self.target.mode = (&value).try_into()?,
             OptionStatement::Temporary => self.target.temporary = value.try_into()?,
+            // It is about partitioned results, and off is what skep does.
+            OptionStatement::Incremental if !bool::try_from(&value)? => {}
             OptionStatement::Other(key) if key == "adbc.statement.bind_by_name" => {
                 self.matching = if bool::try_from(value)? {
                     ParameterMatching::ByName
@@ -316,17 +373,20 @@ impl adbc_core::Statement for AdbcStatement {
 
     fn execute(&mut self) -> Result<BatchReader> {
         let mut results = Vec::new();
-        if self.target.table.is_some() {
-            self.execute_update()?;
-        } else {
-            let arrow = self.shared.arrow;
-            self.run(|rows| {
+        let arrow = self.shared.arrow;
+        let changed = match self.target.table.clone() {
+            Some(table) => Some(self.ingest(&table)?),
+            None => self.run(|mut rows| {
+                // An error in a stream has no status code, so the first rows are computed here.
+                if results.is_empty() {
+                    rows.read_ahead(1)?;
+                }
                 if !rows.columns().is_empty() {
                     results.push(arrow59::batches(rows, arrow));
                 }
                 Ok(())
-            })?;
-        }
+            })?,
+        };
         // The results for all the rows of parameters are joined into one stream. Each is read
         // lazily, from the snapshot that it began with, so an error may come with a later batch.
         let schema =
@@ -338,18 +398,15 @@ impl adbc_core::Statement for AdbcStatement {
             .into_iter()
             .flatten()
             .map(|batch| batch.map_err(|e| ArrowError::ExternalError(c_text(&e).into())));
+        ROWS_AFFECTED.set(changed.and_then(|count| count.try_into().ok()));
         Ok(Box::new(RecordBatchIterator::new(batches, schema)))
     }
 
     fn execute_update(&mut self) -> Result<Option<i64>> {
-        let mut changed = 0;
-        match self.target.table.clone() {
-            Some(table) => changed = self.ingest(&table)?,
-            None => self.run(|mut rows| {
-                changed += rows.rows_changed();
-                rows.try_for_each(|row| row.map(drop))
-            })?,
-        }
+        let changed = match self.target.table.clone() {
+            Some(table) => self.ingest(&table)?,
+            None => self.run(|mut rows| rows.try_for_each(|row| row.map(drop)))?.unwrap_or(0),
+        };
         Ok(changed.try_into().ok())
     }
 

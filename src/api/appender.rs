@@ -20,8 +20,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Params;
 use super::state::{ConnectionState, LostRows};
-use crate::base::error::{Result, bail};
-use crate::catalog::Table;
+use crate::base::error::{Error, NOT_NULL_VIOLATION, Result, error};
+use crate::catalog::{Table, TableColumn};
 use crate::transaction::HasCommitted;
 use crate::types::{Batch, Column, ColumnBuilder, Scalar};
 
@@ -94,14 +94,21 @@ impl<'a> Appender<'a> {
     /// Adds a row: a value for each column, with the partition columns last. A row that is refused
     /// changes nothing.
     pub fn append_row(&mut self, row: impl Into<Params>) -> Result<()> {
-        let values = row.into().arrange(&self.names, "table's columns")?;
+        let row = row.into();
+        let is_serialized = row.is_serialized;
+        let mut values = row.arrange(&self.names, "table's columns")?;
+        if is_serialized {
+            for (value, column) in values.iter_mut().zip(self.table.all_columns()) {
+                value.reinterpret_as(&column.data_type);
+            }
+        }
         // Every value is converted before any is added, so that a bad one leaves no partial row.
         let scalars = values.iter().zip(self.table.all_columns()).map(|(value, column)| {
             let scalar = value
                 .to_scalar(&column.data_type)
                 .map_err(|error| error.context(format!("column {}", column.name)))?;
             if column.not_null && matches!(scalar, Scalar::Null) {
-                bail!(Data, "column {} is NOT NULL", column.name);
+                return Err(null_refused(column));
             }
             Ok(scalar)
         });
@@ -215,6 +222,10 @@ impl<'a> Appender<'a> {
             builder.append(column);
         }
     }
+}
+
+pub(super) fn null_refused(column: &TableColumn) -> Error {
+    error!(Data, "column {} is NOT NULL", column.name).with_sqlstate(NOT_NULL_VIOLATION)
 }
 
 fn builders(table: &Table) -> Vec<ColumnBuilder> {

@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use super::state::ConnectionState;
 use super::{
-    AggregateFunction, Appender, CancelHandle, Params, Progress, Row, Rows, ScalarFunction,
-    Statement, TableFunction,
+    AggregateFunction, Appender, CancelHandle, MappedRows, Params, Progress, Row, Rows,
+    ScalarFunction, Statement, TableFunction,
 };
 use crate::base::error::Result;
 use crate::session::{Control, Prepared, Session};
@@ -29,7 +28,7 @@ use crate::sql;
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Connection {
-    state: Arc<ConnectionState>,
+    pub(super) state: Arc<ConnectionState>,
 }
 
 impl Connection {
@@ -65,13 +64,31 @@ impl Connection {
         let params = params.into();
         self.state.start(|session, control| {
             let prepared = session.prepare(sql, sql::START)?;
-            session.execute(&prepared, &params.bind(prepared.parameters())?, control)
+            let values = params.bind(&prepared, session)?;
+            session.execute(&prepared, &values, control)
         })
     }
 
     /// The first row of a query, or a `NotFound` error if it has none.
     pub fn query_row(&self, sql: &str, params: impl Into<Params>) -> Result<Row> {
         self.query(sql, params)?.first()
+    }
+
+    /// Like [`query`](Self::query), with each row passed through `map`.
+    ///
+    /// ```
+    /// let connection = skep::Database::open_in_memory()?.connect();
+    /// let squares = connection.query_map("SELECT n * n FROM range(?) r(n)", [3], |row| row.get(0))?;
+    /// assert_eq!(squares.collect::<skep::Result<Vec<i64>>>()?, [0, 1, 4]);
+    /// # Ok::<(), skep::Error>(())
+    /// ```
+    pub fn query_map<T, F: FnMut(&Row) -> Result<T>>(
+        &self,
+        sql: &str,
+        params: impl Into<Params>,
+        map: F,
+    ) -> Result<MappedRows<F>> {
+        Ok(self.query(sql, params)?.mapped(map))
     }
 
     /// Parses a statement, to be run many times. Names in it are looked up each time that it runs.
@@ -92,19 +109,16 @@ impl Connection {
     /// is undone, and an open transaction goes on without it. An [`Appender`] that it uses should
     /// be made within it.
     pub fn atomically<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let open = self.state.with_session(|session| Ok(session.transactor.savepoint()))?;
-        let Some(savepoint) = open else {
-            let transaction = self.transaction()?;
-            let result = work(self)?;
-            transaction.commit()?;
-            return Ok(result);
-        };
-        // A panic in `work` undoes its statements too, and then goes on to the caller.
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
-        if !matches!(outcome, Ok(Ok(_))) {
-            self.state.return_to(savepoint);
-        }
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+        self.state.atomically(|| work(self))
+    }
+
+    /// Has a statement that changes the rows of a stored table begin a transaction, if none is open,
+    /// as Python's `sqlite3` does. So does [`atomically`](Self::atomically). It is off at first.
+    pub fn set_implicit_transactions(&self, is_on: bool) -> Result<()> {
+        self.state.with_session(|session| {
+            session.set_begins_implicitly(is_on);
+            Ok(())
+        })
     }
 
     /// Whether a transaction is open.
@@ -126,6 +140,11 @@ impl Connection {
     /// The value of a setting or, under a name such as `hivevar:day`, of a variable.
     pub fn setting(&self, name: &str) -> Option<String> {
         self.state.inspect_session().setting(name)
+    }
+
+    /// The text with each `${variable}` filled in, as a statement's is before it is parsed.
+    pub fn substitute(&self, text: &str) -> Result<String> {
+        self.state.with_session(|session| session.substitute(text))
     }
 
     /// The `memory_limit` in bytes, which all the connections of a database share.

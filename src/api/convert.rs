@@ -16,7 +16,7 @@ pub trait FromValue: Sized {
     fn from_value(value: Value) -> Result<Self>;
 }
 
-fn mismatch<T>(value: &Value) -> Result<T> {
+pub(super) fn mismatch<T>(value: &Value) -> Result<T> {
     match value {
         Value::Null => {
             bail!(Data, "the value is NULL, so {} must be in an Option", type_name::<T>())

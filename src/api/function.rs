@@ -7,7 +7,7 @@ use super::callback::ConnectionId;
 use super::{Type, Value};
 use crate::base::error::{Result, bail};
 use crate::expr::{FunctionKind, UserFunction};
-use crate::types::{Batch, ColumnBuilder};
+use crate::types::{Batch, Column, ColumnBuilder, DataType};
 
 /// A function written in Rust for SQL to call, such as one that stands in for a Java UDF.
 ///
@@ -32,7 +32,32 @@ pub struct ScalarFunction {
     body: Box<Body>,
 }
 
-type Body = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
+type Body = dyn Fn(&Batch, &Signature) -> Result<Column> + Send + Sync;
+
+/// The types of a function's arguments and of its result, as the engine knows them.
+pub(super) struct Signature {
+    pub parameters: Vec<DataType>,
+    pub returns: DataType,
+}
+
+/// The arguments of each call in a batch.
+pub(super) fn argument_rows(
+    batch: &Batch,
+    signature: &Signature,
+) -> impl Iterator<Item = Vec<Value>> {
+    (0..batch.rows).map(move |row| {
+        let columns = batch.columns.iter().zip(&signature.parameters);
+        columns.map(|(column, of)| Value::from_scalar(&column.scalar(row), of)).collect()
+    })
+}
+
+fn result_column(values: impl Iterator<Item = Result<Value>>, of: &DataType) -> Result<Column> {
+    let mut results = ColumnBuilder::new(of);
+    for value in values {
+        results.push(&value?.to_scalar(of)?);
+    }
+    Ok(results.finish())
+}
 
 impl ScalarFunction {
     /// `name` is what SQL calls, or the Java class that `CREATE FUNCTION` names.
@@ -44,6 +69,35 @@ impl ScalarFunction {
         parameters: impl IntoIterator<Item = Type>,
         returns: Type,
         body: impl Fn(&[Value]) -> Result<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_columns(name, parameters, returns, move |batch, signature| {
+            let results = argument_rows(batch, signature).map(|arguments| body(&arguments));
+            result_column(results, &signature.returns)
+        })
+    }
+
+    /// Like [`new`](Self::new), but `body` is given the arguments of some thousands of calls at
+    /// once, and gives a result for each. It suits a function that has a lock to take.
+    pub fn batched(
+        name: &str,
+        parameters: impl IntoIterator<Item = Type>,
+        returns: Type,
+        body: impl Fn(Vec<Vec<Value>>) -> Result<Vec<Value>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_columns(name, parameters, returns, move |batch, signature| {
+            let results = body(argument_rows(batch, signature).collect())?;
+            if results.len() != batch.rows {
+                bail!(Misuse, "it gave {} values for {} rows", results.len(), batch.rows);
+            }
+            result_column(results.into_iter().map(Ok), &signature.returns)
+        })
+    }
+
+    pub(super) fn of_columns(
+        name: &str,
+        parameters: impl IntoIterator<Item = Type>,
+        returns: Type,
+        body: impl Fn(&Batch, &Signature) -> Result<Column> + Send + Sync + 'static,
     ) -> Self {
         let parameters = parameters.into_iter().collect();
         Self {
@@ -67,7 +121,7 @@ impl ScalarFunction {
         Self { kind, ..self }
     }
 
-    /// Wraps the body, which takes one row, as a function of the engine, which takes a batch.
+    /// The function as the engine knows one.
     pub(super) fn into_user_function(self, caller: ConnectionId) -> Result<UserFunction> {
         if let Some(invalid) =
             self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid())
@@ -79,25 +133,11 @@ impl ScalarFunction {
         let volatile = self.volatile;
         let parameters: Vec<_> = self.parameters.iter().map(Type::to_data_type).collect();
         let returns = self.returns.to_data_type();
-        let argument_types = parameters.clone();
-        let result_type = returns.clone();
-        let body =
-            move |batch: &Batch| {
-                let mut results = ColumnBuilder::new(&result_type);
-                let mut args = Vec::new();
-                for row in 0..batch.rows {
-                    args.clear();
-                    let columns = batch.columns.iter().zip(&argument_types);
-                    args.extend(columns.map(|(column, data_type)| {
-                        Value::from_scalar(&column.scalar(row), data_type)
-                    }));
-                    let result = caller
-                        .call_back(|| (self.body)(&args))
-                        .and_then(|value| value.to_scalar(&result_type));
-                    results.push(&result.map_err(|error| error.context(&self.name))?);
-                }
-                Ok(results.finish())
-            };
+        let signature = Signature { parameters: parameters.clone(), returns: returns.clone() };
+        let body = move |batch: &Batch| {
+            let results = caller.call_back(|| (self.body)(batch, &signature));
+            results.map_err(|error| error.context(&self.name))
+        };
         Ok(UserFunction { name, kind, parameters, returns, volatile, body: Arc::new(body) })
     }
 }

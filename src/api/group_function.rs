@@ -34,13 +34,11 @@ impl AggregateFunction {
         returns: Type,
         body: impl Fn(&[Vec<Value>]) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
-        let fields =
-            parameters.into_iter().zip(1..).map(|(of, number)| (format!("col{number}"), of));
         let on_group = move |args: &[Value]| {
             let group = if let Value::Array(rows) = &args[0] { &rows[..] } else { &[] };
             body(&group.iter().map(field_values).collect::<Vec<_>>())
         };
-        let function = ScalarFunction::new(name, [array_of_structs(fields)], returns, on_group);
+        let function = ScalarFunction::new(name, [group_type(parameters)], returns, on_group);
         Self(function.of_kind(FunctionKind::Aggregate))
     }
 }
@@ -72,9 +70,8 @@ impl TableFunction {
         columns: impl IntoIterator<Item = (&'n str, Type)>,
         body: impl Fn(&[Value]) -> Result<Vec<Vec<Value>>> + Send + Sync + 'static,
     ) -> Self {
-        let columns: Vec<_> =
-            columns.into_iter().map(|(name, of)| (name.to_lowercase(), of)).collect();
-        let names: Vec<_> = columns.iter().map(|(name, _)| name.clone()).collect();
+        let columns: Vec<_> = columns.into_iter().collect();
+        let names: Vec<_> = columns.iter().map(|(name, _)| name.to_string()).collect();
         let as_struct = move |row: Vec<Value>| {
             if row.len() != names.len() {
                 bail!(Misuse, "a row has {} values for {} columns", row.len(), names.len());
@@ -84,9 +81,19 @@ impl TableFunction {
         let as_array = move |args: &[Value]| {
             body(args)?.into_iter().map(&as_struct).collect::<Result<_>>().map(Value::Array)
         };
-        let returns = array_of_structs(columns.into_iter());
+        let returns = rows_type(columns);
         Self(ScalarFunction::new(name, parameters, returns, as_array).of_kind(FunctionKind::Table))
     }
+}
+
+/// The type in which an aggregate takes the rows of a group.
+pub(super) fn group_type(parameters: impl IntoIterator<Item = Type>) -> Type {
+    array_of_structs(parameters.into_iter().zip(1..).map(|(of, n)| (format!("col{n}"), of)))
+}
+
+/// The type in which a table function gives the rows of a call.
+pub(super) fn rows_type<'n>(columns: impl IntoIterator<Item = (&'n str, Type)>) -> Type {
+    array_of_structs(columns.into_iter().map(|(name, of)| (name.to_lowercase(), of)))
 }
 
 fn array_of_structs(fields: impl Iterator<Item = (String, Type)>) -> Type {

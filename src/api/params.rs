@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::Value;
 use crate::base::error::{Result, bail};
+use crate::binder::ParameterUses;
+use crate::session::{Prepared, Session};
 use crate::types::{DataType, Scalar};
 
 /// The values for a statement's parameters, or for an appended row.
@@ -18,6 +20,8 @@ pub struct Params {
     /// The types of the positional values, where more is known than the values show, as of a NULL
     /// from Arrow.
     pub(super) types: Option<Arc<[DataType]>>,
+    /// Whether the values came through serde, which lacks some of SQL's types.
+    pub(super) is_serialized: bool,
 }
 
 impl Params {
@@ -60,17 +64,66 @@ impl Params {
         Ok(values)
     }
 
-    /// The values for a statement whose parameters have these names, as the engine takes them.
-    pub(super) fn bind(self, names: &[Option<String>]) -> Result<Vec<(Scalar, DataType)>> {
-        let types = self.types.clone().unwrap_or_default();
-        let typed = |(index, value): (usize, &Value)| {
-            let data_type = match types.get(index) {
+    /// The values for a statement, as the engine takes them.
+    pub(super) fn bind(
+        self,
+        prepared: &Prepared,
+        session: &Session,
+    ) -> Result<Vec<(Scalar, DataType)>> {
+        // Only a column's type can say whether names and values are a map or a struct.
+        let mut values = self.positional.iter().chain(self.named.iter().map(|(_, value)| value));
+        let uses = match self.is_serialized || values.any(Value::is_nested) {
+            true => self.uses_in(prepared, session)?,
+            false => ParameterUses::default(),
+        };
+        self.bind_as(prepared, &uses)
+    }
+
+    /// How the statement uses its parameters, when it is given values like these.
+    pub(super) fn uses_in(&self, prepared: &Prepared, session: &Session) -> Result<ParameterUses> {
+        let probe = |value: &Value| match value.data_type() {
+            Ok(of) if !value.is_nested() => Ok((value.to_scalar(&of)?, of)),
+            _ => Ok((Scalar::Null, DataType::Null)),
+        };
+        let values = self.clone().in_order(prepared)?;
+        session.parameter_uses(prepared, &values.iter().map(probe).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Like `bind`. A value that is stored as it is gets its column's type, if that holds it
+    /// exactly. Any other keeps its own, and SQL converts it.
+    pub(super) fn bind_as(
+        self,
+        prepared: &Prepared,
+        uses: &ParameterUses,
+    ) -> Result<Vec<(Scalar, DataType)>> {
+        let types = self.types.clone();
+        let is_serialized = self.is_serialized;
+        let typed = |(index, mut value): (usize, Value)| {
+            if let Some(stored) = uses.stored_type(index) {
+                if is_serialized {
+                    value.reinterpret_as(stored);
+                }
+                if let Ok(scalar) = value.to_scalar(stored) {
+                    return Ok((scalar, stored.clone()));
+                }
+            }
+            let data_type = match types.as_ref().and_then(|types| types.get(index)) {
                 Some(known) => known.clone(),
                 None => value.data_type()?,
             };
             Ok((value.to_scalar(&data_type)?, data_type))
         };
-        self.arrange(names, "statement's parameters")?.iter().enumerate().map(typed).collect()
+        self.in_order(prepared)?.into_iter().enumerate().map(typed).collect()
+    }
+
+    fn in_order(mut self, prepared: &Prepared) -> Result<Vec<Value>> {
+        let names = prepared.parameters();
+        if self.is_serialized {
+            let is_named =
+                |given: &str| names.iter().flatten().any(|it| it.eq_ignore_ascii_case(given));
+            self.named.retain(|(given, _)| is_named(given));
+        }
+        self.arrange(names, "statement's parameters")
     }
 }
 

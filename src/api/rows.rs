@@ -1,5 +1,6 @@
 //! A statement's result, row by row.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +11,9 @@ use super::{FromValue, Type, Value};
 use crate::base::error::{Result, error};
 use crate::statement::{Batches, Output};
 use crate::types::{Batch, DataType, Scalar, format};
+
+/// Reading ahead stops at this much, however few rows that is.
+const READ_AHEAD_BYTES: usize = 16 << 20;
 
 /// A column of a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +61,10 @@ pub struct Rows {
     source: Option<RowSource>,
     /// The next row to hand out, if its batch has been computed.
     next: Option<Row>,
+    /// The batches that have been computed after that one.
+    ahead: VecDeque<Batch>,
+    /// The most threads that the statement may use.
+    threads: usize,
 }
 
 /// A query that is still running.
@@ -67,13 +75,13 @@ struct RowSource {
 }
 
 impl Rows {
-    pub(super) fn new(output: Output, running: RunningStatement) -> Self {
+    pub(super) fn new(output: Output, running: RunningStatement, threads: usize) -> Self {
         let columns: Arc<[Column]> = output.columns.into_iter().map(Column::new).collect();
         let rows_changed = running.report.rows_changed.load(Relaxed);
         let source = RowSource { batches: output.batches, _running: running };
         // A statement without columns has done all of its work, and ends here.
         let source = (!columns.is_empty()).then_some(source);
-        Self { columns, rows_changed, source, next: None }
+        Self { columns, rows_changed, source, next: None, ahead: VecDeque::new(), threads }
     }
 
     /// The columns. A statement that is not a query has none.
@@ -86,11 +94,59 @@ impl Rows {
         self.rows_changed
     }
 
+    /// Computes rows until at least `count` are [ready](Self::ready), or 16 MB of them, or the
+    /// statement ends. So a short result shows its errors and warnings, and frees its locks, at once.
+    pub fn read_ahead(&mut self, count: usize) -> Result<()> {
+        let mut ready = self.ready();
+        let mut bytes = 0;
+        while ready < count && bytes < READ_AHEAD_BYTES {
+            let batch = self.compute_batch().inspect_err(|_| {
+                self.next = None;
+                self.ahead.clear();
+            });
+            let Some(batch) = batch? else { break };
+            ready += batch.rows;
+            bytes += batch.flat_bytes();
+            self.ahead.push_back(batch);
+        }
+        Ok(())
+    }
+
+    /// How many rows can be had without computing any.
+    pub fn ready(&self) -> usize {
+        let current = self.next.as_ref().map_or(0, |row| row.shared.batch.rows - row.index);
+        current + self.ahead.iter().map(|batch| batch.rows).sum::<usize>()
+    }
+
+    /// Whether the statement has ended, so that the rows that are ready are all that is left.
+    pub fn is_complete(&self) -> bool {
+        self.source.is_none()
+    }
+
+    /// The rows that are ready, without using them up.
+    pub fn peek(&self) -> Rows {
+        let (next, ahead) = (self.next.clone(), self.ahead.clone());
+        Self { columns: self.columns.clone(), source: None, next, ahead, ..*self }
+    }
+
+    /// Passes each row through `map`.
+    pub fn mapped<T, F: FnMut(&Row) -> Result<T>>(self, map: F) -> MappedRows<F> {
+        MappedRows { rows: self, map }
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
     /// The rest of the current batch, or else the next one. It is never empty.
     pub(super) fn next_batch(&mut self) -> Result<Option<Batch>> {
         if let Some(Row { shared, index }) = self.next.take() {
             return Ok(Some(shared.batch.slice(index, shared.batch.rows - index)));
         }
+        self.ahead.pop_front().map_or_else(|| self.compute_batch(), |batch| Ok(Some(batch)))
+    }
+
+    fn compute_batch(&mut self) -> Result<Option<Batch>> {
         let Some(RowSource { batches, .. }) = &mut self.source else { return Ok(None) };
         let is_empty = |batch: &Result<Batch>| batch.as_ref().is_ok_and(|batch| batch.rows == 0);
         let batch = guarded(|| batches.find(|batch| !is_empty(batch)).transpose());
@@ -137,6 +193,26 @@ impl Iterator for Rows {
 impl fmt::Debug for Rows {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Rows").field("columns", &self.columns).finish_non_exhaustive()
+    }
+}
+
+/// The rows of a statement, each passed through a function.
+pub struct MappedRows<F> {
+    rows: Rows,
+    map: F,
+}
+
+impl<T, F: FnMut(&Row) -> Result<T>> Iterator for MappedRows<F> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        Some(self.rows.next()?.and_then(|row| (self.map)(&row)))
+    }
+}
+
+impl<F> fmt::Debug for MappedRows<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rows.fmt(f)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Every statement starts in [`ConnectionState::run`], however the user asked for it.
 
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -17,7 +17,6 @@ use crate::base::cancel::Cancel;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::session::{Control, Session};
 use crate::statement::Output;
-use crate::transaction::Savepoint;
 
 /// A session, and what the API keeps beside it.
 pub(super) struct ConnectionState {
@@ -79,8 +78,43 @@ impl ConnectionState {
         self.unreported.lock().take_if(|lost| !lost.predate_transaction);
     }
 
-    pub fn return_to(&self, savepoint: Savepoint) {
-        self.session.lock().transactor.return_to(savepoint);
+    /// Does what `Connection::atomically` says.
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.refuse_if_rolled_back()?;
+        let (is_implicit, savepoint) = self.with_session(|session| {
+            let is_implicit = session.begin_implicitly(&Control::default())?;
+            Ok((is_implicit, session.transactor.savepoint()))
+        })?;
+        let is_own = savepoint.is_none();
+        if is_own {
+            self.execute("BEGIN")?;
+            self.open_transaction_guard();
+        }
+        // A panic in `work` undoes its statements too, and then goes on to the caller.
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let result = work()?;
+            if is_own {
+                self.execute("COMMIT")?;
+            }
+            Ok(result)
+        }));
+        let has_failed = !matches!(outcome, Ok(Ok(_)));
+        match savepoint {
+            None => self.close_transaction_guard(),
+            Some(_) if has_failed && is_implicit => self.close_transaction_guard(),
+            Some(savepoint) if has_failed => self.session.lock().transactor.return_to(savepoint),
+            Some(_) => {}
+        }
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Runs a statement that has no parameters and no rows.
+    fn execute(&self, sql: &str) -> Result<()> {
+        let run = |session: &mut Session, control: &Control| {
+            let prepared = session.prepare(sql, crate::sql::START)?;
+            session.execute(&prepared, &[], control)
+        };
+        self.start(run).map(drop)
     }
 
     /// Runs `work` on the session, and turns a panic into an error.
@@ -152,8 +186,9 @@ impl ConnectionState {
             .clone()
             .and_then(|handler| Watcher::start(handler, control.report.clone()));
         let running = RunningStatement::new(control.report.clone(), self.warnings.clone(), watcher);
-        let output = self.with_session(|session| statement(session, &control))?;
+        let (output, threads) =
+            self.with_session(|session| Ok((statement(session, &control)?, session.threads())))?;
         running.hand_over_warnings();
-        Ok(Rows::new(output, running))
+        Ok(Rows::new(output, running, threads))
     }
 }

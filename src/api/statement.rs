@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use super::many::execute_many;
 use super::state::ConnectionState;
-use super::{Column, Params, Row, Rows};
+use super::{Column, MappedRows, Params, Row, Rows};
 use crate::base::error::{Result, error};
 use crate::session::{Prepared, Session};
 
@@ -35,11 +36,19 @@ impl Statement {
         self.query(params)?.finish()
     }
 
+    /// Runs the statement for each row of parameters, all or none, and returns the number of rows
+    /// changed. An `INSERT INTO ... VALUES` of one row is run once for many of them.
+    pub fn execute_many<P: Into<Params>>(&self, rows: impl IntoIterator<Item = P>) -> Result<u64> {
+        let mut rows = rows.into_iter().map(Into::into);
+        execute_many(&*self.connection()?, &self.prepared, &mut rows)
+    }
+
     /// Like [`Connection::query`](super::Connection::query).
     pub fn query(&self, params: impl Into<Params>) -> Result<Rows> {
         let params = params.into();
         self.connection()?.start(|session, control| {
-            session.execute(&self.prepared, &params.bind(self.prepared.parameters())?, control)
+            let values = params.bind(&self.prepared, session)?;
+            session.execute(&self.prepared, &values, control)
         })
     }
 
@@ -48,11 +57,26 @@ impl Statement {
         self.query(params)?.first()
     }
 
+    /// Like [`Connection::query_map`](super::Connection::query_map).
+    pub fn query_map<T, F: FnMut(&Row) -> Result<T>>(
+        &self,
+        params: impl Into<Params>,
+        map: F,
+    ) -> Result<MappedRows<F>> {
+        Ok(self.query(params)?.mapped(map))
+    }
+
+    /// Whether it inserts, updates, deletes or exports rows, and so has a count of them to give.
+    pub fn counts_rows(&self) -> bool {
+        self.prepared.counts_rows()
+    }
+
     /// The columns that the statement would give with these values, found without running it.
     pub fn columns(&self, params: impl Into<Params>) -> Result<Vec<Column>> {
         let params = params.into();
         let describe = |session: &mut Session| {
-            session.columns(&self.prepared, &params.bind(self.prepared.parameters())?)
+            let values = params.bind(&self.prepared, session)?;
+            session.columns(&self.prepared, &values)
         };
         Ok(self.connection()?.with_session(describe)?.into_iter().map(Column::new).collect())
     }

@@ -1,137 +1,14 @@
-//! SQL's types and values as users see them, and their conversion to and from the engine's.
+//! SQL's values as users see them, and their conversion to and from the engine's.
 
 use std::fmt;
 use std::sync::Arc;
 
+use super::sql_type::struct_field;
 use super::{Date, Decimal, Timestamp};
 use crate::base::error::{Result, bail, error};
 use crate::expr::coercion::unrounded_common_type;
 use crate::sql::limits;
 use crate::types::{DataType, Scalar, StructField, format, parse};
-
-/// An SQL type. It displays as SQL spells it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Type {
-    /// The type of a bare `NULL`.
-    Null,
-    Boolean,
-    TinyInt,
-    SmallInt,
-    Int,
-    BigInt,
-    Float,
-    Double,
-    Decimal {
-        precision: u8,
-        scale: u8,
-    },
-    String,
-    Varchar(u32),
-    Char(u32),
-    Binary,
-    Date,
-    Timestamp,
-    IntervalYearMonth,
-    IntervalDayTime,
-    Array(Box<Type>),
-    /// The types of the keys and of the values.
-    Map(Box<Type>, Box<Type>),
-    Struct(Vec<(String, Type)>),
-}
-
-/// The types that have no parts, as users and as the engine know them.
-const PLAIN_TYPES: [(Type, DataType); 14] = [
-    (Type::Null, DataType::Null),
-    (Type::Boolean, DataType::Boolean),
-    (Type::TinyInt, DataType::TinyInt),
-    (Type::SmallInt, DataType::SmallInt),
-    (Type::Int, DataType::Int),
-    (Type::BigInt, DataType::BigInt),
-    (Type::Float, DataType::Float),
-    (Type::Double, DataType::Double),
-    (Type::String, DataType::String),
-    (Type::Binary, DataType::Binary),
-    (Type::Date, DataType::Date),
-    (Type::Timestamp, DataType::Timestamp),
-    (Type::IntervalYearMonth, DataType::IntervalYearMonth),
-    (Type::IntervalDayTime, DataType::IntervalDayTime),
-];
-
-impl Type {
-    /// Whether it is an integer, floating-point or decimal type.
-    pub fn is_numeric(&self) -> bool {
-        use Type::*;
-        matches!(self, TinyInt | SmallInt | Int | BigInt | Float | Double | Decimal { .. })
-    }
-
-    pub(super) fn of(data_type: &DataType) -> Self {
-        match data_type {
-            &DataType::Decimal { precision, scale } => Self::Decimal { precision, scale },
-            DataType::Varchar(length) => Self::Varchar(*length),
-            DataType::Char(length) => Self::Char(*length),
-            DataType::Array(item) => Self::Array(Self::of(item).into()),
-            DataType::Map(key, value) => Self::Map(Self::of(key).into(), Self::of(value).into()),
-            DataType::Struct(fields) => Self::Struct(
-                fields
-                    .iter()
-                    .map(|field| (field.name.clone(), Self::of(&field.data_type)))
-                    .collect(),
-            ),
-            plain => PLAIN_TYPES
-                .into_iter()
-                .find(|(_, internal)| internal == plain)
-                .map_or(Self::Null, |(public, _)| public),
-        }
-    }
-
-    pub(super) fn to_data_type(&self) -> DataType {
-        match self {
-            &Self::Decimal { precision, scale } => DataType::Decimal { precision, scale },
-            Self::Varchar(length) => DataType::Varchar(*length),
-            Self::Char(length) => DataType::Char(*length),
-            Self::Array(item) => DataType::Array(item.to_data_type().into()),
-            Self::Map(key, value) => {
-                DataType::Map(key.to_data_type().into(), value.to_data_type().into())
-            }
-            Self::Struct(fields) => DataType::Struct(
-                fields.iter().map(|(name, of)| struct_field(name, of.to_data_type())).collect(),
-            ),
-            plain => PLAIN_TYPES
-                .into_iter()
-                .find(|(public, _)| public == plain)
-                .map_or(DataType::Null, |(_, internal)| internal),
-        }
-    }
-
-    /// Whether SQL could declare the type.
-    pub(super) fn is_valid(&self) -> bool {
-        match self {
-            Self::Decimal { precision, scale } => {
-                (1..=DataType::MAX_PRECISION).contains(precision) && scale <= precision
-            }
-            Self::Varchar(length) => (1..=65535).contains(length),
-            Self::Char(length) => (1..=255).contains(length),
-            Self::Array(item) => item.is_valid(),
-            Self::Map(key, value) => key.is_valid() && value.is_valid(),
-            Self::Struct(fields) => {
-                !fields.is_empty() && fields.iter().all(|(_, field)| field.is_valid())
-            }
-            _ => true,
-        }
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&crate::binder::definition::type_name(&self.to_data_type()))
-    }
-}
-
-fn struct_field(name: &str, data_type: DataType) -> StructField {
-    StructField { name: name.to_lowercase(), data_type }
-}
 
 /// An SQL value. It displays as Hive prints it.
 ///
@@ -311,9 +188,16 @@ impl Value {
                 (kept.len() >= text.trim_end_matches(' ').len()).then(|| Scalar::text(kept))
             }
             (Self::Binary(bytes), DataType::Binary) => Some(Scalar::text(bytes)),
-            (Self::Date(date), DataType::Date) => Some(Scalar::Int(date.0.into())),
-            (Self::Date(date), DataType::Timestamp) => Some(Scalar::Int(Timestamp::from(*date).0)),
-            (Self::Timestamp(time), DataType::Timestamp) => Some(Scalar::Int(time.0)),
+            // Another crate's date or time may be outside SQL's range.
+            (Self::Date(date), DataType::Date) => {
+                Some(Scalar::Int(Date::from_days(date.0)?.0.into()))
+            }
+            (Self::Date(date), DataType::Timestamp) => {
+                Some(Scalar::Int(Timestamp::from(Date::from_days(date.0)?).0))
+            }
+            (Self::Timestamp(time), DataType::Timestamp) => {
+                Some(Scalar::Int(Timestamp::from_nanos(time.0)?.0))
+            }
             (Self::IntervalYearMonth(months), DataType::IntervalYearMonth) => {
                 Some(Scalar::Int((*months).into()))
             }
@@ -329,16 +213,13 @@ impl Value {
             (Self::Map(entries), DataType::Map(key_type, value_type)) => {
                 Some(map_scalar(entries, key_type, value_type)?)
             }
-            (Self::Struct(values), DataType::Struct(fields)) if values.len() == fields.len() => {
-                let field = |field: &StructField| {
-                    let found = values
-                        .iter()
-                        .find(|(name, _)| name.to_lowercase() == field.name.to_lowercase());
-                    let (_, value) = found
-                        .ok_or_else(|| error!(Data, "the struct has no field {}", field.name))?;
-                    value.to_scalar(&field.data_type)
-                };
-                Some(Scalar::Struct(fields.iter().map(field).collect::<Result<_>>()?))
+            (Self::Struct(fields), DataType::Map(key_type, value_type)) => {
+                let entries = fields.iter().map(|(name, value)| (name.into(), value.clone()));
+                Some(map_scalar(&entries.collect::<Vec<_>>(), key_type, value_type)?)
+            }
+            (_, DataType::Struct(fields)) => {
+                let values = self.named_fields().filter(|values| values.len() == fields.len());
+                values.map(|values| struct_scalar(&values, fields)).transpose()?
             }
             // All that is left to fit is a whole number, into an integer type.
             _ => to.integer_range().and_then(|(least, greatest)| {
@@ -349,9 +230,84 @@ impl Value {
         scalar.ok_or_else(|| self.does_not_fit(to))
     }
 
+    /// The fields of a struct, or the entries of a map whose keys are strings.
+    pub(super) fn named_fields(&self) -> Option<Vec<(&str, &Value)>> {
+        match self {
+            Self::Struct(fields) => {
+                Some(fields.iter().map(|(name, value)| (name.as_str(), value)).collect())
+            }
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| match key {
+                    Self::String(name) => Some((name.as_str(), value)),
+                    _ => None,
+                })
+                .collect(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_nested(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Map(_) | Self::Struct(_))
+    }
+
+    /// serde gives dates, times and decimals as text, and bytes as an array. This changes each back
+    /// where `to` says that it was one.
+    pub(super) fn reinterpret_as(&mut self, to: &DataType) {
+        let meant = match (&mut *self, to) {
+            (Self::String(text), DataType::Date) => text.parse().ok().map(Self::Date),
+            (Self::String(text), DataType::Timestamp) => {
+                // chrono ends a time in UTC with a Z. Any other zone is not dropped, but refused.
+                let time = text.strip_suffix('Z').unwrap_or(text);
+                let has_zone = time.get(10..).is_some_and(|clock| clock.contains(['+', '-']));
+                time.parse().ok().filter(|_| !has_zone).map(Self::Timestamp)
+            }
+            (Self::String(text), DataType::Decimal { .. }) => text.parse().ok().map(Self::Decimal),
+            (Self::Array(items), DataType::Binary) => {
+                let byte = |item: &Self| item.as_exact()?.at_scale(0)?.try_into().ok();
+                items.iter().map(byte).collect::<Option<_>>().map(Self::Binary)
+            }
+            (Self::Array(items), DataType::Array(of)) => {
+                items.iter_mut().for_each(|item| item.reinterpret_as(of));
+                None
+            }
+            (Self::Map(entries), DataType::Map(key_type, value_type)) => {
+                for (key, value) in entries {
+                    key.reinterpret_as(key_type);
+                    value.reinterpret_as(value_type);
+                }
+                None
+            }
+            (Self::Struct(values), DataType::Struct(fields)) => {
+                for (name, value) in values {
+                    if let Some(field) = fields.iter().find(|it| it.name == name.to_lowercase()) {
+                        value.reinterpret_as(&field.data_type);
+                    }
+                }
+                None
+            }
+            _ => None,
+        };
+        if let Some(meant) = meant {
+            *self = meant;
+        }
+    }
+
     pub(super) fn does_not_fit(&self, target: &dyn fmt::Display) -> crate::Error {
         error!(Data, "{:.80} does not fit {target}", format!("{self:?}"))
     }
+}
+
+/// Each field is found by its name.
+fn struct_scalar(values: &[(&str, &Value)], fields: &[StructField]) -> Result<Scalar> {
+    let field = |field: &StructField| {
+        let found =
+            values.iter().find(|(name, _)| name.to_lowercase() == field.name.to_lowercase());
+        let (_, value) =
+            found.ok_or_else(|| error!(Data, "the struct has no field {}", field.name))?;
+        value.to_scalar(&field.data_type)
+    };
+    Ok(Scalar::Struct(fields.iter().map(field).collect::<Result<_>>()?))
 }
 
 /// The engine holds a map as a list of structs, each of a key and a value.

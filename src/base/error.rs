@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// The result of anything in skep that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -81,13 +83,37 @@ struct Details {
     message: String,
     position: Option<Position>,
     hint: Option<String>,
+    /// An SQLSTATE that says more than the kind's own.
+    state: Option<&'static str>,
+    source: Option<Arc<AssertUnwindSafe<Source>>>,
 }
+
+type Source = Box<dyn std::error::Error + Send + Sync>;
+
+/// The SQLSTATE of a NULL in a column that is NOT NULL.
+pub(crate) const NOT_NULL_VIOLATION: &str = "23502";
 
 impl Error {
     /// Makes an error, for instance to fail a user-defined function.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), position: None, hint: None }))
+        let message = message.into();
+        Self(Box::new(Details {
+            kind,
+            message,
+            position: None,
+            hint: None,
+            state: None,
+            source: None,
+        }))
+    }
+
+    /// Keeps the error that caused this one, as its [`source`](std::error::Error::source). One that
+    /// a user-defined function gives comes out of the statement with it.
+    #[must_use]
+    pub fn caused_by(mut self, source: impl Into<Source>) -> Self {
+        self.0.source = Some(Arc::new(AssertUnwindSafe(source.into())));
+        self
     }
 
     /// What went wrong.
@@ -112,6 +138,45 @@ impl Error {
             None if self.kind() == ErrorKind::Corrupt => Some(SALVAGE_HINT),
             None => None,
         }
+    }
+
+    /// The standard five-character code. One that begins with 23 is a broken constraint, and one
+    /// that begins with 40 [is worth trying again](Self::is_retryable).
+    pub fn sqlstate(&self) -> &'static str {
+        self.0.state.unwrap_or(match self.kind() {
+            ErrorKind::Syntax => "42601",
+            ErrorKind::Invalid | ErrorKind::Misuse => "42000",
+            ErrorKind::NotFound => "42704",
+            ErrorKind::AlreadyExists => "42710",
+            ErrorKind::Unsupported => "0A000",
+            ErrorKind::Data => "22000",
+            ErrorKind::Limit => "54000",
+            ErrorKind::Io
+            | ErrorKind::ClosedPipe
+            | ErrorKind::NotADatabase
+            | ErrorKind::NewerFormat => "58030",
+            ErrorKind::DiskFull => "53100",
+            ErrorKind::OutOfMemory => "53200",
+            ErrorKind::Corrupt => "XX001",
+            ErrorKind::ReadOnly => "25006",
+            ErrorKind::Forbidden => "42501",
+            ErrorKind::Conflict => "40001",
+            ErrorKind::Deadlock => "40P01",
+            ErrorKind::LockTimeout => "40000",
+            ErrorKind::Cancelled => "57014",
+            ErrorKind::Internal => "XX000",
+        })
+    }
+
+    pub(crate) fn with_sqlstate(mut self, state: &'static str) -> Self {
+        self.0.state = Some(state);
+        self
+    }
+
+    /// Replaces the position.
+    pub(crate) fn moved_to(mut self, position: Option<Position>) -> Self {
+        self.0.position = position;
+        self
     }
 
     /// Whether running the same transaction again may succeed.
@@ -180,7 +245,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0.source.as_ref()?.0)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {

@@ -97,11 +97,25 @@ pub fn until_none<T: Send>(
 
 /// One worker per core, started on first use. If they cannot be started, callers work alone.
 fn pool() -> Option<&'static ThreadPool> {
-    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let builder = || {
-        ThreadPoolBuilder::new().thread_name(|number| format!("skep-{number}")).stack_size(16 << 20)
+    /// A child of `fork` has its parent's pools without their threads, so it adds its own.
+    struct ProcessPool {
+        process: u32,
+        workers: Option<ThreadPool>,
+        of_child: OnceLock<Box<ProcessPool>>,
+    }
+    static FIRST: OnceLock<Box<ProcessPool>> = OnceLock::new();
+
+    let process = std::process::id();
+    let start = || {
+        let builder = ThreadPoolBuilder::new().thread_name(|number| format!("skep-{number}"));
+        let workers = builder.stack_size(16 << 20).build().ok();
+        Box::new(ProcessPool { process, workers, of_child: OnceLock::new() })
     };
-    POOL.get_or_init(|| builder().build().ok()).as_ref()
+    let mut pool = FIRST.get_or_init(start);
+    while pool.process != process {
+        pool = pool.of_child.get_or_init(start);
+    }
+    pool.workers.as_ref()
 }
 
 #[cfg(test)]

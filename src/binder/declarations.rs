@@ -1,11 +1,12 @@
-//! What a connection has declared for its later statements: macros, Java functions and the files
-//! for scripts.
+//! What a connection has declared for its later statements: macros, Java functions, the files for
+//! scripts, and registered frames.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::sql::{Macro, ResourceKind, limits};
+use crate::files::FileSet;
+use crate::sql::{Macro, ObjectName, ResourceKind, limits};
 
 #[derive(Clone, Debug, Default)]
 pub struct Declarations {
@@ -16,6 +17,8 @@ pub struct Declarations {
     pub resources: Vec<(ResourceKind, String)>,
     /// The text of each view that this connection has made. Only these may run scripts.
     pub own_views: BTreeSet<String>,
+    /// The data that the program has registered as tables.
+    pub frames: BTreeMap<String, Arc<FileSet>>,
 }
 
 pub type Macros = BTreeMap<String, Arc<DeclaredMacro>>;
@@ -38,6 +41,11 @@ impl std::ops::Deref for DeclaredMacro {
 }
 
 impl Declarations {
+    /// The frame that a name stands for. One with a database never does.
+    pub fn frame(&self, name: &ObjectName) -> Option<&Arc<FileSet>> {
+        self.frames.get(&name.name).filter(|_| name.database.is_none())
+    }
+
     /// What `definition` would be if it were added now.
     pub fn new_macro(&self, definition: Arc<Macro>) -> Result<DeclaredMacro> {
         let text = definition.sql.to_lowercase();

@@ -17,11 +17,7 @@ impl<T> At for Result<T> {
 /// Rewords an error in stored SQL, such as a view's query. Its position is dropped, because that
 /// points into the stored text and not into the user's statement.
 pub(super) fn without_position(error: &Error, context: impl std::fmt::Display) -> Error {
-    let reworded = Error::new(error.kind(), error.message()).context(context);
-    match error.hint() {
-        Some(hint) => reworded.with_hint(hint),
-        None => reworded,
-    }
+    error.clone().moved_to(None).context(context)
 }
 
 /// A count with its noun: "1 column", "2 columns".

@@ -174,13 +174,6 @@ impl Binder<'_> {
         self.function("struct", items)
     }
 
-    fn parameter(&self, index: usize) -> Result<Expr> {
-        match self.context.parameters.get(index) {
-            Some((value, data_type)) => Ok(Expr::literal(value.clone(), data_type.clone())),
-            None => Err(error!(Misuse, "parameter {} has no value", index + 1)),
-        }
-    }
-
     fn interval(&mut self, amount: &Expression, unit: IntervalUnit) -> Result<Expr> {
         let mut amount = self.expression(amount)?;
         let text = amount.as_literal().and_then(Scalar::as_str).map(|text| text.trim().to_string());

@@ -1,10 +1,12 @@
 //! Binds INSERT in all its forms, and builds the `Write` that other statements use to store rows.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::errors::{At, counted, without_position};
 use super::level::Clause;
+use super::parameter_uses::ParameterUses;
 use super::rows::{BoundQuery, BoundRelation, column_for};
 use super::scope::no_column;
 use super::state::Binder;
@@ -101,6 +103,11 @@ impl Binder<'_> {
     }
 
     pub(super) fn writable_table(&self, name: &ObjectName) -> Result<Arc<Table>> {
+        if self.context.declarations.frame(name).is_some() {
+            let error =
+                error!(Invalid, "{name} is a registered frame, so its rows cannot be changed");
+            return Err(error.with_hint("CREATE TABLE ... AS SELECT copies it").at(name.position));
+        }
         let table = self.table(name)?;
         table.file_format.require_known().at(name.position)?;
         match table.kind {
@@ -134,7 +141,16 @@ impl Binder<'_> {
             ExpressionKind::Name(word) if word == "default" => {
                 self.default_value(column).at(value.position)
             }
-            _ => cast_for_column(self.expression(value)?, column, self.dialect).at(value.position),
+            kind => {
+                let bound = self.expression(value)?;
+                if let ExpressionKind::Parameter(_) = kind
+                    && let Some(uses) = &mut self.parameter_uses
+                    && let Some((_, stored_as)) = uses.mentions.last_mut()
+                {
+                    *stored_as = Some(column.data_type.clone());
+                }
+                cast_for_column(bound, column, self.dialect).at(value.position)
+            }
         }
     }
 
@@ -206,7 +222,14 @@ impl Binder<'_> {
     pub(super) fn insert(&mut self, insert: &sql::Insert) -> Result<Plan> {
         self.open_with(&insert.ctes)?;
         let plan = match &insert.from {
-            Some(from) => self.multi_insert(from, &insert.branches)?,
+            Some(from) => {
+                let plan = self.multi_insert(from, &insert.branches)?;
+                // Each of its branches would have to be repeated.
+                if let Some(uses) = &mut self.parameter_uses {
+                    uses.shared_by_rows = None;
+                }
+                plan
+            }
             None => {
                 let (destination, query) = &insert.branches[0];
                 self.insert_branch(destination, query, None)?
@@ -284,13 +307,7 @@ impl Binder<'_> {
                     && query.limit.is_none()
                     && query.offset.is_none();
                 let rows = match &query.body {
-                    Body::Values(rows) if is_plain => match self.dialect.inserted_literals {
-                        InsertedLiterals::Typed => self.values(rows, Some(&into.columns)),
-                        InsertedLiterals::AsWritten => {
-                            let rows: Vec<_> = rows.iter().map(as_written).collect();
-                            self.values(&rows, Some(&into.columns))
-                        }
-                    },
+                    Body::Values(rows) if is_plain => self.inserted_values(rows, &into),
                     _ => self.query_over(query, input),
                 };
                 let plan = self.store(rows.at(query.position)?, &into).at(query.position)?;
@@ -304,6 +321,25 @@ impl Binder<'_> {
                 self.as_written_by_hive(plan, name.position)
             }
         }
+    }
+
+    /// The rows of a plain VALUES, in the types of their columns.
+    fn inserted_values(&mut self, rows: &[ValuesRow], into: &Insertion) -> Result<BoundQuery> {
+        let rows: Cow<[ValuesRow]> = match self.dialect.inserted_literals {
+            InsertedLiterals::Typed => rows.into(),
+            InsertedLiterals::AsWritten => rows.iter().map(as_written).collect(),
+        };
+        if self.context.parameter_rows > 1 {
+            return self.repeated_values(&rows[0], &into.columns);
+        }
+        let in_partition = self.parameter_uses.as_ref().map(ParameterUses::mentioned);
+        let bound = self.values(&rows, Some(&into.columns))?;
+        // Adding one row of constants again and again is the same as adding them all at once.
+        let is_one_row = rows.len() == 1 && matches!(bound.plan.operator, Operator::Values(_));
+        if let Some(uses) = &mut self.parameter_uses {
+            uses.shared_by_rows = in_partition.filter(|_| is_one_row && !into.overwrite);
+        }
+        Ok(bound)
     }
 }
 

@@ -15,7 +15,7 @@
 //! | `query`, `cte`, `set_operation`, `values` | what surrounds a SELECT |
 //! | `select`, `select_list`, `grouping`, `window`, `transform` | one SELECT |
 //! | `join`, `join_plan`, `table`, `unique_join` | the FROM clause |
-//! | `expression`, `name`, `call`, `subquery`, `volatile` | expressions |
+//! | `expression`, `name`, `call`, `subquery`, `volatile`, `parameters` | expressions |
 //! | `routine`, `hive_classes`, `declarations` | macros, and stand-ins for Java |
 //! | `table_files` | external tables, and managed ones that imitate Hive's files |
 //! | `insert`, `change`, `copy`, `partition` | statements that write |
@@ -46,6 +46,8 @@ mod join_plan;
 mod level;
 mod materialized;
 mod name;
+mod parameter_uses;
+mod parameters;
 mod partition;
 mod partition_keys;
 mod pattern;
@@ -77,4 +79,5 @@ pub use create::{PURGE, TRANSLATED_TO_EXTERNAL};
 pub use declarations::Declarations;
 pub use files::{FileRequest, Files};
 pub use materialized::Materialization;
+pub use parameter_uses::ParameterUses;
 pub use state::{BindContext, Binder};

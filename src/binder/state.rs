@@ -8,6 +8,7 @@ use super::declarations::{Declarations, DeclaredMacro, Macros};
 use super::errors::{At, check_steps};
 use super::files::{FileSource, Files};
 use super::level::{Clause, QueryLevel};
+use super::parameter_uses::ParameterUses;
 use super::partition_keys::PartitionKeys;
 use super::pattern::PatternKind;
 use super::scope::Scope;
@@ -27,8 +28,10 @@ pub struct BindContext<'a> {
     pub snapshot: &'a Snapshot,
     /// The settings, the current database, the time and the user's functions.
     pub call: &'a CallContext,
-    /// One value for each of [`sql::Parsed::parameters`].
+    /// One value for each of [`sql::Parsed::parameters`], for each of `parameter_rows` in turn.
     pub parameters: &'a [(Scalar, DataType)],
+    /// 1, except for an INSERT that has shown that it [can take more](ParameterUses).
+    pub parameter_rows: usize,
     /// `None` if the database was opened without file access.
     pub files: Option<&'a dyn Files>,
     pub declarations: &'a Declarations,
@@ -74,6 +77,8 @@ pub struct Binder<'a> {
     pub(super) new_view: Option<ViewText>,
     /// What each name has meant so far, if that is wanted.
     pub(super) resolutions: Option<Vec<Resolution>>,
+    /// How the parameters have been used so far, if that is wanted.
+    pub parameter_uses: Option<ParameterUses>,
     /// The SELECT that names a materialized view's columns. The pointer is only compared.
     pub(super) naming_query: Option<*const sql::Query>,
     /// The depth in the syntax tree, counting on through views and CTEs.
@@ -104,6 +109,7 @@ impl<'a> Binder<'a> {
             pattern_kind: None,
             new_view: None,
             resolutions: None,
+            parameter_uses: None,
             naming_query: None,
             depth: 0,
             expanded: 0,
@@ -165,6 +171,7 @@ impl<'a> Binder<'a> {
         }
         let tables = snapshot.tables(&qualified.database)?;
         let names = tables.iter().map(|table| table.name.name.as_str()).chain(self.cte_names());
+        let names = names.chain(self.context.declarations.frames.keys().map(String::as_str));
         Err(error!(NotFound, "there is no table {name}")
             .at(name.position)
             .suggesting(&name.name, names))

@@ -7,7 +7,7 @@ use super::errors::without_position;
 use super::files::{FileRequest, FileSource};
 use super::join::Hints;
 use super::level::Clause;
-use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields};
+use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields, scan_files};
 use super::scope::{Scope, ScopeColumn, rename_columns};
 use super::state::Binder;
 use super::table_files::FILE_NAME;
@@ -39,7 +39,7 @@ struct NamedRelation {
     rows: BoundQuery,
     /// What its columns may be qualified by, unless it has an alias.
     qualifier: Vec<String>,
-    /// `None` for a CTE or a system table.
+    /// `None` for a CTE, a frame or a system table.
     table: Option<Arc<Table>>,
     /// For an external table, the field that names each row's file.
     file_name: Option<Field>,
@@ -124,11 +124,12 @@ impl Binder<'_> {
         self.named_input(BoundQuery { plan: input.plan, columns }, Vec::new(), factor, None)
     }
 
-    /// Looks for a CTE of that name, then for a table or view, and then for a system table.
+    /// Looks for a CTE of that name, then for a registered frame, a table or view, and last a system
+    /// table.
     fn named_rows(&mut self, name: &ObjectName) -> Result<NamedRelation> {
-        if name.database.is_none()
-            && let Some(rows) = self.cte(&name.name)?
-        {
+        let cte = if name.database.is_none() { self.cte(&name.name)? } else { None };
+        let unstored = if cte.is_some() { cte } else { self.frame_rows(name)? };
+        if let Some(rows) = unstored {
             return Ok(NamedRelation {
                 rows,
                 qualifier: vec![name.name.clone()],
@@ -158,6 +159,23 @@ impl Binder<'_> {
             table,
             file_name,
         })
+    }
+
+    /// The rows of the registered frame of that name. A stored query must go on meaning the table
+    /// that it was written for, so there a frame hides none.
+    fn frame_rows(&mut self, name: &ObjectName) -> Result<Option<BoundQuery>> {
+        let Some(frame) = self.context.declarations.frame(name) else { return Ok(None) };
+        let is_stored = !self.views.is_empty() || self.naming_query.is_some();
+        if (is_stored || self.new_view.is_some())
+            && self.context.snapshot.table(&name.qualified(&self.database))?.is_some()
+        {
+            if is_stored {
+                return Ok(None);
+            }
+            let error = error!(Invalid, "{name} is both a registered frame and a table");
+            return Err(error.with_hint("register the frame under another name").at(name.position));
+        }
+        Ok(Some(scan_files(frame.clone())))
     }
 
     /// An external table also sets `file_name`.

@@ -115,6 +115,10 @@ fn describe_table(
     if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))? {
         return Ok(describe_fields(&values.fields));
     }
+    if let Some(frame) = context.declarations.frame(name) {
+        let fields = frame.columns().into_iter().map(|(name, of)| Field::new(name, of));
+        return Ok(describe_fields(&fields.collect::<Vec<_>>()));
+    }
     let table = context.table(snapshot, name)?;
     // The partitions that sizes and statistics are summed over.
     let partitions = match spec.first() {

@@ -32,7 +32,11 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
         Show::Tables { database, pattern, views_only } => {
             let tables = tables_in(context, snapshot, database.as_ref())?;
             let shown = tables.iter().filter(|table| table.is_view() || !views_only);
-            matching("tab_name", shown.map(|table| &table.name.name[..]), pattern)
+            let mut names: BTreeSet<_> = shown.map(|table| &table.name.name[..]).collect();
+            if database.is_none() && !views_only {
+                names.extend(context.declarations.frames.keys().map(String::as_str));
+            }
+            matching("tab_name", names.into_iter(), pattern)
         }
         Show::MaterializedViews { database, pattern } => {
             let tables = tables_in(context, snapshot, database.as_ref())?;

@@ -14,6 +14,7 @@ use super::values::Spelling;
 use crate::base::error::Error;
 use crate::catalog::TableColumn;
 use crate::types::DataType;
+use crate::types::filter::ColumnFilter;
 
 /// What a format is told in order to open a file.
 #[derive(Clone, Copy)]
@@ -97,6 +98,8 @@ pub struct ScanRequest {
     /// The file's place in its set.
     pub number: usize,
     pub fields: Vec<RequestedField>,
+    /// Conditions on the file's fields. The scan tests them itself, so they only save work.
+    pub filters: Vec<(usize, ColumnFilter)>,
     pub policy: FaultPolicy,
     pub extra_columns: ExtraColumns,
     /// What the set's files agree on. It decides what this file's own values leave ambiguous.

@@ -18,6 +18,7 @@ use super::tally::FaultTally;
 use super::values::Spelling;
 use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;
+use crate::types::filter::ColumnFilter;
 use crate::types::{Column, DataType, Scalar};
 
 /// Files whose format and columns have been worked out, ready to scan.
@@ -161,10 +162,12 @@ impl FileSet {
         }
     }
 
-    /// The pieces that `pruner` lets through, in order. Their batches have the given columns.
+    /// The pieces that `pruner` lets through, in order. Their batches have the given columns. Each
+    /// of `filters` is on one of those, by its place among them.
     pub fn scan(
         &self,
         columns: &[usize],
+        filters: &[(usize, &ColumnFilter)],
         pruner: PiecePruner,
         block_bytes: usize,
         memory_bytes: usize,
@@ -177,7 +180,14 @@ impl FileSet {
                 continue;
             }
             let (fields, outputs) = self.project(member, columns);
+            let on_field = |&(scanned, filter): &(usize, &ColumnFilter)| match self
+                .origin(member, columns[scanned])?
+            {
+                FileColumnOrigin::Field(field) => Some((*field, filter.clone())),
+                _ => None,
+            };
             let request = ScanRequest {
+                filters: filters.iter().filter_map(on_field).collect(),
                 input: member.input.clone(),
                 number,
                 fields,

@@ -73,7 +73,7 @@ impl TextRows {
         let columns: Vec<_> = (0..self.columns.len()).collect();
         let mut batches = Vec::new();
         for piece in
-            lines.scan(&columns, &|_| true, BLOCK_BYTES, text.len().max(BLOCK_BYTES), tally)
+            lines.scan(&columns, &[], &|_| true, BLOCK_BYTES, text.len().max(BLOCK_BYTES), tally)
         {
             let mut reader = (piece.open)()?;
             while let Some(batch) = reader.next_batch(columns.len())? {

@@ -7,9 +7,11 @@ use super::positions::PositionMap;
 use super::state::{Control, Rights, SessionState};
 use crate::base::dialect::{Dialect, OnAmbiguity, Refusals};
 use crate::base::error::{Position, Result, bail};
+use crate::binder::ParameterUses;
 use crate::catalog::{DEFAULT_DATABASE, Table, TableId, TableKind};
 use crate::expr::UserFunction;
-use crate::sql::{self, Statement};
+use crate::files::FileSet;
+use crate::sql::{self, DataStatement, Statement};
 use crate::statement::{Output, PlanCache, StatementContext};
 use crate::transaction::{Attempt, OpenMode, StatementRequest, Transactor, Warehouse};
 use crate::types::{Batch, DataType, Scalar};
@@ -34,6 +36,16 @@ impl Prepared {
     pub fn parameters(&self) -> &[Option<String>] {
         &self.parsed.parameters
     }
+
+    /// Whether it is a statement that counts the rows that it changes or exports.
+    pub fn counts_rows(&self) -> bool {
+        match &self.parsed.statement {
+            Statement::Data(data) => !matches!(data, DataStatement::Query(_)),
+            Statement::CreateTable(create) => create.query.is_some(),
+            Statement::ExportTable { .. } | Statement::ExportDatabase { .. } => true,
+            _ => false,
+        }
+    }
 }
 
 impl Session {
@@ -54,7 +66,8 @@ impl Session {
         Ok(Prepared { sql: text.trim().into(), parsed, positions, plan: PlanCache::default() })
     }
 
-    /// Starts a query, or runs any other statement to its end.
+    /// Starts a query, or runs any other statement to its end. `values` may be several rows of
+    /// parameters, if [`Self::parameter_uses`] has said so.
     pub fn execute(
         &mut self,
         prepared: &Prepared,
@@ -62,7 +75,16 @@ impl Session {
         control: &Control,
     ) -> Result<Output> {
         let outcome = self.check_syntax(&prepared.parsed);
-        let outcome = outcome.and_then(|()| self.dispatch(prepared, values, control));
+        let outcome = outcome.and_then(|()| {
+            let is_begun_here = self.changes_stored_rows(&prepared.parsed.statement)?
+                && self.begin_implicitly(control)?;
+            let outcome = self.dispatch(prepared, values, control);
+            // A transaction in which nothing has happened must not keep its snapshot and its locks.
+            if is_begun_here && outcome.is_err() {
+                self.abandon_transaction()?;
+            }
+            outcome
+        });
         let output = outcome.map_err(|error| prepared.positions.restore(error))?;
         if let Statement::CreateView(create) = &prepared.parsed.statement
             && self.state.rights.allows_scripts
@@ -70,6 +92,63 @@ impl Session {
             self.trust_view(create, prepared, control)?;
         }
         Ok(output)
+    }
+
+    /// Whether a transaction may have to begin for the statement. An external table's files are
+    /// outside any transaction.
+    fn changes_stored_rows(&self, statement: &Statement) -> Result<bool> {
+        if !self.state.begins_implicitly || self.in_transaction() {
+            return Ok(false);
+        }
+        let names = match statement {
+            Statement::Data(data) => data.changed_tables(),
+            Statement::Truncate { table, .. } => vec![table],
+            _ => Vec::new(),
+        };
+        for name in &names {
+            let table = self.transactor.snapshot()?.table(&name.qualified(&self.state.database))?;
+            if table.is_some_and(|table| table.is_external()) {
+                return Ok(false);
+            }
+        }
+        Ok(!names.is_empty())
+    }
+
+    pub fn set_begins_implicitly(&mut self, begins_implicitly: bool) {
+        self.state.begins_implicitly = begins_implicitly;
+    }
+
+    /// Begins a transaction if none is open and the connection asks for that, and says if it did.
+    pub fn begin_implicitly(&mut self, control: &Control) -> Result<bool> {
+        let is_wanted = self.state.begins_implicitly && !self.in_transaction();
+        if is_wanted {
+            self.run_text("BEGIN", control)?;
+        }
+        Ok(is_wanted)
+    }
+
+    /// How a statement that changes rows uses its parameters. Nothing is known of one that cannot
+    /// be bound with these values, whose error comes when it is run.
+    pub fn parameter_uses(
+        &self,
+        prepared: &Prepared,
+        values: &[(Scalar, DataType)],
+    ) -> Result<ParameterUses> {
+        let Statement::Data(
+            statement @ (DataStatement::Insert(_)
+            | DataStatement::Update(_)
+            | DataStatement::Merge(_)),
+        ) = &prepared.parsed.statement
+        else {
+            return Ok(ParameterUses::default());
+        };
+        let context = self.state.context(prepared.sql.clone(), values, &Control::default());
+        let uses = context.bind_quietly(&self.transactor.snapshot()?, |binder| {
+            binder.parameter_uses = Some(ParameterUses::default());
+            binder.bind_statement(statement)?;
+            Ok(binder.parameter_uses.take())
+        });
+        Ok(uses.ok().flatten().unwrap_or_default())
     }
 
     /// Lets a view with the text that the user has just written run scripts. One that an import
@@ -106,17 +185,19 @@ impl Session {
         control: &Control,
     ) -> Result<Output> {
         control.cancel.check()?;
-        if values.len() != prepared.parameters().len() {
+        let needed = prepared.parameters().len();
+        if values.len() < needed {
             bail!(Misuse, "the statement has parameters, but no values were given for them");
         }
         // READ ONLY ends with its transaction, however that ended.
         self.state.read_only_transaction &= self.in_transaction();
-        let context = self.state.context(prepared.sql.clone(), values, control);
+        let mut context = self.state.context(prepared.sql.clone(), values, control);
+        context.parameter_rows = values.len().checked_div(needed).unwrap_or(1);
         match &prepared.parsed.statement {
             Statement::Data(copy) if let Some(rejects) = commands::rejects_table(copy) => {
                 commands::copy_with_rejects(self, &context, copy, rejects)
             }
-            Statement::Data(sql::DataStatement::Query(query)) => {
+            Statement::Data(DataStatement::Query(query)) => {
                 let start =
                     |attempt: &Attempt| prepared.plan.start(&context, attempt, query, views::offer);
                 let (output, locks) = views::run_statement(&context, &mut self.transactor, start)?;
@@ -165,7 +246,7 @@ impl Session {
         let control = Control::default();
         let context = self.state.context(prepared.sql.clone(), values, &control);
         let output = match &prepared.parsed.statement {
-            Statement::Data(sql::DataStatement::Query(query)) => {
+            Statement::Data(DataStatement::Query(query)) => {
                 let plan = context
                     .bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
                 Output::of(&plan.fields(), std::iter::empty())
@@ -297,6 +378,28 @@ impl Session {
         self.state.functions.retain(|known| known.name != function.name);
         self.state.functions.push(function);
         Ok(())
+    }
+
+    /// Makes `name` stand for a frame, or for none. Says whether it stood for one before.
+    pub fn register(&mut self, name: &str, frame: Option<FileSet>) -> Result<bool> {
+        if name.is_empty() {
+            bail!(Invalid, "a table needs a name");
+        }
+        let frames = &mut Arc::make_mut(&mut self.state.declarations).frames;
+        let earlier = match frame {
+            Some(frame) => frames.insert(name.to_lowercase(), frame.into()),
+            None => frames.remove(&name.to_lowercase()),
+        };
+        Ok(earlier.is_some())
+    }
+
+    /// The text with its variables filled in.
+    pub fn substitute(&self, text: &str) -> Result<String> {
+        Ok(self.state.substitute(text, sql::START)?.0.into_owned())
+    }
+
+    pub fn threads(&self) -> usize {
+        self.state.settings.threads
     }
 
     /// The stored table that `name`, which is SQL, stands for.

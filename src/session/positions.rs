@@ -71,8 +71,7 @@ impl PositionMap {
         } else {
             Position { line: name.end.line + (at.line - value.end.line), ..at }
         };
-        let moved = Error::new(error.kind(), error.message()).at(position);
-        error.hint().into_iter().fold(moved, Error::with_hint)
+        error.moved_to(Some(position))
     }
 }
 

@@ -44,6 +44,8 @@ pub struct SessionState {
     pub declarations: Arc<Declarations>,
     /// Whether the last `BEGIN` said `READ ONLY`.
     pub read_only_transaction: bool,
+    /// Whether a change of stored rows begins a transaction, if none is open.
+    pub begins_implicitly: bool,
 }
 
 impl SessionState {
@@ -57,6 +59,7 @@ impl SessionState {
             functions: Vec::new(),
             declarations: Arc::default(),
             read_only_transaction: false,
+            begins_implicitly: false,
         }
     }
 
@@ -81,6 +84,7 @@ impl SessionState {
             },
             memory: self.memory.clone(),
             parameters,
+            parameter_rows: 1,
             system_table: commands::system_table,
             declarations: self.declarations.clone(),
             file_access: self.rights.file_access,

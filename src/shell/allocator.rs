@@ -1,12 +1,9 @@
-//! The binary's allocator, and how soon it gives freed memory back to the system.
+//! How soon the program's allocator, which is mimalloc, gives freed memory back to the system.
 //!
 //! Keeping freed memory for a second saves page faults, but can add a hundred megabytes to the
 //! process, and so can huge pages. Under a small `memory_limit`, the size matters more.
 
 #![allow(unsafe_code)]
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// `mi_option_purge_delay`, for which the bindings have no name. That is why their version is
 /// pinned.

@@ -131,7 +131,7 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 /// Refuses SQL with no statement in it. That is what an unset shell variable leaves: nothing, or
 /// the next option, which SQL would take for a comment.
 fn statements(text: &str) -> Result<String, &'static str> {
-    let mut script = skep::Script::new();
+    let mut script = crate::Script::new();
     if script.push(text).is_empty() && script.finish().is_none() {
         return Err("it has no statement");
     }
@@ -216,8 +216,7 @@ fn refuse_misplaced_script(database: &Path) -> ShellResult {
     )))
 }
 
-pub fn parse() -> ShellResult<Command> {
-    let command_line: Vec<_> = std::env::args_os().collect();
+pub fn parse(command_line: Vec<OsString>) -> ShellResult<Command> {
     if let Some(arguments) = hive::arguments_of(&command_line) {
         let matches = hive::definition().try_get_matches_from(hive::with_two_dashes(arguments));
         let alone = [&command_line[..1], arguments].concat();

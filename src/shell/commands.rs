@@ -178,7 +178,7 @@ fn help(shell: &mut Shell) -> ShellResult {
 }
 
 fn import(shell: &mut Shell, file: &str, table: &str) -> ShellResult {
-    let file = skep::quote_string(file);
+    let file = crate::quote_string(file);
     // DESCRIBE succeeds if the table exists.
     let sql = match shell.connection().execute(&format!("DESCRIBE {table}"), ()) {
         Ok(_) => format!("COPY {table} FROM {file}"),

@@ -130,7 +130,7 @@ impl ProgressBar {
         }
     }
 
-    pub fn draw(&self, progress: skep::Progress) {
+    pub fn draw(&self, progress: crate::Progress) {
         let mut state = self.0.lock();
         if *state == BarState::Hidden || progress.elapsed < PROGRESS_DELAY {
             return;

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use skep::{Connection, OpenOptions, quote_name, quote_string};
+use crate::{Connection, OpenOptions, quote_name, quote_string};
 
 use super::console::Console;
 use super::failure::{self, Failure, ShellResult};
@@ -66,7 +66,7 @@ impl CatalogObject {
 
 /// The named objects, or with no names all of them, oldest first.
 pub fn objects(shell: &Shell, names: &[&str]) -> ShellResult<Vec<CatalogObject>> {
-    let object = |row: skep::Row| {
+    let object = |row: crate::Row| {
         Ok(CatalogObject {
             database: row.get(0)?,
             name: row.get(1)?,
@@ -79,7 +79,7 @@ pub fn objects(shell: &Shell, names: &[&str]) -> ShellResult<Vec<CatalogObject>>
         .connection()
         .query(OBJECTS, ())?
         .map(|row| object(row?))
-        .collect::<skep::Result<Vec<_>>>()?;
+        .collect::<crate::Result<Vec<_>>>()?;
     let mut wanted = Vec::new();
     for name in names {
         // This fails as SQL would, with the nearest name for a hint.
@@ -101,7 +101,7 @@ pub fn objects(shell: &Shell, names: &[&str]) -> ShellResult<Vec<CatalogObject>>
 pub fn tables(shell: &mut Shell, pattern: &str) -> ShellResult {
     let current = shell.current_database()?;
     let databases = shell.connection().query("SHOW DATABASES", ())?.map(|row| row?.get(0));
-    for database in databases.collect::<skep::Result<Vec<String>>>()? {
+    for database in databases.collect::<crate::Result<Vec<String>>>()? {
         let prefix = if database == current { String::new() } else { quote_name(&database) + "." };
         let sql =
             format!("SHOW TABLES IN {} LIKE {}", quote_name(&database), quote_string(pattern));
@@ -216,7 +216,7 @@ struct EmptyPartition {
     location: Option<String>,
 }
 
-fn empty_partitions(connection: &Connection) -> skep::Result<Vec<EmptyPartition>> {
+fn empty_partitions(connection: &Connection) -> crate::Result<Vec<EmptyPartition>> {
     let sql = "SELECT table_schema, table_name, partition_spec, location FROM sys.partitions \
                WHERE row_count = 0 AND partition_spec <> ''";
     let mut partitions = Vec::new();
@@ -382,7 +382,7 @@ fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Sh
             let row = row?;
             let values = (0..row.columns().len())
                 .map(|column| row.literal(column))
-                .collect::<skep::Result<Vec<_>>>()?;
+                .collect::<crate::Result<Vec<_>>>()?;
             insert += &format!("\n  ({}),", values.join(", "));
             if insert.len() > INSERT_BYTES {
                 break;

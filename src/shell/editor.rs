@@ -4,11 +4,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use crate::{Connection, Lexeme, Row, Rows, Script, Statement, lexemes, quote_name};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use skep::{Connection, Lexeme, Row, Rows, Script, Statement, lexemes, quote_name};
 
 use super::commands::COMMANDS;
 use super::formats::OutputFormat;
@@ -51,14 +51,14 @@ struct Lookups {
 }
 
 impl SqlHelper {
-    pub fn new(connection: &Connection, style: Palette) -> skep::Result<Self> {
+    pub fn new(connection: &Connection, style: Palette) -> crate::Result<Self> {
         let keywords =
             connection.query("SELECT keyword FROM sys.keywords", ())?.map(|row| row?.get(0));
-        Ok(Self { keywords: keywords.collect::<skep::Result<_>>()?, style, lookups: None })
+        Ok(Self { keywords: keywords.collect::<crate::Result<_>>()?, style, lookups: None })
     }
 
     /// Takes names from this connection from now on.
-    pub fn follow(&mut self, connection: &Connection) -> skep::Result<()> {
+    pub fn follow(&mut self, connection: &Connection) -> crate::Result<()> {
         let tables = "SELECT table_name FROM information_schema.tables \
                       WHERE table_schema = nvl(?, current_database())";
         let columns = "SELECT column_name, table_name FROM information_schema.columns";
@@ -150,12 +150,12 @@ impl Lookups {
 }
 
 /// The rows of a lookup. An error only means fewer candidates.
-fn rows(result: skep::Result<Rows>) -> impl Iterator<Item = Row> {
+fn rows(result: crate::Result<Rows>) -> impl Iterator<Item = Row> {
     result.into_iter().flatten().flatten()
 }
 
 /// The first column of a lookup.
-fn names(result: skep::Result<Rows>) -> impl Iterator<Item = String> {
+fn names(result: crate::Result<Rows>) -> impl Iterator<Item = String> {
     rows(result).filter_map(|row| row.text(0).ok())
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-use skep::ErrorKind;
+use crate::ErrorKind;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{Palette, escape_controls};
@@ -17,7 +17,7 @@ pub type ShellResult<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub enum Failure {
-    Database(skep::Error),
+    Database(crate::Error),
     Message(String),
     /// Wrong arguments. Unlike any other message, it may have several lines.
     Usage(String),
@@ -29,8 +29,8 @@ pub enum Failure {
     Quit,
 }
 
-impl From<skep::Error> for Failure {
-    fn from(error: skep::Error) -> Self {
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
         Self::Database(error)
     }
 }
@@ -75,14 +75,14 @@ impl Failure {
         };
         let style = Palette::of(&io::stderr());
         let mut text = format!("{} {message}", style.red("Error:"));
-        let kind = error.map(skep::Error::kind);
+        let kind = error.map(crate::Error::kind);
         // A cancelled statement has no fault to point at.
         if let Some(source) = source
             && kind != Some(ErrorKind::Cancelled)
         {
-            text += &source.point_at(error.and_then(skep::Error::position), style);
+            text += &source.point_at(error.and_then(crate::Error::position), style);
         }
-        if let Some(hint) = error.and_then(skep::Error::hint) {
+        if let Some(hint) = error.and_then(crate::Error::hint) {
             let _ = write!(text, "\nHint: {}", escape_controls(hint));
         }
         if kind == Some(ErrorKind::Internal)
@@ -97,7 +97,7 @@ impl Failure {
 impl ScriptLocation<'_> {
     /// The place, then the line with a caret under it. `position` counts from the start of the
     /// text.
-    fn point_at(&self, position: Option<skep::Position>, style: Palette) -> String {
+    fn point_at(&self, position: Option<crate::Position>, style: Palette) -> String {
         let (line, column) =
             position.map_or((1, 1), |position| (position.line.max(1), position.column.max(1)));
         let number = self.line + line - 1;

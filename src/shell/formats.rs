@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use skep::{Row, Rows, Type};
+use crate::{Row, Rows, Type};
 
 use super::failure::ShellResult;
 use super::text::escape_controls;
@@ -40,7 +40,7 @@ fn stream(
     rows: Rows,
     out: &mut dyn Write,
     mut text: Vec<u8>,
-    mut append: impl FnMut(&Row, &mut Vec<u8>) -> skep::Result<()>,
+    mut append: impl FnMut(&Row, &mut Vec<u8>) -> crate::Result<()>,
 ) -> ShellResult {
     let mut is_first = true;
     for row in rows {
@@ -67,7 +67,7 @@ pub enum Header {
 
 /// What Hive's command line prints.
 pub fn tsv(rows: Rows, header: Header, out: &mut dyn Write) -> ShellResult {
-    let names: Vec<_> = rows.columns().iter().map(skep::Column::name).collect();
+    let names: Vec<_> = rows.columns().iter().map(crate::Column::name).collect();
     let last = names.len() - 1;
     let heading = match header {
         Header::Names => names.join("\t") + "\n",
@@ -157,7 +157,7 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> ShellResult {
 
 /// Each column's `"name":`. The second column of a name gets `name_1`, or the next number that no
 /// column has.
-fn json_keys(columns: &[skep::Column]) -> Vec<Vec<u8>> {
+fn json_keys(columns: &[crate::Column]) -> Vec<Vec<u8>> {
     let mut taken: HashSet<String> =
         columns.iter().map(|column| column.name().to_owned()).collect();
     let mut seen = HashSet::new();
@@ -201,7 +201,7 @@ pub fn markdown(rows: Rows, out: &mut dyn Write) -> ShellResult {
         cell + " "
     };
     let rule =
-        |column: &skep::Column| if column.data_type().is_numeric() { "|--:" } else { "|---" };
+        |column: &crate::Column| if column.data_type().is_numeric() { "|--:" } else { "|---" };
     let names: String = rows.columns().iter().map(|column| cell(column.name())).collect();
     let heading = format!("{names}|\n{}|\n", rows.columns().iter().map(rule).collect::<String>());
     stream(rows, out, heading.into(), |row, text| {

@@ -90,7 +90,7 @@ pub fn shell_options(matches: &ArgMatches) -> ShellOptions {
     if let Some(name) = matches.get_one::<String>("database") {
         inputs.insert(
             0,
-            ScriptInput::Text(format!("USE {}", skep::quote_name(&name.to_lowercase()))),
+            ScriptInput::Text(format!("USE {}", crate::quote_name(&name.to_lowercase()))),
         );
     }
     let database = std::env::var_os("SKEP_DATABASE").filter(|path| !path.is_empty());

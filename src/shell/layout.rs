@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use skep::{Connection, Row};
+use crate::{Connection, Row};
 use unicode_width::UnicodeWidthStr;
 
 use super::console::Console;
@@ -37,7 +37,7 @@ struct SystemTables<'a> {
 }
 
 impl SystemTables<'_> {
-    fn select(&self, columns: &str, from: &str) -> skep::Result<Vec<Row>> {
+    fn select(&self, columns: &str, from: &str) -> crate::Result<Vec<Row>> {
         let sql =
             format!("SELECT {columns} FROM sys.{from} WHERE table_schema = ? AND table_name = ?");
         self.connection.query(&sql, (&self.table.database, &self.table.name))?.collect()
@@ -57,7 +57,7 @@ pub fn layout(shell: &mut Shell, name: &str) -> ShellResult {
     let partitions =
         system.select("partition_name, row_count, bytes, runs, deleted_rows", "partitions")?;
     let total = |column: usize| {
-        partitions.iter().map(|row| row.get::<u64>(column)).sum::<skep::Result<u64>>()
+        partitions.iter().map(|row| row.get::<u64>(column)).sum::<crate::Result<u64>>()
     };
     let rows = total(1)?;
     let heading =
@@ -80,13 +80,13 @@ pub fn layout(shell: &mut Shell, name: &str) -> ShellResult {
 }
 
 /// A bar for each row, whose first two columns are a label and a number of rows.
-fn bars(rows: &[Row], remark: impl Fn(&Row) -> skep::Result<String>) -> skep::Result<Vec<Bar>> {
+fn bars(rows: &[Row], remark: impl Fn(&Row) -> crate::Result<String>) -> crate::Result<Vec<Bar>> {
     rows.iter()
         .map(|row| Ok(Bar { label: row.text(0)?, rows: row.get(1)?, remark: remark(row)? }))
         .collect()
 }
 
-fn bucket_bars(system: &SystemTables) -> skep::Result<Vec<Bar>> {
+fn bucket_bars(system: &SystemTables) -> crate::Result<Vec<Bar>> {
     let mut buckets = bars(&system.select("bucket, row_count", "buckets")?, |_| Ok(String::new()))?;
     let mean = buckets.iter().map(|bucket| bucket.rows).sum::<u64>() as f64 / buckets.len() as f64;
     for bucket in &mut buckets {
@@ -97,7 +97,7 @@ fn bucket_bars(system: &SystemTables) -> skep::Result<Vec<Bar>> {
     Ok(buckets)
 }
 
-fn hot_key_bars(system: &SystemTables, table_rows: u64) -> skep::Result<Vec<Bar>> {
+fn hot_key_bars(system: &SystemTables, table_rows: u64) -> crate::Result<Vec<Bar>> {
     let keys = system.select("column_name || ' = ' || value, row_count", "hot_keys")?;
     bars(&keys, |row| {
         let percent = 100.0 * row.get::<f64>(1)? / table_rows.max(1) as f64;
@@ -105,7 +105,7 @@ fn hot_key_bars(system: &SystemTables, table_rows: u64) -> skep::Result<Vec<Bar>
     })
 }
 
-fn column_lines(system: &SystemTables) -> skep::Result<Vec<Vec<String>>> {
+fn column_lines(system: &SystemTables) -> crate::Result<Vec<Vec<String>>> {
     let mut lines = Vec::new();
     for row in system.select("column_name, bytes, distinct_count, encodings", "columns")? {
         lines.push(vec![

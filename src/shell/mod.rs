@@ -26,9 +26,9 @@ mod table;
 mod text;
 mod words;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use arguments::Command;
 use failure::{Failure, ShellResult};
@@ -39,23 +39,25 @@ use text::{counted, escape_controls};
 /// The exit status of a process that SIGPIPE has ended: 128 + 13.
 const CLOSED_PIPE_STATUS: u8 = 141;
 
-pub fn main() -> ExitCode {
+/// Runs the program, and returns its exit status. It is public only for the binary and for the
+/// Python package, and is no part of the API.
+pub fn main(command_line: Vec<OsString>) -> u8 {
     failure::capture_panics();
-    let run = || match arguments::parse()? {
+    let run = || match arguments::parse(command_line)? {
         Command::Shell(options) => run_shell(options),
         Command::Check(path) => check(&path),
         Command::Salvage { damaged, new } => salvage(&damaged, &new),
         Command::Test(options) => slt::run(&options),
     };
     let outcome = std::panic::catch_unwind(run).unwrap_or_else(|_| {
-        Err(skep::Error::new(skep::ErrorKind::Internal, "internal error").into())
+        Err(crate::Error::new(crate::ErrorKind::Internal, "internal error").into())
     });
     match outcome {
-        Ok(()) | Err(Failure::Quit) => ExitCode::SUCCESS,
-        Err(Failure::ClosedPipe) => CLOSED_PIPE_STATUS.into(),
+        Ok(()) | Err(Failure::Quit) => 0,
+        Err(Failure::ClosedPipe) => CLOSED_PIPE_STATUS,
         Err(failure) => {
             failure.report(None);
-            ExitCode::FAILURE
+            1
         }
     }
 }
@@ -79,7 +81,7 @@ fn run_shell(options: ShellOptions) -> ShellResult {
 }
 
 fn check(path: &Path) -> ShellResult {
-    let report = skep::OpenOptions::new().read_only(true).open(path)?.check()?;
+    let report = crate::OpenOptions::new().read_only(true).open(path)?.check()?;
     if report.problems.is_empty() {
         return Ok(writeln!(io::stdout(), "ok")?);
     }
@@ -93,7 +95,7 @@ fn check(path: &Path) -> ShellResult {
 /// Fails if anything was lost, so that a script does not go on to replace the old file without
 /// anyone noticing.
 fn salvage(damaged: &Path, new: &Path) -> ShellResult {
-    let report = skep::Database::salvage(damaged, new)?;
+    let report = crate::Database::salvage(damaged, new)?;
     let mut output = io::stdout().lock();
     for (label, lines) in [("Repaired", &report.repairs), ("Lost", &report.losses)] {
         for line in lines {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::Instant;
 
-use skep::{ErrorKind, Position, Script};
+use crate::{ErrorKind, Position, Script};
 
 use super::commands::{self, FollowUp};
 use super::failure::{self, Failure, ScriptLocation, ShellResult};

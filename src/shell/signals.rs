@@ -5,8 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::{CancelHandle, Error, ErrorKind};
 use parking_lot::Mutex;
-use skep::{CancelHandle, Error, ErrorKind};
 
 use super::system::{Signal, on_signal};
 
@@ -64,7 +64,7 @@ impl Interrupt {
     }
 
     /// Fails if a signal has come since the last `clear`.
-    pub fn check(&self) -> skep::Result<()> {
+    pub fn check(&self) -> crate::Result<()> {
         if self.raised.load(Relaxed) {
             Err(Error::new(ErrorKind::Cancelled, "the statement was cancelled"))
         } else {

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 
-use skep::{Connection, Database, OpenOptions, Rows};
+use crate::{Connection, Database, OpenOptions, Rows};
 
 use super::console::Console;
 use super::failure::{self, Failure, ShellResult};
@@ -39,7 +39,7 @@ pub struct Shell<'a> {
     pub script_depth: usize,
 }
 
-fn open_database(path: Option<&Path>, options: &ShellOptions) -> skep::Result<Database> {
+fn open_database(path: Option<&Path>, options: &ShellOptions) -> crate::Result<Database> {
     let mut open = OpenOptions::new();
     open.read_only(options.read_only)
         .file_access(options.file_access)
@@ -107,7 +107,7 @@ impl<'a> Shell<'a> {
         (&self.connections[&self.current], &mut self.console)
     }
 
-    pub fn current_database(&self) -> skep::Result<String> {
+    pub fn current_database(&self) -> crate::Result<String> {
         self.connection().query_row("SELECT current_database()", ())?.get(0)
     }
 

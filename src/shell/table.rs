@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::Write;
 
-use skep::{Column, Row, Rows, Type};
+use crate::{Column, Row, Rows, Type};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::console::Console;
@@ -63,10 +63,10 @@ struct Page {
 }
 
 impl Page {
-    fn read(rows: &mut Rows, max_rows: Option<usize>) -> skep::Result<Self> {
+    fn read(rows: &mut Rows, max_rows: Option<usize>) -> crate::Result<Self> {
         let head_rows = max_rows.map_or(PAGE_ROWS, |max_rows| max_rows.div_ceil(2));
         let head = rows.by_ref().take(head_rows).map(|row| cells(&row?));
-        let mut lines = head.collect::<skep::Result<Vec<_>>>()?;
+        let mut lines = head.collect::<crate::Result<Vec<_>>>()?;
         let is_last = max_rows.is_some() || lines.len() < head_rows;
 
         // Read to the end, and keep only the last rows.
@@ -92,7 +92,7 @@ impl Page {
     }
 }
 
-fn cells(row: &Row) -> skep::Result<Cells> {
+fn cells(row: &Row) -> crate::Result<Cells> {
     let cell = |(index, column): (usize, &Column)| {
         Ok(match column.data_type() {
             _ if row.is_null(index)? => None,

@@ -1,6 +1,6 @@
 //! The names and keywords in a piece of SQL.
 
-use skep::{Lexeme, lexemes};
+use crate::{Lexeme, lexemes};
 
 /// The words outside strings and comments, in lower case.
 pub fn words(text: &str) -> impl Iterator<Item = String> {

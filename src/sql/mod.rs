@@ -32,7 +32,9 @@ pub use file_format::{FileFormat, FileOptions, FileSystem, class_name};
 pub use keywords::{keywords, quote_name, quote_string};
 pub use name::{Name, ObjectName, TableName};
 pub use operator::{Arithmetic, Comparison};
-pub use parser::{parse, parse_expression, parse_query, parse_table_name, parse_type};
+pub use parser::{
+    parse, parse_expression, parse_query, parse_table_name, parse_type, parse_value_type,
+};
 pub use position::START;
 pub use query::*;
 pub use scanner::{Lexeme, lexemes};

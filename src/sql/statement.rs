@@ -234,12 +234,23 @@ pub enum DataStatement {
 impl DataStatement {
     /// Whether it changes tables. One that only writes files does not.
     pub fn writes_tables(&self) -> bool {
+        !self.changed_tables().is_empty()
+    }
+
+    pub fn changed_tables(&self) -> Vec<&ObjectName> {
         match self {
-            Self::Query(_) | Self::CopyTo { .. } => false,
+            Self::Query(_) | Self::CopyTo { .. } => Vec::new(),
             Self::Insert(insert) => {
-                insert.branches.iter().any(|(to, _)| matches!(to, InsertDestination::Table { .. }))
+                let tables = insert.branches.iter().filter_map(|(to, _)| match to {
+                    InsertDestination::Table { name, .. } => Some(name),
+                    InsertDestination::Directory { .. } => None,
+                });
+                tables.collect()
             }
-            _ => true,
+            Self::Update(update) => vec![&update.target.table],
+            Self::Delete(delete) => vec![&delete.target.table],
+            Self::Merge(merge) => vec![&merge.target.table],
+            Self::CopyFrom { table, .. } | Self::Load { table, .. } => vec![table],
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct StatementContext<'a> {
     pub call: CallContext,
     pub memory: Arc<MemoryBudget>,
     pub parameters: &'a [(Scalar, DataType)],
+    /// How many rows of values `parameters` holds.
+    pub parameter_rows: usize,
     pub declarations: Arc<Declarations>,
     pub file_access: bool,
     pub allows_scripts: bool,
@@ -79,6 +81,7 @@ impl StatementContext<'_> {
             snapshot,
             call: &self.call,
             parameters,
+            parameter_rows: self.parameter_rows,
             files,
             declarations: &self.declarations,
             allows_scripts: self.allows_scripts,

@@ -44,7 +44,7 @@ mod warehouse;
 
 pub use attempt::Attempt;
 pub use listing::Listing;
-pub use pending::{HasCommitted, Savepoint};
+pub use pending::HasCommitted;
 pub use policy::{Intent, LockTarget};
 pub use request::StatementRequest;
 pub use salvage::salvage;

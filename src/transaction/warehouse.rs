@@ -106,7 +106,11 @@ impl Warehouse {
 
     /// Whether the file is still where it was opened, and still holds this database.
     fn is_current(&self) -> bool {
-        self.store.check_names().and_then(|()| self.store.check_not_overwritten()).is_ok()
+        // One that came through `fork` fails the first test, before any of its mutexes is touched.
+        let store = &self.store;
+        store.check_usable().is_ok()
+            && store.check_names().is_ok()
+            && store.check_not_overwritten().is_ok()
     }
 
     pub fn in_memory() -> Arc<Self> {

@@ -13,9 +13,10 @@ mod inference;
 mod json;
 #[cfg(feature = "orc")]
 mod orc;
+#[cfg(unix)]
 mod replacing;
 mod serdes;
-#[cfg(feature = "shell")]
+#[cfg(all(unix, feature = "shell"))]
 mod signals;
 #[cfg(feature = "parquet")]
 mod table_formats;

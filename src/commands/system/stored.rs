@@ -17,6 +17,15 @@ const HOT_SHARE: u64 = 100;
 /// It also has at least this many times the rows of the average value.
 const HOT_FACTOR: u64 = 5;
 
+/// A hash that changes whenever a partition's stored rows do. A run's index holds the checksums of
+/// all its data.
+fn fingerprint(partition: &Partition) -> String {
+    let extents = partition.runs.iter().flat_map(|run| [Some(run.index), run.deletes]).flatten();
+    let numbers = extents.flat_map(|extent| [extent.offset, extent.len.into(), extent.crc.into()]);
+    let bytes: Vec<u8> = numbers.flat_map(u64::to_le_bytes).collect();
+    format!("{:016x}", twox_hash::XxHash64::oneshot(0, &bytes))
+}
+
 pub fn partitions(
     context: &StatementContext,
     snapshot: &Snapshot,
@@ -44,6 +53,7 @@ pub fn partitions(
         row.push(
             partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into(),
         );
+        row.push(if table.is_external() { Scalar::Null } else { text(fingerprint(partition)) });
         row
     };
     Ok(if table.is_view() {

@@ -105,7 +105,7 @@ pub fn system_table(
         ),
         ("sys", "partitions") => (
             "table_schema table_name partition_name partition_spec location row_count# \
-             deleted_rows# bytes# runs# buckets#",
+             deleted_rows# bytes# runs# buckets# fingerprint",
             each_table(&|table| stored::partitions(context, snapshot, table))?,
         ),
         (database, table) => {

@@ -49,8 +49,15 @@ pub fn start_on_files(
     let memory_bytes = context.memory_per_thread() * context.threads();
     let columns: Vec<_> = scan.columns.iter().map(|&(_, column)| column).collect();
     let pruner = |bounds: &dyn Fn(usize) -> Option<Bounds>| scanner.may_match(bounds);
-    let pieces =
-        scan.files.scan(&columns, &pruner, scanner.block_bytes, memory_bytes, &scanner.tally);
+    let filters: Vec<_> = scanner.filters().collect();
+    let pieces = scan.files.scan(
+        &columns,
+        &filters,
+        &pruner,
+        scanner.block_bytes,
+        memory_bytes,
+        &scanner.tally,
+    );
     scanner.unfinished = pieces.len().into();
 
     for warning in scan.files.warnings().iter() {

@@ -1,5 +1,6 @@
 //! The rows that a write is given, and the NOT NULL constraints that they must meet.
 
+use crate::base::error::NOT_NULL_VIOLATION;
 use crate::base::error::{Error, Result, error};
 use crate::catalog::{Table, TableColumn};
 use crate::exec::source::SourceRef;
@@ -57,4 +58,5 @@ fn null_refused(table: &Table, column: &TableColumn) -> Error {
         Data,
         "column {} of table {} is NOT NULL, and a row has NULL in it", column.name, table.name
     )
+    .with_sqlstate(NOT_NULL_VIOLATION)
 }

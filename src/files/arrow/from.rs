@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, RecordBatch, RunArray,
+    AnyDictionaryArray, Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait,
+    RecordBatch, RunArray,
 };
 use arrow_buffer::{ArrowNativeType, Buffer};
 use arrow_schema::{DataType as ArrowType, IntervalUnit, Schema, TimeUnit};
@@ -105,7 +106,7 @@ pub fn from_record_batch(batch: &RecordBatch) -> Result<Batch> {
 }
 
 /// The column has the type of [`from_type`].
-fn from_array(array: &dyn Array) -> Result<Column> {
+pub fn from_array(array: &dyn Array) -> Result<Column> {
     let data_type = from_type(array.data_type())?;
     let column = values(array, &data_type)?.with_more_nulls(array.nulls());
     check_range(column, &data_type)
@@ -204,11 +205,7 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
             dictionary if dictionary.values().is_empty() => {
                 Column::all_null(data_type, array.len())
             }
-            dictionary => {
-                let codes =
-                    dictionary.normalized_keys().into_iter().map(|code| code as u32).collect();
-                Column::dictionary(codes, &from_array(dictionary.values())?.into())
-            }
+            dictionary => from_dictionary(dictionary, &from_array(dictionary.values())?.into()),
         },
         ArrowType::RunEndEncoded(ends, _) => match ends.data_type() {
             ArrowType::Int16 => runs(array.as_run::<Int16Type>())?,
@@ -217,6 +214,12 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
         },
         ArrowType::Union(..) => bail!(Unsupported, "skep has no union type"),
     })
+}
+
+/// `values` are those of the dictionary, of which there is at least one.
+pub fn from_dictionary(dictionary: &dyn AnyDictionaryArray, values: &Arc<Column>) -> Column {
+    let codes = dictionary.normalized_keys().into_iter().map(|code| code as u32).collect();
+    Column::dictionary(codes, values).with_more_nulls(dictionary.nulls())
 }
 
 fn mapped<T: ArrowPrimitiveType, U>(array: &dyn Array, map: impl Fn(T::Native) -> U) -> Vec<U> {

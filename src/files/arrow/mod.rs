@@ -6,5 +6,5 @@
 mod from;
 mod to;
 
-pub use from::{from_record_batch, from_schema, from_type};
+pub use from::{from_array, from_dictionary, from_record_batch, from_schema, from_type};
 pub use to::ArrowStyle;

@@ -86,6 +86,11 @@ impl ArrowStyle {
             .map_err(invalid)
     }
 
+    /// One array of the values of several columns.
+    pub fn joined_array(self, pieces: &[Column], data_type: &DataType) -> Result<ArrayRef> {
+        self.array(&Column::splice(data_type, pieces.iter()), data_type)
+    }
+
     /// The array has passed Arrow's own validation.
     pub fn array(self, column: &Column, data_type: &DataType) -> Result<ArrayRef> {
         let column = &column.flatten();

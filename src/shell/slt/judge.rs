@@ -31,7 +31,7 @@ pub enum Verdict {
     Wrong(String),
 }
 
-pub fn judge_statement(expected: &StatementExpect, answer: skep::Result<Answer>) -> Verdict {
+pub fn judge_statement(expected: &StatementExpect, answer: crate::Result<Answer>) -> Verdict {
     match (expected, answer) {
         (StatementExpect::Error(expected), answer) => judge_error(expected, answer),
         (_, Err(error)) => Verdict::Wrong(format!("failed: {error}")),
@@ -42,12 +42,12 @@ pub fn judge_statement(expected: &StatementExpect, answer: skep::Result<Answer>)
     }
 }
 
-fn judge_error(expected: &ExpectedError, answer: skep::Result<Answer>) -> Verdict {
+fn judge_error(expected: &ExpectedError, answer: crate::Result<Answer>) -> Verdict {
     match answer {
         Ok(_) => Verdict::Wrong(format!("succeeded, but must fail with: {expected}")),
         // A fault in skep is never the error that a record expects.
         Err(error)
-            if error.kind() != skep::ErrorKind::Internal
+            if error.kind() != crate::ErrorKind::Internal
                 && expected.is_match(&error.to_string(), None) =>
         {
             Verdict::Right
@@ -61,7 +61,7 @@ fn judge_error(expected: &ExpectedError, answer: skep::Result<Answer>) -> Verdic
 pub fn judge_query(
     expected: &QueryExpect<TypeLetter>,
     default_sort: Option<SortMode>,
-    answer: skep::Result<Answer>,
+    answer: crate::Result<Answer>,
 ) -> Verdict {
     let (types, sort_mode, expected, answer) = match (expected, answer) {
         (QueryExpect::Error(expected), answer) => return judge_error(expected, answer),

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use skep::{Connection, Database, OpenOptions};
+use crate::{Connection, Database, OpenOptions};
 use sqllogictest::{Condition, Location};
 
 use crate::shell::arguments::TestOptions;
@@ -77,12 +77,12 @@ impl<'a> TestDatabase<'a> {
         self.scratch.path().join("test.skep")
     }
 
-    fn database(&mut self) -> skep::Result<Database> {
+    fn database(&mut self) -> crate::Result<Database> {
         let database = self.database.take().map_or_else(|| self.opening().open(self.file()), Ok)?;
         Ok(self.database.insert(database).clone())
     }
 
-    fn connect(&mut self) -> skep::Result<Connection> {
+    fn connect(&mut self) -> crate::Result<Connection> {
         let connection = self.database()?.connect();
         connection.set("hivevar:here", &self.folder.to_string_lossy())?;
         connection
@@ -97,7 +97,7 @@ impl<'a> TestDatabase<'a> {
     }
 
     /// Takes the named connection out of `connections`, or opens it.
-    fn take_connection(&mut self, name: &str) -> skep::Result<Connection> {
+    fn take_connection(&mut self, name: &str) -> crate::Result<Connection> {
         match self.connections.remove(name) {
             Some(connection) => Ok(connection),
             None => self.connect(),
@@ -121,9 +121,9 @@ impl<'a> TestDatabase<'a> {
         conditions: &[Condition],
         on: &sqllogictest::Connection,
         sql: &str,
-    ) -> ShellResult<Option<skep::Result<Answer>>> {
+    ) -> ShellResult<Option<crate::Result<Answer>>> {
         let excluded = self.excludes(conditions);
-        let mut script = skep::Script::new();
+        let mut script = crate::Script::new();
         let mut statements = script.push(sql);
         statements.extend(script.finish());
         // Other settings give other plans, so a final EXPLAIN is skipped. The statements before it
@@ -149,7 +149,7 @@ impl<'a> TestDatabase<'a> {
         // Only the last statement may give the error that a record expects.
         let outcome = outcome.map_err(|error| match rest.next() {
             Some((next, _)) => {
-                skep::Error::new(skep::ErrorKind::Internal, format!("{error}, before {next}"))
+                crate::Error::new(crate::ErrorKind::Internal, format!("{error}, before {next}"))
             }
             None => error,
         });
@@ -172,7 +172,7 @@ impl<'a> TestDatabase<'a> {
         connection: &Connection,
         sql: &str,
         answer: &mut Answer,
-    ) -> skep::Result<()> {
+    ) -> crate::Result<()> {
         let rows = connection.query(sql, ())?;
         answer.columns = rows.columns().len();
         answer.rows_changed = rows.rows_changed();
@@ -224,7 +224,7 @@ impl<'a> TestDatabase<'a> {
     }
 
     /// Ends the test: closes the connections, and under `--reopen` verifies the file.
-    pub fn check(&mut self) -> skep::Result<()> {
+    pub fn check(&mut self) -> crate::Result<()> {
         if self.connections.values().any(Connection::in_transaction) {
             self.stop_reopening(
                 "an earlier BEGIN was never ended, and nothing since it was reopened",
@@ -236,7 +236,7 @@ impl<'a> TestDatabase<'a> {
         if problems.is_empty() {
             Ok(())
         } else {
-            Err(skep::Error::new(skep::ErrorKind::Corrupt, problems.join("; ")))
+            Err(crate::Error::new(crate::ErrorKind::Corrupt, problems.join("; ")))
         }
     }
 }

@@ -25,7 +25,7 @@ mod transform;
 mod type_text;
 
 use self::cursor::Parser;
-pub use self::type_text::parse_type;
+pub use self::type_text::{parse_type, parse_value_type};
 use super::{Expression, ObjectName, Parsed, Query, START, limits};
 use crate::base::error::{Position, Result};
 

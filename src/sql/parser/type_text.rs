@@ -3,7 +3,7 @@
 //! The grammar is that of SQL, except that a field may have an odd name without backticks, as in
 //! `struct<user-id:int>`.
 //!
-//! Invariant: every type returned is one that a table can be declared with, so a column of such a
+//! Invariant: every type that `parse_type` returns is one that a table can be declared with, so a column of such a
 //! type can be dumped and loaded again.
 
 use std::sync::LazyLock;
@@ -33,21 +33,22 @@ static FIELD_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The type that `text` spells, such as `struct<a:array<int>>`.
 pub fn parse_type(text: &str) -> Result<DataType> {
-    parse_column_type(text).map_err(|error| {
+    let data_type = parse_value_type(text)?;
+    if holds_interval(&data_type) {
+        bail!(Invalid, "'{text}' is not a type: a column cannot hold an interval");
+    }
+    Ok(data_type)
+}
+
+/// Like [`parse_type`], but it may also be an interval.
+pub fn parse_value_type(text: &str) -> Result<DataType> {
+    let parse = || Parser::new(&with_quoted_names(text)?, START)?.whole(Parser::data_type);
+    parse().map_err(|error| {
         // A new error, since the parser's position is within `text` and not within the statement.
         let kind =
             if error.kind() == ErrorKind::Limit { ErrorKind::Limit } else { ErrorKind::Invalid };
         Error::new(kind, format!("'{text}' is not a type: {}", error.message()))
     })
-}
-
-fn parse_column_type(text: &str) -> Result<DataType> {
-    let quoted = with_quoted_names(text)?;
-    let data_type = Parser::new(&quoted, START)?.whole(Parser::data_type)?;
-    if holds_interval(&data_type) {
-        bail!(Invalid, "a column cannot hold an interval");
-    }
-    Ok(data_type)
 }
 
 /// `text` with each field's name in backticks.

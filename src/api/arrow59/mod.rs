@@ -1,4 +1,4 @@
-//! Results and appends as Arrow batches, in version 59 of the Arrow crates.
+//! Results, appends, tables and functions as Arrow batches, in version 59 of the Arrow crates.
 //!
 //! ```
 //! use skep::arrow59::{self, Options};
@@ -14,6 +14,11 @@
 //! # Ok::<(), skep::Error>(())
 //! ```
 
+mod collect;
+mod functions;
+mod options;
+mod source;
+
 use std::sync::Arc;
 
 pub use arrow_array as array;
@@ -21,6 +26,13 @@ use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 pub use arrow_schema as schema;
 use arrow_schema::{ArrowError, SchemaRef};
 
+pub use self::collect::collect;
+pub use self::functions::{aggregate_function, scalar_function, table_function};
+pub use self::options::Options;
+pub use self::source::{
+    Filter, SourceRows, TableSource, Test, register, register_source, unregister,
+};
+use super::appender::null_refused;
 use super::unwind::guarded;
 use super::{Appender, Column, Params, Rows, Type, Value};
 use crate::base::error::{Result, bail, error};
@@ -28,30 +40,6 @@ use crate::catalog::Table;
 use crate::files;
 use crate::files::arrow::{ArrowStyle, from_record_batch, from_schema, from_type};
 use crate::types::{self, DataType};
-
-/// The choices that Arrow leaves open. The defaults suit the most consumers.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options(ArrowStyle);
-
-impl Options {
-    /// The defaults: `Utf8` strings, and times in microseconds.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Gives strings as `Utf8View` and bytes as `BinaryView`, which saves a copy.
-    #[must_use]
-    pub fn string_views(self, string_views: bool) -> Self {
-        Self(ArrowStyle { string_views, ..self.0 })
-    }
-
-    /// Gives times in nanoseconds, which reach only from 1677 to 2262. In either unit, a time that
-    /// cannot be held exactly is an error.
-    #[must_use]
-    pub fn nanoseconds(self, nanoseconds: bool) -> Self {
-        Self(ArrowStyle { nanoseconds, ..self.0 })
-    }
-}
 
 /// The schema of the batches that rows with these columns become.
 pub fn schema_of(columns: &[Column], options: Options) -> SchemaRef {
@@ -162,7 +150,7 @@ fn table_columns(table: &Table, batch: &RecordBatch) -> Result<Vec<types::Column
         let values =
             values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
         if column.not_null && values.null_count() > 0 {
-            bail!(Data, "column {} is NOT NULL", column.name);
+            return Err(null_refused(column));
         }
         columns.push(values);
     }
