@@ -10,6 +10,7 @@ import hardware
 import jobs
 import large_values
 import peers
+import python_module
 import resources
 import scaling
 import ssb
@@ -57,6 +58,7 @@ OTHER_SUITES: dict[str, Callable[[Options], None]] = {
     "ranges-scaling": scaling.range_joins,
     "transactions": transactions.run,
     "startup": startup.run,
+    "python": python_module.run,
 }
 
 MEASURES: dict[str, Callable[[Suite, Options], bool]] = {

@@ -1,51 +1,41 @@
-"""Tests a Hive job from pytest, with nothing but the skep binary: `SKEP=path/to/skep pytest examples/nightly`."""
+"""Tests a Hive job from pytest. After `pip install .` in the repository: `pytest examples/nightly`."""
 
-import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
-import pytest
+import skepdb.testing
+from skepdb.testing import assert_rows
 
 HERE = Path(__file__).parent
 
 
-def skep(*arguments: str | Path) -> str:
-    done = subprocess.run([os.environ.get("SKEP", "skep"), *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@skepdb.testing.database
+def warehouse(skep):
+    """This runs once. Each test gets its own copy of what it made."""
+    skep.executefile(HERE / "schema.hql")
+    skep.executefile(HERE / "fixture.hql")
 
 
-def run_job(warehouse: Path, day: str) -> None:
-    skep(warehouse, "--hivevar", f"ds={day}", "-f", HERE / "job.hql")
+def run_job(warehouse, day):
+    warehouse.executefile(HERE / "job.hql", {"ds": day})
 
 
-@pytest.fixture(scope="session")
-def template(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    path = tmp_path_factory.mktemp("template") / "warehouse.skep"
-    skep(path, "-f", HERE / "schema.hql", "-f", HERE / "fixture.hql")
-    return path
-
-
-@pytest.fixture
-def warehouse(template: Path, tmp_path: Path) -> Path:
-    """One file is the whole database, so a copy gives each test its own."""
-    return Path(shutil.copy(template, tmp_path))
-
-
-def test_a_user_counts_once_for_each_tag(warehouse: Path) -> None:
+def test_a_user_counts_once_for_each_tag(warehouse):
     run_job(warehouse, "2025-03-01")
-    rows = json.loads(skep(warehouse, "--format", "json", "SELECT tag, users FROM tag_counts ORDER BY tag"))
-    assert rows == [{"tag": "honey", "users": 2}, {"tag": "wax", "users": 1}]
+    assert_rows(warehouse.execute("SELECT tag, users FROM tag_counts"), [("honey", 2), ("wax", 1)])
 
 
-def test_a_rerun_on_no_input_empties_the_static_partition_only(warehouse: Path) -> None:
+def test_an_event_without_tags_counts_for_none(warehouse):
+    warehouse.insert("events", [{"user_id": 4, "payload": "{}", "ds": "2025-03-02"}])
+    run_job(warehouse, "2025-03-02")
+    assert_rows(warehouse.execute("SELECT * FROM user_tags"), [{"user_id": 3, "tags": ["pollen"]}])
+
+
+def test_a_rerun_on_no_input_empties_the_static_partition_only(warehouse):
     run_job(warehouse, "2025-03-01")
-    skep(warehouse, "TRUNCATE TABLE events")
+    warehouse.execute("TRUNCATE TABLE events")
     run_job(warehouse, "2025-03-01")
-    assert skep(warehouse, "SELECT count(*) FROM tag_counts") == "0\n"
-    assert skep(warehouse, "SHOW PARTITIONS user_tags").splitlines() == [
-        "ds=2025-03-01/country=NO",
-        "ds=2025-03-01/country=__HIVE_DEFAULT_PARTITION__",
-    ]
+    assert_rows(warehouse.execute("SELECT * FROM tag_counts"), [])
+    assert_rows(
+        warehouse.execute("SHOW PARTITIONS user_tags"),
+        [("ds=2025-03-01/country=NO",), ("ds=2025-03-01/country=__HIVE_DEFAULT_PARTITION__",)],
+    )

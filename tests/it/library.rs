@@ -1,5 +1,7 @@
 //! The public API.
 
+mod other_crates;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

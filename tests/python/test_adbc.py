@@ -186,3 +186,42 @@ def test_asking_for_the_schema_leaves_the_parameters_bound(connection):
         statement.execute_schema()
         stream, _ = statement.execute_query()
         assert pa.RecordBatchReader.from_stream(stream).read_all().to_pydict() == {"n": [42]}
+
+
+def test_rowcount_is_that_of_the_rows_changed(connection):
+    with connection.cursor() as cursor:
+        counts = []
+        for sql in ["CREATE TABLE t (n INT)", "INSERT INTO t VALUES (1), (2)", "DELETE FROM t WHERE n = 3", "SELECT 1"]:
+            cursor.execute(sql)
+            counts.append(cursor.rowcount)
+        cursor.execute("UPDATE t SET n = ?", (5,))
+        counts.append(cursor.rowcount)
+        cursor.executemany("INSERT INTO t VALUES (?)", [(1,), (2,), (3,)])
+        assert [*counts, cursor.rowcount] == [-1, 2, 0, -1, 2, 3]
+
+
+def test_each_failure_has_the_status_that_the_header_gives_it():
+    numbers = pa.table({"n": [1]})
+    with connect(autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE t (n INT NOT NULL)")
+        set_options = connection.adbc_connection.set_options
+        failures = [
+            ("NOT_FOUND", lambda: cursor.adbc_ingest("missing", numbers, mode="append")),
+            ("ALREADY_EXISTS", lambda: cursor.adbc_ingest("t", numbers, mode="create")),
+            ("ALREADY_EXISTS", lambda: cursor.adbc_ingest("t", pa.table({"other": [1]}), mode="append")),
+            ("ALREADY_EXISTS", lambda: cursor.adbc_ingest("t", pa.table({"n": [[1]]}), mode="create_append")),
+            ("INVALID_DATA", lambda: cursor.adbc_ingest("t", pa.table({"n": [2**40]}), mode="append")),
+            ("INTEGRITY", lambda: cursor.adbc_ingest("t", pa.table({"n": pa.nulls(1)}), mode="append")),
+            ("INVALID_STATE", lambda: cursor.adbc_ingest("u", numbers, temporary=True, db_schema_name="default")),
+            ("INTEGRITY", lambda: cursor.execute("INSERT INTO t VALUES (NULL)")),
+            ("INVALID_DATA", lambda: cursor.execute("SELECT CAST(n + 200 AS TINYINT) FROM range(3) r(n)")),
+            ("INVALID_STATE", lambda: cursor.execute("SELECT ?")),
+            ("NOT_IMPLEMENTED", lambda: set_options(**{"no.such.option": "1"})),
+            ("INVALID_ARGUMENT", lambda: set_options(**{"adbc.connection.transaction.isolation_level": "odd"})),
+            ("NOT_FOUND", lambda: set_options(**{"adbc.connection.catalog": "other"})),
+        ]
+        for status, fail in failures:
+            with pytest.raises(dbapi.Error) as raised:
+                fail()
+            assert raised.value.status_code.name == status, raised.value
+        set_options(threads="1", fs_root="/tmp", **{"tez.queue.name": "q", "hivevar:day": "1"})

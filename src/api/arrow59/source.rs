@@ -166,20 +166,27 @@ impl fmt::Debug for SourceFrame {
     }
 }
 
-/// `None` for a join's keys of which not even the range is known.
+/// `None` if the filter says nothing that a source could use.
 fn test_of(filter: &ColumnFilter, data_type: &DataType) -> Option<Test> {
-    let value = |scalar: &Scalar| Value::from_scalar(scalar, data_type);
+    // A constant may lie outside the column's type. A test with such a one is not passed on.
+    let value = |scalar: &Scalar| {
+        let value = Value::from_scalar(scalar, data_type);
+        value.to_scalar(data_type).is_ok_and(|back| back == *scalar).then_some(value)
+    };
+    let end = |bound: Bound<&Scalar>| match bound.map(value) {
+        Bound::Included(Some(value)) => Bound::Included(value),
+        Bound::Excluded(Some(value)) => Bound::Excluded(value),
+        _ => Bound::Unbounded,
+    };
     Some(match filter {
         ColumnFilter::IsNull => Test::IsNull,
         ColumnFilter::NotNull => Test::IsNotNull,
-        ColumnFilter::Range(low, high) => {
-            Test::Within(low.as_ref().map(value), high.as_ref().map(value))
-        }
-        ColumnFilter::Except(other) => Test::NotEqual(value(other)),
-        ColumnFilter::OneOf(values) => Test::OneOf(values.iter().map(value).collect()),
+        ColumnFilter::Range(low, high) => Test::Within(end(low.as_ref()), end(high.as_ref())),
+        ColumnFilter::Except(other) => Test::NotEqual(value(other)?),
+        ColumnFilter::OneOf(values) => Test::OneOf(values.iter().map(value).collect::<Option<_>>()?),
         ColumnFilter::Keys(keys) => {
             let (least, greatest) = keys.bounds.as_ref()?;
-            Test::Within(Bound::Included(value(least)), Bound::Included(value(greatest)))
+            Test::Within(end(Bound::Included(least)), end(Bound::Included(greatest)))
         }
     })
 }

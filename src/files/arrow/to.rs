@@ -88,7 +88,13 @@ impl ArrowStyle {
 
     /// One array of the values of several columns.
     pub fn joined_array(self, pieces: &[Column], data_type: &DataType) -> Result<ArrayRef> {
-        self.array(&Column::splice(data_type, pieces.iter()), data_type)
+        // Strings that will be copied anyway need not be here. Views must point at a copy, for
+        // they could otherwise keep a snapshot of the database for as long as they are kept.
+        let joined = match self.string_views {
+            true => Column::concat(data_type, pieces.iter()),
+            false => Column::splice(data_type, pieces.iter()),
+        };
+        self.array(&joined, data_type)
     }
 
     /// The array has passed Arrow's own validation.
