@@ -13,6 +13,7 @@ import peers
 import python_module
 import resources
 import scaling
+import server
 import ssb
 import startup
 import synthetic
@@ -58,6 +59,7 @@ OTHER_SUITES: dict[str, Callable[[Options], None]] = {
     "ranges-scaling": scaling.range_joins,
     "transactions": transactions.run,
     "startup": startup.run,
+    "server": server.run,
     "python": python_module.run,
 }
 

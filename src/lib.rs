@@ -33,6 +33,8 @@ mod files;
 mod lock;
 mod optimizer;
 mod plan;
+#[cfg(feature = "server")]
+mod server;
 mod session;
 #[cfg(feature = "shell")]
 #[doc(hidden)]
@@ -46,6 +48,9 @@ mod views;
 
 pub use api::*;
 pub use base::error::{Error, ErrorKind, Position, Result};
+#[cfg(all(feature = "fuzzing", feature = "server"))]
+#[doc(hidden)]
+pub use server::fuzzing as request_fuzzing;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use storage::columnar::fuzzing;

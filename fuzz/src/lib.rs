@@ -11,6 +11,7 @@ use std::fs;
 use std::path::Path;
 
 pub use skep::fuzzing as chunk;
+pub use skep::request_fuzzing as request;
 use skep::{Connection, Database, ErrorKind};
 
 /// Few enough that reading them takes no time, and more than one batch.

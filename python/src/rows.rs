@@ -32,8 +32,9 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(rows: skep::Rows, rows_changed: i64, link: Arc<Link>) -> Self {
-        let describe =
-            |column: &skep::Column| (column.name().into(), column.data_type().to_string().to_ascii_uppercase());
+        let describe = |column: &skep::Column| {
+            (column.name().into(), column.data_type().to_string().to_ascii_uppercase())
+        };
         let columns = rows.columns().iter().map(describe).collect();
         Self { rows: Mutex::new(Some(rows)), link, columns, rows_changed }
     }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::base::cancel::Cancel;
 
-/// Stops a connection's statements from any thread.
+/// Stops a connection's statements, or the runs of one prepared statement, from any thread.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -24,6 +24,11 @@ impl CancelHandle {
         Self(Arc::default())
     }
 
+    /// A handle of its own, for some of this one's statements.
+    pub(super) fn part(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.token().successor())))
+    }
+
     /// Makes the statements that have begun fail with `Cancelled`. Later ones are not affected.
     pub fn cancel(&self) {
         let mut token = self.0.lock();
@@ -31,13 +36,18 @@ impl CancelHandle {
         *token = token.successor();
     }
 
-    /// Cancels the statements that have begun and all later ones, and waits until they have removed
-    /// their unfinished output files. A program that must end, as on SIGTERM, calls this first:
-    /// skep handles no signals itself.
+    /// Cancels the statements that have begun and all later ones, so that none slips through
+    /// because it was only about to begin.
+    pub fn cancel_for_good(&self) {
+        self.token().cancel();
+    }
+
+    /// Cancels for good, and waits until the connection's statements have removed their unfinished
+    /// output files. A program that must end, as on SIGTERM, calls this first: skep handles no
+    /// signals itself.
     pub fn shut_down(&self) {
-        let token = self.token();
-        token.cancel();
-        token.wait_for_cleanups();
+        self.cancel_for_good();
+        self.token().wait_for_cleanups();
     }
 
     /// The token for a statement that begins now.

@@ -137,6 +137,12 @@ impl Connection {
         self.state.with_session(|session| session.set(name, value))
     }
 
+    /// Like [`set`](Self::set), for a name and a value from someone who may do no more than SQL
+    /// may. With no value, it does what `RESET name` does.
+    pub fn set_as_sql(&self, name: &str, value: Option<&str>) -> Result<()> {
+        self.state.with_session(|session| session.set_as_sql(name, value))
+    }
+
     /// The value of a setting or, under a name such as `hivevar:day`, of a variable.
     pub fn setting(&self, name: &str) -> Option<String> {
         self.state.inspect_session().setting(name)
@@ -173,6 +179,12 @@ impl Connection {
     /// A handle with which another thread can stop this connection's statements.
     pub fn cancel_handle(&self) -> CancelHandle {
         self.state.cancel.clone()
+    }
+
+    /// How far the statement that began last has got, unless it has ended. Any thread may ask.
+    pub fn progress(&self) -> Option<Progress> {
+        let (report, began) = self.state.latest.lock().clone()?;
+        Some(Progress::of(&*report.upgrade()?, began))
     }
 
     /// Has `handler` called, on another thread, about ten times a second while a statement runs.

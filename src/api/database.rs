@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Connection;
 use super::unwind::guarded;
 use crate::base::cancel::Cancel;
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::session::{Rights, Session};
 use crate::transaction::{self, OpenMode, Warehouse};
 
@@ -54,7 +54,7 @@ impl Database {
 
     /// Opens a connection, which has its own settings, transaction and temporary tables.
     pub fn connect(&self) -> Connection {
-        Connection::new(Session::new(self.warehouse.clone(), self.rights))
+        Connection::new(Session::new(self.warehouse.clone(), self.rights.clone()))
     }
 
     /// Verifies every checksum and invariant of the last commit. Damage is listed in the report.
@@ -139,11 +139,7 @@ pub struct OpenOptions {
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self {
-            rights: Rights { read_only: false, file_access: true, allows_scripts: false },
-            create: true,
-            memory_limit: None,
-        }
+        Self { rights: Rights::default(), create: true, memory_limit: None }
     }
 }
 
@@ -165,15 +161,22 @@ impl OpenOptions {
         self
     }
 
-    /// Whether SQL may name files, read the environment, and set `memory_limit`, `threads` and
-    /// `temp_directory`. SQL cannot change this.
+    /// Whether SQL may name files, read the environment, and set `fs_root`, `memory_limit`,
+    /// `threads` and `temp_directory`. SQL cannot change this.
     pub fn file_access(&mut self, allowed: bool) -> &mut Self {
         self.rights.file_access = allowed;
         self
     }
 
+    /// Like `file_access(false)`, except that SQL may name the files below `folder`. That is also
+    /// `fs_root`, and where a relative local path starts.
+    pub fn confine_to(&mut self, folder: impl AsRef<Path>) -> &mut Self {
+        self.rights.confined_to = Some(folder.as_ref().into());
+        self
+    }
+
     /// Whether `TRANSFORM` and `!command` may start programs, and `dfs` may delete any file below
-    /// `fs_root`. It needs file access too. SQL cannot change this.
+    /// `fs_root`. It needs unconfined file access too. SQL cannot change this.
     pub fn allow_scripts(&mut self, allowed: bool) -> &mut Self {
         self.rights.allows_scripts = allowed;
         self
@@ -207,10 +210,17 @@ impl OpenOptions {
 
     /// Applies the options to the warehouse that `open` gives.
     fn open_with(&self, open: &dyn Fn() -> Result<Arc<Warehouse>>) -> Result<Database> {
+        let mut rights = self.rights.clone();
+        if let Some(folder) = &mut rights.confined_to {
+            if !folder.is_dir() {
+                bail!(Io, "{} is not a folder", folder.display());
+            }
+            *folder = std::path::absolute(&*folder)?;
+        }
         let warehouse = guarded(open)?;
         if let Some(bytes) = self.memory_limit {
             warehouse.memory().set_limit(bytes);
         }
-        Ok(Database { warehouse, rights: self.rights })
+        Ok(Database { warehouse, rights })
     }
 }

@@ -22,6 +22,16 @@ pub struct Progress {
     pub rows_to_scan: u64,
 }
 
+impl Progress {
+    pub(super) fn of(report: &StatementReport, began: Instant) -> Self {
+        Self {
+            elapsed: began.elapsed(),
+            rows_scanned: report.rows_scanned.load(Relaxed),
+            rows_to_scan: report.rows_to_scan.load(Relaxed),
+        }
+    }
+}
+
 pub(super) type ProgressHandler = Arc<dyn Fn(Progress) + Send + Sync>;
 
 /// A thread that calls the handler. It makes no call once this has been dropped.
@@ -38,9 +48,7 @@ impl Watcher {
         let began = Instant::now();
         let watch = move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let rows_scanned = report.rows_scanned.load(Relaxed);
-                let rows_to_scan = report.rows_to_scan.load(Relaxed);
-                handler(Progress { elapsed: began.elapsed(), rows_scanned, rows_to_scan });
+                handler(Progress::of(&report, began));
             }
         };
         let thread = std::thread::Builder::new().name("skep-progress".into()).spawn(watch).ok()?;

@@ -98,7 +98,7 @@ impl Rows {
     /// statement ends. So a short result shows its errors and warnings, and frees its locks, at once.
     pub fn read_ahead(&mut self, count: usize) -> Result<()> {
         let mut ready = self.ready();
-        let mut bytes = 0;
+        let mut bytes: usize = self.ahead.iter().map(Batch::flat_bytes).sum();
         while ready < count && bytes < READ_AHEAD_BYTES {
             let batch = self.compute_batch().inspect_err(|_| {
                 self.next = None;

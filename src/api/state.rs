@@ -3,8 +3,9 @@
 //! Every statement starts in [`ConnectionState::run`], however the user asked for it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -15,6 +16,7 @@ use super::unwind::guarded;
 use super::{CancelHandle, Rows};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::exec::StatementReport;
 use crate::session::{Control, Session};
 use crate::statement::Output;
 
@@ -25,6 +27,8 @@ pub(super) struct ConnectionState {
     pub cancel: CancelHandle,
     pub warnings: Warnings,
     pub progress: Mutex<Option<ProgressHandler>>,
+    /// The report of the statement that began last, and when it did.
+    pub latest: Mutex<Option<(Weak<StatementReport>, Instant)>>,
     guard: Mutex<GuardState>,
     /// An error that had no caller to go to, from an appender being dropped. The next statement
     /// fails with it.
@@ -59,6 +63,7 @@ impl ConnectionState {
             cancel: CancelHandle::new(),
             warnings: Warnings::default(),
             progress: Mutex::default(),
+            latest: Mutex::default(),
             guard: Mutex::default(),
             unreported: Mutex::default(),
             calls: AtomicU64::new(0),
@@ -180,6 +185,7 @@ impl ConnectionState {
             return Err(lost.error);
         }
         let control = Control { cancel, report: Arc::default() };
+        *self.latest.lock() = Some((Arc::downgrade(&control.report), Instant::now()));
         let watcher = self
             .progress
             .lock()

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::many::execute_many;
 use super::state::ConnectionState;
-use super::{Column, MappedRows, Params, Row, Rows};
+use super::{CancelHandle, Column, MappedRows, Params, Row, Rows};
 use crate::base::error::{Result, error};
 use crate::session::{Prepared, Session};
 
@@ -24,11 +24,12 @@ use crate::session::{Prepared, Session};
 pub struct Statement {
     connection: Weak<ConnectionState>,
     prepared: Prepared,
+    cancel: CancelHandle,
 }
 
 impl Statement {
     pub(super) fn new(connection: &Arc<ConnectionState>, prepared: Prepared) -> Self {
-        Self { connection: Arc::downgrade(connection), prepared }
+        Self { connection: Arc::downgrade(connection), prepared, cancel: connection.cancel.part() }
     }
 
     /// Like [`Connection::execute`](super::Connection::execute).
@@ -46,7 +47,9 @@ impl Statement {
     /// Like [`Connection::query`](super::Connection::query).
     pub fn query(&self, params: impl Into<Params>) -> Result<Rows> {
         let params = params.into();
-        self.connection()?.start(|session, control| {
+        let connection = self.connection()?;
+        let cancel = connection.cancel.token().or(&self.cancel.token());
+        connection.run(cancel, |session, control| {
             let values = params.bind(&self.prepared, session)?;
             session.execute(&self.prepared, &values, control)
         })
@@ -64,6 +67,12 @@ impl Statement {
         map: F,
     ) -> Result<MappedRows<F>> {
         Ok(self.query(params)?.mapped(map))
+    }
+
+    /// A handle that stops this statement, and leaves the connection's others alone. It does not
+    /// reach [`execute_many`](Self::execute_many).
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.cancel.clone()
     }
 
     /// Whether it inserts, updates, deletes or exports rows, and so has a count of them to give.

@@ -12,6 +12,8 @@ use crate::base::error::{Result, bail};
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     is_raised: Arc<AtomicBool>,
+    /// A second flag that stops it too: that of the one prepared statement.
+    also: Option<Arc<AtomicBool>>,
     cleanups: Arc<Cleanups>,
 }
 
@@ -33,7 +35,7 @@ impl Cancel {
 
     /// Fails if the statement has been cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.is_raised.load(Relaxed) {
+        if self.is_raised.load(Relaxed) || self.also.as_ref().is_some_and(|it| it.load(Relaxed)) {
             bail!(Cancelled, "the statement was cancelled");
         }
         Ok(())
@@ -41,7 +43,12 @@ impl Cancel {
 
     /// A new flag for the same connection's later statements.
     pub fn successor(&self) -> Self {
-        Self { is_raised: Arc::default(), cleanups: self.cleanups.clone() }
+        Self { is_raised: Arc::default(), also: None, cleanups: self.cleanups.clone() }
+    }
+
+    /// The same flag, which now also counts as raised when `other` is.
+    pub fn or(self, other: &Self) -> Self {
+        Self { also: Some(other.is_raised.clone()), ..self }
     }
 
     /// Registers a file that is about to be made. It fails once the flag is raised, so that no file

@@ -25,7 +25,9 @@ use crate::base::error::{Result, error};
 use crate::catalog::{Table, TableColumn};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Delete, JoinKind, Operator, Plan};
-use crate::sql::{self, Assignments, Comparison, Expression, MergeAction};
+use crate::sql::{
+    self, Assignments, Comparison, Expression, ExpressionKind, MergeAction, MergeClause, MergeRows,
+};
 use crate::types::DataType;
 
 /// A scan of the table to be changed.
@@ -143,37 +145,63 @@ impl Binder<'_> {
         self.open_with(&merge.ctes)?;
         let (target, stored) = self.target(&merge.target)?;
         let source = self.relation(&merge.source, &mut Vec::new())?;
-        let both = Scope { columns: [stored.scope.columns, source.scope.columns.clone()].concat() };
-        let scopes = MergeScopes { source: source.scope, both };
+        let both = [&stored.scope.columns[..], &source.scope.columns].concat();
+        let scopes = MergeScopes {
+            source: source.scope,
+            target: stored.scope,
+            both: Scope { columns: both },
+        };
 
         let (on, level) = self.with_level(scopes.both.clone(), Clause::PerRow("ON"), |binder| {
             binder.condition(&merge.on)
         })?;
-        // Only an INSERT needs the source rows that have no match.
-        let has_insert = merge.clauses.iter().any(|(_, action)| action.is_insert());
-        let kind = if has_insert { JoinKind::Left } else { JoinKind::Inner };
+        // A side's rows without a match are kept only if some clause is for them.
+        let has_clause = |rows| merge.clauses.iter().any(|clause| clause.rows == rows);
+        let kind = match (has_clause(MergeRows::OnlyInSource), has_clause(MergeRows::OnlyInTarget))
+        {
+            (false, false) => JoinKind::Inner,
+            (true, false) => JoinKind::Left,
+            (false, true) => JoinKind::Right,
+            (true, true) => JoinKind::Full,
+        };
+        // The join makes this column NULL for a row that is only in the target.
+        let in_source = Field::new("in_source", DataType::Boolean);
+        let marked =
+            source.plan.extend([(in_source.clone(), Expr::literal(true, DataType::Boolean))]);
         let joined =
-            join_plans(source.plan, kind, stored.plan, on, level.pending, RightSide::Independent)
+            join_plans(marked, kind, stored.plan, on, level.pending, RightSide::Independent)
                 .at(merge.on.position)?;
-        let (joined, chosen) = self.choose_clause(merge, joined, &target, &scopes)?;
+        let is_of = |rows| match rows {
+            MergeRows::OnlyInSource => target.row_id.expr().null_test(),
+            MergeRows::OnlyInTarget => in_source.expr().null_test(),
+            MergeRows::Matched if has_clause(MergeRows::OnlyInTarget) => {
+                Expr::all([&target.row_id, &in_source].map(|it| it.expr().null_test().negated()))
+            }
+            MergeRows::Matched => target.row_id.expr().null_test().negated(),
+        };
+        let (joined, chosen) = self.choose_clause(merge, joined, &is_of, &scopes)?;
 
         let id = self.share("merged", &joined)?;
         let applies =
             |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
         let mut deleting = Vec::new();
         let mut steps = Vec::new();
-        for (clause, (_, action)) in merge.clauses.iter().enumerate() {
-            if !action.is_insert() {
-                deleting.push(applies(clause));
+        for (number, clause) in merge.clauses.iter().enumerate() {
+            if clause.rows != MergeRows::OnlyInSource {
+                deleting.push(applies(number));
             }
+            let scope = match clause.action {
+                MergeAction::TakeAll(_) => &scopes.source,
+                _ => scopes.of(clause.rows),
+            };
             let (reader, renaming) = self.read_all_of(id, &joined)?;
             let input = BoundRelation {
-                plan: reader.filter([applies(clause).renamed(&renaming)]),
-                scope: scopes.of(action).renamed(&renaming),
+                plan: reader.filter([applies(number).renamed(&renaming)]),
+                scope: scope.renamed(&renaming),
             };
             let old: Vec<Field> =
                 target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
-            steps.extend(self.merge_write(&target.table, &old, action, input)?);
+            steps.extend(self.merge_write(&target.table, &old, clause, input)?);
         }
         // One `Delete` serves every UPDATE and DELETE clause, and runs before the writes.
         if !deleting.is_empty() {
@@ -190,16 +218,15 @@ impl Binder<'_> {
         &mut self,
         merge: &sql::Merge,
         mut joined: Plan,
-        target: &TargetScan,
+        is_of: &dyn Fn(MergeRows) -> Expr,
         scopes: &MergeScopes,
     ) -> Result<(Plan, Field)> {
         // The arguments of a CASE: a condition and a result for each clause, and then the ELSE.
         let mut case = Vec::new();
-        for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
-            let unmatched = target.row_id.expr().null_test();
-            let mut terms = vec![if action.is_insert() { unmatched } else { unmatched.negated() }];
-            if let Some(condition) = condition {
-                let scope = scopes.of(action).clone();
+        for (number, clause) in merge.clauses.iter().enumerate() {
+            let mut terms = vec![is_of(clause.rows)];
+            if let Some(condition) = &clause.condition {
+                let scope = scopes.of(clause.rows).clone();
                 let (term, level) = self.with_level(scope, Clause::PerRow("WHEN"), |binder| {
                     binder.condition(condition)
                 })?;
@@ -207,7 +234,7 @@ impl Binder<'_> {
                 self.plan_depth(&joined).at(condition.position)?;
                 terms.push(term);
             }
-            case.extend([Expr::all(terms), clause_number(clause)]);
+            case.extend([Expr::all(terms), clause_number(number)]);
         }
         case.push(Expr::null(DataType::Int));
         let chosen = Field::new("clause", DataType::Int);
@@ -220,11 +247,24 @@ impl Binder<'_> {
         &mut self,
         table: &Arc<Table>,
         old: &[Field],
-        action: &MergeAction,
+        clause: &MergeClause,
         input: BoundRelation,
     ) -> Result<Option<Plan>> {
-        let (into, (values, level)) = match action {
+        let (into, (values, level)) = match &clause.action {
             MergeAction::Delete => return Ok(None),
+            MergeAction::TakeAll(position) => {
+                let is_update = clause.rows == MergeRows::Matched;
+                let into = Insertion { is_update, ..Insertion::dynamic(table, &[])? };
+                let bind = |binder: &mut Self| {
+                    let namesake = |column: &&TableColumn| {
+                        let kind = ExpressionKind::Name(column.name.clone());
+                        binder.assigned(&Expression { kind, position: *position }, column)
+                    };
+                    into.columns.iter().map(namesake).collect()
+                };
+                let bound = self.with_level(input.scope, Clause::PerRow("MERGE"), bind)?;
+                (into, bound)
+            }
             MergeAction::Update(assignments) => {
                 let into = updating(table)?;
                 let bind = |binder: &mut Self| binder.updated_row(table, old, assignments);
@@ -248,14 +288,18 @@ impl Binder<'_> {
 /// The columns that the clauses of a MERGE can read.
 struct MergeScopes {
     source: Scope,
-    /// The target's and the source's.
+    target: Scope,
     both: Scope,
 }
 
 impl MergeScopes {
-    /// An INSERT is for rows that matched nothing, so it has no target row to read.
-    fn of(&self, action: &MergeAction) -> &Scope {
-        if action.is_insert() { &self.source } else { &self.both }
+    /// A row that matched nothing has only its own side to read.
+    fn of(&self, rows: MergeRows) -> &Scope {
+        match rows {
+            MergeRows::Matched => &self.both,
+            MergeRows::OnlyInSource => &self.source,
+            MergeRows::OnlyInTarget => &self.target,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::create::require_kind;
 use super::{columns, dependents, exchange, external, partitions, rewrite};
 use crate::base::dialect::{DIALECT_KEYS, OnLoss, TableFiles};
 use crate::base::error::{Result, error};
+use crate::base::settings::Emulation;
 use crate::catalog::{Change, Layout, Partition, Table, TableKind};
 use crate::expr::with_emulate_hint;
 use crate::sql::{AlterAction, Cascade, ColumnDefinition, ObjectKind, ObjectName, PartitionSpec};
@@ -26,7 +27,11 @@ pub fn alter(
     action: &AlterAction,
 ) -> Result<()> {
     let table = context.table(attempt.snapshot(), name)?;
-    require_kind(&table, name, kind, "ALTER")?;
+    // As in PostgreSQL, ALTER TABLE may rename a view. dbt counts on that.
+    let renames_view = table.is_view() && matches!(action, AlterAction::Rename(_));
+    if !(renames_view && context.settings().emulate == Emulation::Off) {
+        require_kind(&table, name, kind, "ALTER")?;
+    }
     let suits_view = matches!(
         action,
         AlterAction::Rename(_)

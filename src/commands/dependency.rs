@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::describe::table_type;
 use super::explain::{EXPLAIN_COLUMN, bind};
+use super::metastore::table_type;
 use super::partitions;
 use crate::base::error::Result;
 use crate::catalog::{Partition, Snapshot, Table};

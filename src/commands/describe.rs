@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::columns::no_column;
-use super::{routines, show, system};
+use super::metastore::{Classes, Subject, braced, bracketed, table_type};
+use super::{routines, system};
 use crate::base::error::{Result, error};
-use crate::catalog::{Layout, Partition, Snapshot, Table, TableColumn, TableKind};
+use crate::catalog::{Partition, Snapshot, Table, TableColumn, TableKind};
 use crate::expr::{self, Field};
-use crate::sql::{Describe, Name, ObjectName, PartitionSpec, Properties};
+use crate::sql::{Describe, DescribeForm, Name, ObjectName, PartitionSpec, Properties};
 use crate::statement::{Output, StatementContext};
 use crate::types::{Scalar, format};
 
@@ -59,7 +60,7 @@ impl Description {
     }
 }
 
-/// Whether the statement says EXTENDED or FORMATTED.
+/// Whether the statement says EXTENDED.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Verbosity {
     Brief,
@@ -88,9 +89,8 @@ pub fn describe(
             let plan = context.bind(snapshot, |binder| binder.bind_query(query))?;
             Ok(describe_fields(&plan.fields()))
         }
-        Describe::Table { name, partition, column, detailed } => {
-            let verbosity = Verbosity::detailed_if(*detailed);
-            describe_table(context, snapshot, name, partition, column.as_ref(), verbosity)
+        Describe::Table { name, partition, column, form } => {
+            describe_table(context, snapshot, name, partition, column.as_ref(), *form)
         }
     }
 }
@@ -110,7 +110,7 @@ fn describe_table(
     name: &ObjectName,
     spec: &PartitionSpec,
     column: Option<&Name>,
-    verbosity: Verbosity,
+    form: DescribeForm,
 ) -> Result<Output> {
     if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))? {
         return Ok(describe_fields(&values.fields));
@@ -120,52 +120,63 @@ fn describe_table(
         return Ok(describe_fields(&fields.collect::<Vec<_>>()));
     }
     let table = context.table(snapshot, name)?;
-    // The partitions that sizes and statistics are summed over.
-    let partitions = match spec.first() {
-        Some((first, _)) => {
-            let key = context.bind(snapshot, |binder| binder.partition_key(&table, spec))?;
-            let missing = || error!(NotFound, "{name} has no such partition").at(first.position);
-            vec![snapshot.partition(&table, &key)?.ok_or_else(missing)?]
-        }
-        None if verbosity == Verbosity::Detailed && !table.is_view() => {
-            snapshot.partitions(&table)?
-        }
-        None => Vec::new(),
+    let partitions = match form == DescribeForm::Brief && spec.is_empty() {
+        true => Vec::new(),
+        false => partitions_named(context, snapshot, &table, spec)?,
     };
-
     let declared = table.declared();
+    let partition = partitions.first().filter(|_| !spec.is_empty()).map(|it| &**it);
+    let subject = Subject { table: &declared, partition, partitions: &partitions };
+
     let mut description = Description::default();
     if let Some(name) = column {
         let found = declared.all_columns().find(|column| column.name == name.text);
         let column = found.ok_or_else(|| no_column(&table, name))?;
-        match verbosity {
-            Verbosity::Brief => description.columns([column]),
-            Verbosity::Detailed => {
-                column_details(&mut description, snapshot, &table, column, &partitions)?
-            }
+        match form {
+            DescribeForm::Brief => description.columns([column]),
+            _ => column_details(&mut description, snapshot, &table, column, &partitions)?,
         }
-    } else {
-        table_columns(&mut description, &declared, verbosity);
-        if verbosity == Verbosity::Detailed {
-            let named = if spec.is_empty() { None } else { Some(&*partitions[0]) };
-            table_details(&mut description, &table, &partitions, named);
+        return Ok(Output::texts(&HEADING, &description.0));
+    }
+    table_columns(&mut description, &declared, form);
+    match form {
+        DescribeForm::Brief => {}
+        DescribeForm::Extended => {
+            let (label, text) = subject.as_thrift_text();
+            description.row(["", "", ""]);
+            description.fact(label, text);
+        }
+        DescribeForm::Formatted => {
+            table_details(&mut description, &subject);
             materialized_details(&mut description, snapshot, &table)?;
         }
     }
     Ok(Output::texts(&HEADING, &description.0))
 }
 
-fn table_columns(description: &mut Description, table: &Table, verbosity: Verbosity) {
+/// The one partition that `spec` names or, if it is empty, all of them.
+pub fn partitions_named(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    table: &Table,
+    spec: &PartitionSpec,
+) -> Result<Vec<Arc<Partition>>> {
+    let Some((first, _)) = spec.first() else {
+        return if table.is_view() { Ok(Vec::new()) } else { snapshot.partitions(table) };
+    };
+    let key = context.bind(snapshot, |binder| binder.partition_key(table, spec))?;
+    let missing = || error!(NotFound, "{} has no such partition", table.name).at(first.position);
+    Ok(vec![snapshot.partition(table, &key)?.ok_or_else(missing)?])
+}
+
+fn table_columns(description: &mut Description, table: &Table, form: DescribeForm) {
     let heading = ["# col_name", "data_type", "comment"];
-    match verbosity {
-        // As in Hive, the brief form lists the partition columns twice.
-        Verbosity::Brief => {
-            description.columns(table.columns.iter().chain(&table.partition_columns))
-        }
-        Verbosity::Detailed => {
-            description.row(heading);
-            description.columns(&table.columns);
-        }
+    if form == DescribeForm::Formatted {
+        description.row(heading);
+        description.columns(&table.columns);
+    } else {
+        // As in Hive, these forms list the partition columns twice.
+        description.columns(table.all_columns());
     }
     if !table.partition_columns.is_empty() {
         description.section("# Partition Information");
@@ -174,61 +185,32 @@ fn table_columns(description: &mut Description, table: &Table, verbosity: Verbos
     }
 }
 
-/// The sections on the whole table, or on `partition` if the statement names one.
-fn table_details(
-    description: &mut Description,
-    table: &Table,
-    partitions: &[Arc<Partition>],
-    partition: Option<&Partition>,
-) {
-    let of_partition = partition.is_some();
-    description.section(if of_partition {
-        "# Detailed Partition Information"
-    } else {
-        "# Detailed Table Information"
-    });
-    if let Some(partition) = partition {
-        let values = partition.key.iter().zip(&table.partition_columns);
-        description.fact(
-            "Partition Value:",
-            bracketed(values.map(|(v, column)| format::scalar_text(v, &column.data_type))),
-        );
+fn table_details(description: &mut Description, subject: &Subject) {
+    let table = subject.table;
+    let noun = if subject.partition.is_some() { "Partition" } else { "Table" };
+    description.section(&format!("# Detailed {noun} Information"));
+    if subject.partition.is_some() {
+        description.fact("Partition Value:", bracketed(subject.partition_values()));
     }
     description.fact("Database:", &table.name.database);
-    let location =
-        if let TableKind::External { location } = &table.kind { Some(location) } else { None };
-    if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location)
-    {
+    match subject.partition {
+        Some(_) => description.fact("Table:", &table.name.name),
+        None => description.fact("Owner:", subject.owner()),
+    }
+    description.fact("CreateTime:", "UNKNOWN");
+    description.fact("LastAccessTime:", "UNKNOWN");
+    description.fact("Retention:", 0);
+    if let Some(location) = subject.location() {
         description.fact("Location:", location);
     }
     description.fact("Table Type:", table_type(table));
-
-    let mut parameters = if of_partition { Properties::new() } else { show::properties(table) };
-    if table.is_stored() {
-        let total = |measure: fn(&Partition) -> u64| {
-            partitions.iter().map(|p| measure(p)).sum::<u64>().to_string()
-        };
-        parameters.insert("numRows".into(), total(Partition::rows));
-        parameters.insert("numFiles".into(), total(|partition| partition.runs.len() as u64));
-        parameters.insert("totalSize".into(), total(Partition::bytes));
-    }
-    if !table.partition_columns.is_empty() && !of_partition {
-        parameters.insert("numPartitions".into(), partitions.len().to_string());
-    }
-    description.properties(
-        if of_partition { "Partition Parameters:" } else { "Table Parameters:" },
-        &parameters,
-    );
+    description.properties(&format!("{noun} Parameters:"), &subject.parameters());
 
     if let TableKind::View { sql, .. } = &table.kind {
         description.section("# View Information");
         return description.query(sql);
     }
-    storage_details(
-        description,
-        table,
-        partition.map_or(&table.layout, |partition| &partition.layout),
-    );
+    storage_details(description, subject);
     if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
         description.section("# Constraints");
         for column in table.all_columns() {
@@ -239,17 +221,6 @@ fn table_details(
                 description.fact(&column.name, format!("DEFAULT {}", default.sql));
             }
         }
-    }
-}
-
-/// Hive's name for the table's kind.
-pub fn table_type(table: &Table) -> &'static str {
-    match table.kind {
-        TableKind::Managed => "MANAGED_TABLE",
-        TableKind::Temporary => "TEMPORARY_TABLE",
-        TableKind::External { .. } => "EXTERNAL_TABLE",
-        TableKind::View { .. } => "VIRTUAL_VIEW",
-        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => "MATERIALIZED_VIEW",
     }
 }
 
@@ -280,26 +251,17 @@ fn materialized_details(
     Ok(())
 }
 
-fn storage_details(description: &mut Description, table: &Table, layout: &Layout) {
-    let name =
-        |id: &u32| table.column_by_id(*id).map(|column| column.name.clone()).unwrap_or_default();
+fn storage_details(description: &mut Description, subject: &Subject) {
+    let table = subject.table;
+    let classes = Classes::of(&table.file_format);
     description.section("# Storage Information");
-    description.fact("Stored As:", table.file_format.stored_as.as_deref().unwrap_or("textfile"));
-    if let Some(serde) = &table.file_format.serde {
-        description.fact("SerDe Library:", serde);
-    }
-    description.fact(
-        "Num Buckets:",
-        layout.bucketing.as_ref().map_or(-1, |bucketing| i64::from(bucketing.count)),
-    );
-    description.fact(
-        "Bucket Columns:",
-        bracketed(layout.bucketing.iter().flat_map(|b| &b.columns).map(name)),
-    );
-    let order = layout.sorted_by.iter().map(|key| {
-        format!("Order(col:{}, order:{})", name(&key.column), u8::from(!key.descending))
-    });
-    description.fact("Sort Columns:", bracketed(order));
+    description.fact("SerDe Library:", classes.serde);
+    description.fact("InputFormat:", classes.input);
+    description.fact("OutputFormat:", classes.output);
+    description.fact("Compressed:", "No");
+    description.fact("Num Buckets:", subject.bucket_count());
+    description.fact("Bucket Columns:", subject.bucket_columns());
+    description.fact("Sort Columns:", subject.sort_columns());
     if let Some(skew) = &table.skew {
         let types = || {
             skew.columns
@@ -310,7 +272,10 @@ fn storage_details(description: &mut Description, table: &Table, layout: &Layout
         let tuple = |values: &Vec<Scalar>| {
             bracketed(values.iter().zip(types()).map(|(v, of)| format::scalar_text(v, of)))
         };
-        description.fact("Skewed Columns:", bracketed(skew.columns.iter().map(name)));
+        description.fact(
+            "Skewed Columns:",
+            bracketed(skew.columns.iter().map(|id| subject.column_name(id))),
+        );
         description.fact("Skewed Values:", bracketed(skew.values.iter().map(tuple)));
     }
     let escaped =
@@ -319,10 +284,6 @@ fn storage_details(description: &mut Description, table: &Table, layout: &Layout
         "Storage Desc Params:",
         &table.file_format.properties.iter().map(escaped).collect(),
     );
-}
-
-fn bracketed(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 
 fn column_details(
@@ -357,13 +318,8 @@ fn describe_database(
     let mut row =
         vec![database.name[..].into(), database.comment.as_deref().unwrap_or_default().into()];
     if verbosity == Verbosity::Detailed {
-        let pairs: Vec<_> =
-            database.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        row.push(Scalar::text(if pairs.is_empty() {
-            String::new()
-        } else {
-            format!("{{{}}}", pairs.join(", "))
-        }));
+        let has_any = !database.properties.is_empty();
+        row.push(Scalar::text(if has_any { braced(&database.properties) } else { String::new() }));
     }
     Ok(Output::texts(&["db_name", "comment", "parameters"][..row.len()], &[row]))
 }

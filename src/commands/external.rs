@@ -43,7 +43,7 @@ pub fn load_by_copying(
     let paths = context.paths()?;
     let source =
         paths.resolve(&path.text, *file_system).map_err(|error| error.at(path.position))?;
-    let Some(loaded) = LoadedFiles::find(&source, &table)? else {
+    let Some(loaded) = LoadedFiles::find(&source, &table, &context.paths()?)? else {
         refusals.check(OTHER_FORMAT).map_err(|error| error.at(path.position))?;
         return Ok(false);
     };

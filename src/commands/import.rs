@@ -99,8 +99,10 @@ pub fn import_table(
 
 impl<'a> Import<'a> {
     fn open(context: &'a StatementContext, path: &'a str, file_system: FileSystem) -> Result<Self> {
-        let folder = context.paths()?.resolve(path, file_system)?;
+        let paths = context.paths()?;
+        let folder = paths.resolve(path, file_system)?;
         let read = |name: &str| {
+            paths.confine(&folder.join(name))?;
             std::fs::read_to_string(folder.join(name)).map_err(|error| {
                 Error::from(error).context(format_args!("cannot read {name} in {path}"))
             })

@@ -16,6 +16,7 @@ mod export;
 mod external;
 mod import;
 mod lock;
+mod metastore;
 mod partitions;
 mod repair;
 mod rewrite;

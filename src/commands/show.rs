@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::describe::partitions_named;
 use super::lock::lock_target;
+use super::metastore::{Subject, properties};
 use super::{partitions, routines, system};
 use crate::base::error::{Result, error};
 use crate::binder::definition;
 use crate::catalog::{Snapshot, Table};
 use crate::expr;
-use crate::sql::{Name, Properties, Show};
+use crate::sql::{Name, PartitionSpec, Show};
 use crate::statement::{Output, StatementContext};
 use crate::transaction::Transactor;
 use crate::types::DataType;
@@ -37,6 +39,10 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
                 names.extend(context.declarations.frames.keys().map(String::as_str));
             }
             matching("tab_name", names.into_iter(), pattern)
+        }
+        Show::TableStatus { database, pattern, partition } => {
+            let tables = tables_in(context, snapshot, database.as_ref())?;
+            show_table_status(context, snapshot, &tables, pattern, partition)
         }
         Show::MaterializedViews { database, pattern } => {
             let tables = tables_in(context, snapshot, database.as_ref())?;
@@ -124,13 +130,23 @@ fn show_materialized_views(
     Ok(Output::rows(&columns, &rows))
 }
 
-/// The table's properties. To Hive, its comment is one of them.
-pub fn properties(table: &Table) -> Properties {
-    let mut properties = table.properties.clone();
-    if let Some(comment) = &table.comment {
-        properties.insert("comment".into(), comment.clone());
+/// `SHOW TABLE EXTENDED`
+fn show_table_status(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    tables: &[Arc<Table>],
+    pattern: &str,
+    spec: &PartitionSpec,
+) -> Result<Output> {
+    let pattern = name_pattern(pattern)?;
+    let mut lines = Vec::new();
+    for table in tables.iter().filter(|table| pattern.is_match(&table.name.name)) {
+        let partitions = partitions_named(context, snapshot, table, spec)?;
+        let partition = partitions.first().filter(|_| !spec.is_empty()).map(|it| &**it);
+        let subject = Subject { table: &table.declared(), partition, partitions: &partitions };
+        lines.extend(subject.status_lines());
     }
-    properties
+    Ok(Output::lines("tab_name", lines))
 }
 
 fn show_properties(table: &Table, key: Option<&str>) -> Output {

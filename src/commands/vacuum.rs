@@ -21,8 +21,9 @@ pub fn vacuum(transactor: &mut Transactor, context: &StatementContext) -> Result
     rebuild_and_erase(transactor, context, &views)
 }
 
-pub fn vacuum_into(transactor: &Transactor, context: &StatementContext, path: &Path) -> Result<()> {
-    context.require_file_access()?;
+pub fn vacuum_into(transactor: &Transactor, context: &StatementContext, path: &str) -> Result<()> {
+    let path = context.paths()?.resolve_own(path)?;
+    let path = Path::new(&path);
     let write_copy = || -> Result<()> {
         let (mut copy, views) = transactor.copy_to(&context.request, path)?;
         rebuild_and_erase(&mut copy.transactor, context, &views)?;

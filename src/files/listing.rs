@@ -25,6 +25,9 @@ pub struct ListedFile {
     pub partition: Vec<(String, Option<String>)>,
 }
 
+/// Fails for a file that must not be read, such as one that a link puts outside `fs_root`.
+pub type Admit<'a> = &'a dyn Fn(&Path) -> Result<()>;
+
 /// A path that is not on the cluster: `~` is the home folder, and `file:` is the only scheme.
 pub fn local_path(path: &str) -> Result<PathBuf> {
     if let Some(rest) =
@@ -57,7 +60,7 @@ pub fn holds_data(folder: &Path) -> bool {
 
 /// Folders count as partitions if they are below what the pattern spells out, or anywhere if
 /// `partitioning` is true.
-pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<ListedFile>> {
+pub fn list(pattern: &str, partitioning: Option<bool>, admit: Admit) -> Result<Vec<ListedFile>> {
     if matches!(pattern, "-" | "/dev/stdin") {
         return Ok(vec![ListedFile { input: InputFile::standard_input()?, partition: Vec::new() }]);
     }
@@ -74,6 +77,7 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<ListedFile>
     } else {
         files.push(path);
     }
+    files.iter().try_for_each(|file| admit(file))?;
     refuse_table_formats(&files)?;
     let listed = |file: PathBuf| {
         let folders = match partitioning {
@@ -92,7 +96,7 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<ListedFile>
 }
 
 /// The data files in a folder and below it, or `None` if it does not exist.
-pub fn list_folder(folder: &Path) -> Result<Option<Vec<InputFile>>> {
+pub fn list_folder(folder: &Path, admit: Admit) -> Result<Option<Vec<InputFile>>> {
     let mut files = Vec::new();
     match folder.metadata() {
         Ok(metadata) if metadata.is_dir() => walk(folder, 0, &mut files)?,
@@ -100,6 +104,7 @@ pub fn list_folder(folder: &Path) -> Result<Option<Vec<InputFile>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(cannot_read(&folder.to_string_lossy(), error)),
     }
+    files.iter().try_for_each(|file| admit(file))?;
     refuse_table_formats(&files)?;
     files.iter().map(|file| InputFile::at(file)).collect::<Result<_>>().map(Some)
 }

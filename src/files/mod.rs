@@ -54,7 +54,7 @@ pub use bounds::Bounds;
 pub use convert::convert;
 pub use dfs::Dfs;
 pub use encoder::LostValues;
-pub use formats::{avro_columns, with_avro_schema};
+pub use formats::{avro_columns, format_with_avro_schema, with_avro_schema};
 pub use frame::{Frame, FrameRows, frame_as_files};
 pub use listing::holds_data;
 pub use options::OpenLimits;

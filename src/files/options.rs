@@ -4,6 +4,7 @@
 use encoding_rs::Encoding;
 
 use super::limits::{MAX_ROW_BYTES, MIN_DECODING_BYTES};
+use super::paths::Paths;
 use super::policy::{ExtraColumns, FaultPolicy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
 use crate::base::cancel::Cancel;
@@ -50,17 +51,19 @@ pub struct OpenLimits {
     pub cancel: Cancel,
     /// The most that may be held of one file.
     pub memory_bytes: usize,
+    /// These confine the files that may be opened.
+    pub paths: Paths,
 }
 
 impl OpenLimits {
-    pub fn new(cancel: Cancel, memory_limit: usize) -> Self {
-        Self { cancel, memory_bytes: (memory_limit / 2).max(MIN_DECODING_BYTES) }
+    pub fn new(cancel: Cancel, memory_limit: usize, paths: Paths) -> Self {
+        Self { cancel, memory_bytes: (memory_limit / 2).max(MIN_DECODING_BYTES), paths }
     }
 }
 
 impl Default for OpenLimits {
     fn default() -> Self {
-        Self { cancel: Cancel::default(), memory_bytes: MAX_ROW_BYTES }
+        Self { cancel: Cancel::default(), memory_bytes: MAX_ROW_BYTES, paths: Paths::default() }
     }
 }
 

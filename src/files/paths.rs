@@ -10,6 +10,7 @@
 //! ```
 //!
 //! Invariant: a path of the cluster never leads out of the root, by `..`, by a glob or by a link.
+//! On a connection that is confined, no path does.
 
 use std::path::{Path, PathBuf, is_separator};
 
@@ -34,13 +35,16 @@ const STORE_SCHEMES: [&str; 18] = [
 #[derive(Clone, Debug, Default)]
 pub struct Paths {
     root: Option<PathBuf>,
+    /// Whether local paths too must be below the root.
+    is_confined: bool,
     /// Whose folder on the cluster a relative path starts in, if a setting says.
     user: Option<String>,
 }
 
 impl Paths {
     pub fn of(settings: &Settings) -> Self {
-        Self { root: settings.fs_root.clone(), user: settings.value(USER_NAME).map(String::from) }
+        let user = settings.value(USER_NAME).map(String::from);
+        Self { root: settings.fs_root.clone(), is_confined: settings.is_confined, user }
     }
 
     pub fn root(&self) -> Option<&Path> {
@@ -49,7 +53,11 @@ impl Paths {
 
     /// The local path. `default` is the file system of one that has no scheme.
     pub fn resolve(&self, path: &str, default: FileSystem) -> Result<PathBuf> {
-        let Some(on_cluster) = self.on_cluster(path, default) else { return local_path(path) };
+        let on_cluster = match self.on_cluster(path, default) {
+            Some(on_cluster) => on_cluster,
+            None if self.is_confined => self.below_root(path)?,
+            None => return local_path(path),
+        };
         let Some(root) = &self.root else {
             let error = error!(Invalid, "{path} is on a cluster, and fs_root is not set");
             return Err(error.with_hint("SET fs_root=DIR names the folder that stands for it"));
@@ -71,6 +79,27 @@ impl Paths {
         let local = parts.iter().fold(root.clone(), |folder, part| folder.join(part));
         self.confine(&local)?;
         Ok(local)
+    }
+
+    /// The path of one of skep's own statements, which is a local one unless it names the cluster.
+    pub fn resolve_own(&self, path: &str) -> Result<String> {
+        if !self.is_confined && !path.contains(":/") {
+            return Ok(path.into());
+        }
+        Ok(self.resolve(path, FileSystem::Local)?.to_string_lossy().into())
+    }
+
+    /// What confines the files that such a path stands for.
+    pub fn for_own_paths(&self) -> Self {
+        if self.is_confined { self.clone() } else { Self::default() }
+    }
+
+    /// A local path from the root on. A relative one starts there.
+    fn below_root(&self, path: &str) -> Result<String> {
+        let local = local_path(path)?;
+        let within = self.root.as_ref().and_then(|root| local.strip_prefix(root).ok());
+        let relative = within.or((!local.has_root()).then_some(&local));
+        Ok(relative.ok_or_else(|| leaves_root(path))?.to_string_lossy().into())
     }
 
     /// The path from the top of the cluster's file system, if that is where `path` is.

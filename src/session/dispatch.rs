@@ -1,6 +1,5 @@
 //! Prepares a statement, and hands it to what runs it.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::positions::PositionMap;
@@ -50,8 +49,8 @@ impl Prepared {
 
 impl Session {
     pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
-        let state = SessionState::new(warehouse.memory().clone(), rights);
         let mode = if rights.read_only { OpenMode::ReadOnly } else { OpenMode::ReadWrite };
+        let state = SessionState::new(warehouse.memory().clone(), rights);
         Self { transactor: Transactor::new(warehouse, mode), state }
     }
 
@@ -112,6 +111,13 @@ impl Session {
             }
         }
         Ok(!names.is_empty())
+    }
+
+    /// Does what `SET` does or, with no value, `RESET`.
+    pub fn set_as_sql(&mut self, key: &str, value: Option<&str>) -> Result<()> {
+        let Some(value) = value else { return self.state.reset(&[key.into()]) };
+        self.state.require_changeable(key)?;
+        self.state.set(key, value)
     }
 
     pub fn set_begins_implicitly(&mut self, begins_implicitly: bool) {
@@ -277,10 +283,7 @@ impl Session {
         let transactor = &mut self.transactor;
         let request = &context.request;
         match statement {
-            Statement::Set { key, value } => {
-                self.state.require_changeable(key)?;
-                self.state.set(key, value)
-            }
+            Statement::Set { key, value } => self.set_as_sql(key, Some(value)),
             Statement::Reset(keys) => self.state.reset(keys),
             Statement::Routine(change) => {
                 let declarations = Arc::make_mut(&mut self.state.declarations);
@@ -312,7 +315,7 @@ impl Session {
             }
             Statement::Vacuum { into: None } => commands::vacuum(transactor, context),
             Statement::Vacuum { into: Some(path) } => {
-                commands::vacuum_into(transactor, context, Path::new(path))
+                commands::vacuum_into(transactor, context, path)
             }
             Statement::Analyze { table, partition } => {
                 commands::analyze(transactor, context, table, partition)
@@ -458,7 +461,7 @@ mod tests {
     }
 
     fn session(setup: &str) -> Session {
-        let rights = Rights { read_only: false, file_access: true, allows_scripts: false };
+        let rights = Rights::default();
         let mut session = Session::new(Warehouse::in_memory(), rights);
         run_script(&mut session, setup);
         session

@@ -1,6 +1,7 @@
 //! What a connection remembers between statements.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -18,11 +19,26 @@ use crate::types::parse::nanos_since_1970;
 use crate::types::{DataType, Scalar};
 
 /// What a connection may do. It is fixed when the database is opened.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Rights {
     pub read_only: bool,
     pub file_access: bool,
+    /// The one folder whose files SQL may name. Its path is absolute.
+    pub confined_to: Option<PathBuf>,
     pub allows_scripts: bool,
+}
+
+impl Default for Rights {
+    fn default() -> Self {
+        Self { read_only: false, file_access: true, confined_to: None, allows_scripts: false }
+    }
+}
+
+impl Rights {
+    /// Whether SQL may reach all that the process may.
+    pub fn has_whole_machine(&self) -> bool {
+        self.file_access && self.confined_to.is_none()
+    }
 }
 
 /// How the caller stops a statement, and hears from it.
@@ -50,10 +66,13 @@ pub struct SessionState {
 
 impl SessionState {
     pub fn new(memory: Arc<MemoryBudget>, rights: Rights) -> Self {
+        let mut settings = Settings::default();
+        settings.fs_root.clone_from(&rights.confined_to);
+        settings.is_confined = rights.confined_to.is_some();
         Self {
             rights,
             memory,
-            settings: Arc::default(),
+            settings: settings.into(),
             variables: BTreeMap::new(),
             database: DEFAULT_DATABASE.into(),
             functions: Vec::new(),
@@ -89,7 +108,7 @@ impl SessionState {
             declarations: self.declarations.clone(),
             file_access: self.rights.file_access,
             // A program could open any file.
-            allows_scripts: self.rights.allows_scripts && self.rights.file_access,
+            allows_scripts: self.rights.allows_scripts && self.rights.has_whole_machine(),
             read_only_transaction: self.read_only_transaction,
         }
     }

@@ -37,9 +37,9 @@ fn java_property(name: &str) -> Option<String> {
     Some(folder.to_string_lossy().into())
 }
 
-/// The settings that decide how much of the machine a statement may use. SQL cannot change them in
-/// a database that was opened without file access.
-const RESOURCES: [&str; 3] = ["memory_limit", "temp_directory", "threads"];
+/// The settings that decide how much of the machine a statement may use. Only SQL that may reach all
+/// of it can change them.
+const RESOURCES: [&str; 4] = ["fs_root", "memory_limit", "temp_directory", "threads"];
 
 impl SessionState {
     /// Fails unless a statement may change the setting. The program that opened the database always
@@ -47,13 +47,15 @@ impl SessionState {
     pub fn require_changeable(&self, key: &str) -> Result<()> {
         if let (None | Some("hiveconf"), name) = split_namespace(key.trim())
             && let Some(name) =
-                RESOURCES.into_iter().find(|resource| *resource == name.to_lowercase())
-            && !self.rights.file_access
+                RESOURCES.into_iter().find(|resource| *resource == name.trim().to_lowercase())
+            && !self.rights.has_whole_machine()
         {
-            bail!(
-                Forbidden,
-                "SQL cannot change {name}: the database was opened without file access"
-            );
+            let how = if self.rights.file_access {
+                "confined to one folder"
+            } else {
+                "without file access"
+            };
+            bail!(Forbidden, "SQL cannot change {name}: the database was opened {how}");
         }
         Ok(())
     }
@@ -93,7 +95,7 @@ impl SessionState {
         if keys.is_empty() {
             let mut settings = self.settings.after_reset();
             // RESET must not be a way around `require_changeable`.
-            if !self.rights.file_access {
+            if !self.rights.has_whole_machine() {
                 settings.threads = self.settings.threads;
                 settings.temp_directory.clone_from(&self.settings.temp_directory);
             }
@@ -126,10 +128,10 @@ impl SessionState {
                 self.lookup(Some("hivevar"), name).or_else(|| self.lookup(Some("hiveconf"), name))
             }
             Some("hiveconf") => self.settings.get(name, &self.memory),
-            Some("env") => std::env::var(name).ok().filter(|_| self.rights.file_access),
+            Some("env") => std::env::var(name).ok().filter(|_| self.rights.has_whole_machine()),
             Some(namespace) => {
                 let given = self.variables.get(&format!("{namespace}:{name}")).cloned();
-                let is_property = namespace == "system" && self.rights.file_access;
+                let is_property = namespace == "system" && self.rights.has_whole_machine();
                 given.or_else(|| java_property(name).filter(|_| is_property))
             }
         }

@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 use super::failure::{Failure, ShellResult};
 use super::formats::OutputFormat;
 use super::hive;
-use super::options::{Chatter, ShellOptions, all, file, flag, inputs, path};
+use super::options::{Chatter, ShellOptions, all, file, flag, inputs, pair, path};
 
 /// The options that Hive also takes with one dash.
 const HIVE_OPTIONS: [&str; 3] = ["hiveconf", "hivevar", "define"];
@@ -27,7 +27,12 @@ const STATEMENT_KEYWORDS: &str = "alter analyze begin copy create delete desc de
 pub enum Command {
     Shell(ShellOptions),
     Check(PathBuf),
-    Salvage { damaged: PathBuf, new: PathBuf },
+    Salvage {
+        damaged: PathBuf,
+        new: PathBuf,
+    },
+    #[cfg(feature = "server")]
+    Serve(ArgMatches),
     Test(TestOptions),
 }
 
@@ -40,17 +45,7 @@ pub struct TestOptions {
     pub allows_scripts: bool,
 }
 
-/// An option that takes `K=V`, and may be repeated.
-fn pair(name: &'static str, help: &'static str) -> Arg {
-    Arg::new(name)
-        .long(name)
-        .value_name("K=V")
-        .value_parser(key_and_value)
-        .action(ArgAction::Append)
-        .help(help)
-}
-
-fn subcommands() -> [clap::Command; 4] {
+fn subcommands() -> Vec<clap::Command> {
     let check = clap::Command::new("check")
         .about("Verify every checksum and invariant of a database")
         .arg(path("DATABASE", "The database file").required(true));
@@ -75,7 +70,14 @@ fn subcommands() -> [clap::Command; 4] {
             flag("allow-scripts", "Let TRANSFORM start programs"),
             flag("bless", "Write the actual results into the files").conflicts_with("set"),
         ]);
-    [check, hive::definition(), salvage, test]
+    vec![
+        check,
+        hive::definition(),
+        salvage,
+        #[cfg(feature = "server")]
+        super::serve::definition(),
+        test,
+    ]
 }
 
 fn definition() -> clap::Command {
@@ -118,14 +120,6 @@ fn definition() -> clap::Command {
                 .help("How to print results: by default table on a terminal, otherwise tsv"),
             flag("continue", "Go on after an error. The exit status is still 1"),
         ])
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        None => Err("it has no '='"),
-        Some((key, _)) if key.trim().is_empty() => Err("it has no name before the '='"),
-        Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
-    }
 }
 
 /// Refuses SQL with no statement in it. That is what an unset shell variable leaves: nothing, or
@@ -233,6 +227,8 @@ pub fn parse(command_line: Vec<OsString>) -> ShellResult<Command> {
             damaged: all(matches, "DAMAGED").remove(0),
             new: all(matches, "NEW").remove(0),
         },
+        #[cfg(feature = "server")]
+        Some(("serve", matches)) => Command::Serve(matches.clone()),
         Some((_, matches)) => Command::Test(TestOptions {
             paths: all(matches, "FILES"),
             fixture: all(matches, "fixture").pop(),

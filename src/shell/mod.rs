@@ -1,4 +1,4 @@
-//! The command line: scripts, the REPL, `skep hive`, `skep check`, `skep salvage` and `skep test`.
+//! The command line: scripts, the REPL, and `skep hive`, `check`, `salvage`, `serve` and `test`.
 //!
 //! Invariants:
 //! - Standard output holds results only, and is flushed after every statement and dot command.
@@ -18,6 +18,8 @@ mod layout;
 mod options;
 mod repl;
 mod runner;
+#[cfg(feature = "server")]
+mod serve;
 mod signals;
 mod slt;
 mod state;
@@ -47,6 +49,8 @@ pub fn main(command_line: Vec<OsString>) -> u8 {
         Command::Shell(options) => run_shell(options),
         Command::Check(path) => check(&path),
         Command::Salvage { damaged, new } => salvage(&damaged, &new),
+        #[cfg(feature = "server")]
+        Command::Serve(arguments) => serve::run(&arguments),
         Command::Test(options) => slt::run(&options),
     };
     let outcome = std::panic::catch_unwind(run).unwrap_or_else(|_| {

@@ -1,4 +1,4 @@
-//! What the shell is asked to do, and the arguments that both of its command lines share.
+//! What the shell is asked to do, and the arguments that its command lines share.
 
 use std::path::PathBuf;
 
@@ -39,6 +39,24 @@ pub fn flag(name: &'static str, help: &'static str) -> Arg {
 
 pub fn path(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).value_parser(value_parser!(PathBuf)).help(help)
+}
+
+/// An option that takes `K=V`, and may be repeated.
+pub fn pair(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .value_name("K=V")
+        .value_parser(key_and_value)
+        .action(ArgAction::Append)
+        .help(help)
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        None => Err("it has no '='"),
+        Some((key, _)) if key.trim().is_empty() => Err("it has no name before the '='"),
+        Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
+    }
 }
 
 /// An option that names a script, and may be repeated.

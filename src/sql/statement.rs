@@ -318,22 +318,38 @@ pub struct Merge {
     pub target: ChangedTable,
     pub source: FromClause,
     pub on: Expression,
-    /// Each `WHEN`, with its `AND` condition.
-    pub clauses: Vec<(Option<Expression>, MergeAction)>,
+    pub clauses: Vec<MergeClause>,
+}
+
+/// `WHEN rows [AND condition] THEN action`
+#[derive(Clone, Debug)]
+pub struct MergeClause {
+    pub rows: MergeRows,
+    pub condition: Option<Expression>,
+    pub action: MergeAction,
+}
+
+/// The rows that a clause of MERGE is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergeRows {
+    Matched,
+    /// `NOT MATCHED [BY TARGET]`
+    OnlyInSource,
+    /// `NOT MATCHED BY SOURCE`
+    OnlyInTarget,
 }
 
 #[derive(Clone, Debug)]
 pub enum MergeAction {
     Update(Assignments),
     Delete,
-    Insert { columns: Vec<Name>, values: Vec<Expression>, position: Position },
-}
-
-impl MergeAction {
-    /// Whether it is for the source rows that are NOT MATCHED.
-    pub fn is_insert(&self) -> bool {
-        matches!(self, Self::Insert { .. })
-    }
+    Insert {
+        columns: Vec<Name>,
+        values: Vec<Expression>,
+        position: Position,
+    },
+    /// `UPDATE SET *` or `INSERT *`: each column gets the source's of the same name.
+    TakeAll(Position),
 }
 
 #[derive(Clone, Debug)]
@@ -531,6 +547,12 @@ pub enum Show {
         pattern: Option<String>,
         views_only: bool,
     },
+    /// `SHOW TABLE EXTENDED`
+    TableStatus {
+        database: Option<Name>,
+        pattern: String,
+        partition: PartitionSpec,
+    },
     MaterializedViews {
         database: Option<Name>,
         pattern: Option<String>,
@@ -564,12 +586,11 @@ pub enum Show {
 
 #[derive(Clone, Debug)]
 pub enum Describe {
-    /// `detailed` is `FORMATTED` or `EXTENDED`.
     Table {
         name: ObjectName,
         partition: PartitionSpec,
         column: Option<Name>,
-        detailed: bool,
+        form: DescribeForm,
     },
     /// Also `DESCRIBE 'file.csv'`.
     Query(Box<Query>),
@@ -581,6 +602,14 @@ pub enum Describe {
         name: Name,
         extended: bool,
     },
+}
+
+/// The word after DESCRIBE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DescribeForm {
+    Brief,
+    Extended,
+    Formatted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -73,8 +73,10 @@ impl StatementContext<'_> {
         work: impl FnOnce(&mut Binder) -> Result<T>,
     ) -> Result<T> {
         let system_table = &|name: &TableName| (self.system_table)(self, snapshot, name);
-        let limits = OpenLimits::new(self.request.cancel.clone(), self.memory.limit());
-        let local_files = LocalFiles { paths: Paths::of(self.settings()), limits };
+        let paths = Paths::of(self.settings());
+        let cancel = self.request.cancel.clone();
+        let limits = OpenLimits::new(cancel, self.memory.limit(), paths.for_own_paths());
+        let local_files = LocalFiles { paths, limits };
         let files = self.file_access.then_some(&local_files as &dyn Files);
         let parameters = self.parameters;
         work(&mut Binder::new(BindContext {

@@ -7,7 +7,9 @@ use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
 use crate::binder::{FileRequest, Files};
 use crate::catalog::Table;
-use crate::files::{self, FileSet, FileTarget, OpenLimits, Paths, with_avro_schema};
+use crate::files::{
+    self, FileSet, FileTarget, OpenLimits, Paths, format_with_avro_schema, with_avro_schema,
+};
 use crate::sql::{FileFormat, FileOptions, FileSystem};
 use crate::types::DataType;
 
@@ -17,16 +19,8 @@ pub struct LocalFiles {
 }
 
 impl LocalFiles {
-    /// The paths of skep's own statements are local ones, unless they name the cluster.
-    fn local(&self, path: &str) -> Result<String> {
-        if !path.contains(":/") {
-            return Ok(path.into());
-        }
-        Ok(self.paths.resolve(path, FileSystem::Local)?.to_string_lossy().into())
-    }
-
     fn all_local(&self, paths: &[String]) -> Result<Vec<String>> {
-        paths.iter().map(|path| self.local(path)).collect()
+        paths.iter().map(|path| self.paths.resolve_own(path)).collect()
     }
 }
 
@@ -45,7 +39,8 @@ impl Files for LocalFiles {
             }
             FileRequest::Load { pattern, table, columns, on_loss } => {
                 let table = &with_avro_schema(table, &self.paths)?;
-                FileSet::open_for_load(&pattern.to_string_lossy(), table, columns, on_loss)
+                let pattern = pattern.to_string_lossy();
+                FileSet::open_for_load(&pattern, table, columns, &self.paths, on_loss)
             }
             FileRequest::External { table, partitions, dialect } => {
                 let table = &with_avro_schema(table, &self.paths)?;
@@ -61,7 +56,7 @@ impl Files for LocalFiles {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<FileTarget> {
-        FileTarget::for_copy(&self.local(path)?, options, columns, on_loss)
+        FileTarget::for_copy(&self.paths.resolve_own(path)?, options, columns, on_loss)
     }
 
     fn directory_target(
@@ -71,6 +66,7 @@ impl Files for LocalFiles {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<FileTarget> {
+        let format = &format_with_avro_schema(format, &self.paths)?;
         FileTarget::for_directory(folder, format, columns, on_loss)
     }
 

@@ -13,7 +13,7 @@ use syn::visit::{self, Visit};
 type ItemPath = Vec<String>;
 
 /// The ways in, which use the public API alone.
-const FRONT_ENDS: [&str; 2] = ["shell", "adbc"];
+const FRONT_ENDS: [&str; 3] = ["shell", "adbc", "server"];
 
 #[test]
 fn the_folders_are_those_of_the_architecture_page() {
@@ -125,7 +125,9 @@ fn layer_fault(
     }
     // What is public is named at the root of the crate, wherever it is defined.
     let is_public = import[0] == "api" || depth(&import[0]).is_none();
-    (FRONT_ENDS.contains(&from) && !is_public).then_some("which is not the public API")
+    let is_front_end = |folder: &str| FRONT_ENDS.contains(&folder);
+    (is_front_end(from) && !is_public && !is_front_end(&import[0]))
+        .then_some("which is not the public API")
 }
 
 /// From each node to each that it imports, with an example of the import.

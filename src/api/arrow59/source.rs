@@ -183,7 +183,9 @@ fn test_of(filter: &ColumnFilter, data_type: &DataType) -> Option<Test> {
         ColumnFilter::NotNull => Test::IsNotNull,
         ColumnFilter::Range(low, high) => Test::Within(end(low.as_ref()), end(high.as_ref())),
         ColumnFilter::Except(other) => Test::NotEqual(value(other)?),
-        ColumnFilter::OneOf(values) => Test::OneOf(values.iter().map(value).collect::<Option<_>>()?),
+        ColumnFilter::OneOf(values) => {
+            Test::OneOf(values.iter().map(value).collect::<Option<_>>()?)
+        }
         ColumnFilter::Keys(keys) => {
             let (least, greatest) = keys.bounds.as_ref()?;
             Test::Within(end(Bound::Included(least)), end(Bound::Included(greatest)))

@@ -101,6 +101,8 @@ pub struct Settings {
     pub force_spill: bool,
     /// The absolute path of the folder that stands for the cluster's file system.
     pub fs_root: Option<PathBuf>,
+    /// Whether local paths too must be below `fs_root`. No key sets this.
+    pub is_confined: bool,
     /// The other keys that the user has set. Those with a meaning are in lower case.
     others: BTreeMap<String, String>,
 }
@@ -118,6 +120,7 @@ impl Default for Settings {
             join_strategy: None,
             force_spill: false,
             fs_root: None,
+            is_confined: false,
             others: BTreeMap::new(),
         }
     }
@@ -148,7 +151,14 @@ impl Settings {
     pub fn after_reset(&self) -> Self {
         let mut others = self.others.clone();
         others.retain(|key, _| self.emulate != Emulation::Off && !key.contains('.'));
-        Self { emulate: self.emulate, fs_root: self.fs_root.clone(), others, ..Self::default() }
+        let fs_root = self.fs_root.clone();
+        Self {
+            emulate: self.emulate,
+            fs_root,
+            is_confined: self.is_confined,
+            others,
+            ..Self::default()
+        }
     }
 
     /// The text of a key that is not one of skep's own, if the user has set it.

@@ -13,7 +13,7 @@ mod orc;
 mod parquet;
 mod xlsx;
 
-pub use self::avro::{avro_columns, with_avro_schema};
+pub use self::avro::{avro_columns, format_with_avro_schema, with_avro_schema};
 pub use self::csv::CSV;
 pub use self::delimited::open_unnamed as open_unnamed_text;
 pub use self::hive_text::HiveText;

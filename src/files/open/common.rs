@@ -1,5 +1,7 @@
 //! The steps that all ways of opening a set of files share.
 
+use std::path::Path;
+
 use crate::base::error::{Result, error};
 use crate::base::pool::until_none;
 use crate::files::content::{OpenedFile, Opening};
@@ -37,7 +39,8 @@ pub fn parse_options(
 pub fn list_all(patterns: &[String], options: &ReadOptions) -> Result<Vec<ListedFile>> {
     let mut files = Vec::new();
     for pattern in patterns {
-        files.extend(list(pattern, options.hive_partitioning)?);
+        let admit = |file: &Path| options.limits.paths.confine(file);
+        files.extend(list(pattern, options.hive_partitioning, &admit)?);
     }
     Ok(files)
 }

@@ -90,12 +90,14 @@ impl FileSet {
         pattern: &str,
         table: &Table,
         columns: &[TableColumn],
+        paths: &Paths,
         on_loss: OnLoss,
     ) -> Result<Self> {
         let policy =
             if on_loss == OnLoss::Fail { FaultPolicy::FailLoad } else { FaultPolicy::NullOrCut };
         let options = declared_options(table, policy);
-        let files = with_folder_values(list(pattern, None)?, columns, &options)?;
+        let listed = list(pattern, None, &|file| paths.confine(file))?;
+        let files = with_folder_values(listed, columns, &options)?;
         let open =
             |input: &InputFile, opening: Opening| detect::open_declared(input, table, opening);
         let mut set = open_with_columns(pattern.into(), files, columns, &options, &open)?;
@@ -196,13 +198,13 @@ impl ExternalFiles {
             // The partition columns come last, and its key fills them.
             let mut constants = vec![None; table.columns.len()];
             constants.extend(partition.key.iter().cloned().map(Some));
-            found.add_folder(&partition_folder(table, partition, paths)?, constants)?;
+            found.add_folder(&partition_folder(table, partition, paths)?, paths, constants)?;
         }
         if partitions.is_empty() {
             let folder = table_folder(table, paths)?;
             let constants = vec![None; table.all_columns().count()];
             if table.partition_columns.is_empty() {
-                found.add_folder(&folder, constants)?;
+                found.add_folder(&folder, paths, constants)?;
             } else if !folder.exists() {
                 // Its files are no rows until partitions are added, but the folder must be there.
                 found
@@ -213,8 +215,13 @@ impl ExternalFiles {
         Ok(found)
     }
 
-    fn add_folder(&mut self, folder: &Path, constants: Vec<Option<Scalar>>) -> Result<()> {
-        match list_folder(folder)? {
+    fn add_folder(
+        &mut self,
+        folder: &Path,
+        paths: &Paths,
+        constants: Vec<Option<Scalar>>,
+    ) -> Result<()> {
+        match list_folder(folder, &|file| paths.confine(file))? {
             Some(inputs) => {
                 for input in inputs {
                     self.files.push(TableFile { input, constants: constants.clone() });

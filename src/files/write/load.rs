@@ -11,6 +11,7 @@ use crate::catalog::Table;
 use crate::files::encoder::cannot_write;
 use crate::files::input::InputFile;
 use crate::files::listing::list;
+use crate::files::paths::Paths;
 use crate::files::{detect, formats};
 
 /// What comes between Hive's name for a data file and the name of the file that it is a copy of.
@@ -22,11 +23,11 @@ pub struct LoadedFiles(Vec<InputFile>);
 impl LoadedFiles {
     /// `None` if some file that `pattern` stands for has another format, so that its rows must be
     /// read and written instead.
-    pub fn find(pattern: &Path, table: &Table) -> Result<Option<Self>> {
+    pub fn find(pattern: &Path, table: &Table, paths: &Paths) -> Result<Option<Self>> {
         let declared = formats::of_table(&table.file_format);
         let binary = declared.filter(|format| format.is_binary()).map(|format| format.names());
         let mut files = Vec::new();
-        for file in list(&pattern.to_string_lossy(), Some(false))? {
+        for file in list(&pattern.to_string_lossy(), Some(false), &|file| paths.confine(file))? {
             let proven = detect::by_signature(&file.input, declared)?;
             if proven.map(|format| format.names()) != binary {
                 return Ok(None);

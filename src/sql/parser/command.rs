@@ -4,7 +4,9 @@ use super::cursor::Parser;
 use crate::base::dialect::Feature::SinceHive4;
 use crate::base::error::{Result, error};
 use crate::sql::tokens::TokenKind;
-use crate::sql::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Query, Show, Statement};
+use crate::sql::{
+    Describe, DescribeForm, Name, ObjectKind, ObjectName, PartitionSpec, Query, Show, Statement,
+};
 
 /// The first words of the statements about what only a cluster has: users, indexes, compactors and
 /// a function registry that can be out of date.
@@ -288,7 +290,6 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Show> {
-        self.refuse(&["table extended"])?;
         Ok(if self.eat_any(&["databases", "schemas"]) {
             Show::Databases { pattern: self.pattern()? }
         } else if self.eat("tables") {
@@ -297,6 +298,10 @@ impl Parser<'_> {
                 pattern: self.pattern()?,
                 views_only: false,
             }
+        } else if self.eat("table extended") {
+            let database = self.in_database()?;
+            let pattern = self.pattern()?.ok_or_else(|| self.expected("LIKE"))?;
+            Show::TableStatus { database, pattern, partition: self.partition_spec()? }
         } else if self.eat("views") {
             Show::Tables {
                 database: self.in_database()?,
@@ -377,9 +382,19 @@ impl Parser<'_> {
         if self.is_query() || self.is("(") || is_table_function || is_file {
             return self.query_or_table().map(Describe::Query);
         }
-        let detailed = has_more && self.eat_any(&["formatted", "extended"]);
+        // Spark may say TABLE first.
+        if has_more {
+            self.eat("table");
+        }
+        let form = if has_more && self.eat("formatted") {
+            DescribeForm::Formatted
+        } else if has_more && self.eat("extended") {
+            DescribeForm::Extended
+        } else {
+            DescribeForm::Brief
+        };
         let (name, partition) = self.table_and_partition()?;
         let column = if self.eat(".") || self.is_name() { Some(self.any_name()?) } else { None };
-        Ok(Describe::Table { name, partition, column, detailed })
+        Ok(Describe::Table { name, partition, column, form })
     }
 }

@@ -8,8 +8,8 @@ use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
-    FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, PartitionSpec,
-    Query, Select, TableSource, Update,
+    FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, MergeClause,
+    MergeRows, PartitionSpec, Query, Select, TableSource, Update,
 };
 
 impl Parser<'_> {
@@ -148,21 +148,39 @@ impl Parser<'_> {
         let mut clauses = Vec::new();
         while clauses.is_empty() || self.is("when") {
             self.expect("when")?;
-            let matched = !self.eat("not");
-            self.expect("matched")?;
-            self.refuse(&["by source"])?;
+            let rows = self.merge_rows()?;
             let condition = self.after("and", Self::expression)?;
             self.expect("then")?;
-            clauses.push((condition, self.merge_action(matched)?));
+            clauses.push(MergeClause { rows, condition, action: self.merge_action(rows)? });
         }
         Ok(Merge { ctes, target, source, on, clauses })
     }
 
-    fn merge_action(&mut self, matched: bool) -> Result<MergeAction> {
-        if matched && self.eat("delete") {
-            return Ok(MergeAction::Delete);
+    fn merge_rows(&mut self) -> Result<MergeRows> {
+        if !self.eat("not") {
+            return self.expect("matched").map(|()| MergeRows::Matched);
         }
-        if matched {
+        self.expect("matched")?;
+        self.note_if(self.is("by"), Extension("NOT MATCHED BY"));
+        if self.eat("by source") {
+            return Ok(MergeRows::OnlyInTarget);
+        }
+        self.eat("by target");
+        Ok(MergeRows::OnlyInSource)
+    }
+
+    fn merge_action(&mut self, rows: MergeRows) -> Result<MergeAction> {
+        let position = self.position();
+        let star = if rows == MergeRows::Matched { "update set *" } else { "insert *" };
+        if rows != MergeRows::OnlyInTarget && self.is(star) {
+            self.note_if(true, Extension("a star in MERGE"));
+            self.eat(star);
+            return Ok(MergeAction::TakeAll(position));
+        }
+        if rows != MergeRows::OnlyInSource {
+            if self.eat("delete") {
+                return Ok(MergeAction::Delete);
+            }
             self.expect("update")?;
             return self.assignments().map(MergeAction::Update);
         }

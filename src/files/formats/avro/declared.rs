@@ -16,17 +16,14 @@ const MAX_SCHEMA_BYTES: usize = 16 << 20;
 const LITERAL: &str = "avro.schema.literal";
 const URL: &str = "avro.schema.url";
 
-/// The JSON of `avro.schema.literal`, or else of the file at `avro.schema.url`. A path on the cluster
-/// must have been dealt with by [`with_avro_schema`].
+/// The JSON of `avro.schema.literal`. An `avro.schema.url` must have been dealt with by
+/// [`with_avro_schema`].
 #[cfg(feature = "avro")]
-pub fn declared_schema(
-    format: &FileFormat,
-    properties: &BTreeMap<String, String>,
-) -> Result<Option<String>> {
-    if let Some(literal) = given(format, properties, LITERAL) {
-        return Ok(Some(literal.into()));
-    }
-    given(format, properties, URL).map(|url| read_schema(url, &Paths::default())).transpose()
+pub fn declared_schema<'a>(
+    format: &'a FileFormat,
+    properties: &'a BTreeMap<String, String>,
+) -> Option<&'a str> {
+    given(format, properties, LITERAL)
 }
 
 /// The table, with the schema that its `avro.schema.url` names read into its `avro.schema.literal`.
@@ -36,6 +33,17 @@ pub fn with_avro_schema<'a>(table: &'a Table, paths: &Paths) -> Result<Cow<'a, T
     let mut table = table.clone();
     table.file_format.properties.insert(LITERAL.into(), read_schema(url, paths)?);
     Ok(Cow::Owned(table))
+}
+
+/// The same for a format that belongs to no table.
+pub fn format_with_avro_schema(format: &FileFormat, paths: &Paths) -> Result<FileFormat> {
+    let mut complete = format.clone();
+    let no_properties = BTreeMap::new();
+    let given = |key| given(format, &no_properties, key);
+    if let (None, Some(url)) = (given(LITERAL), given(URL)) {
+        complete.properties.insert(LITERAL.into(), read_schema(url, paths)?);
+    }
+    Ok(complete)
 }
 
 /// Hive takes `none` for a property that is not set.

@@ -23,7 +23,7 @@ mod types;
 #[cfg(feature = "avro")]
 mod write;
 
-pub use self::declared::with_avro_schema;
+pub use self::declared::{format_with_avro_schema, with_avro_schema};
 use crate::base::error::Result;
 use crate::files::format::{Format, Signature};
 use crate::types::DataType;

@@ -42,9 +42,8 @@ struct AvroFile {
 
 /// With a table, rows are read as its schema says, if it has one.
 pub fn open(input: &InputFile, table: Option<&Table>) -> Result<OpenedFile> {
-    let declared = table.map(|table| declared_schema(&table.file_format, &table.properties));
-    let declared = declared.transpose()?.flatten();
-    open_with_schema(input, table, declared)
+    let declared = table.and_then(|table| declared_schema(&table.file_format, &table.properties));
+    open_with_schema(input, table, declared.map(String::from))
         .map_err(|error| error.context(format_args!("cannot read {} as Avro", input.name)))
 }
 

@@ -42,14 +42,15 @@ impl AvroEncoder {
     pub fn new(declared: Option<&FileFormat>) -> Result<Self> {
         let compression = declared_compression(declared, "avro.output.codec")?;
         let compression = compression.filter(|&codec| codec_name(codec).is_some());
-        let schema = declared.map(|format| declared_schema(format, &BTreeMap::new()));
+        let no_properties = BTreeMap::new();
+        let schema = declared.and_then(|format| declared_schema(format, &no_properties));
         // Hive 2 knows only milliseconds, and only the hybrid calendar.
         let (timestamps, calendar) = match declared {
             Some(_) => ("timestamp-millis", Calendar::Hybrid),
             None => ("local-timestamp-micros", Calendar::Proleptic),
         };
         Ok(Self {
-            declared_schema: schema.transpose()?.flatten(),
+            declared_schema: schema.map(String::from),
             timestamps,
             calendar,
             compression: compression.unwrap_or(Compression::Gzip),

@@ -1,0 +1,13 @@
+name: shop
+profile: shop
+config-version: 2
+
+flags:
+  send_anonymous_usage_stats: false
+
+models:
+  shop:
+    staging:
+      +materialized: view
+    marts:
+      +materialized: table
