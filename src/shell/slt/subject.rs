@@ -85,8 +85,10 @@ impl<'a> TestDatabase<'a> {
     fn connect(&mut self) -> crate::Result<Connection> {
         let connection = self.database()?.connect();
         connection.set("hivevar:here", &self.folder.to_string_lossy())?;
-        connection
-            .set("hivevar:scratch", &self.scratch.path().join("scratch").to_string_lossy())?;
+        // It goes into strings, in which Windows's backslashes would be escapes.
+        let scratch = self.scratch.path().join("scratch");
+        let scratch = scratch.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        connection.set("hivevar:scratch", &scratch)?;
         for (key, value) in &self.options.settings {
             connection.set(key, value)?;
         }
