@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::measure::Measurements;
-use super::{Execution, OperatorContext, OrderedReader, pipeline};
+use super::{Execution, OperatorContext, OrderedReader, pipeline, shared};
 use crate::base::error::Result;
-use crate::plan::{OperatorProfile, PhysicalPlan};
+use crate::plan::{OperatorProfile, PhysicalOperator, PhysicalPlan};
+
+const MAX_WORKING_BYTES: usize = 4 << 20;
 
 /// Starts the plan. One that writes has done all its work when this returns.
 pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OrderedReader> {
@@ -29,9 +31,21 @@ fn start(
     execution: Arc<Execution>,
     measurements: Arc<Measurements>,
 ) -> Result<OrderedReader> {
+    // A statement's batches and decoders are never reserved. Those of many statements add up, so
+    // each is charged something for them.
+    let mut working_memory = execution.memory.reservation();
+    working_memory.resize(MAX_WORKING_BYTES.min(execution.memory.limit() / 128));
+
     let root = OperatorContext::new(execution.clone(), measurements);
-    let rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
+    let mut rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
+    // The rows of RETURNING are computed before the commit, so that an error in them prevents it.
+    let writes = |node: &PhysicalPlan| {
+        matches!(node.operator, PhysicalOperator::Write(_) | PhysicalOperator::Delete(_))
+    };
+    if !plan.fields.is_empty() && plan.nodes().any(writes) {
+        rows = shared::store(&*rows, &root)?;
+    }
     // Handing rows to the caller is charged to no operator.
     let reader = OperatorContext::new(execution, Arc::default());
-    Ok(OrderedReader::new(rows, &reader))
+    Ok(OrderedReader::new(rows, &reader).holding(working_memory))
 }

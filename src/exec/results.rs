@@ -12,6 +12,7 @@ use super::OperatorContext;
 use super::parallel::{map_in_parallel, waves};
 use super::source::{Cursor, SourceRef};
 use crate::base::error::{ErrorKind, Result};
+use crate::base::memory::Reservation;
 use crate::types::Batch;
 
 /// The parts that are in progress at once, per thread.
@@ -29,6 +30,7 @@ pub struct OrderedReader {
     active: VecDeque<ActivePart>,
     /// The number of parts begun at once starts small and doubles, so that a LIMIT wastes little.
     max_active: usize,
+    _reservation: Option<Reservation>,
 }
 
 struct ActivePart {
@@ -51,7 +53,13 @@ impl OrderedReader {
             waves,
             active: VecDeque::new(),
             max_active: context.threads(),
+            _reservation: None,
         }
+    }
+
+    /// Keeps the reservation until it is dropped.
+    pub(super) fn holding(self, reservation: Reservation) -> Self {
+        Self { _reservation: Some(reservation), ..self }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
