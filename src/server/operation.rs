@@ -23,6 +23,9 @@ use crate::{CancelHandle, Column, Connection, Params, Rows, Type};
 /// A statement is `Finished` once this many rows are ready, so a short result has ended by then.
 const FIRST_ROWS: usize = 10_000;
 
+/// A small statement ends sooner than a thread that has gone to sleep is woken.
+const SPIN_TIME: Duration = Duration::from_micros(300);
+
 /// Says whether the client that is being served has gone away.
 pub type IsGone<'a> = &'a mut dyn FnMut() -> bool;
 
@@ -175,6 +178,9 @@ impl Operation {
     pub fn wait(&self, patience: Duration, is_gone: IsGone) -> Report {
         let start = Instant::now();
         let mut state = self.state.lock();
+        while !state.report.stage.has_ended() && start.elapsed() < patience.min(SPIN_TIME) {
+            MutexGuard::unlocked(&mut state, std::thread::yield_now);
+        }
         while !state.report.stage.has_ended() && start.elapsed() < patience {
             let pause = TICK.min(patience.saturating_sub(start.elapsed()));
             if self.changed.wait_for(&mut state, pause).timed_out()

@@ -304,7 +304,8 @@ fn looks_like_query(sql: &str) -> bool {
     let has = |wanted: &str| words.iter().any(|word| word.eq_ignore_ascii_case(wanted));
     match words.first().map(|word| word.to_lowercase()).as_deref() {
         Some("show" | "describe" | "desc" | "explain" | "summarize" | "dfs" | "list") => true,
-        Some("select" | "values") => true,
+        Some("select" | "values" | "pivot" | "unpivot") => true,
+        _ if has("returning") => true,
         Some("with" | "from") => !["insert", "update", "delete", "merge"].into_iter().any(has),
         Some("set") => !has("="),
         _ => false,
