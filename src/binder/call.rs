@@ -10,8 +10,7 @@ use crate::base::dialect::{Feature, NullOrder};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{
-    self, ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, canonical_name,
-    function_kind, refusals,
+    self, ColumnSet, Expr, Field, FunctionKind, Generator, canonical_name, function_kind, refusals,
 };
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, OrderKey};
@@ -52,8 +51,12 @@ impl Binder<'_> {
 
     fn scalar_call(&mut self, call: &FunctionCall) -> Result<Expr> {
         let mut args = Vec::with_capacity(call.args.len());
+        let mut lambdas = Vec::new();
         for (index, arg) in call.args.iter().enumerate() {
             match &arg.kind {
+                ExpressionKind::Lambda(parameters, body) => {
+                    lambdas.push((&parameters[..], &**body))
+                }
                 ExpressionKind::Star(..) => args.extend(self.arguments(std::slice::from_ref(arg))?),
                 // A field's name must be a constant, so it cannot have been meant as a column.
                 ExpressionKind::DoubleQuoted(name)
@@ -68,7 +71,7 @@ impl Binder<'_> {
         if !call.is_operator && canonical_name(&call.name).is_some() {
             refusals::check_name(&call.name, self.dialect)?;
         }
-        let value = call_builtin(&call.name, args, self.context.call, self.dialect)?;
+        let value = self.call_with_lambdas(&call.name, args, &lambdas)?;
         refuse_clauses(call)?;
         Ok(value)
     }
@@ -172,13 +175,9 @@ impl Binder<'_> {
                 *arg = self.evaluate_once_in_place(arg.clone());
             }
         }
-        let keys = self.sort_keys(&call.order_by)?;
-        let keys = keys.into_iter().map(|key| (key.expr, key.order)).collect();
-        let filter = self.call_filter(call)?;
+        let mut bound = self.ordered_aggregate(call, args)?;
+        bound.filter = self.call_filter(call)?;
         self.level().clause = clause;
-        let mut bound =
-            AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
-        bound.filter = filter;
 
         let owner = self.level_of_aggregate(&bound);
         let level = &mut self.levels[owner];
@@ -199,6 +198,17 @@ impl Binder<'_> {
         let field = Field::new(bound.function.name(), bound.data_type.clone());
         level.aggregates.push((field.clone(), bound));
         Ok(field.expr())
+    }
+
+    /// The aggregate of these arguments, with the call's own ORDER BY if it has one.
+    pub(super) fn ordered_aggregate(
+        &mut self,
+        call: &FunctionCall,
+        args: Vec<Expr>,
+    ) -> Result<AggregateCall> {
+        let keys = self.sort_keys(&call.order_by)?;
+        let keys = keys.into_iter().map(|key| (key.expr, key.order)).collect();
+        AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)
     }
 
     /// The condition of `FILTER (WHERE ...)`, if the call has one.

@@ -14,19 +14,22 @@ use std::sync::Arc;
 
 use super::cte::read_shared;
 use super::errors::At;
-use super::insert::{Insertion, in_sequence, named_columns};
+use super::insert::{Insertion, named_columns};
+use super::join::check_distinct_names;
 use super::join_plan::{RightSide, join_plans};
 use super::level::Clause;
-use super::rows::{BoundQuery, BoundRelation, field_for_column, pass_through};
+use super::returning::Returning;
+use super::rows::{BoundQuery, BoundRelation, distinct_rows, field_for_column, pass_through};
 use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::Feature;
 use crate::base::error::{Result, error};
 use crate::catalog::{Table, TableColumn};
 use crate::expr::{Expr, Field, Op};
-use crate::plan::{Delete, JoinKind, Operator, Plan};
+use crate::plan::{Delete, JoinKind, Operator, Plan, Renaming};
 use crate::sql::{
-    self, Assignments, Comparison, Expression, ExpressionKind, MergeAction, MergeClause, MergeRows,
+    self, Assignments, Comparison, Expression, ExpressionKind, FromClause, MergeAction,
+    MergeClause, MergeRows,
 };
 use crate::types::DataType;
 
@@ -39,6 +42,11 @@ struct TargetScan {
 }
 
 impl TargetScan {
+    /// The row as it was, in the fields of one reader.
+    fn old_values(&self, renaming: &Renaming) -> impl Iterator<Item = Expr> {
+        self.fields.iter().map(|field| renaming[&field.id].expr())
+    }
+
     fn delete(&self, rows: Plan, row_id: Field) -> Plan {
         rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id }))
     }
@@ -106,17 +114,54 @@ impl Binder<'_> {
             .collect())
     }
 
+    /// Pairs every row of the target with every row of `others`, if there are any.
+    fn paired_with(
+        &mut self,
+        mut target: BoundRelation,
+        others: Option<&FromClause>,
+    ) -> Result<BoundRelation> {
+        let Some(others) = others else { return Ok(target) };
+        let source = self.relation(others, &mut Vec::new())?;
+        check_distinct_names(&target.scope, &source.scope).at(others.first.position)?;
+        target.scope.columns.extend(source.scope.columns);
+        Ok(BoundRelation {
+            plan: target.plan.join(JoinKind::Inner, source.plan, Vec::new()),
+            scope: target.scope,
+        })
+    }
+
     pub(super) fn delete(&mut self, delete: &sql::DeleteStatement) -> Result<Plan> {
         self.open_with(&delete.ctes)?;
         let (target, input) = self.target(&delete.target)?;
-        let rows =
-            self.filtered(input, &delete.filter)?.plan.project(vec![pass_through(&target.row_id)]);
-        self.close_with(target.delete(rows, target.row_id.clone()))
+        let mut returning =
+            Returning::new(&delete.returning, &target.table, delete.target.qualifier());
+        let input = self.paired_with(input, delete.using.as_deref())?;
+        let mut wanted = if returning.is_wanted() { target.fields.clone() } else { Vec::new() };
+        wanted.push(target.row_id.clone());
+        let rows = self.filtered(input, &delete.filter)?.plan;
+        let rows = match delete.using {
+            Some(_) => distinct_rows(rows, &wanted),
+            None => rows.project(wanted.iter().map(pass_through).collect()),
+        };
+        if !returning.is_wanted() {
+            return self.close_with(target.delete(rows, target.row_id.clone()));
+        }
+
+        let id = self.share("deleted", &rows)?;
+        let (reader, renaming) = self.read_all_of(id, &rows)?;
+        returning.add(reader, target.old_values(&renaming), "DELETE");
+        let (reader, renaming) = self.read_all_of(id, &rows)?;
+        let step = target.delete(reader, renaming[&target.row_id.id].clone());
+        let body = self.steps_then_rows(vec![step], returning)?;
+        self.close_with(Plan::new(Operator::With(id), vec![rows, body]))
     }
 
     pub(super) fn update(&mut self, update: &sql::Update) -> Result<Plan> {
         self.open_with(&update.ctes)?;
         let (target, input) = self.target(&update.target)?;
+        let mut returning =
+            Returning::new(&update.returning, &target.table, update.target.qualifier());
+        let input = self.paired_with(input, update.from.as_deref())?;
         let BoundRelation { plan, scope } = self.filtered(input, &update.filter)?;
         let bind = |binder: &mut Self| {
             binder.updated_row(&target.table, &target.fields, &update.assignments)
@@ -124,7 +169,13 @@ impl Binder<'_> {
         let (values, level) = self.with_level(scope, Clause::PerRow("SET"), bind)?;
         let mut columns = new_row(target.table.all_columns(), values);
         columns.push(pass_through(&target.row_id));
-        let changed = BoundQuery::of(level.pending.attach(plan)?.project(columns));
+        let mut changed = BoundQuery::of(level.pending.attach(plan)?.project(columns));
+        // Several matches may give a row one new value. If they give it two, it is deleted twice,
+        // which is an error when the plan runs.
+        if update.from.is_some() {
+            let fields = changed.fields();
+            changed.plan = distinct_rows(changed.plan, &fields);
+        }
 
         let id = self.share("changed", &changed.plan)?;
         let (new, row_id) = changed.columns.split_at(target.fields.len());
@@ -132,10 +183,9 @@ impl Binder<'_> {
         let (_, old_row_id) = &old.columns[0];
         let delete = target.delete(old.plan, old_row_id.clone());
         let write = self.store(read_shared(id, new), &updating(&target.table)?)?;
-        self.close_with(Plan::new(
-            Operator::With(id),
-            vec![changed.plan, in_sequence(vec![delete, write])],
-        ))
+        let write = self.returned(write, &mut returning)?;
+        let body = self.steps_then_rows(vec![delete, write], returning)?;
+        self.close_with(Plan::new(Operator::With(id), vec![changed.plan, body]))
     }
 
     /// Joins the source to the target once, and marks each row with the number of the first WHEN
@@ -184,6 +234,8 @@ impl Binder<'_> {
         let id = self.share("merged", &joined)?;
         let applies =
             |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
+        let mut returning =
+            Returning::new(&merge.returning, &target.table, merge.target.qualifier());
         let mut deleting = Vec::new();
         let mut steps = Vec::new();
         for (number, clause) in merge.clauses.iter().enumerate() {
@@ -201,7 +253,11 @@ impl Binder<'_> {
             };
             let old: Vec<Field> =
                 target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
-            steps.extend(self.merge_write(&target.table, &old, clause, input)?);
+            if let MergeAction::Delete = clause.action {
+                returning.add(input.plan, target.old_values(&renaming), "DELETE");
+            } else if let Some(write) = self.merge_write(&target.table, &old, clause, input)? {
+                steps.push(self.returned(write, &mut returning)?);
+            }
         }
         // One `Delete` serves every UPDATE and DELETE clause, and runs before the writes.
         if !deleting.is_empty() {
@@ -209,7 +265,8 @@ impl Binder<'_> {
             let rows = reader.filter([Expr::any(deleting).renamed(&renaming)]);
             steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone()));
         }
-        self.close_with(Plan::new(Operator::With(id), vec![joined, in_sequence(steps)]))
+        let body = self.steps_then_rows(steps, returning)?;
+        self.close_with(Plan::new(Operator::With(id), vec![joined, body]))
     }
 
     /// Adds a column with the number of the first WHEN clause that applies to each row, and drops

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::errors::{At, counted};
-use super::files::Files;
+use super::files::{FileRequest, Files};
 use super::insert::{Insertion, named_columns};
 use super::partition::constant_for_column;
 use super::state::Binder;
@@ -20,8 +20,8 @@ use crate::catalog::{
 use crate::files::avro_columns;
 use crate::plan::Plan;
 use crate::sql::{
-    self, Clustering, ColumnDefinition, CreateTable, FileFormat, FilePath, Name, Properties,
-    SkewedBy, TableName, limits,
+    self, Clustering, ColumnDefinition, CreateTable, FileFormat, FilePath, FileSystem, Name,
+    Properties, SkewedBy, TableName, limits,
 };
 use crate::types::format::escape_path_name;
 use crate::types::{DataType, StructField};
@@ -82,7 +82,11 @@ impl Binder<'_> {
         if table.columns.is_empty() && create.columns.is_empty() {
             table.file_format = create.file_format.clone();
             table.properties = create.properties.clone();
-            for (name, data_type) in self.columns_of_serde(&table).at(position)? {
+            let columns = match create.properties.get(sql::PROVIDER) {
+                Some(format) if table.is_external() => self.columns_of_files(create, format),
+                _ => self.columns_of_serde(&table),
+            };
+            for (name, data_type) in columns.at(position)? {
                 table.columns.push(plain_column(table.columns.len(), &name, data_type));
             }
             table.next_column_id = table.columns.len() as u32;
@@ -173,6 +177,41 @@ impl Binder<'_> {
         let files = self.files(location.position)?;
         let location = files.paths().stored_location(&location.text).at(location.position)?;
         Ok(TableKind::External { location })
+    }
+
+    /// The columns of a table of Spark's that lists none, and has them from its files.
+    fn columns_of_files(
+        &self,
+        create: &CreateTable,
+        format: &str,
+    ) -> Result<Vec<(String, DataType)>> {
+        let Some(location) = &create.location else { return Ok(Vec::new()) };
+        let mut options = Vec::new();
+        if format == "csv" {
+            let has_header = create.properties.contains_key("skip.header.line.count");
+            let delimiter =
+                create.file_format.properties.get("separatorChar").map_or(",", String::as_str);
+            options.extend([
+                ("header".into(), has_header.to_string()),
+                ("delimiter".into(), delimiter.into()),
+            ]);
+        }
+        let files = self.files(location.position)?;
+        let folder = files.paths().resolve(&location.text, FileSystem::Cluster)?;
+        let patterns = [folder.to_string_lossy().into_owned()];
+        let found = files.open(FileRequest::Query {
+            patterns: &patterns,
+            format: Some(format),
+            options: &options,
+        })?;
+        if found.has_partition_folders() {
+            let error =
+                error!(Unsupported, "a table whose files are in partitions must list its columns");
+            return Err(
+                error.with_hint("add them and PARTITIONED BY, and then run MSCK REPAIR TABLE")
+            );
+        }
+        Ok(found.columns())
     }
 
     /// The columns of a table that lists none, and leaves them to its SerDe.

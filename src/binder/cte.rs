@@ -9,7 +9,7 @@ use super::errors::{At, check_steps};
 use super::rows::BoundQuery;
 use super::scope::rename_columns;
 use super::state::{Binder, CteEntry, CteState, WithClause};
-use crate::base::error::Result;
+use crate::base::error::{Result, error};
 use crate::expr::Field;
 use crate::plan::{Operator, Plan, Renaming, SharedId, SharedScan};
 use crate::sql::Cte;
@@ -25,6 +25,7 @@ impl Binder<'_> {
         self.with_clauses.push(WithClause {
             ctes: ctes.iter().map(unread).collect(),
             outer_levels: self.levels.len(),
+            outer_working_tables: self.working_tables.len(),
             plans: Vec::new(),
         });
         Ok(())
@@ -39,6 +40,15 @@ impl Binder<'_> {
         self.plan_depth(&plan).map(|_| plan)
     }
 
+    /// The plan, within copies of the CTEs in scope that it reads.
+    pub(super) fn self_contained(&self, plan: Plan) -> Plan {
+        let ctes = self.with_clauses.iter().flat_map(|clause| &clause.plans);
+        ctes.rfold(plan, |body, (id, shared)| match body.reads_shared(*id) {
+            true => Plan::new(Operator::With(*id), vec![shared.clone(), body]),
+            false => body,
+        })
+    }
+
     pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
         self.with_clauses
             .iter()
@@ -49,6 +59,12 @@ impl Binder<'_> {
     /// A reader of the CTE of that name, if one is in scope.
     pub(super) fn cte(&mut self, name: &str) -> Result<Option<BoundQuery>> {
         let Some((clause, index)) = self.find_cte(name) else { return Ok(None) };
+        if let CteState::Anchoring = self.with_clauses[clause].ctes[index].state {
+            let error = error!(Invalid, "{name} cannot be read until its first rows are defined");
+            return Err(error.with_hint(
+                "write a query that does not read it, then UNION ALL, then one that does",
+            ));
+        }
         if let CteState::Bound(id, columns) = &self.with_clauses[clause].ctes[index].state {
             let rows = read_shared(*id, columns);
             self.partition_keys.follow(&rows.plan.operator);
@@ -83,7 +99,19 @@ impl Binder<'_> {
         let entry = &mut self.with_clauses[clause].ctes[index];
         let cte = entry.definition.clone();
         entry.state = CteState::Binding;
-        let BoundQuery { plan, mut columns } = self.query(&cte.query)?;
+        let BoundQuery { plan, mut columns } = if cte.is_recursive {
+            self.recursive_cte(&cte, clause, index)?
+        } else {
+            self.query(&cte.query)?
+        };
+        // A CTE is computed outside the recursions that began after its clause did.
+        let inner_working_tables =
+            &self.working_tables[self.with_clauses[clause].outer_working_tables..];
+        if inner_working_tables.iter().any(|id| plan.reads_shared(*id)) {
+            let error =
+                error!(Unsupported, "{} and a recursive CTE read each other", cte.name.text);
+            return Err(error.at(cte.name.position));
+        }
         rename_columns(&mut columns, &cte.columns)?;
         let id = self.share(&cte.name.text, &plan)?;
         let reader = read_shared(id, &columns);

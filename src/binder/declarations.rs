@@ -1,12 +1,16 @@
 //! What a connection has declared for its later statements: macros, Java functions, the files for
-//! scripts, and registered frames.
+//! scripts, temporary views, and registered frames.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::base::error::Result;
+use crate::catalog::Table;
 use crate::files::FileSet;
-use crate::sql::{Macro, ObjectName, ResourceKind, limits};
+use crate::sql::{Macro, ObjectName, ResourceKind, TableName, limits};
+
+/// Stands for the database of a temporary view that is not GLOBAL.
+pub const TEMPORARY: &str = "(temporary)";
 
 #[derive(Clone, Debug, Default)]
 pub struct Declarations {
@@ -17,6 +21,7 @@ pub struct Declarations {
     pub resources: Vec<(ResourceKind, String)>,
     /// The text of each view that this connection has made. Only these may run scripts.
     pub own_views: BTreeSet<String>,
+    pub views: BTreeMap<TableName, Arc<Table>>,
     /// The data that the program has registered as tables.
     pub frames: BTreeMap<String, Arc<FileSet>>,
 }
@@ -44,6 +49,11 @@ impl Declarations {
     /// The frame that a name stands for. One with a database never does.
     pub fn frame(&self, name: &ObjectName) -> Option<&Arc<FileSet>> {
         self.frames.get(&name.name).filter(|_| name.database.is_none())
+    }
+
+    /// The temporary view that a name stands for.
+    pub fn view(&self, name: &ObjectName) -> Option<&Arc<Table>> {
+        self.views.get(&name.qualified(TEMPORARY))
     }
 
     /// What `definition` would be if it were added now.

@@ -36,6 +36,8 @@ impl Binder<'_> {
             ExpressionKind::Parameter(index) => self.parameter(*index),
             ExpressionKind::MacroArgument(name, index) => self.macro_argument(name, *index),
             ExpressionKind::Star(..) => Err(error!(Invalid, "* cannot be used here")),
+            ExpressionKind::Columns(choice) => self.chosen_column(choice, position),
+            ExpressionKind::Lambda(..) => Err(error!(Invalid, "a lambda cannot be used here")),
             ExpressionKind::Row(items) => self.row(items),
             ExpressionKind::Cast(cast) => self.cast(cast),
             ExpressionKind::Arithmetic(op, operands) => {
@@ -115,6 +117,18 @@ impl Binder<'_> {
     ) -> Result<(Scalar, DataType)> {
         let value = self.constant_expression(expression, what)?;
         Ok((self.evaluate(&value).at(expression.position)?, value.data_type))
+    }
+
+    /// The value of a constant whose strings are regular expressions.
+    pub(super) fn constant_pattern(
+        &mut self,
+        expression: &Expression,
+        what: &'static str,
+    ) -> Result<Scalar> {
+        let outer = self.pattern_kind.replace(PatternKind::Regex);
+        let constant = self.constant(expression, what);
+        self.pattern_kind = outer;
+        Ok(constant?.0)
     }
 
     /// A call of a built-in function that the binder itself needs.

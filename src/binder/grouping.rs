@@ -23,7 +23,7 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::dialect::EmptyTotal;
 use crate::base::error::{Result, error};
 use crate::expr::{ColumnSet, Expr, Field, Op};
-use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan};
+use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan, Renaming};
 use crate::sql::{Comparison, Expression, ExpressionKind, GroupBy, Grouping, limits};
 use crate::types::{Column, DataType, Scalar};
 
@@ -216,9 +216,10 @@ impl QueryLevel {
         &mut self,
         plan: Plan,
         sets: Option<GroupingSets>,
-        later: Vec<&mut Expr>,
+        mut later: Vec<&mut Expr>,
         empty_total: EmptyTotal,
     ) -> Result<Plan> {
+        self.match_subquery_keys(&mut later);
         // The subqueries in keys and in aggregates' arguments run before grouping.
         let arguments =
             self.aggregates.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
@@ -262,6 +263,48 @@ impl QueryLevel {
             self.check_grouped(value.fields(), &ungrouped)?;
         }
         Ok(plan)
+    }
+
+    /// A subquery has a result of its own wherever it is written. This puts the key in place of each
+    /// expression that differs from it only so, and drops the subqueries that are then unread.
+    fn match_subquery_keys(&mut self, later: &mut [&mut Expr]) {
+        let in_keys: ColumnSet = self.keys.iter().flat_map(Expr::columns).collect();
+        let mut twins = Renaming::new();
+        for (key, key_form) in
+            self.subqueries.iter().filter(|(result, _)| in_keys.contains(&result.id))
+        {
+            let alike = self
+                .subqueries
+                .iter()
+                .filter(|(other, form)| form == key_form && !in_keys.contains(&other.id));
+            twins.extend(alike.map(|(other, _)| (other.id, key.clone())));
+        }
+        if twins.is_empty() {
+            return;
+        }
+        fn replace(value: &mut Expr, keys: &[Expr], twins: &Renaming) {
+            let renamed = value.renamed(twins);
+            if keys.contains(&renamed) {
+                *value = renamed;
+                return;
+            }
+            for arg in &mut value.args {
+                replace(arg, keys, twins);
+            }
+        }
+        let items = self.items.iter_mut().map(|item| &mut item.value);
+        let pending =
+            self.pending.operators.iter_mut().flat_map(|step| step.operator.expressions_mut());
+        let arguments =
+            self.aggregates.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
+        let mut read: ColumnSet = arguments.flat_map(Expr::columns).collect();
+        for value in items.chain(pending).chain(later.iter_mut().map(|value| &mut **value)) {
+            replace(value, &self.keys, &twins);
+            read.extend(value.columns());
+        }
+        self.pending
+            .operators
+            .retain(|step| !twins.contains_key(&step.result.id) || read.contains(&step.result.id));
     }
 
     /// Makes the select list and the pending operators read each key from its field in `keys`,

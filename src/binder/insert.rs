@@ -7,15 +7,17 @@ use std::sync::Arc;
 use super::errors::{At, counted, without_position};
 use super::level::Clause;
 use super::parameter_uses::ParameterUses;
-use super::rows::{BoundQuery, BoundRelation, column_for};
+use super::returning::Returning;
+use super::rows::{BoundQuery, BoundRelation, column_for, in_sequence};
 use super::scope::no_column;
 use super::state::Binder;
 use crate::base::dialect::{Dialect, Feature, InsertedLiterals};
 use crate::base::error::{Result, bail, error};
+use crate::base::settings::keys::PARTITION_OVERWRITE_MODE;
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
-use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write, WriteRoute};
+use crate::plan::{Export, Operator, PartitionValue, Plan, Write, WriteRoute};
 use crate::sql::{
     self, Body, Expression, ExpressionKind, InsertDestination, Name, ObjectName, Query, ValuesRow,
 };
@@ -74,18 +76,6 @@ pub(super) fn named_columns<'t, 'n>(
         columns.push(column);
     }
     Ok(columns)
-}
-
-/// Runs plans that output nothing, one after another.
-pub(super) fn in_sequence(mut plans: Vec<Plan>) -> Plan {
-    match plans.len() {
-        0 => Plan::single_row().filter([Expr::boolean(false)]),
-        1 => plans.remove(0),
-        count => Plan::new(
-            Operator::Union(Union { fields: Vec::new(), branches: vec![Vec::new(); count] }),
-            plans,
-        ),
-    }
 }
 
 /// The value, converted for storing in the column.
@@ -208,6 +198,7 @@ impl Binder<'_> {
             route: WriteRoute::Direct,
             partition,
             overwrite: into.overwrite,
+            drops_others: into.overwrite && self.overwrites_statically(table),
             if_absent: into.if_absent,
             // An updated row is counted once, when it is deleted.
             counted: !into.is_update,
@@ -219,9 +210,18 @@ impl Binder<'_> {
         Ok(rows.then(Operator::Write(write)))
     }
 
+    /// Whether an overwrite replaces all the partitions that it could write to, as Spark's does in a
+    /// table that is not Hive's.
+    fn overwrites_statically(&self, table: &Table) -> bool {
+        let mode = self.context.call.settings.value(PARTITION_OVERWRITE_MODE);
+        let is_hives = !table.properties.contains_key(sql::PROVIDER)
+            && table.file_format != sql::FileFormat::default();
+        mode.is_some_and(|mode| mode.eq_ignore_ascii_case("static")) && !is_hives
+    }
+
     pub(super) fn insert(&mut self, insert: &sql::Insert) -> Result<Plan> {
         self.open_with(&insert.ctes)?;
-        let plan = match &insert.from {
+        let mut plan = match &insert.from {
             Some(from) => {
                 let plan = self.multi_insert(from, &insert.branches)?;
                 // Each of its branches would have to be repeated.
@@ -235,6 +235,17 @@ impl Binder<'_> {
                 self.insert_branch(destination, query, None)?
             }
         };
+        if !insert.returning.is_empty() {
+            let Operator::Write(Write { table, .. }) = &plan.operator else {
+                bail!(Unsupported, "only an INSERT INTO a table can have RETURNING");
+            };
+            let mut returning = Returning::new(&insert.returning, table, &table.name.name);
+            let write = self.returned(plan, &mut returning)?;
+            plan = self.steps_then_rows(vec![write], returning)?;
+            if let Some(uses) = &mut self.parameter_uses {
+                uses.shared_by_rows = None;
+            }
+        }
         self.close_with(plan)
     }
 
@@ -281,7 +292,14 @@ impl Binder<'_> {
                     .at(path.position)?;
                 Ok(export(rows, target))
             }
-            InsertDestination::Table { name, overwrite, partition, if_not_exists, columns } => {
+            InsertDestination::Table {
+                name,
+                overwrite,
+                partition,
+                if_not_exists,
+                columns,
+                by_name,
+            } => {
                 let table = self.writable_table(name)?;
                 self.check_writable_format(&table).at(name.position)?;
                 if *if_not_exists && partition.is_empty() {
@@ -307,10 +325,19 @@ impl Binder<'_> {
                     && query.limit.is_none()
                     && query.offset.is_none();
                 let rows = match &query.body {
-                    Body::Values(rows) if is_plain => self.inserted_values(rows, &into),
+                    Body::Values(rows) if is_plain && !by_name => self.inserted_values(rows, &into),
                     _ => self.query_over(query, input),
                 };
-                let plan = self.store(rows.at(query.position)?, &into).at(query.position)?;
+                let rows = rows.at(query.position)?;
+                if *by_name {
+                    let name = |(name, _): &(String, Field)| Name {
+                        text: name.to_lowercase(),
+                        position: query.position,
+                    };
+                    let names: Vec<_> = rows.columns.iter().map(name).collect();
+                    into.columns = named_columns(&into.columns, names.iter())?;
+                }
+                let plan = self.store(rows, &into).at(query.position)?;
                 // The query is bound even if the partition exists, so that its errors are reported.
                 if *if_not_exists {
                     let key = self.partition_key(&table, partition).at(name.position)?;

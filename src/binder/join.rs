@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::asof;
 use super::errors::{At, check_steps};
 use super::join_plan::{RightSide, join_plans};
 use super::level::Clause;
 use super::rows::{BoundRelation, named_fields};
-use super::scope::{Scope, ScopeColumn};
+use super::scope::{Scope, ScopeColumn, rename_columns};
 use super::state::{Binder, Resolution};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, error};
@@ -15,7 +16,7 @@ use crate::expr::{Expr, Field, coercion};
 use crate::plan::{Hint, JoinKind, Operator, Plan};
 use crate::sql::{
     self, Comparison, FromClause, FromStep, HintKind, JoinConstraint, JoinType, LateralView, Name,
-    Select, TableFactor, TableSource,
+    Reshape, ReshapeKind, Select, TableFactor, TableSource,
 };
 
 /// The hints of a SELECT, each with the table that it names. One is removed when its table is
@@ -78,6 +79,7 @@ impl Binder<'_> {
             input = match step {
                 FromStep::Join(join) => self.join(input, join, hints).at(join.right.position),
                 FromStep::LateralView(view) => self.lateral_view(input, view),
+                FromStep::Reshape(reshape) => self.reshape(input, reshape).at(reshape.position),
             }?;
             self.plan_depth(&input.plan).at(relation.first.position)?;
         }
@@ -116,6 +118,16 @@ impl Binder<'_> {
         Ok(BoundRelation { plan, scope })
     }
 
+    fn reshape(&mut self, input: BoundRelation, reshape: &Reshape) -> Result<BoundRelation> {
+        let mut rows = match &reshape.kind {
+            ReshapeKind::Pivot(pivot) => self.pivot(input, pivot)?,
+            ReshapeKind::Unpivot(unpivot) => self.unpivot(input, unpivot)?,
+        };
+        rename_columns(&mut rows.columns, &reshape.columns)?;
+        let qualifier = reshape.alias.iter().map(|alias| alias.text.clone()).collect();
+        Ok(BoundRelation { plan: rows.plan, scope: Scope::new(qualifier, rows.columns) })
+    }
+
     /// Binds the right side of a join, and joins `left` to it.
     fn join(
         &mut self,
@@ -145,7 +157,7 @@ impl Binder<'_> {
     fn join_bound(
         &mut self,
         left: BoundRelation,
-        right: BoundRelation,
+        mut right: BoundRelation,
         join: &sql::JoinClause,
         right_side: RightSide,
     ) -> Result<BoundRelation> {
@@ -160,14 +172,22 @@ impl Binder<'_> {
             self.note_resolution(|| Resolution::Columns(names));
         }
 
+        let last_comparison =
+            if join.is_asof { Comparison::GreaterOrEqual } else { Comparison::Equal };
         let mut scope = left.scope;
         let left_width = scope.columns.len();
         scope.columns.extend(right.scope.columns);
-        let (condition, level) =
+        let (mut condition, level) =
             self.with_level(scope, Clause::PerRow("ON"), |binder| match &join.constraint {
                 JoinConstraint::On(condition) => binder.condition(condition),
-                _ => binder.equate_pairs(&pairs),
+                _ => binder.compare_pairs(&pairs, last_comparison),
             })?;
+        if join.is_asof {
+            if !level.pending.is_empty() {
+                return Err(asof::wrong_condition());
+            }
+            (right.plan, condition) = asof::as_interval_join(right.plan, condition)?;
+        }
         let plan =
             join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, right_side)?;
         let mut input = BoundRelation { plan, scope: level.scope };
@@ -188,15 +208,17 @@ impl Binder<'_> {
         Ok(input)
     }
 
-    /// The condition that USING or NATURAL stands for. With no pairs, it is TRUE.
-    fn equate_pairs(&mut self, pairs: &[ColumnPair]) -> Result<Expr> {
+    /// The condition that USING or NATURAL stands for: all pairs but the `last` are equal. With no
+    /// pairs, it is TRUE.
+    fn compare_pairs(&mut self, pairs: &[ColumnPair], last: Comparison) -> Result<Expr> {
         let dialect = self.dialect;
         let columns = &self.level().scope.columns;
         let mut terms = Vec::new();
         for pair in pairs {
             let left = columns[pair.left].field.expr();
             let right = columns[pair.right].field.expr();
-            terms.push(coercion::compare(Comparison::Equal, left, right, dialect)?);
+            let comparison = if pairs.last() == Some(pair) { last } else { Comparison::Equal };
+            terms.push(coercion::compare(comparison, left, right, dialect)?);
         }
         Ok(Expr::all(terms))
     }
@@ -204,7 +226,7 @@ impl Binder<'_> {
 
 /// Refuses to join a table whose name the left side has already. The whole qualifier is compared,
 /// so two tables of one name in different databases are allowed.
-fn check_distinct_names(left: &Scope, right: &Scope) -> Result<()> {
+pub(super) fn check_distinct_names(left: &Scope, right: &Scope) -> Result<()> {
     if let Some(column) = right.columns.last()
         && let Some(table) = column.table.last()
         && left.columns.iter().any(|known| known.table == column.table)

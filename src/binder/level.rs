@@ -10,7 +10,7 @@ use crate::base::error::Position;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::Generate;
-use crate::sql::{Name, WindowClause};
+use crate::sql::{Comparison, Name, WindowClause};
 
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +50,32 @@ pub(super) struct QueryLevel {
     pub random_keys: HashMap<Position, Expr>,
     /// One for each table whose rows `count(table.*)` counts.
     pub markers: Vec<PresenceMarker>,
+    /// The parameters of the lambdas that are being bound, outermost first.
+    pub lambda_parameters: Vec<Field>,
+    /// Set where `COLUMNS(...)` may be used.
+    pub column_cursor: Option<ColumnCursor>,
+    /// The result of each subquery, with what it was written as.
+    pub subqueries: Vec<(Field, SubqueryForm)>,
     /// Where each column is first used outside an aggregate, for the error if it is not grouped.
     pub first_uses: HashMap<ColumnId, Position>,
+}
+
+/// How far the repeating of an expression for its `COLUMNS(...)` has come.
+#[derive(Default)]
+pub(super) struct ColumnCursor {
+    pub turn: usize,
+    /// Empty until a `COLUMNS(...)` has been met.
+    pub names: Vec<String>,
+    pub pattern: Option<String>,
+}
+
+/// What makes two subqueries of one SELECT the same.
+#[derive(PartialEq)]
+pub(super) enum SubqueryForm {
+    /// Each has the fingerprint of the query's text.
+    Scalar(u64),
+    Exists(u64),
+    Any(u64, Comparison, Vec<Expr>),
 }
 
 /// A call of `grouping(...)`, or a use of `grouping__id`.
@@ -87,6 +111,9 @@ impl QueryLevel {
             enclosing_window: None,
             random_keys: HashMap::new(),
             markers: Vec::new(),
+            lambda_parameters: Vec::new(),
+            column_cursor: None,
+            subqueries: Vec::new(),
             first_uses: HashMap::new(),
         }
     }

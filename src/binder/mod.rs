@@ -12,13 +12,13 @@
 //! |---|---|
 //! | `state`, `level`, `pending`, `scope`, `rows` | the data that binding works with |
 //! | `statement` | where a query or a change of rows enters |
-//! | `query`, `cte`, `set_operation`, `values` | what surrounds a SELECT |
+//! | `query`, `cte`, `recursive`, `set_operation`, `values` | what surrounds a SELECT |
 //! | `select`, `select_list`, `grouping`, `window`, `transform` | one SELECT |
-//! | `join`, `join_plan`, `table`, `unique_join` | the FROM clause |
-//! | `expression`, `name`, `call`, `subquery`, `volatile`, `parameters` | expressions |
+//! | `join`, `join_plan`, `asof`, `table`, `unique_join`, `pivot`, `unpivot` | the FROM clause |
+//! | `expression`, `name`, `call`, `lambda`, `column_choice`, `subquery`, `volatile`, `parameters` | expressions |
 //! | `routine`, `hive_classes`, `declarations` | macros, and stand-ins for Java |
 //! | `table_files` | external tables, and managed ones that imitate Hive's files |
-//! | `insert`, `change`, `copy`, `partition` | statements that write |
+//! | `insert`, `change`, `returning`, `copy`, `partition` | statements that write |
 //! | `strict` | what an imitated engine would refuse |
 //! | `create`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
 //!
@@ -27,8 +27,10 @@
 //! Invariant: every error has a position in the statement, and a plan is no deeper than
 //! [`crate::sql::limits::PLAN_DEPTH`].
 
+mod asof;
 mod call;
 mod change;
+mod column_choice;
 mod copy;
 mod create;
 mod cte;
@@ -43,6 +45,7 @@ mod hive_classes;
 mod insert;
 mod join;
 mod join_plan;
+mod lambda;
 mod level;
 mod materialized;
 mod name;
@@ -52,8 +55,11 @@ mod partition;
 mod partition_keys;
 mod pattern;
 mod pending;
+mod pivot;
 mod presence;
 mod query;
+mod recursive;
+mod returning;
 mod routine;
 mod rows;
 mod scope;
@@ -69,6 +75,7 @@ mod table;
 mod table_files;
 mod transform;
 mod unique_join;
+mod unpivot;
 mod values;
 mod view;
 mod view_text;
@@ -76,7 +83,7 @@ mod volatile;
 mod window;
 
 pub use create::{PURGE, TRANSLATED_TO_EXTERNAL};
-pub use declarations::Declarations;
+pub use declarations::{Declarations, TEMPORARY};
 pub use files::{FileRequest, Files};
 pub use materialized::Materialization;
 pub use parameter_uses::ParameterUses;

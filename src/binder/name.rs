@@ -49,11 +49,15 @@ impl Binder<'_> {
     fn resolve(&mut self, parts: &[&str], position: Position) -> Result<(Expr, usize)> {
         let innermost = self.levels.len() - 1;
         if self.levels[innermost].prefers_alias(parts)
+            && self.levels[innermost].lambda_parameter(parts[0]).is_none()
             && let Some(value) = self.alias(parts[0])?
         {
             return Ok((value, 1));
         }
         for level in (0..=innermost).rev() {
+            if let Some(parameter) = self.levels[level].lambda_parameter(parts[0]) {
+                return Ok((parameter.expr(), 1));
+            }
             // `database.table.column`, then `table.column`, then `column`.
             for used in (1..=parts.len().min(3)).rev() {
                 if let Some(field) =
@@ -213,6 +217,10 @@ impl Binder<'_> {
 }
 
 impl QueryLevel {
+    fn lambda_parameter(&self, name: &str) -> Option<&Field> {
+        self.lambda_parameters.iter().rfind(|parameter| *parameter.name == *name)
+    }
+
     /// Finds the keys of the form `table.column`, before the select list is bound.
     pub(super) fn note_qualified_keys(&mut self, group_by: Option<&GroupBy>) {
         let mut keys = Vec::new();

@@ -59,7 +59,7 @@ impl Binder<'_> {
     }
 
     /// Applies LIMIT and OFFSET, and closes the query's WITH clause.
-    fn finish_query(
+    pub(super) fn finish_query(
         &mut self,
         BoundQuery { mut plan, columns }: BoundQuery,
         query: &Query,

@@ -52,7 +52,8 @@ impl<'a> Binder<'a> {
         if let Some(class) = self.context.declarations.classes.get(name) {
             return Ok(Some(class.clone()));
         }
-        if function_kind(name).is_some() {
+        // A function that the imitated engine lacks hides none of the user's.
+        if function_kind(name).is_some() && expr::refusals::check_name(name, self.dialect).is_ok() {
             return Ok(None);
         }
         let (database, name) = name.split_once('.').unwrap_or((&self.database, name));

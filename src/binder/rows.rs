@@ -2,9 +2,10 @@
 
 use super::scope::Scope;
 use crate::catalog::TableColumn;
+use crate::expr::aggregate::WindowCall;
 use crate::expr::{Expr, Field};
 use crate::files::FileSet;
-use crate::plan::{FileScan, Operator, Plan, Values};
+use crate::plan::{Aggregate, FileScan, FrameSpec, Operator, Plan, SortKey, Union, Values, Window};
 use crate::types::{Batch, Column, DataType};
 use std::sync::Arc;
 
@@ -71,4 +72,34 @@ pub(super) fn scan_files(files: Arc<FileSet>) -> BoundQuery {
         Operator::FileScan(FileScan { files, table: None, columns, filters: Vec::new() }),
         Vec::new(),
     ))
+}
+
+/// The operator that computes one window function, and the field of its result.
+pub(super) fn window_operator(
+    call: WindowCall,
+    partition_by: Vec<Expr>,
+    order_by: Vec<SortKey>,
+    frame: FrameSpec,
+) -> (Field, Operator) {
+    let result = Field::new(call.function.name(), call.data_type.clone());
+    let functions = vec![(result.clone(), call, frame)];
+    (result, Operator::Window(Window { partition_by, order_by, functions, top: None }))
+}
+
+/// One of each row. It has only these fields.
+pub(super) fn distinct_rows(plan: Plan, fields: &[Field]) -> Plan {
+    let keys = fields.iter().map(pass_through).collect();
+    plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() }))
+}
+
+/// Runs plans that output nothing, one after another.
+pub(super) fn in_sequence(mut plans: Vec<Plan>) -> Plan {
+    match plans.len() {
+        0 => Plan::single_row().filter([Expr::boolean(false)]),
+        1 => plans.remove(0),
+        count => Plan::new(
+            Operator::Union(Union { fields: Vec::new(), branches: vec![Vec::new(); count] }),
+            plans,
+        ),
+    }
 }

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! FROM -> WHERE -> GROUP BY -> HAVING -> table function -> windows -> QUALIFY
-//!      -> select list -> DISTINCT -> ORDER BY
+//!      -> DISTINCT ON -> select list -> DISTINCT -> ORDER BY
 //! ```
 
 use std::collections::{HashMap, HashSet};
@@ -13,14 +13,15 @@ use std::collections::{HashMap, HashSet};
 use super::errors::{At, counted};
 use super::grouping::{GroupingSets, replace_known};
 use super::level::{Clause, OutputItem, QueryLevel};
-use super::rows::{BoundQuery, BoundRelation, pass_through};
+use super::rows::{BoundQuery, BoundRelation, distinct_rows, pass_through, window_operator};
 use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::{EmptyTotal, Feature, KeyNumbers, LoneHaving};
 use crate::base::error::{Position, Result, error};
+use crate::expr::aggregate::WindowCall;
 use crate::expr::{Expr, Field};
-use crate::plan::{Aggregate, Operator, Plan, SortKey};
-use crate::sql::{Expression, ExpressionKind, OrderKey, Query, Select, SelectItem};
+use crate::plan::{FrameSpec, Operator, Plan, SortKey};
+use crate::sql::{Comparison, Expression, ExpressionKind, OrderKey, Query, Select, SelectItem};
 use crate::types::{DataType, Scalar};
 
 /// The bound clauses of a SELECT that are not kept in its [`QueryLevel`].
@@ -30,6 +31,7 @@ struct SelectClauses {
     sets: Option<GroupingSets>,
     having: Option<Expr>,
     qualify: Option<Expr>,
+    distinct_on: Vec<Expr>,
     order_by: Vec<(SortKey, Position)>,
 }
 
@@ -80,6 +82,9 @@ impl Binder<'_> {
         clauses.having = self.clause(Clause::Having, &select.having)?;
         clauses.qualify = self.clause(Clause::Qualify, &select.qualify)?;
         clauses.order_by = self.order_by(query)?;
+        for key in &select.distinct_on {
+            clauses.distinct_on.push(self.key(key, KeyNumbers::Positions)?);
+        }
         let is_arranged = !query.order_by.is_empty() || !query.distribute_by.is_empty();
         if self.level().generate.is_some() && (is_arranged || clauses.sets.is_some()) {
             self.allow(Feature::SinceHive4("a selected table function with grouping or sorting"))?;
@@ -94,7 +99,12 @@ impl Binder<'_> {
 
     fn clause(&mut self, clause: Clause, condition: &Option<Expression>) -> Result<Option<Expr>> {
         self.level().clause = clause;
-        condition.as_ref().map(|condition| self.condition(condition)).transpose()
+        let Some(condition) = condition else { return Ok(None) };
+        let mut terms = self.for_each_column(|binder| binder.condition(condition))?;
+        Ok(Some(match terms.len() {
+            1 => terms.remove(0).1,
+            _ => Expr::all(terms.into_iter().map(|(_, term)| term)),
+        }))
     }
 
     /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless
@@ -128,7 +138,12 @@ impl Binder<'_> {
                 ExpressionKind::Star(..) => {
                     self.level().items.iter().map(|item| item.value.clone()).collect()
                 }
-                _ => vec![self.key(value, self.dialect.order_by_numbers)?],
+                _ => {
+                    let keys = self.for_each_column(|binder| {
+                        binder.key(value, binder.dialect.order_by_numbers)
+                    })?;
+                    keys.into_iter().map(|(_, key)| key).collect::<Vec<_>>()
+                }
             };
             let order = self.sort_order(key);
             // Sorting by a constant changes nothing.
@@ -159,6 +174,7 @@ fn build(
         // These expressions are evaluated on the groups.
         let later = (clauses.having.iter_mut().chain(&mut clauses.qualify))
             .chain(generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
+            .chain(&mut clauses.distinct_on)
             .chain(clauses.order_by.iter_mut().map(|(key, _)| &mut key.expr));
         plan = level.group(plan, clauses.sets.take(), later.collect(), empty_total)?;
     }
@@ -178,7 +194,33 @@ fn build(
         plan = level.pending.filter(plan, qualify)?;
     }
     plan = std::mem::take(&mut level.pending).attach(plan)?;
+    if !clauses.distinct_on.is_empty() {
+        let order = clauses.order_by.iter().map(|(key, _)| key.clone()).collect();
+        plan = first_of_each(plan, clauses.distinct_on, order)?;
+    }
     output(plan, level.items, clauses.order_by, distinct)
+}
+
+/// Groups by all the level's keys, and computes its items.
+pub(super) fn grouped_by_all_keys(plan: Plan, level: Box<QueryLevel>) -> Result<BoundQuery> {
+    let sets = Some(vec![(0..level.keys.len()).collect()]);
+    build(
+        plan,
+        level,
+        Box::new(SelectClauses { sets, ..SelectClauses::default() }),
+        false,
+        EmptyTotal::Given,
+    )
+}
+
+/// DISTINCT ON: of the rows that agree on `keys`, the first in this order.
+fn first_of_each(plan: Plan, mut keys: Vec<Expr>, mut order: Vec<SortKey>) -> Result<Plan> {
+    keys.retain(|key| key.as_literal().is_none());
+    order.retain(|key| !keys.contains(&key.expr));
+    let (number, window) =
+        window_operator(WindowCall::row_number()?, keys, order, FrameSpec::WHOLE);
+    let one = Expr::literal(1i64, number.data_type.clone());
+    Ok(plan.then(window).filter([number.expr().compare(Comparison::Equal, one)]))
 }
 
 /// Computes the select list, removes duplicates and sorts.
@@ -237,8 +279,8 @@ fn output(
     let is_identity = computed.iter().map(|(field, _)| field).eq(&input);
     let mut plan = if is_identity { plan } else { plan.project(computed) };
     if distinct {
-        plan =
-            plan.then(Operator::Aggregate(Aggregate { keys: outputs(), aggregates: Vec::new() }));
+        let fields = plan.fields();
+        plan = distinct_rows(plan, &fields);
     }
     if !keys.is_empty() {
         plan = plan.then(Operator::Sort(keys));

@@ -28,7 +28,7 @@ impl Binder<'_> {
         let mut starred = Vec::new();
         for item in &select.items {
             match item {
-                SelectItem::Expression { value, aliases } => {
+                SelectItem::Expression { value, aliases, .. } => {
                     self.select_item(value, aliases)?;
                     self.unfold_constant_key(select.group_by.as_ref());
                 }
@@ -67,16 +67,31 @@ impl Binder<'_> {
         if aliases.is_empty() && self.matching_columns(value)? {
             return Ok(());
         }
-        let bound = self.expression(value)?;
+        if let [_, second, ..] = aliases {
+            return Err(error!(Invalid, "only a table function can have several aliases")
+                .at(second.position));
+        }
+        for (column, bound) in self.for_each_column(|binder| binder.expression(value))? {
+            let name = match (aliases.first(), column) {
+                (Some(alias), Some(column)) => {
+                    self.alias_for(&alias.text, &column).at(alias.position)?
+                }
+                (Some(alias), None) => alias.text.clone(),
+                (None, Some(column)) => column.name,
+                (None, None) => self.item_name(value, &bound),
+            };
+            self.add_item(name, bound, position);
+        }
+        Ok(())
+    }
+
+    /// The name of the next item, if it has no alias.
+    pub(super) fn item_name(&mut self, written: &Expression, bound: &Expr) -> String {
         let level = self.level();
-        let name = match (aliases, &value.kind) {
-            ([alias], _) => alias.text.clone(),
-            (
-                [],
-                ExpressionKind::Name(name)
-                | ExpressionKind::QuotedName(name)
-                | ExpressionKind::Member(_, Name { text: name, .. }),
-            ) => {
+        match &written.kind {
+            ExpressionKind::Name(name)
+            | ExpressionKind::QuotedName(name)
+            | ExpressionKind::Member(_, Name { text: name, .. }) => {
                 // A file's column keeps its own capitals.
                 let shown = bound.as_column().map(|field| level.scope.name_of(field));
                 shown
@@ -84,14 +99,8 @@ impl Binder<'_> {
                     .unwrap_or_else(|| name.to_lowercase())
             }
             // Hive's name for an expression that has no alias.
-            ([], _) => format!("_c{}", level.items.len()),
-            _ => {
-                return Err(error!(Invalid, "only a table function can have several aliases")
-                    .at(aliases[1].position));
-            }
-        };
-        self.add_item(name, bound, position);
-        Ok(())
+            _ => format!("_c{}", level.items.len()),
+        }
     }
 
     /// A table function, such as `explode(a)`, gives an item for each of its columns.

@@ -9,53 +9,77 @@
 //! right: x x  => (x,1) (x,2)            EXCEPT ALL:    (x,3)       => x
 //! ```
 
+use std::collections::HashSet;
+
 use super::errors::{At, check_steps, counted};
-use super::rows::{BoundQuery, column_for, pass_through};
+use super::rows::{BoundQuery, column_for, distinct_rows, pass_through, window_operator};
+use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::{Dialect, Feature};
-use crate::base::error::{Result, error};
+use crate::base::error::{Position, Result, bail, error};
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{Field, coercion};
-use crate::plan::{Aggregate, FrameBound, FrameSpec, JoinKind, Operator, Plan, Union, Window};
-use crate::sql::{Comparison, FrameUnit, Query, SetKind, SetOperator};
+use crate::expr::{Expr, Field, coercion};
+use crate::plan::{FrameSpec, JoinKind, Operator, Plan, Union};
+use crate::sql::{Comparison, Query, SetKind, SetOperator, limits};
 use crate::types::DataType;
 
 impl Binder<'_> {
-    /// Gathers each run of UNIONs into one operator, so that a long chain is not a deep plan.
     pub(super) fn set_operations(
         &mut self,
         first: &Query,
         rest: &[(SetOperator, Query)],
     ) -> Result<BoundQuery> {
-        let mut branches = vec![self.query(first)?];
+        let first = self.query(first)?;
+        let operands = self.set_operands(rest)?;
+        self.combine_all(first, operands)
+    }
+
+    pub(super) fn set_operands(
+        &mut self,
+        rest: &[(SetOperator, Query)],
+    ) -> Result<Vec<SetOperand>> {
+        let mut operands = Vec::new();
+        for (operator, query) in rest {
+            operands.push(SetOperand {
+                operator: *operator,
+                rows: self.query(query)?,
+                position: query.position,
+            });
+        }
+        Ok(operands)
+    }
+
+    /// Gathers each run of UNIONs into one operator, so that a long chain is not a deep plan.
+    pub(super) fn combine_all(
+        &mut self,
+        first: BoundQuery,
+        rest: Vec<SetOperand>,
+    ) -> Result<BoundQuery> {
+        let mut branches = vec![first];
         let mut steps = 0;
-        for (index, (operator, query)) in rest.iter().enumerate() {
-            let right = self.query(query)?;
-            if right.columns.len() != branches[0].columns.len() {
-                let right = counted(right.columns.len(), "column");
-                let left = branches[0].columns.len();
-                return Err(error!(
-                    Invalid,
-                    "this query has {right}, but the one before it has {left}"
-                )
-                .at(query.position));
-            }
-            if branches[0].columns.iter().zip(&right.columns).any(|(a, b)| mixes_text(&a.1, &b.1)) {
-                let feature = Feature::SinceHive4("a set operation on text and another type");
-                self.allow(feature).at(query.position)?;
+        let mut rest = rest.into_iter().peekable();
+        while let Some(SetOperand { operator, rows: right, position }) = rest.next() {
+            if !operator.by_name {
+                self.check_operands(&branches[0], &right).at(position)?;
             }
             branches.push(right);
-            let next = rest.get(index + 1).map(|(next, _)| *next);
             // Two UNIONs can be one operator, unless the first removes duplicates and the second
             // keeps them. A later UNION DISTINCT does the work of an earlier one.
-            let absorbs_this =
-                |next: SetOperator| next.kind == SetKind::Union && (operator.all || !next.all);
-            if operator.kind == SetKind::Union && next.is_some_and(absorbs_this) {
+            let absorbs_this = |next: &SetOperand| {
+                let next = next.operator;
+                next.kind == SetKind::Union
+                    && (operator.all || !next.all)
+                    && next.by_name == operator.by_name
+            };
+            if operator.kind == SetKind::Union && rest.peek().is_some_and(absorbs_this) {
                 continue;
             }
             steps += 1;
             check_steps(steps)?;
-            branches = vec![combine(branches, *operator, self.dialect).at(query.position)?];
+            if operator.by_name {
+                branches = self.aligned_by_name(branches).at(position)?;
+            }
+            branches = vec![combine(branches, operator, self.dialect).at(position)?];
             // The union is the plan itself, or under UNION DISTINCT its input.
             for node in branches[0].plan.nodes().take(2) {
                 self.partition_keys.follow(&node.operator);
@@ -63,6 +87,58 @@ impl Binder<'_> {
         }
         Ok(branches.remove(0))
     }
+
+    pub(super) fn check_operands(&mut self, left: &BoundQuery, right: &BoundQuery) -> Result<()> {
+        if right.columns.len() != left.columns.len() {
+            let right = counted(right.columns.len(), "column");
+            bail!(
+                Invalid,
+                "this query has {right}, but the one before it has {}",
+                left.columns.len()
+            );
+        }
+        if left.columns.iter().zip(&right.columns).any(|(a, b)| mixes_text(&a.1, &b.1)) {
+            self.allow(Feature::SinceHive4("a set operation on text and another type"))?;
+        }
+        Ok(())
+    }
+
+    /// Gives each branch the columns of them all, in the order of their first appearance. One that it
+    /// lacks is NULL.
+    fn aligned_by_name(&mut self, branches: Vec<BoundQuery>) -> Result<Vec<BoundQuery>> {
+        let mut seen = HashSet::new();
+        let names = branches.iter().flat_map(|rows| &rows.columns).map(|(name, _)| name);
+        let names: Vec<String> =
+            names.filter(|name| seen.insert(name.to_lowercase())).cloned().collect();
+        limits::check(names.len(), limits::COLUMNS, "columns")?;
+        self.count_expansion(names.len() * branches.len())?;
+        let mut aligned = Vec::new();
+        for rows in branches {
+            let scope = Scope::new(Vec::new(), rows.columns);
+            let mut computed = Vec::new();
+            for name in &names {
+                let value = match scope.find(&[], &name.to_lowercase())? {
+                    Some(index) => scope.columns[index].field.expr(),
+                    None => Expr::null(DataType::Null),
+                };
+                computed.push(column_for(name, value));
+            }
+            let columns = names
+                .iter()
+                .cloned()
+                .zip(computed.iter().map(|(field, _)| field.clone()))
+                .collect();
+            aligned.push(BoundQuery { plan: rows.plan.project(computed), columns });
+        }
+        Ok(aligned)
+    }
+}
+
+/// The right side of a set operator.
+pub(super) struct SetOperand {
+    pub operator: SetOperator,
+    pub rows: BoundQuery,
+    pub position: Position,
 }
 
 /// Whether one of two columns is text, and the other has another type.
@@ -79,11 +155,8 @@ fn combine(
 ) -> Result<BoundQuery> {
     let mut branches = of_common_types(branches, dialect)?;
     let distinct = |rows: BoundQuery| {
-        let keys = rows.columns.iter().map(|(_, field)| pass_through(field)).collect();
-        BoundQuery {
-            plan: rows.plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() })),
-            ..rows
-        }
+        let fields = rows.fields();
+        BoundQuery { plan: distinct_rows(rows.plan, &fields), ..rows }
     };
     let kind = match operator.kind {
         SetKind::Union => {
@@ -116,22 +189,11 @@ fn combine(
 /// Numbers the copies of each row, so that under INTERSECT ALL and EXCEPT ALL each meets at most
 /// one of the other side.
 fn number_copies(mut rows: BoundQuery) -> Result<BoundQuery> {
-    let call = WindowCall::row_number()?;
-    let number = Field::new("copy", call.data_type.clone());
-    let frame = FrameSpec {
-        unit: FrameUnit::Rows,
-        start: FrameBound::Unbounded,
-        end: FrameBound::Unbounded,
-    };
     let partition_by = rows.fields().iter().map(Field::expr).collect();
-    let window = Window {
-        partition_by,
-        order_by: Vec::new(),
-        functions: vec![(number.clone(), call, frame)],
-        top: None,
-    };
+    let (number, window) =
+        window_operator(WindowCall::row_number()?, partition_by, Vec::new(), FrameSpec::WHOLE);
     rows.columns.push((String::new(), number));
-    Ok(BoundQuery { plan: rows.plan.then(Operator::Window(window)), ..rows })
+    Ok(BoundQuery { plan: rows.plan.then(window), ..rows })
 }
 
 /// UNION ALL of branches whose types match, under the first one's names.
@@ -172,7 +234,11 @@ fn of_common_types(branches: Vec<BoundQuery>, dialect: Dialect) -> Result<Vec<Bo
     branches.into_iter().map(|rows| cast_columns(rows, &types, dialect)).collect()
 }
 
-fn cast_columns(rows: BoundQuery, types: &[DataType], dialect: Dialect) -> Result<BoundQuery> {
+pub(super) fn cast_columns(
+    rows: BoundQuery,
+    types: &[DataType],
+    dialect: Dialect,
+) -> Result<BoundQuery> {
     if rows.columns.iter().map(|(_, field)| &field.data_type).eq(types) {
         return Ok(rows);
     }

@@ -78,6 +78,14 @@ impl Binder<'_> {
         }
     }
 
+    /// Notes that the PIVOT whose axes end at `end` groups by `columns`.
+    pub(super) fn spell_pivot_groups(&mut self, end: usize, columns: &[ScopeColumn]) {
+        let names: Option<Vec<_>> = self.spell_columns(columns).into_iter().collect();
+        if let Some(names) = names.filter(|names| !names.is_empty()) {
+            self.edit(&(end..end), format!(" GROUP BY {}", names.join(", ")));
+        }
+    }
+
     /// Leaves the stars of `EXISTS (SELECT * ...)` as they are: it needs none of their columns.
     pub(super) fn unspell_stars(&mut self, query: &sql::Query) {
         let (Body::Select(select), Some(text)) = (&query.body, self.view_text()) else { return };

@@ -20,7 +20,7 @@ use crate::expr::{CallContext, ColumnSet, Expr, Field, UserFunction};
 use crate::files::FileSet;
 use crate::plan::{Operator, Plan, SharedId, Values};
 use crate::sql::{self, Cte, TableName, limits};
-use crate::types::{DataType, Scalar};
+use crate::types::{Batch, DataType, Scalar};
 
 /// What one execution of a statement is bound against.
 #[derive(Clone, Copy)]
@@ -39,6 +39,8 @@ pub struct BindContext<'a> {
     pub allows_scripts: bool,
     /// Asked for a table that the snapshot lacks. The fields must be new ones each time.
     pub system_table: &'a dyn Fn(&TableName) -> Result<Option<Values>>,
+    /// Runs a query whose rows decide what columns a PIVOT has.
+    pub run_query: &'a dyn Fn(Plan) -> Result<Vec<Batch>>,
 }
 
 /// Binds one statement. After an error it is of no further use.
@@ -56,6 +58,10 @@ pub struct Binder<'a> {
     pub(super) with_clauses: Vec<WithClause>,
     /// The views being expanded, outermost first.
     pub(super) views: Vec<TableName>,
+    /// How many of those are stored ones, and not temporary.
+    pub(super) stored_views: usize,
+    /// The working tables of the recursive CTEs that are being bound.
+    pub(super) working_tables: Vec<SharedId>,
     /// Every table that a FROM clause has named, and every view.
     pub(super) tables_read: Vec<Arc<Table>>,
     /// For each of those, the view whose query named it, if any.
@@ -75,6 +81,7 @@ pub struct Binder<'a> {
     pub(super) pattern_kind: Option<PatternKind>,
     /// For CREATE VIEW: the text to store.
     pub(super) new_view: Option<ViewText>,
+    pub(super) makes_temporary_view: bool,
     /// What each name has meant so far, if that is wanted.
     pub(super) resolutions: Option<Vec<Resolution>>,
     /// How the parameters have been used so far, if that is wanted.
@@ -99,6 +106,8 @@ impl<'a> Binder<'a> {
             levels: Vec::new(),
             with_clauses: Vec::new(),
             views: Vec::new(),
+            stored_views: 0,
+            working_tables: Vec::new(),
             tables_read: Vec::new(),
             readers: Vec::new(),
             macro_calls: Vec::new(),
@@ -108,6 +117,7 @@ impl<'a> Binder<'a> {
             unfiltered_tables: Vec::new(),
             pattern_kind: None,
             new_view: None,
+            makes_temporary_view: false,
             resolutions: None,
             parameter_uses: None,
             naming_query: None,
@@ -147,6 +157,11 @@ impl<'a> Binder<'a> {
 
     /// The table or view of that name, or an error that suggests the nearest.
     pub fn table(&self, name: &sql::ObjectName) -> Result<Arc<Table>> {
+        if self.temporary_view(name).is_some() {
+            let error =
+                error!(Invalid, "{name} is a temporary view, which can only be read or dropped");
+            return Err(error.at(name.position));
+        }
         let snapshot = self.context.snapshot;
         let qualified = name.qualified(&self.database);
         if let Some(table) = snapshot.table(&qualified).at(name.position)? {
@@ -169,12 +184,29 @@ impl<'a> Binder<'a> {
                 error
             });
         }
+        if name.database.is_none() && self.cte_names().any(|cte| cte == name.name) {
+            let error = error!(
+                NotFound,
+                "there is no table {name}, and the CTE of that name is not complete here"
+            );
+            let hint = "a CTE can read itself after WITH RECURSIVE, but not through another CTE";
+            return Err(error.with_hint(hint).at(name.position));
+        }
         let tables = snapshot.tables(&qualified.database)?;
         let names = tables.iter().map(|table| table.name.name.as_str()).chain(self.cte_names());
         let names = names.chain(self.context.declarations.frames.keys().map(String::as_str));
+        let names =
+            names.chain(self.context.declarations.views.keys().map(|view| view.name.as_str()));
         Err(error!(NotFound, "there is no table {name}")
             .at(name.position)
             .suggesting(&name.name, names))
+    }
+
+    /// The temporary view that a name stands for. Within itself, or within a stored view, the name
+    /// means what it would without it.
+    pub(super) fn temporary_view(&self, name: &sql::ObjectName) -> Option<&'a Arc<Table>> {
+        let view = self.context.declarations.view(name)?;
+        (self.stored_views == 0 && !self.views.contains(&view.name)).then_some(view)
     }
 
     /// Records a warning, once. Inside a view it names the view, since `position` is in its text.
@@ -280,6 +312,7 @@ pub(super) struct WithClause {
     pub ctes: Vec<CteEntry>,
     /// How many levels were open around the clause: the ones that its CTEs can see.
     pub outer_levels: usize,
+    pub outer_working_tables: usize,
     /// The plans of the CTEs that have been bound, each after those that it reads.
     pub plans: Vec<(SharedId, Plan)>,
 }
@@ -293,6 +326,8 @@ pub(super) enum CteState {
     Unread,
     /// Within its own definition, its name means what it would without it.
     Binding,
+    /// The first query of a recursive one is being bound, which must not read it.
+    Anchoring,
     /// The id of its shared plan, and that plan's columns.
     Bound(SharedId, Vec<(String, Field)>),
 }

@@ -1,6 +1,7 @@
 //! Binds subqueries within expressions: as a value, under EXISTS, and under IN, ANY and ALL.
 
 use super::errors::counted;
+use super::level::SubqueryForm;
 use super::pending::PendingOperator;
 use super::rows::BoundQuery;
 use super::state::Binder;
@@ -12,7 +13,15 @@ use crate::types::DataType;
 
 impl Binder<'_> {
     /// Queues a subquery's operator on the current level, and returns a reference to its result.
-    fn add_subquery(&mut self, result: Field, subquery: Subquery, plan: Plan) -> Expr {
+    fn add_subquery(
+        &mut self,
+        result: Field,
+        subquery: Subquery,
+        plan: Plan,
+        form: Option<SubqueryForm>,
+    ) -> Expr {
+        let form = form.filter(|_| !plan.is_random());
+        self.level().subqueries.extend(form.map(|form| (result.clone(), form)));
         self.level().pending.operators.push(PendingOperator::subquery(
             result.clone(),
             subquery,
@@ -49,6 +58,7 @@ impl Binder<'_> {
             result.clone(),
             Subquery::Scalar { result, value: value.clone(), guard: Expr::boolean(true) },
             plan,
+            query.fingerprint.map(SubqueryForm::Scalar),
         ))
     }
 
@@ -60,6 +70,7 @@ impl Binder<'_> {
             result.clone(),
             Subquery::Exists { result, guard: Expr::boolean(true) },
             plan,
+            query.fingerprint.map(SubqueryForm::Exists),
         ))
     }
 
@@ -92,14 +103,12 @@ impl Binder<'_> {
             Comparison::GreaterOrEqual => Comparison::Less,
             Comparison::NullSafeEqual => bail!(Unsupported, "<=> ALL is not supported"),
         };
+        let mut operands = Vec::new();
         let mut tests = Vec::new();
         for (value, (_, field)) in values.iter().zip(&columns) {
-            tests.push(coercion::compare(
-                sought,
-                self.shared_operand(value)?,
-                field.expr(),
-                self.dialect,
-            )?);
+            let operand = self.shared_operand(value)?;
+            tests.push(coercion::compare(sought, operand.clone(), field.expr(), self.dialect)?);
+            operands.push(operand);
         }
         // Two rows differ if any of their values do, and are equal if all are.
         let test = match sought {
@@ -115,6 +124,7 @@ impl Binder<'_> {
             result.clone(),
             Subquery::Any { result, test, guard: Expr::boolean(true) },
             plan,
+            query.fingerprint.map(|text| SubqueryForm::Any(text, sought, operands)),
         );
         Ok(if all { found.negated() } else { found })
     }

@@ -84,7 +84,7 @@ impl Binder<'_> {
     }
 
     /// Applies what follows an item of FROM: its alias, its column names and its sample.
-    fn named_input(
+    pub(super) fn named_input(
         &mut self,
         mut rows: BoundQuery,
         name: Vec<String>,
@@ -124,11 +124,12 @@ impl Binder<'_> {
         self.named_input(BoundQuery { plan: input.plan, columns }, Vec::new(), factor, None)
     }
 
-    /// Looks for a CTE of that name, then for a registered frame, a table or view, and last a system
+    /// Looks for a CTE of that name, then for a temporary view, a registered frame, a table or view, and last a system
     /// table.
     fn named_rows(&mut self, name: &ObjectName) -> Result<NamedRelation> {
         let cte = if name.database.is_none() { self.cte(&name.name)? } else { None };
-        let unstored = if cte.is_some() { cte } else { self.frame_rows(name)? };
+        let declared = if cte.is_some() { cte } else { self.temporary_view_rows(name)? };
+        let unstored = if declared.is_some() { declared } else { self.frame_rows(name)? };
         if let Some(rows) = unstored {
             return Ok(NamedRelation {
                 rows,
@@ -165,8 +166,8 @@ impl Binder<'_> {
     /// that it was written for, so there a frame hides none.
     fn frame_rows(&mut self, name: &ObjectName) -> Result<Option<BoundQuery>> {
         let Some(frame) = self.context.declarations.frame(name) else { return Ok(None) };
-        let is_stored = !self.views.is_empty() || self.naming_query.is_some();
-        if (is_stored || self.new_view.is_some())
+        let is_stored = self.stored_views > 0 || self.naming_query.is_some();
+        if (is_stored || (self.new_view.is_some() && !self.makes_temporary_view))
             && self.context.snapshot.table(&name.qualified(&self.database))?.is_some()
         {
             if is_stored {

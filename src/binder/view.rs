@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
-use super::errors::At;
+use super::declarations::TEMPORARY;
+use super::errors::{At, without_position};
 use super::rows::{BoundQuery, column_for};
 use super::scope::{Scope, rename_columns};
 use super::state::{Binder, Resolution};
@@ -14,13 +15,39 @@ use crate::base::settings::Emulation;
 use crate::catalog::{Table, TableColumn, TableId, TableKind};
 use crate::expr::{Expr, Field};
 use crate::plan::Operator;
-use crate::sql::{self, CreateView, Name, Properties, quote_name};
+use crate::sql::{self, CreateView, Name, ObjectName, Properties, TableName, quote_name};
 use crate::types::DataType;
 
 impl Binder<'_> {
     /// The definition of a new view. Whether the name is free is not checked.
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
-        let name = create.name.qualified(&self.database);
+        self.define_view(create, id, create.name.qualified(&self.database))
+    }
+
+    /// The definition of a view that only its connection sees.
+    pub fn create_temporary_view(&mut self, create: &CreateView) -> Result<Arc<Table>> {
+        self.makes_temporary_view = true;
+        self.define_view(create, TableId(0), create.name.qualified(TEMPORARY))
+    }
+
+    /// The rows of the temporary view of that name, if there is one.
+    pub(super) fn temporary_view_rows(&mut self, name: &ObjectName) -> Result<Option<BoundQuery>> {
+        let Some(view) = self.temporary_view(name) else { return Ok(None) };
+        if (self.new_view.is_some() && !self.makes_temporary_view) || self.naming_query.is_some() {
+            bail!(Invalid, "a stored view cannot read {name}, which is a temporary one");
+        }
+        let Some((sql, database)) = view.query() else { return Ok(None) };
+        self.context.call.mark_context_dependent();
+        let rows = self.view(view, sql, database);
+        rows.map(Some).map_err(|error| without_position(&error, format!("in the view {name}")))
+    }
+
+    fn define_view(
+        &mut self,
+        create: &CreateView,
+        id: TableId,
+        name: TableName,
+    ) -> Result<Arc<Table>> {
         let mut properties = create.properties.clone();
         self.record_dialect(&mut properties).at(create.name.position)?;
         self.new_view = Some(ViewText::of(create));
@@ -101,6 +128,9 @@ impl Binder<'_> {
         self.count_expansion(text.len())?;
         let query = sql::parse_query(text, self.depth)?;
         self.views.push(view.name.clone());
+        let is_stored =
+            !self.context.declarations.views.values().any(|it| std::ptr::eq(&**it, view));
+        self.stored_views += usize::from(is_stored);
         // The query is bound as it was written: in its own database and dialect, and with none of
         // the reader's columns or CTEs in scope.
         let outer_database = std::mem::replace(&mut self.database, database.into());
@@ -114,6 +144,7 @@ impl Binder<'_> {
         self.levels = outer_levels;
         self.with_clauses = outer_with_clauses;
         self.views.pop();
+        self.stored_views -= usize::from(is_stored);
         Ok(rows)
     }
 

@@ -6,13 +6,16 @@
 use super::errors::At;
 use super::level::Clause;
 use super::pending::PendingOperator;
+use super::rows::window_operator;
 use super::state::Binder;
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{Expr, Field, FunctionKind, coercion, function_kind};
-use crate::plan::{FrameBound, FrameSpec, Operator, SortKey, Window};
-use crate::sql::{Comparison, Expression, FrameUnit, FunctionCall, WindowBound, WindowClause};
+use crate::expr::{Expr, FunctionKind, coercion, function_kind};
+use crate::plan::{FrameBound, FrameSpec, Operator, SortKey};
+use crate::sql::{
+    Comparison, Expression, FrameExclusion, FrameUnit, FunctionCall, WindowBound, WindowClause,
+};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
 use crate::types::{DataType, Scalar};
 
@@ -53,9 +56,6 @@ impl Binder<'_> {
         if call.filter.is_some() && function_kind(&call.name) == Some(FunctionKind::Window) {
             bail!(Invalid, "{} is not an aggregate, so it takes no FILTER", call.name);
         }
-        if !call.order_by.is_empty() {
-            bail!(Unsupported, "a window function with an ORDER BY of its own is not supported");
-        }
         Ok(())
     }
 
@@ -71,9 +71,12 @@ impl Binder<'_> {
         let enclosing =
             self.level().enclosing_window.replace(WindowClause { frame: None, ..window.clone() });
         let args = self.aggregate_arguments(call)?;
+        let mut function = if call.order_by.is_empty() {
+            WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?
+        } else {
+            WindowCall::of_aggregate(self.ordered_aggregate(call, args)?)
+        };
         self.level().enclosing_window = None;
-        let mut function =
-            WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?;
         function.filter = self.call_filter(call)?;
 
         let mut partition_by = Vec::new();
@@ -87,6 +90,9 @@ impl Binder<'_> {
                 .push(SortKey { expr: self.window_key(&key.value)?, order: self.sort_order(key) });
         }
         let frame = self.frame(&window, &order_by)?;
+        if function.distinct && frame.exclude != FrameExclusion::NoOthers {
+            bail!(Unsupported, "DISTINCT cannot be used over a frame with EXCLUDE");
+        }
         let level = self.level();
         level.enclosing_window = enclosing;
         // A call that is written twice is computed once.
@@ -104,13 +110,7 @@ impl Binder<'_> {
                 }
             }
         }
-        let result = Field::new(function.function.name(), function.data_type.clone());
-        let operator = Operator::Window(Window {
-            partition_by,
-            order_by,
-            functions: vec![(result.clone(), function, frame)],
-            top: None,
-        });
+        let (result, operator) = window_operator(function, partition_by, order_by, frame);
         level.pending.operators.push(PendingOperator {
             result: result.clone(),
             operator,
@@ -166,12 +166,14 @@ impl Binder<'_> {
     /// the current one and its peers.
     fn frame(&mut self, window: &WindowClause, order_by: &[SortKey]) -> Result<FrameSpec> {
         let Some(frame) = &window.frame else {
-            let (unit, end) = match order_by {
-                [] => (FrameUnit::Rows, FrameBound::Unbounded),
-                _ => (FrameUnit::Range, FrameBound::CurrentRow),
-            };
-            return Ok(FrameSpec { unit, start: FrameBound::Unbounded, end });
+            return Ok(match order_by {
+                [] => FrameSpec::WHOLE,
+                _ => FrameSpec { unit: FrameUnit::Range, ..FrameSpec::RUNNING },
+            });
         };
+        if frame.unit == FrameUnit::Groups && order_by.is_empty() {
+            bail!(Invalid, "a frame of GROUPS needs ORDER BY");
+        }
         // In Hive, values that are not numbers or times are either equal or further apart than any
         // offset.
         let is_discrete =
@@ -186,43 +188,53 @@ impl Binder<'_> {
                 (FrameEdge::Start, true) | (FrameEdge::End, false) => OffsetRounding::Up,
                 (FrameEdge::Start, false) | (FrameEdge::End, true) => OffsetRounding::Down,
             };
-            let mut offset = |offset: &Expression| {
-                self.frame_offset(offset, frame.unit, order_by, rounding).at(offset.position)
-            };
-            Ok(match bound {
-                WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => {
-                    FrameBound::CurrentRow
+            let amount = match bound {
+                WindowBound::Unbounded => return Ok(FrameBound::Unbounded),
+                WindowBound::Preceding(amount) | WindowBound::Following(amount)
+                    if !has_no_distance =>
+                {
+                    amount
                 }
-                WindowBound::Unbounded => FrameBound::Unbounded,
-                WindowBound::Preceding(amount) => FrameBound::Preceding(offset(amount)?),
-                WindowBound::CurrentRow => FrameBound::CurrentRow,
-                WindowBound::Following(amount) => FrameBound::Following(offset(amount)?),
+                _ => return Ok(FrameBound::CurrentRow),
+            };
+            let (value, data_type) = self.constant(amount, "the offset of a frame")?;
+            let is_months = data_type == DataType::IntervalYearMonth;
+            let offset = self
+                .frame_offset(value, data_type, frame.unit, order_by, rounding)
+                .at(amount.position)?;
+            Ok(match offset.as_int() {
+                Some(months) if is_months => {
+                    FrameBound::MonthsAway(if is_following { months } else { -months } as i64)
+                }
+                _ if is_following => FrameBound::Following(offset),
+                _ => FrameBound::Preceding(offset),
             })
         };
         Ok(FrameSpec {
             unit: frame.unit,
             start: bound(&frame.start, FrameEdge::Start)?,
             end: bound(&frame.end, FrameEdge::End)?,
+            exclude: frame.exclude,
         })
     }
 
     /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE
     /// key, and seconds for a TIMESTAMP.
     fn frame_offset(
-        &mut self,
-        offset: &Expression,
+        &self,
+        value: Scalar,
+        data_type: DataType,
         unit: FrameUnit,
         order_by: &[SortKey],
         rounding: OffsetRounding,
     ) -> Result<Scalar> {
-        let (value, data_type) = self.constant(offset, "the offset of a frame")?;
         if value.as_int().is_some_and(|value| value < 0)
             || value.as_float().is_some_and(|value| value < 0.0 || value.is_nan())
         {
             bail!(Invalid, "the offset of a frame cannot be negative");
         }
         let key = match (unit, order_by) {
-            (FrameUnit::Rows, _) => &DataType::BigInt,
+            (FrameUnit::Rows | FrameUnit::Groups, _) => &DataType::BigInt,
             (FrameUnit::Range, [key]) => &key.expr.data_type,
             (FrameUnit::Range, _) => {
                 bail!(Invalid, "RANGE with an offset needs exactly one ORDER BY key")
@@ -232,7 +244,8 @@ impl Binder<'_> {
             Expr::literal(value.clone(), data_type.clone()).cast(&to).evaluate_constant()
         };
         let offset = match (key, &data_type, value.as_int()) {
-            (DataType::Timestamp, DataType::IntervalDayTime, _) => value,
+            (DataType::Timestamp, DataType::IntervalDayTime, _)
+            | (DataType::Date | DataType::Timestamp, DataType::IntervalYearMonth, _) => value,
             (DataType::Timestamp, _, Some(seconds)) if data_type.is_integer() => {
                 Scalar::Int(seconds * i128::from(NANOS_PER_SECOND))
             }
@@ -256,8 +269,8 @@ impl Binder<'_> {
                     self.dialect,
                 )?
             }
-            _ if unit == FrameUnit::Rows => {
-                bail!(Invalid, "the offset of ROWS must be a whole number")
+            _ if unit != FrameUnit::Range => {
+                bail!(Invalid, "the offset of ROWS or GROUPS must be a whole number")
             }
             _ => {
                 let error = error!(

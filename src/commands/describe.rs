@@ -119,7 +119,8 @@ fn describe_table(
         let fields = frame.columns().into_iter().map(|(name, of)| Field::new(name, of));
         return Ok(describe_fields(&fields.collect::<Vec<_>>()));
     }
-    let table = context.table(snapshot, name)?;
+    let temporary = context.declarations.view(name).cloned();
+    let table = temporary.map_or_else(|| context.table(snapshot, name), Ok)?;
     let partitions = match form == DescribeForm::Brief && spec.is_empty() {
         true => Vec::new(),
         false => partitions_named(context, snapshot, &table, spec)?,

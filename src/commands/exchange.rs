@@ -78,6 +78,7 @@ fn copy_rows(
         route: WriteRoute::Direct,
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
         overwrite: false,
+        drops_others: false,
         if_absent: true,
         counted: false,
     };

@@ -26,6 +26,7 @@ mod show;
 mod spark;
 mod summarize;
 mod system;
+mod temporary_views;
 mod vacuum;
 
 pub use analyze::analyze;
@@ -44,4 +45,5 @@ pub use runner::SqlRunner;
 pub use show::show;
 pub use summarize::{SUMMARY_COLUMNS, summarize};
 pub use system::{system_table, system_tables_in};
+pub use temporary_views::{check_cached, create_temporary_view, drop_temporary_view};
 pub use vacuum::{vacuum, vacuum_into};

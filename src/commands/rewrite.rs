@@ -97,6 +97,7 @@ pub fn rewrite(
         columns: computed.iter().map(|(field, _)| field.clone()).collect(),
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
         overwrite: true,
+        drops_others: false,
         if_absent: false,
         counted: true,
     };

@@ -8,10 +8,10 @@ use super::lock::lock_target;
 use super::metastore::{Subject, properties};
 use super::{partitions, routines, system};
 use crate::base::error::{Result, error};
-use crate::binder::definition;
+use crate::binder::{TEMPORARY, definition};
 use crate::catalog::{Snapshot, Table};
 use crate::expr;
-use crate::sql::{Name, PartitionSpec, Show};
+use crate::sql::{GLOBAL_TEMP, Name, PartitionSpec, Show};
 use crate::statement::{Output, StatementContext};
 use crate::transaction::Transactor;
 use crate::types::DataType;
@@ -31,10 +31,16 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
         {
             matching("tab_name", names.iter().copied(), pattern)
         }
+        Show::Tables { database: Some(name), pattern, .. } if name.text == GLOBAL_TEMP => {
+            matching("tab_name", temporary_views(context, GLOBAL_TEMP), pattern)
+        }
         Show::Tables { database, pattern, views_only } => {
             let tables = tables_in(context, snapshot, database.as_ref())?;
             let shown = tables.iter().filter(|table| table.is_view() || !views_only);
             let mut names: BTreeSet<_> = shown.map(|table| &table.name.name[..]).collect();
+            if database.is_none() {
+                names.extend(temporary_views(context, TEMPORARY));
+            }
             if database.is_none() && !views_only {
                 names.extend(context.declarations.frames.keys().map(String::as_str));
             }
@@ -47,6 +53,9 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
         Show::MaterializedViews { database, pattern } => {
             let tables = tables_in(context, snapshot, database.as_ref())?;
             show_materialized_views(snapshot, &tables, pattern.as_deref().unwrap_or("*"))
+        }
+        Show::Columns { table, pattern } if let Some(view) = context.declarations.view(table) => {
+            matching("field", view.columns.iter().map(|column| &column.name[..]), pattern)
         }
         Show::Columns { table, pattern } => matching(
             "field",
@@ -93,6 +102,18 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
         }
         Show::Transactions => Ok(Output::listing(transactor.show_transactions())),
     }
+}
+
+fn temporary_views<'c>(
+    context: &'c StatementContext,
+    database: &'c str,
+) -> impl Iterator<Item = &'c str> {
+    context
+        .declarations
+        .views
+        .keys()
+        .filter(move |view| view.database == database)
+        .map(|view| &view.name[..])
 }
 
 /// The tables of the named database, or else of the current one.

@@ -1,5 +1,6 @@
 //! What the operators of one statement share, and what each has of its own.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -51,6 +52,9 @@ pub struct StatementReport {
 /// rows.
 type SharedRows = HashMap<SharedId, (Result<SourceRef>, Vec<Field>)>;
 
+/// By the address of each operator's measurements, which is the same in every round.
+type KeptValues = HashMap<usize, Arc<dyn Any + Send + Sync>>;
+
 /// One operator's handle on its statement. Cheap to clone.
 #[derive(Clone)]
 pub struct OperatorContext {
@@ -64,6 +68,10 @@ pub struct OperatorContext {
     pub(super) has_paired_parts: bool,
     /// How the scans of a merge join divide their buckets further, if they do.
     pub(super) key_ranges: Option<Arc<KeyRanges>>,
+    /// Whether a LIMIT above may stop reading early.
+    pub(super) is_under_limit: bool,
+    /// What the operators within a recursion keep from one round for the next.
+    pub(super) kept: Arc<Mutex<KeptValues>>,
     /// This operator's part of the statement's budget, which records its peak.
     memory: Arc<MemoryBudget>,
     /// The most that it holds of what it could spill, however much memory is free.
@@ -80,6 +88,8 @@ impl OperatorContext {
             top_rows: Arc::default(),
             has_paired_parts: false,
             key_ranges: None,
+            is_under_limit: false,
+            kept: Arc::default(),
             memory,
             max_bytes: usize::MAX,
         }
@@ -90,6 +100,16 @@ impl OperatorContext {
         let measurements = self.measurements.inputs[index].clone();
         let memory = measurements.memory.get_or_init(|| self.execution.memory.child()).clone();
         Self { measurements, memory, ..self.clone() }
+    }
+
+    /// What this operator has kept in an earlier round of a recursion.
+    pub fn kept<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.kept.lock().get(&Arc::as_ptr(&self.measurements).addr())?.clone().downcast().ok()
+    }
+
+    /// Keeps `value` until the recursion around this operator has ended. It must hold no context.
+    pub fn keep(&self, value: Arc<dyn Any + Send + Sync>) {
+        self.kept.lock().insert(Arc::as_ptr(&self.measurements).addr(), value);
     }
 
     pub fn settings(&self) -> &Settings {

@@ -26,6 +26,7 @@ mod measure;
 mod parallel;
 mod pipeline;
 mod portions;
+mod recursion;
 mod results;
 mod rowwise;
 mod scan;

@@ -19,8 +19,8 @@ use super::sort::KeyColumn;
 use super::source::{JoinFilters, SourceRef};
 use super::top_rows::TopRows;
 use super::{
-    OperatorContext, aggregate, files, join, limit, rowwise, scan, script, shared, sort, window,
-    write,
+    OperatorContext, aggregate, files, join, limit, recursion, rowwise, scan, script, shared, sort,
+    window, write,
 };
 use crate::base::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
@@ -133,7 +133,14 @@ fn build(
             keep_wanted(sorted, input_fields, &[])
         }
         PhysicalOperator::Limit(bounds) => {
-            keep_wanted(limit::start(input(no_filters)?, *bounds, context), input_fields, &[])
+            let mut below = context.for_input(0);
+            below.is_under_limit = true;
+            let rows = start_operator(&plan.inputs[0], no_filters, &below)?;
+            keep_wanted(limit::start(rows, *bounds, context), input_fields, &[])
+        }
+        PhysicalOperator::Recursive(recursive) => {
+            let rows = recursion::start(recursive, &plan.inputs, start_operator, context)?;
+            keep_wanted(rows, &recursive.union.fields, &[])
         }
         PhysicalOperator::Union(union) => {
             let mut branches = Vec::new();

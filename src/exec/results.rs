@@ -21,6 +21,9 @@ const PARTS_PER_THREAD: usize = 8;
 /// The most that one part reads ahead.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 
+/// What a batch counts as at least. Each of a recursion's may be a whole round's work.
+const MIN_BATCH_BYTES: usize = 4 << 10;
+
 pub struct OrderedReader {
     source: SourceRef,
     context: OperatorContext,
@@ -133,12 +136,12 @@ impl ActivePart {
             context.check_cancel()?;
             match cursor.next() {
                 Some(Ok(batch)) => {
-                    self.ready_bytes += batch.flat_bytes() + batch.rows;
+                    self.ready_bytes += (batch.flat_bytes() + batch.rows).max(MIN_BATCH_BYTES);
                     self.ready.push_back(Ok(batch));
                 }
                 // A bad value waits its turn, so that how far skep reads ahead does not decide
                 // whether a LIMIT fails.
-                Some(Err(error)) if error.kind() == ErrorKind::Data => {
+                Some(Err(error)) if matches!(error.kind(), ErrorKind::Data | ErrorKind::Limit) => {
                     self.ready.push_back(Err(error));
                     self.cursor = None;
                     self.ended = true;

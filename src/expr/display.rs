@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::kernels::conversion::can_lose;
-use super::{CastKind, Expr, Op};
+use super::{CastKind, Expr, Lambda, Op};
 use crate::sql::Arithmetic;
 use crate::types::format::{literal, scalar_text};
 use crate::types::{DataType, Scalar};
@@ -152,6 +152,19 @@ impl Display for Expr {
             // A struct's field is read by a function whose name is a dot and the field's name.
             (Op::Call(function), [value]) if function.name.starts_with('.') => {
                 write!(f, "{}{}", operand(value, OperatorPrecedence::Product), function.name)
+            }
+            (Op::Call(function), args) if let Some(closures) = &function.closures => {
+                let lambdas = closures.lambdas.iter().map(|Lambda { parameters, body }| {
+                    match &parameters[..] {
+                        [only] => format!("{} -> {body}", only.name),
+                        all => format!(
+                            "({}) -> {body}",
+                            all.iter().map(|it| &*it.name).collect::<Vec<_>>().join(", ")
+                        ),
+                    }
+                });
+                let written = args[..closures.written_args].iter().map(Expr::to_string);
+                write_list(f, &function.name, written.chain(lambdas))
             }
             (Op::Call(function), args) => {
                 write_list(f, &function.name, args.iter().map(Expr::to_string))

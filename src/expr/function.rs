@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, LossTally};
+use super::{Allowance, Expr, Field, LossTally};
 use crate::base::dialect::OnLoss;
 use crate::base::dialect::values::ValueRules;
 use crate::base::error::Result;
-use crate::types::{Batch, Column};
+use crate::types::{Batch, Column, DataType};
 
 /// Computes a function for a batch of arguments, which may have any form.
 /// It adds the values that it loses to the tally.
@@ -26,6 +26,30 @@ pub struct BoundFunction {
     pub(super) name: Arc<str>,
     pub(super) traits: Traits,
     pub(super) kernel: Kernel,
+    pub(super) closures: Option<Arc<Closures>>,
+}
+
+/// The lambdas that a kernel calls. They read nothing but [placeholders](super::Field::placeholder).
+#[derive(Debug, PartialEq)]
+pub(super) struct Closures {
+    pub lambdas: Vec<Lambda>,
+    /// How many arguments were written. The rest are values that the lambdas have captured.
+    pub written_args: usize,
+}
+
+/// `(parameters) -> body`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lambda {
+    pub parameters: Vec<Field>,
+    pub body: Expr,
+}
+
+/// The lambdas of a call, which cannot be bound until the types of their parameters are known.
+pub trait LambdaSource {
+    /// The number of parameters of each.
+    fn arities(&self) -> Vec<usize>;
+
+    fn bind(&self, index: usize, types: &[DataType]) -> Result<Lambda>;
 }
 
 /// What the evaluator and the optimizer must know about a kernel.
@@ -51,6 +75,10 @@ pub(super) struct Traits {
 }
 
 impl BoundFunction {
+    pub(super) fn new(name: impl Into<Arc<str>>, traits: Traits, kernel: Kernel) -> Self {
+        Self { name: name.into(), traits, kernel, closures: None }
+    }
+
     /// The canonical lower-case name, such as `like` or `year`, unless the user registered the
     /// function.
     pub fn builtin_name(&self) -> Option<&str> {
@@ -98,6 +126,7 @@ impl PartialEq for BoundFunction {
             && self.traits.is_registered == other.traits.is_registered
             && self.traits.on_loss == other.traits.on_loss
             && self.traits.rules == other.traits.rules
+            && self.closures == other.closures
     }
 }
 

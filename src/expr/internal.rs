@@ -22,8 +22,7 @@ impl Expr {
             Ok(Column::from((first..first + count).collect::<Vec<_>>()))
         };
         let traits = Traits { volatile: true, ..Traits::default() };
-        let function =
-            BoundFunction { name: "unique_number".into(), traits, kernel: Arc::new(kernel) };
+        let function = BoundFunction::new("unique_number", traits, Arc::new(kernel));
         Self::new(Op::Call(function), Vec::new(), DataType::BigInt)
     }
 
@@ -42,14 +41,14 @@ impl Expr {
             Ok(Column::concat(&data_type, pieces.iter()))
         };
         // Functions are compared by name, so the name has to say what is computed.
-        let name = format!("try[{self}]").into();
+        let name = format!("try[{self}]");
         let traits = Traits {
             sees_nulls: true,
             volatile: self.is_volatile(),
             stateful: self.is_stateful(),
             ..Traits::default()
         };
-        let function = BoundFunction { name, traits, kernel: Arc::new(kernel) };
+        let function = BoundFunction::new(name, traits, Arc::new(kernel));
         let args = fields.iter().map(Field::expr).collect();
         Ok(Self::new(Op::Call(function), args, self.data_type.clone()))
     }

@@ -27,14 +27,17 @@ mod scalar;
 mod tree;
 
 pub use allowance::Allowance;
+pub use calendar::add_months;
 pub use context::{CallContext, UserFunction};
 pub use evaluate::{Evaluator, Predicate};
-pub use function::BoundFunction;
+pub use function::{BoundFunction, Lambda, LambdaSource};
 pub use generator::Generator;
 pub use info::{FunctionInfo, FunctionKind};
 pub use java::regex::JavaRegex;
 pub use kernels::cast::cast;
 pub use losses::{LossTally, Losses, with_emulate_hint};
-pub use registry::{call, call_builtin, canonical_name, function_kind, functions};
+pub use registry::{
+    call, call_builtin, call_with_lambdas, canonical_name, function_kind, functions,
+};
 pub use scalar::MAX_SHARED_PATHS;
 pub use tree::{CastKind, CastStyle, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

@@ -3,7 +3,8 @@
 //! Each function is one entry in one table: that of its family in `scalar`, that of `aggregate`, or
 //! that of `generator`. This file joins the three.
 
-use super::function::Traits;
+use super::binding::ScalarCall;
+use super::function::{LambdaSource, Traits};
 use super::scalar::{builtin, builtins};
 use super::{
     BoundFunction, CallContext, Expr, FunctionInfo, FunctionKind, LossTally, Op, UserFunction,
@@ -64,9 +65,24 @@ pub fn call_builtin(
     context: &CallContext,
     dialect: Dialect,
 ) -> Result<Expr> {
-    let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
-    refusals::check_arguments(name, &args, dialect)?;
-    builtin.call(args, context, dialect)
+    bind_builtin(ScalarCall::new(name, args, context, dialect))
+}
+
+/// Like [`call_builtin`], for a call that may have lambdas besides `args`.
+pub fn call_with_lambdas(
+    name: &str,
+    args: Vec<Expr>,
+    lambdas: &dyn LambdaSource,
+    context: &CallContext,
+    dialect: Dialect,
+) -> Result<Expr> {
+    bind_builtin(ScalarCall::new(name, args, context, dialect).with_lambdas(lambdas))
+}
+
+fn bind_builtin(call: ScalarCall) -> Result<Expr> {
+    let builtin = builtin(call.name).ok_or_else(|| unknown(call.name, call.context))?;
+    refusals::check_arguments(call.name, &call.args, call.dialect)?;
+    builtin.call(call)
 }
 
 /// The error for a name that no scalar function has.
@@ -105,11 +121,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
         is_registered: true,
         ..Traits::default()
     };
-    let function = BoundFunction {
-        name: function.name[..].into(),
-        traits,
-        kernel: std::sync::Arc::new(checked),
-    };
+    let function = BoundFunction::new(&function.name[..], traits, std::sync::Arc::new(checked));
     Ok(Expr::new(Op::Call(function), args, returns))
 }
 

@@ -31,6 +31,16 @@ impl Field {
         Self { id: ColumnId(NEXT_ID.fetch_add(1, Relaxed)), name: name.into(), data_type }
     }
 
+    /// The column at `place` in the input of a lambda. It is the same in every lambda, so that those
+    /// that compute the same are equal.
+    pub(super) fn placeholder(
+        place: usize,
+        name: impl Into<Arc<str>>,
+        data_type: DataType,
+    ) -> Self {
+        Self { id: ColumnId(u64::MAX - place as u64), name: name.into(), data_type }
+    }
+
     /// A new column with this one's name and type.
     pub fn fresh_copy(&self) -> Self {
         Self::new(self.name.clone(), self.data_type.clone())

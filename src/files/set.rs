@@ -85,6 +85,12 @@ impl FileSet {
         }
     }
 
+    /// Whether some column comes from the names of folders.
+    pub fn has_partition_folders(&self) -> bool {
+        let mut origins = self.members.iter().flat_map(|member| &member.origins);
+        origins.any(|origin| matches!(origin, FileColumnOrigin::Constant(_)))
+    }
+
     pub fn columns(&self) -> Vec<(String, DataType)> {
         match self.policy {
             FaultPolicy::Only => reject_columns(),

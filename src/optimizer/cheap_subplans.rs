@@ -52,9 +52,11 @@ fn is_repeatable(plan: &Plan) -> bool {
     let is_exact =
         |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
     let is_node_repeatable = |node: &Plan| match &node.operator {
-        Operator::Limit(_) | Operator::Window(_) | Operator::FileScan(_) | Operator::Script(_) => {
-            false
-        }
+        Operator::Limit(_)
+        | Operator::Window(_)
+        | Operator::FileScan(_)
+        | Operator::Script(_)
+        | Operator::Recursive(_) => false,
         Operator::Aggregate(aggregate) => aggregate.aggregates.iter().all(is_exact),
         _ => true,
     };

@@ -84,7 +84,7 @@ fn list_fingerprints(plan: &Plan, fingerprints: &mut Vec<Fingerprint>) -> Finger
         Operator::SharedScan(scan) => scan.id.hash(&mut hasher),
         Operator::Aggregate(aggregate) => aggregate.keys.len().hash(&mut hasher),
         // These are never shared.
-        Operator::Values(_) | Operator::With(_) => place.hash(&mut hasher),
+        Operator::Values(_) | Operator::With(_) | Operator::Recursive(_) => place.hash(&mut hasher),
         _ => {}
     }
     // These two may differ in what they compute, and still be shared.
@@ -140,6 +140,10 @@ impl SubplanFinder<'_, '_> {
         // What is shared is computed for all of its readers, so a failure behind a gate would reach
         // the others.
         if is_gate(&plan, self.estimator) {
+            return plan;
+        }
+        // What a recursion computes in each round cannot be moved out of it.
+        if let Operator::Recursive(_) = plan.operator {
             return plan;
         }
         let mut next = place + 1;

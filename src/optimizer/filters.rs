@@ -57,6 +57,10 @@ impl FilterPusher<'_> {
             Operator::Join(_) => self.join(plan, terms),
             Operator::Union(_) => self.union(plan, terms),
             Operator::With(_) => self.with(plan, terms),
+            // A row that is not wanted may lead to one that is.
+            Operator::Recursive(_) => {
+                plan.map_inputs(&mut |input| self.push(input, Vec::new())).filter(terms)
+            }
             _ if plan.inputs.is_empty() => self.leaf(plan, terms),
             _ => self.unary(plan, terms),
         }

@@ -62,7 +62,10 @@ fn propagate_facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
             if *kind == JoinKind::Inner { below.concat() } else { below.remove(0) }
         }
         Operator::With(_) => below.remove(1),
-        Operator::Union(_) | Operator::Values(_) | Operator::SharedScan(_) => Vec::new(),
+        Operator::Union(_)
+        | Operator::Recursive(_)
+        | Operator::Values(_)
+        | Operator::SharedScan(_) => Vec::new(),
         _ => below.remove(0),
     };
     facts.truncate(MAX_FACTS);

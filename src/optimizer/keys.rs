@@ -96,7 +96,8 @@ impl Dependencies {
             }
             Operator::With(_) => entered = 1..2,
             Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. })
-            | Operator::Union(_) => return,
+            | Operator::Union(_)
+            | Operator::Recursive(_) => return,
             _ if plan.inputs.is_empty() => return,
             _ => {}
         }

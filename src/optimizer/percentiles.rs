@@ -22,8 +22,7 @@ use crate::expr::aggregate::{
 };
 use crate::expr::coercion::subscript;
 use crate::expr::{Expr, Field};
-use crate::plan::{Aggregate, FrameBound, FrameSpec, Operator, Plan, SortKey, Window};
-use crate::sql::FrameUnit;
+use crate::plan::{Aggregate, FrameSpec, Operator, Plan, SortKey, Window};
 use crate::types::{DataType, Scalar, SortOrder};
 
 /// What the aggregate takes for a value, with room to grow and a copy for merging.
@@ -129,8 +128,7 @@ pub fn sort_large_groups(plan: Plan, context: &mut PassContext) -> Result<Plan> 
     })
 }
 
-const WHOLE_PARTITION: FrameSpec =
-    FrameSpec { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+const WHOLE_PARTITION: FrameSpec = FrameSpec::WHOLE;
 
 fn largest_group(aggregate: &Aggregate, input: &Estimate) -> f64 {
     let keys = || aggregate.keys.iter().map(|(_, key)| key);

@@ -20,9 +20,9 @@ use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowCall, WindowFunction};
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{
-    Aggregate, FrameBound, FrameSpec, Join, JoinKind, Operator, Plan, Renaming, SortKey, Window,
+    Aggregate, FrameSpec, Join, JoinKind, Operator, Plan, Renaming, SortKey, Window,
 };
-use crate::sql::{Comparison, FrameUnit};
+use crate::sql::Comparison;
 use crate::types::{DataType, SortOrder};
 
 /// Sorting both inputs pays once the pairs outnumber their rows this many times.
@@ -201,11 +201,7 @@ fn running(result: Field, call: AggregateCall, counts: &Expr) -> (Field, WindowC
         data_type,
         on_loss,
     };
-    let frame = FrameSpec {
-        unit: FrameUnit::Rows,
-        start: FrameBound::Unbounded,
-        end: FrameBound::CurrentRow,
-    };
+    let frame = FrameSpec::RUNNING;
     (result, call, frame)
 }
 

@@ -12,9 +12,12 @@ use crate::plan::{Operator, Plan, SharedId};
 pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     let mut readers = HashMap::new();
     count_readers(&plan, &mut readers);
-    // A subquery draws again for each outer row, so a random subplan that is to be drawn once must
-    // not move into one. An extra reader keeps it where it is.
-    if plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
+    // A subquery draws again for each outer row, and a recursion in each round. So a random subplan
+    // that is to be drawn once must not move into either. An extra reader keeps it where it is.
+    if plan
+        .nodes()
+        .any(|node| matches!(node.operator, Operator::Subquery(_) | Operator::Recursive(_)))
+    {
         for node in plan.nodes() {
             if let Operator::With(id) = node.operator
                 && node.inputs[0].is_random()

@@ -55,8 +55,10 @@ struct Explainer {
 
 impl Explainer {
     fn new(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Self {
-        let shared_id = |node: &PhysicalPlan| {
-            if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None }
+        let shared_id = |node: &PhysicalPlan| match &node.operator {
+            PhysicalOperator::With(id) => Some(*id),
+            PhysicalOperator::Recursive(recursive) => Some(recursive.id),
+            _ => None,
         };
         Self {
             shared: plan.nodes().filter_map(shared_id).collect(),
@@ -85,7 +87,11 @@ impl Explainer {
             let _ = writeln!(text, "{indent}  | {note}");
         }
         let roles = match plan.operator {
+            PhysicalOperator::Join(PhysicalJoin { keeps_table: true, .. }) => {
+                ["stream: ", "build once: "]
+            }
             PhysicalOperator::Join(_) => ["stream: ", "build: "],
+            PhysicalOperator::Recursive(_) => ["first: ", "each round: "],
             PhysicalOperator::With(_) => ["once: ", ""],
             _ => ["", ""],
         };
@@ -191,6 +197,11 @@ impl Explainer {
                 ]
             }
             PhysicalOperator::With(id) => vec![shared(id)],
+            PhysicalOperator::Recursive(recursive) => vec![
+                shared(&recursive.id),
+                if recursive.distinct { "distinct".into() } else { String::new() },
+                format!("({})", names(&recursive.union.fields)),
+            ],
             PhysicalOperator::SharedScan(scan) => {
                 vec![shared(&scan.id), format!("({})", names(&plan.fields))]
             }
@@ -250,6 +261,7 @@ fn name(plan: &PhysicalPlan) -> &'static str {
         PhysicalOperator::Script(_) => "Script",
         PhysicalOperator::Limit(_) => "Limit",
         PhysicalOperator::Union(_) => "Union",
+        PhysicalOperator::Recursive(_) => "Recursive",
         PhysicalOperator::With(_) => "With",
         PhysicalOperator::SharedScan(_) => "Shared",
         PhysicalOperator::Write(_) => "Write",

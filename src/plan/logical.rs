@@ -4,8 +4,8 @@
 //! it by id, so the order of an operator's columns matters only at the root.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, Script,
-    SharedId, SharedScan, SortKey, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Recursive,
+    Scan, Script, SharedId, SharedScan, SortKey, Union, Values, Window, Write,
 };
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::sql::HintKind;
@@ -37,6 +37,7 @@ pub enum Operator {
     Sort(Vec<SortKey>),
     Limit(Limit),
     Union(Union),
+    Recursive(Recursive),
     /// The first input is a subplan that the second reads through `SharedScan`s. It outputs the
     /// second.
     With(SharedId),
@@ -85,7 +86,7 @@ pub enum Subquery {
     Lateral(Join),
 }
 
-/// A `MAPJOIN` or `STREAMTABLE` hint on one table.
+/// A hint on how to join one table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hint {
     pub kind: HintKind,
@@ -150,6 +151,7 @@ impl Plan {
             Operator::Project(project) => firsts(&project.columns),
             Operator::Values(Values { fields, .. })
             | Operator::Union(Union { fields, .. })
+            | Operator::Recursive(Recursive { union: Union { fields, .. }, .. })
             | Operator::Script(Script { fields, .. }) => fields.clone(),
             Operator::Aggregate(aggregate) => {
                 [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat()
@@ -196,6 +198,12 @@ impl Plan {
             Operator::FileScan(_) | Operator::Export(_) | Operator::Script(_) => false,
             operator => !operator.expressions().any(Expr::is_stateful),
         })
+    }
+
+    /// Whether it has a reader of the shared subplan `id`.
+    pub fn reads_shared(&self, id: SharedId) -> bool {
+        self.nodes()
+            .any(|node| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == id))
     }
 
     /// This plan and all within it, each before its inputs.

@@ -8,7 +8,7 @@ use crate::catalog::{Partition, Table};
 use crate::expr::aggregate::{AggregateCall, WindowCall};
 use crate::expr::{Expr, Field, Generator};
 use crate::files::{FileSet, FileTarget, TextRows};
-use crate::sql::FrameUnit;
+use crate::sql::{FrameExclusion, FrameUnit};
 use crate::types::{Batch, Scalar, SortOrder};
 
 /// Reads a stored table.
@@ -156,9 +156,28 @@ pub struct FrameSpec {
     pub unit: FrameUnit,
     pub start: FrameBound,
     pub end: FrameBound,
+    pub exclude: FrameExclusion,
 }
 
-/// An offset counts rows, or under RANGE has the one sort key's form: days for a DATE, nanoseconds
+impl FrameSpec {
+    /// All the rows of the partition.
+    pub const WHOLE: Self = Self {
+        unit: FrameUnit::Rows,
+        start: FrameBound::Unbounded,
+        end: FrameBound::Unbounded,
+        exclude: FrameExclusion::NoOthers,
+    };
+
+    /// The rows of the partition up to the current one.
+    pub const RUNNING: Self = Self {
+        unit: FrameUnit::Rows,
+        start: FrameBound::Unbounded,
+        end: FrameBound::CurrentRow,
+        exclude: FrameExclusion::NoOthers,
+    };
+}
+
+/// An offset counts rows or groups, or under RANGE has the one sort key's form: days for a DATE, nanoseconds
 /// for a TIMESTAMP, the key's scale for a DECIMAL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum FrameBound {
@@ -166,6 +185,8 @@ pub enum FrameBound {
     Preceding(Scalar),
     CurrentRow,
     Following(Scalar),
+    /// Under RANGE, this many months after the key. A negative number is before it.
+    MonthsAway(i64),
 }
 
 /// Skips `offset` rows, then outputs `count` of them, or all the rest.
@@ -181,6 +202,19 @@ pub struct Union {
     pub fields: Vec<Field>,
     /// For each input, the columns of it that become `fields`. Their types match.
     pub branches: Vec<Vec<Field>>,
+}
+
+/// `WITH RECURSIVE`. The first input, the *anchor*, runs once. The second, the *step*, then runs in
+/// rounds until one gives no rows. It reads the rows of the round before, the *working table*, as a
+/// shared subplan whose columns are those of the union. The output is the rows of all rounds.
+#[derive(Clone, Debug)]
+pub struct Recursive {
+    /// That of the working table.
+    pub id: SharedId,
+    pub name: Arc<str>,
+    pub union: Union,
+    /// Whether a row that has been seen before is dropped.
+    pub distinct: bool,
 }
 
 /// `LATERAL VIEW`: outputs the input's columns, then `fields`, once per generated row.
@@ -249,6 +283,8 @@ pub struct Write {
     pub partition: Vec<PartitionValue>,
     /// Replace the partitions written to, and a wholly static one even if no row arrives.
     pub overwrite: bool,
+    /// Whether an overwrite also drops the partitions that have its static values and get no row.
+    pub drops_others: bool,
     /// `IF NOT EXISTS`: it was planned because its partition was absent.
     pub if_absent: bool,
     /// Whether the rows count as changed by the statement. An update's are counted by its

@@ -5,8 +5,8 @@
 //! its expressions and files.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, Script,
-    SharedId, SharedScan, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Recursive,
+    Scan, Script, SharedId, SharedScan, Union, Values, Window, Write,
 };
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
@@ -50,6 +50,7 @@ pub enum PhysicalOperator {
     },
     Limit(Limit),
     Union(Union),
+    Recursive(Recursive),
     With(SharedId),
     SharedScan(SharedScan),
     Write(Write),
@@ -92,6 +93,8 @@ pub struct PhysicalJoin {
     pub inequalities: Vec<Inequality>,
     /// Whether the build side was chosen by estimates, and not by the user.
     pub may_swap: bool,
+    /// Whether one table of the build side serves every round of the recursion around the join.
+    pub keeps_table: bool,
 }
 
 /// `build < probe` or the like, where each expression reads only that side of a join.
@@ -102,6 +105,8 @@ pub struct Inequality {
     pub probe: Expr,
     /// It is added to the probe value, in the units in which that is held.
     pub offset: Option<Scalar>,
+    /// Whether a NULL build value passes, as the open end of an interval does.
+    pub null_passes: bool,
 }
 
 impl Inequality {
@@ -183,11 +188,13 @@ impl PhysicalJoin {
             build: each.probe.clone(),
             comparison: each.comparison.flipped(),
             probe: each.build.clone(),
+            null_passes: false,
         };
+        let swappable = self.inequalities.iter().filter(|each| !each.null_passes);
         Self {
             swapped: !self.swapped,
             keys: self.keys.iter().map(key).collect(),
-            inequalities: self.inequalities.iter().map(inequality).collect(),
+            inequalities: swappable.map(inequality).collect(),
             may_swap: false,
             ..self.clone()
         }

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use super::logical::{Join, Operator, Plan, Subquery};
 use super::operators::{
-    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Scan, SharedId, Union,
-    Values, Window, Write,
+    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Recursive, Scan,
+    SharedId, Union, Values, Window, Write,
 };
 use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
@@ -60,7 +60,9 @@ macro_rules! named_fields {
     ($operator:expr, $iter:ident) => {
         match $operator {
             Operator::Subquery(Subquery::Scalar { value, .. }) => vec![value],
-            Operator::Union(union) => union.branches.$iter().flatten().collect(),
+            Operator::Union(union) | Operator::Recursive(Recursive { union, .. }) => {
+                union.branches.$iter().flatten().collect()
+            }
             Operator::Write(Write { columns, partition, .. }) => {
                 let dynamic = partition.$iter().filter_map(|value| match value {
                     PartitionValue::Dynamic(field) => Some(field),
@@ -94,6 +96,7 @@ macro_rules! declared_fields {
             Operator::Script(script) => script.fields.$iter().collect(),
             Operator::Values(Values { fields, .. })
             | Operator::Union(Union { fields, .. })
+            | Operator::Recursive(Recursive { union: Union { fields, .. }, .. })
             | Operator::Expand(Expand { fields, .. })
             | Operator::Generate(Generate { fields, .. }) => fields.$iter().collect(),
             Operator::Join(Join { kind: JoinKind::Mark(result), .. })
@@ -162,7 +165,7 @@ impl Operator {
         // Shared subplans and columns draw their ids from one counter, so one renaming covers both.
         let rename_id = |id: &mut SharedId| *id = renaming.get(id).map_or(*id, |field| field.id);
         match self {
-            Self::With(id) => rename_id(id),
+            Self::With(id) | Self::Recursive(Recursive { id, .. }) => rename_id(id),
             Self::SharedScan(scan) => {
                 rename_id(&mut scan.id);
                 for (_, source) in &mut scan.columns {
@@ -258,7 +261,7 @@ impl Plan {
                     .into_iter()
                     .map(|field| (field.id, field.fresh_copy())),
             );
-            if let Operator::With(id) = node.operator {
+            if let Operator::With(id) | Operator::Recursive(Recursive { id, .. }) = node.operator {
                 // This field is no column. It only supplies a new id.
                 renaming.insert(id, Field::new("shared", crate::types::DataType::Null));
             }

@@ -239,6 +239,16 @@ impl Session {
                 let actions = commands::RepairActions { add: *add, drop: *drop };
                 commands::repair(&mut self.transactor, &context, table, actions)
             }
+            Statement::CreateTemporaryView(create) => {
+                let snapshot = self.transactor.snapshot()?;
+                commands::create_temporary_view(
+                    &mut self.state.declarations,
+                    context,
+                    &snapshot,
+                    create,
+                )?;
+                Ok(Output::nothing())
+            }
             statement => self.command(&context, statement).map(|()| Output::nothing()),
         }
     }
@@ -252,9 +262,10 @@ impl Session {
         let control = Control::default();
         let context = self.state.context(prepared.sql.clone(), values, &control);
         let output = match &prepared.parsed.statement {
-            Statement::Data(DataStatement::Query(query)) => {
-                let plan = context
-                    .bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
+            Statement::Data(statement) if statement.gives_rows() => {
+                let plan = context.bind(&self.transactor.snapshot()?, |binder| {
+                    binder.bind_statement(statement)
+                })?;
                 Output::of(&plan.fields(), std::iter::empty())
             }
             Statement::Show(_) | Statement::Describe(_) | Statement::ShowSetting(_) => {
@@ -288,6 +299,13 @@ impl Session {
             Statement::Routine(change) => {
                 let declarations = Arc::make_mut(&mut self.state.declarations);
                 commands::change_routines(declarations, context, &transactor.snapshot()?, change)
+            }
+            Statement::Drop { name, .. } if context.declarations.view(name).is_some() => {
+                commands::drop_temporary_view(&mut self.state.declarations, name);
+                Ok(())
+            }
+            Statement::Caching(name) => {
+                commands::check_cached(context, &transactor.snapshot()?, name.as_ref())
             }
             Statement::ClusterOnly(words) => commands::cluster_only(context, words),
             // A system database is not in the catalog.

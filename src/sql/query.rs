@@ -18,6 +18,8 @@ pub struct Query {
     pub limit: Option<Expression>,
     pub offset: Option<Expression>,
     pub position: Position,
+    /// For a subquery in an expression, a hash of its tokens.
+    pub fingerprint: Option<u64>,
 }
 
 impl Query {
@@ -30,15 +32,13 @@ impl Query {
             limit: None,
             offset: None,
             position,
+            fingerprint: None,
         }
     }
 
     /// `SELECT columns FROM source`, or with no columns `SELECT *`.
     pub fn reading(source: TableSource, columns: Vec<Name>, position: Position) -> Self {
-        let item = |Name { text, position }| SelectItem::Expression {
-            value: Expression { kind: ExpressionKind::Name(text), position },
-            aliases: Vec::new(),
-        };
+        let item = |name: Name| SelectItem::plain(name.into());
         let items = if columns.is_empty() {
             vec![SelectItem::star(position)]
         } else {
@@ -60,6 +60,8 @@ pub struct Cte {
     pub query: Arc<Query>,
     /// The indexes of the earlier CTEs of the same WITH clause whose names it uses as tables.
     pub reads: Vec<usize>,
+    /// Whether the clause says RECURSIVE, and the query names this CTE.
+    pub is_recursive: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +88,7 @@ pub struct ValuesRow {
 pub struct SetOperator {
     pub kind: SetKind,
     pub all: bool,
+    pub by_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +103,7 @@ pub enum SetKind {
 pub struct Select {
     pub hints: Vec<QueryHint>,
     pub distinct: bool,
+    pub distinct_on: Vec<Expression>,
     pub items: Vec<SelectItem>,
     /// The program that the items are sent through.
     pub transform: Option<Box<Transform>>,
@@ -140,12 +144,19 @@ pub enum HintKind {
     MapJoin,
     /// `STREAMTABLE(t)`
     StreamTable,
+    /// `MERGE(t)` or `SHUFFLE_HASH(t)`: anything but a map join.
+    Shuffle,
 }
 
 #[derive(Clone, Debug)]
 pub enum SelectItem {
     /// Only a table function can have several aliases.
-    Expression { value: Expression, aliases: Vec<Name> },
+    Expression {
+        value: Expression,
+        aliases: Vec<Name>,
+        /// The start of its text, if it has neither an alias nor a name of its own.
+        heading: Option<Box<str>>,
+    },
     /// `[qualifier.]* [EXCLUDE (...)] [REPLACE (value AS name, ...)]`
     Star {
         qualifier: Vec<Name>,
@@ -167,6 +178,10 @@ pub struct Replacement {
 }
 
 impl SelectItem {
+    pub fn plain(value: Expression) -> Self {
+        Self::Expression { value, aliases: Vec::new(), heading: None }
+    }
+
     pub fn star(position: Position) -> Self {
         Self::Star {
             qualifier: Vec::new(),
@@ -211,6 +226,7 @@ pub struct FromClause {
 pub enum FromStep {
     Join(Box<JoinClause>),
     LateralView(LateralView),
+    Reshape(Box<Reshape>),
 }
 
 #[derive(Clone, Debug)]
@@ -218,6 +234,58 @@ pub struct JoinClause {
     pub kind: JoinType,
     pub right: TableFactor,
     pub constraint: JoinConstraint,
+    pub is_asof: bool,
+}
+
+/// PIVOT or UNPIVOT, and the alias after it.
+#[derive(Clone, Debug)]
+pub struct Reshape {
+    pub kind: ReshapeKind,
+    pub alias: Option<Name>,
+    pub columns: Vec<Name>,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReshapeKind {
+    Pivot(Pivot),
+    Unpivot(Unpivot),
+}
+
+/// `PIVOT (aggregates FOR axes [GROUP BY groups])`
+#[derive(Clone, Debug)]
+pub struct Pivot {
+    pub aggregates: Vec<SelectItem>,
+    /// There are columns for every combination of one value of each.
+    pub axes: Vec<PivotAxis>,
+    /// `None` is every column that the aggregates and the axes do not read.
+    pub groups: Option<Vec<Expression>>,
+    /// The byte of the statement at which a GROUP BY would begin.
+    pub end: usize,
+}
+
+/// `keys IN (values)`
+#[derive(Clone, Debug)]
+pub struct PivotAxis {
+    pub keys: Vec<Expression>,
+    /// `None` is all the values that occur.
+    pub values: Option<Vec<LabelledRow>>,
+}
+
+/// `a [AS label]` or `(a, b) [AS label]`
+#[derive(Clone, Debug)]
+pub struct LabelledRow {
+    pub values: Vec<Expression>,
+    pub label: Option<String>,
+}
+
+/// `UNPIVOT [INCLUDE NULLS] (values FOR name IN (rows))`
+#[derive(Clone, Debug)]
+pub struct Unpivot {
+    pub values: Vec<Name>,
+    pub name: Name,
+    pub rows: Vec<LabelledRow>,
+    pub include_nulls: bool,
 }
 
 /// A comma and CROSS JOIN are `Inner`.
@@ -318,6 +386,33 @@ pub struct Expression {
     pub position: Position,
 }
 
+impl Expression {
+    /// Its text, if it is a name without a qualifier.
+    pub fn as_name(&self) -> Option<&str> {
+        match &self.kind {
+            ExpressionKind::Name(name) | ExpressionKind::QuotedName(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// What Spark calls the field of a struct that has this value, at this place from 0.
+    pub fn field_name(&self, index: usize) -> Name {
+        let text = match &self.kind {
+            ExpressionKind::Name(name)
+            | ExpressionKind::QuotedName(name)
+            | ExpressionKind::Member(_, Name { text: name, .. }) => name.to_lowercase(),
+            _ => format!("col{}", index + 1),
+        };
+        Name { text, position: self.position }
+    }
+}
+
+impl From<Name> for Expression {
+    fn from(Name { text, position }: Name) -> Self {
+        Self { kind: ExpressionKind::Name(text), position }
+    }
+}
+
 /// The kinds of expression.
 #[derive(Clone, Debug)]
 pub enum ExpressionKind {
@@ -341,6 +436,10 @@ pub enum ExpressionKind {
     /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`. It has the names
     /// before the star, and its bytes in the statement (none for `ALL`).
     Star(Vec<Name>, std::ops::Range<usize>),
+    /// `COLUMNS(...)`, for each of whose columns the expression around it is repeated.
+    Columns(Box<ColumnChoice>),
+    /// `(a, b) -> body`
+    Lambda(Vec<Name>, Box<Expression>),
     /// `(a, b)`
     Row(Vec<Expression>),
     Cast(Box<Cast>),
@@ -376,6 +475,17 @@ pub enum ExpressionKind {
         all: bool,
         query: Box<Query>,
     },
+}
+
+/// `COLUMNS(* [EXCLUDE (...)])`, `COLUMNS('regex')` or `COLUMNS(['a', 'b'])`
+#[derive(Clone, Debug)]
+pub struct ColumnChoice {
+    pub qualifier: Vec<Name>,
+    pub exclude: Vec<Name>,
+    /// The pattern, the array of names, or a lambda that tests a name.
+    pub filter: Option<Expression>,
+    /// Its bytes in the statement.
+    pub span: std::ops::Range<usize>,
 }
 
 /// `CAST(value AS to [FORMAT template])`, or `TRY_CAST`.
@@ -460,6 +570,19 @@ pub struct WindowFrame {
     pub unit: FrameUnit,
     pub start: WindowBound,
     pub end: WindowBound,
+    pub exclude: FrameExclusion,
+}
+
+/// The rows that `EXCLUDE` takes out of a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FrameExclusion {
+    #[default]
+    NoOthers,
+    CurrentRow,
+    /// The current row and its peers.
+    Group,
+    /// Its peers alone.
+    Ties,
 }
 
 #[derive(Clone, Debug)]
@@ -475,4 +598,6 @@ pub enum WindowBound {
 pub enum FrameUnit {
     Rows,
     Range,
+    /// Groups of peers.
+    Groups,
 }

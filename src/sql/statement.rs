@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{
     Cte, Expression, FileFormat, FileOptions, FileSystem, FromClause, Name, ObjectName, Query,
+    SelectItem,
 };
 use crate::base::dialect::Feature;
 use crate::base::error::Position;
@@ -64,6 +65,10 @@ pub enum Statement {
     },
     Use(Name),
     CreateTable(Box<CreateTable>),
+    /// The name of a GLOBAL one has the database `global_temp`.
+    CreateTemporaryView(Box<CreateView>),
+    /// Spark's CACHE, UNCACHE, CLEAR CACHE and REFRESH, with the table that must exist, if any.
+    Caching(Option<ObjectName>),
     /// Also `ALTER VIEW name AS query`.
     CreateView(Box<CreateView>),
     CreateMaterializedView(Box<CreateMaterializedView>),
@@ -232,6 +237,18 @@ pub enum DataStatement {
 }
 
 impl DataStatement {
+    /// Whether it is a query, or has RETURNING.
+    pub fn gives_rows(&self) -> bool {
+        match self {
+            Self::Query(_) => true,
+            Self::Insert(insert) => !insert.returning.is_empty(),
+            Self::Update(update) => !update.returning.is_empty(),
+            Self::Delete(delete) => !delete.returning.is_empty(),
+            Self::Merge(merge) => !merge.returning.is_empty(),
+            Self::CopyFrom { .. } | Self::CopyTo { .. } | Self::Load { .. } => false,
+        }
+    }
+
     /// Whether it changes tables. One that only writes files does not.
     pub fn writes_tables(&self) -> bool {
         !self.changed_tables().is_empty()
@@ -268,6 +285,7 @@ pub struct Insert {
     /// What the branches read in place of a FROM clause of their own.
     pub from: Option<Box<FromClause>>,
     pub branches: Vec<(InsertDestination, Query)>,
+    pub returning: Vec<SelectItem>,
 }
 
 /// Where an INSERT puts its rows.
@@ -279,6 +297,7 @@ pub enum InsertDestination {
         partition: PartitionSpec,
         if_not_exists: bool,
         columns: Vec<Name>,
+        by_name: bool,
     },
     Directory {
         path: FilePath,
@@ -287,11 +306,24 @@ pub enum InsertDestination {
     },
 }
 
+/// The database of global temporary views.
+pub const GLOBAL_TEMP: &str = "global_temp";
+
+/// The property that has the format after a table's USING, as in Spark.
+pub const PROVIDER: &str = "spark.sql.sources.provider";
+
 /// The table that an UPDATE, DELETE or MERGE changes.
 #[derive(Clone, Debug)]
 pub struct ChangedTable {
     pub table: ObjectName,
     pub alias: Option<Name>,
+}
+
+impl ChangedTable {
+    /// What its columns may be qualified by.
+    pub fn qualifier(&self) -> &str {
+        self.alias.as_ref().map_or(&self.table.name, |alias| &alias.text)
+    }
 }
 
 /// `SET column = value, ...`
@@ -302,14 +334,18 @@ pub struct Update {
     pub ctes: Vec<Cte>,
     pub target: ChangedTable,
     pub assignments: Assignments,
+    pub from: Option<Box<FromClause>>,
     pub filter: Option<Expression>,
+    pub returning: Vec<SelectItem>,
 }
 
 #[derive(Clone, Debug)]
 pub struct DeleteStatement {
     pub ctes: Vec<Cte>,
     pub target: ChangedTable,
+    pub using: Option<Box<FromClause>>,
     pub filter: Option<Expression>,
+    pub returning: Vec<SelectItem>,
 }
 
 #[derive(Clone, Debug)]
@@ -319,6 +355,7 @@ pub struct Merge {
     pub source: FromClause,
     pub on: Expression,
     pub clauses: Vec<MergeClause>,
+    pub returning: Vec<SelectItem>,
 }
 
 /// `WHEN rows [AND condition] THEN action`

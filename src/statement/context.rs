@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::local_files::LocalFiles;
+use super::stack::Stack;
 use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::memory::MemoryBudget;
@@ -10,13 +11,15 @@ use crate::base::settings::Settings;
 use crate::base::settings::keys::DROP_IGNORES_MISSING;
 use crate::binder::{BindContext, Binder, Declarations, Files};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table};
+use crate::exec::{self, Execution};
 use crate::expr::CallContext;
 use crate::files::{OpenLimits, Paths};
-use crate::plan::Values;
+use crate::optimizer;
+use crate::plan::{Plan, Values};
 use crate::sql;
 use crate::sql::TableName;
 use crate::transaction::{StatementRequest, Transactor};
-use crate::types::{DataType, Scalar};
+use crate::types::{Batch, DataType, Scalar};
 
 /// One statement's circumstances, which stay as they were when it began.
 pub struct StatementContext<'a> {
@@ -88,7 +91,28 @@ impl StatementContext<'_> {
             declarations: &self.declarations,
             allows_scripts: self.allows_scripts,
             system_table,
+            run_query: &|plan| self.run_while_binding(snapshot, plan),
         }))
+    }
+
+    /// All the rows of a query that is no part of the statement's own plan.
+    fn run_while_binding(&self, snapshot: &Snapshot, plan: Plan) -> Result<Vec<Batch>> {
+        let StatementRequest { settings, cancel, .. } = self.request.clone();
+        let memory = self.memory.clone();
+        Stack::suited_to(&plan).run(|| {
+            let (plan, _) = optimizer::optimize(plan, snapshot, &settings, memory.limit(), &[])?;
+            let (plan, _) = optimizer::plan_physically(plan, snapshot, &settings, memory.limit())?;
+            let snapshot = snapshot.clone();
+            let execution = Execution {
+                snapshot,
+                settings,
+                memory,
+                cancel,
+                write: None,
+                report: Arc::default(),
+            };
+            exec::execute(&plan, execution.into())?.collect()
+        })
     }
 
     pub fn warn(&self, warning: String) {

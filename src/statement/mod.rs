@@ -6,8 +6,10 @@ mod execution;
 mod local_files;
 pub mod output;
 mod plan_cache;
+mod stack;
 
 pub use context::{StatementContext, name_taken};
-pub use execution::{NO_VIEWS, ReadyPlan, Stack, ViewCandidates, start};
+pub use execution::{NO_VIEWS, ReadyPlan, ViewCandidates, start};
 pub use output::{Batches, Output};
 pub use plan_cache::PlanCache;
+pub use stack::Stack;

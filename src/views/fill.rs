@@ -78,6 +78,7 @@ fn extend_copy(
         columns: fields,
         partition: Vec::new(),
         overwrite: true,
+        drops_others: false,
         if_absent: false,
         counted: false,
     };
@@ -327,6 +328,7 @@ fn write(
         columns,
         partition,
         overwrite: false,
+        drops_others: false,
         if_absent: false,
         counted: kind == FillKind::Build,
     };

@@ -51,6 +51,7 @@ pub struct Dialect {
     pub inserted_literals: InsertedLiterals,
     pub empty_total: EmptyTotal,
     pub unknown_names: UnknownNames,
+    pub pivot_cells: PivotCells,
     pub values: ValueRules,
     pub refusals: Refusals,
 }
@@ -162,6 +163,16 @@ pub enum UnknownNames {
     Accept,
 }
 
+/// What the columns of a PIVOT hold and are called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PivotCells {
+    /// A count of no rows is 0. A name has its values, and the alias of its aggregate if there is one.
+    Counted,
+    /// Any cell without rows is NULL. The alias of a lone aggregate is left out, and several values
+    /// are in braces.
+    Sparse,
+}
+
 impl Default for Dialect {
     fn default() -> Self {
         Self {
@@ -179,6 +190,7 @@ impl Default for Dialect {
             inserted_literals: InsertedLiterals::Typed,
             empty_total: EmptyTotal::Given,
             unknown_names: UnknownNames::Refuse,
+            pivot_cells: PivotCells::Counted,
             values: ValueRules::of(Emulation::Off),
             refusals: Refusals::default(),
         }

@@ -31,6 +31,7 @@ pub struct ValueRules {
     pub like_wildcards: LikeWildcards,
     pub joined_booleans: JoinedBooleans,
     pub decimal_blanks: DecimalBlanks,
+    pub map_keys: MapKeys,
 }
 
 impl ValueRules {
@@ -60,6 +61,7 @@ impl ValueRules {
         like_wildcards: LikeWildcards::AnyCharacter,
         joined_booleans: JoinedBooleans::AsCast,
         decimal_blanks: DecimalBlanks::AnyWhiteSpace,
+        map_keys: MapKeys::Any,
     };
 
     const HIVE_4: Self = Self {
@@ -303,4 +305,13 @@ pub enum LoneSample {
 pub enum TextInMeans {
     Zero,
     Skipped,
+}
+
+/// What a function that makes a map does with NULL keys and equal keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MapKeys {
+    /// Of equal keys the last value is kept.
+    Any,
+    /// Either is an error.
+    Distinct,
 }

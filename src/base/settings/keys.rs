@@ -191,6 +191,15 @@ keys! {
     DISABLED_PASSES: &str = "";
         "skep.optimizer.disabled",
         "The rewrites to leave out, or all";
+    MAX_ROUNDS: i64 = 100_000;
+        "skep.recursion.max.rounds",
+        "The most rounds that WITH RECURSIVE may take";
+    SPARK_ANSI: bool = true;
+        "spark.sql.ansi.enabled",
+        "Under spark, fail where a value would be lost";
+    PARTITION_OVERWRITE_MODE: Option<&str> = None, one of ["static", "dynamic"];
+        "spark.sql.sources.partitionoverwritemode",
+        "With static, INSERT OVERWRITE also drops the partitions that get no rows";
     USER_NAME: Option<&str> = None;
         "user.name",
         "What current_user() gives";

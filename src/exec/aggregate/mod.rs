@@ -13,6 +13,7 @@ mod streaming;
 
 use std::sync::Arc;
 
+pub use self::groups::GroupTable;
 use self::spec::{Accumulators, AggregateSpec, Stage};
 use super::OperatorContext;
 use super::adapters::{map_parts, source_of_batch};

@@ -96,15 +96,25 @@ pub fn start(
         return Ok(empty_parts(parts));
     }
 
+    if join.keeps_table {
+        context.keep(table.clone());
+        return Ok(probe_table(table, spec, start_probe(Vec::new())?));
+    }
+
     let key_filters = filters::from_keys(&spec, join, &table.build.keys(&spec), Some(&table))?;
     let probe = start_probe(key_filters)?;
     let preserved = table.preserved_source(&spec);
-    let probed = map_parts(probe, move |probe| Ok(table.probe(&spec, probe)));
+    let probed = probe_table(table, spec, probe);
     if preserved.parts() == 0 {
         return Ok(probed);
     }
     // Which build rows have matched is known only when every thread has finished probing.
     Ok(chain(vec![probed, preserved], Chaining::Sequential))
+}
+
+/// The output but for the build rows that the join preserves.
+pub fn probe_table(table: Arc<JoinTable>, spec: Arc<JoinSpec>, probe: SourceRef) -> SourceRef {
+    map_parts(probe, move |probe| Ok(table.probe(&spec, probe)))
 }
 
 /// Starts again with the sides in each other's places. Both have been started already.

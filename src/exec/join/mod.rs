@@ -73,7 +73,16 @@ pub fn start(
     let spec =
         JoinSpec::new([&plan.inputs[PROBE], &plan.inputs[BUILD]], join, &plan.fields, context)?;
     let filters = filters::across_keys(filters, join);
-    let build = start_input(BUILD, &plan.inputs[BUILD], &filters);
+    if let Some(table) = context.kept() {
+        return Ok(map::probe_table(
+            table,
+            spec,
+            start_input(PROBE, &plan.inputs[PROBE], &filters)?,
+        ));
+    }
+    // The filters may be those of one round alone.
+    let build_filters = if join.keeps_table { &Vec::new() } else { &filters };
+    let build = start_input(BUILD, &plan.inputs[BUILD], build_filters);
     let build_failed = build.is_err();
 
     let mut probe_plan = Cow::Borrowed(&plan.inputs[PROBE]);

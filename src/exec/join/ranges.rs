@@ -40,6 +40,8 @@ pub struct RangeSpec {
     /// How the leading value must compare with each of its bounds.
     leading: Vec<Comparison>,
     second: Option<Comparison>,
+    /// Whether a NULL second value passes.
+    second_is_open: bool,
     /// For each probe value, what is added to it and how it is compared.
     offsets: Vec<Option<(Scalar, Comparison)>>,
 }
@@ -49,11 +51,12 @@ impl RangeSpec {
     pub fn new(all: &[Inequality], probe: &[Field], build: &[Field]) -> Result<Option<Self>> {
         // A value with several bounds makes the shortest stretches.
         let bounds_of = |value: &Expr| all.iter().filter(|other| other.build == *value).count();
-        let Some(first) = all.iter().rev().max_by_key(|each| bounds_of(&each.build)) else {
+        let closed = all.iter().filter(|each| !each.null_passes);
+        let Some(first) = closed.rev().max_by_key(|each| bounds_of(&each.build)) else {
             return Ok(None);
         };
         let (leading, others): (Vec<_>, Vec<_>) =
-            all.iter().partition(|each| each.build == first.build);
+            all.iter().partition(|each| each.build == first.build && !each.null_passes);
         let second = others.first().copied();
 
         let build_values: Vec<_> =
@@ -67,6 +70,7 @@ impl RangeSpec {
             probe_values: Evaluator::new(&probe_values, probe)?,
             leading: leading.iter().map(|each| each.comparison).collect(),
             second: second.map(|each| each.comparison),
+            second_is_open: second.is_some_and(|each| each.null_passes),
         }))
     }
 }
@@ -117,6 +121,8 @@ pub struct RangeIndex {
     /// The code of the leading value at each place.
     leading_codes: Vec<i64>,
     second: Option<(OrderCodes, Maxima)>,
+    /// Whether the second values ascend along each chain, as those of disjoint intervals do.
+    second_ascends: bool,
 }
 
 /// What one probe row asks of the places after its first candidate.
@@ -137,7 +143,8 @@ impl RangeIndex {
         let (leading, codes) = OrderCodes::of(&values[0]);
 
         // Sort each chain, and close the gaps that its NULLs leave.
-        let has_values = |&row: &u32| values.iter().all(|column| !column.is_null(row as usize));
+        let needed = &values[..values.len() - usize::from(spec.second_is_open)];
+        let has_values = |&row: &u32| needed.iter().all(|column| !column.is_null(row as usize));
         let mut sorted = Vec::with_capacity(rows.len());
         for chain in chains.iter_mut().filter(|chain| chain.start < chain.end) {
             let start = sorted.len();
@@ -157,9 +164,18 @@ impl RangeIndex {
             let (order, codes) = OrderCodes::of(&values[1]);
             // Inverting every bit reverses the order, so that an upper bound becomes a lower one.
             let flip = if is_lower_bound(comparison) { 0 } else { -1 };
-            (order, Maxima::new(rows.iter().map(|&row| codes[row as usize] ^ flip).collect()))
+            let code = |&row: &u32| match values[1].is_null(row as usize) {
+                true => i64::MAX,
+                false => codes[row as usize] ^ flip,
+            };
+            (order, Maxima::new(rows.iter().map(code).collect()))
         });
-        Ok(Some(Self { rows, places, chains, leading, leading_codes, second }))
+        let second_ascends = second.as_ref().is_some_and(|(_, maxima)| {
+            let mut chains = chains.iter().filter(|chain| chain.start < chain.end);
+            chains
+                .all(|chain| maxima.levels[0][chain.start as usize..chain.end as usize].is_sorted())
+        });
+        Ok(Some(Self { rows, places, chains, leading, leading_codes, second, second_ascends }))
     }
 
     /// Takes the heads of chains, each with its probe row, and moves each to the first build row
@@ -190,11 +206,12 @@ impl RangeIndex {
                 bounds.into_iter().map(|bound| bound ^ flip).collect::<Vec<_>>()
             });
 
+        let needed = &values[..values.len() - usize::from(spec.second_is_open)];
         let mut searches = vec![RangeSearch::default(); batch.rows];
         let mut kept = 0;
         for candidate in 0..heads.len() {
             let row = probe_rows[candidate] as usize;
-            if values.iter().any(|column| column.is_null(row)) {
+            if needed.iter().any(|column| column.is_null(row)) {
                 continue;
             }
             let Range { mut start, mut end } = self.chains[heads[candidate] as usize];
@@ -229,6 +246,12 @@ impl RangeIndex {
     fn first_from(&self, start: u32, RangeSearch { end, least }: RangeSearch) -> Option<u32> {
         let mut places = start as usize..end as usize;
         let place = match &self.second {
+            // The values that pass are then the last of the stretch, and each of those is a match.
+            Some((_, maxima)) if self.second_ascends => {
+                let passes = |place: &usize| maxima.levels[0][*place] >= least;
+                let first = places.clone().next().filter(passes);
+                first.or_else(|| places.rev().take_while(passes).last())
+            }
             Some((_, maxima)) => maxima.first_at_least(places, least),
             None => places.next(),
         };

@@ -100,7 +100,12 @@ impl FrameAggregate {
 
     /// Cuts each frame into a head, whole blocks and a tail, and merges their states into its
     /// result in that order.
-    fn using_totals(&mut self, stretch: &Stretch, frames: &[Range<usize>]) -> Result<Column> {
+    fn add_by_totals(
+        &mut self,
+        results: &mut dyn Accumulator,
+        stretch: &Stretch,
+        frames: &[Range<usize>],
+    ) -> Result<()> {
         // Heads and tails are kept apart, so that in each list neither end moves back.
         let mut heads = Vec::new();
         let mut tails = Vec::new();
@@ -139,15 +144,14 @@ impl FrameAggregate {
                 add(&mut tails, last, group, stretch.start_of(last)..frame.end);
             }
         }
-        let mut results = self.accumulator(frames.len());
         for BlockPieces { block, pieces } in &heads {
-            self.add_pieces(&mut *results, &self.read_args(stretch, *block)?, pieces)?;
+            self.add_pieces(results, &self.read_args(stretch, *block)?, pieces)?;
         }
-        self.add_whole_blocks(&mut *results, stretch, &middles)?;
+        self.add_whole_blocks(results, stretch, &middles)?;
         for BlockPieces { block, pieces } in &tails {
-            self.add_pieces(&mut *results, &self.read_args(stretch, *block)?, pieces)?;
+            self.add_pieces(results, &self.read_args(stretch, *block)?, pieces)?;
         }
-        results.finish(0..frames.len())
+        Ok(())
     }
 
     /// Merges pieces of one block into their results, through running totals. A new pivot is chosen
@@ -247,11 +251,14 @@ impl FrameAggregate {
 
     /// The frames that a row counts in are consecutive. If groups can be linked, they are the
     /// leaves of a segment tree, and the row goes only to the nodes that cover them.
-    fn row_by_row(&self, stretch: &Stretch, frames: &[Range<usize>]) -> Result<Column> {
+    fn add_row_by_row(
+        &self,
+        results: &mut dyn Accumulator,
+        stretch: &Stretch,
+        frames: &[Range<usize>],
+    ) -> Result<()> {
         let count = frames.len();
         let span = frames[0].start..frames[frames.len() - 1].end;
-        let first_leaf = if self.can_link { count } else { 0 };
-        let mut results = self.accumulator(first_leaf + count);
         let mut reservation = self.context.reservation();
         let mut ended = 0;
         let mut begun = 0;
@@ -299,16 +306,34 @@ impl FrameAggregate {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The result of each frame, given lists that each have one piece of every frame.
+    fn of_pieces(&mut self, stretch: &Stretch, lists: &[&[Range<usize>]]) -> Result<Column> {
+        let count = lists[0].len();
+        let uses_totals = self.can_link && !matches!(self.duplicates, Duplicates::Chained { .. });
+        let first_leaf = if self.can_link && !uses_totals { count } else { 0 };
+        let mut results = self.accumulator(first_leaf + count);
+        for pieces in lists {
+            if uses_totals {
+                self.add_by_totals(&mut *results, stretch, pieces)?;
+            } else {
+                self.add_row_by_row(&mut *results, stretch, pieces)?;
+            }
+        }
         // Each node is folded into its children, from the root down, so that a leaf has all its
         // rows.
         results.link(&(2..2 * first_leaf as u32).map(|node| (node, node / 2)).collect::<Vec<_>>());
         results.finish(first_leaf..first_leaf + count)
     }
-}
 
-impl WindowEvaluator for FrameAggregate {
-    fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
-        let mut frames = self.frames.of_block(stretch, block)?;
+    /// The result of each frame, of which EXCLUDE takes nothing.
+    fn of_whole_frames(
+        &mut self,
+        stretch: &Stretch,
+        mut frames: Vec<Range<usize>>,
+    ) -> Result<Column> {
         // Equal frames are adjacent, and are computed once. `codes` has the number of each row's
         // frame.
         let mut distinct = 0;
@@ -322,10 +347,7 @@ impl WindowEvaluator for FrameAggregate {
         let results = match self.last.take() {
             // The whole block has the frame that the block before ended with.
             Some((frame, result)) if frames == [frame.clone()] => result,
-            _ if self.can_link && !matches!(self.duplicates, Duplicates::Chained { .. }) => {
-                self.using_totals(stretch, &frames)?
-            }
-            _ => self.row_by_row(stretch, &frames)?,
+            _ => self.of_pieces(stretch, &[&frames])?,
         };
         self.last = Some((frames[distinct].clone(), results.slice(distinct, 1)));
         Ok(match distinct {
@@ -335,6 +357,27 @@ impl WindowEvaluator for FrameAggregate {
             // A collection is large, so its rows share it.
             _ => Column::dictionary(codes.into(), &results.into()),
         })
+    }
+}
+
+impl WindowEvaluator for FrameAggregate {
+    fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
+        let frames = self.frames.of_block(stretch, block)?;
+        // The frames are taken in runs, within which no edge moves back.
+        let moves_on = |a: &Range<usize>, b: &Range<usize>| a.start <= b.start && a.end <= b.end;
+        let lengths: Vec<_> = frames.chunk_by(moves_on).map(<[_]>::len).collect();
+        if lengths.len() == 1 && !self.frames.has_exclusion() {
+            return self.of_whole_frames(stretch, frames);
+        }
+        let lists = self.frames.pieces(frames, stretch, block);
+        let mut results = Vec::new();
+        let mut start = 0;
+        for length in lengths {
+            let run: Vec<_> = lists.iter().map(|list| &list[start..start + length]).collect();
+            results.push(self.of_pieces(stretch, &run)?);
+            start += length;
+        }
+        Ok(Column::concat(&self.call.data_type, results.iter()))
     }
 }
 

@@ -15,6 +15,7 @@ use crate::exec::OperatorContext;
 use crate::exec::sort::{KeyColumn, Sorter};
 use crate::expr::aggregate::{AggregateFunction, WindowFunction};
 use crate::plan::FrameBound;
+use crate::sql::FrameExclusion;
 use crate::types::{Batch, DataType, SortOrder};
 
 pub enum Duplicates {
@@ -29,9 +30,9 @@ pub enum Duplicates {
 
 impl Duplicates {
     pub fn find(call: &CallSpec, stretch: &Stretch, context: &OperatorContext) -> Result<Self> {
-        if !call.call.distinct
-            && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet)
-        {
+        // A set drops its own repeats, so it loses only time where frames have gaps.
+        let is_set = call.call.function == WindowFunction::Aggregate(AggregateFunction::CollectSet);
+        if !call.call.distinct && !(is_set && call.frame.exclude == FrameExclusion::NoOthers) {
             return Ok(Self::Allowed);
         }
         let keep_first = call.frame.start == FrameBound::Unbounded;

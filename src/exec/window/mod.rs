@@ -48,7 +48,7 @@ use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{FrameBound, RequiredInput, Window};
-use crate::sql::FrameUnit;
+use crate::sql::{FrameExclusion, FrameUnit};
 use crate::types::{Column, ColumnData, DataType, Scalar, SortOrder};
 
 /// A collection that is a frame's result is stored once for all its rows, until a later operator
@@ -278,8 +278,10 @@ fn new_function(
             let is_bounded = call.frame.start != FrameBound::Unbounded
                 || call.frame.end != FrameBound::Unbounded;
             // Without ORDER BY all rows are peers, so any RANGE frame is the whole partition.
-            let moves = is_bounded
-                && (call.frame.unit == FrameUnit::Rows || !stretch.spec.order_keys.is_empty());
+            let has_gaps = call.frame.exclude != FrameExclusion::NoOthers;
+            let moves = has_gaps
+                || is_bounded
+                    && (call.frame.unit == FrameUnit::Rows || !stretch.spec.order_keys.is_empty());
             let percentiles = if moves { Percentiles::new } else { Percentiles::exact };
             match percentiles(&aggregate).filter(|_| !aggregate.distinct) {
                 Some(results) if moves => {
@@ -289,7 +291,10 @@ fn new_function(
                     Box::new(SortedPercentile::new(results, call, stretch)?)
                 }
                 // A sketch for each frame would cost far more than the exact count.
-                _ if moves && aggregate.function == AggregateFunction::ApproxCountDistinct => {
+                _ if moves
+                    && !has_gaps
+                    && aggregate.function == AggregateFunction::ApproxCountDistinct =>
+                {
                     let mut exact = call.clone();
                     exact.call.function = WindowFunction::Aggregate(AggregateFunction::Count);
                     exact.call.distinct = true;

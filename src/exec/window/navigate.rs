@@ -138,6 +138,43 @@ impl Fetch {
     }
 }
 
+impl Fetch {
+    /// For each row of the block, the row that is `skipped` rows in from one end of its frame.
+    fn pick_in_frames(
+        &mut self,
+        stretch: &Stretch,
+        block: usize,
+        skipped: usize,
+        from: CountFrom,
+    ) -> Result<Vec<Option<usize>>> {
+        let mut lists = self.frames.pieces_of_block(stretch, block)?;
+        if let [frames] = &lists[..] {
+            return Ok(frames
+                .iter()
+                .map(|frame| self.pick(frame.clone(), skipped, from))
+                .collect());
+        }
+        if let CountFrom::End = from {
+            lists.reverse();
+        }
+        let count = |piece: &Range<usize>| match &self.not_null {
+            Some(marks) => marks.count_before(piece.end) - marks.count_before(piece.start),
+            None => piece.len(),
+        };
+        let pick = |row: usize| {
+            let mut skipped = skipped;
+            for piece in lists.iter().map(|list| &list[row]) {
+                match skipped.checked_sub(count(piece)) {
+                    Some(left) => skipped = left,
+                    None => return self.pick(piece.clone(), skipped, from),
+                }
+            }
+            None
+        };
+        Ok((0..lists[0].len()).map(pick).collect())
+    }
+}
+
 impl WindowEvaluator for Fetch {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
         let rows = stretch.rows_of(block);
@@ -155,18 +192,10 @@ impl WindowEvaluator for Fetch {
                     .map(|(row, end)| self.pick(row + 1..end, offset - 1, CountFrom::Start))
                     .collect()
             }
-            FetchTarget::NthInFrame(nth) => self
-                .frames
-                .of_block(stretch, block)?
-                .into_iter()
-                .map(|frame| self.pick(frame, nth, CountFrom::Start))
-                .collect(),
-            FetchTarget::LastInFrame => self
-                .frames
-                .of_block(stretch, block)?
-                .into_iter()
-                .map(|frame| self.pick(frame, 0, CountFrom::End))
-                .collect(),
+            FetchTarget::NthInFrame(nth) => {
+                self.pick_in_frames(stretch, block, nth, CountFrom::Start)?
+            }
+            FetchTarget::LastInFrame => self.pick_in_frames(stretch, block, 0, CountFrom::End)?,
         };
         let values = stretch.gather(self.args[0], &sources)?;
         let Some(&default) = self.args.get(1).filter(|_| sources.contains(&None)) else {

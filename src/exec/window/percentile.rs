@@ -24,7 +24,8 @@ pub struct MovingPercentile {
     /// The Fenwick tree. If `b` is the lowest set bit of `i`, entry `i` counts the places from `i -
     /// b + 1` to `i` whose rows are in the frame.
     tree: Vec<isize>,
-    frame: Range<usize>,
+    /// The pieces of the frame, of which EXCLUDE makes up to three.
+    pieces: [Range<usize>; 3],
     /// The values in the frame that are not NULL.
     count: usize,
     _reservation: Reservation,
@@ -68,14 +69,16 @@ impl MovingPercentile {
             sorted,
             places,
             tree,
-            frame: 0..0,
+            pieces: [0..0, 0..0, 0..0],
             count: 0,
             _reservation: reservation,
         })
     }
 
-    /// Adds rows to the frame if `change` is 1, or removes them if it is -1.
-    fn adjust(&mut self, rows: Range<usize>, change: isize) {
+    /// Moves an edge of the frame. The rows that it passes going forward are added if `forward` is
+    /// 1, and removed if it is -1.
+    fn move_edge(&mut self, from: usize, to: usize, forward: isize) {
+        let (rows, change) = if from <= to { (from..to, forward) } else { (to..from, -forward) };
         for mut place in self.places[rows].iter().copied().filter(|&place| place > 0) {
             self.count = self.count.wrapping_add_signed(change);
             while place < self.tree.len() {
@@ -88,10 +91,13 @@ impl MovingPercentile {
 
 impl WindowEvaluator for MovingPercentile {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
-        for frame in self.frames.of_block(stretch, block)? {
-            self.adjust(self.frame.end..frame.end, 1);
-            self.adjust(self.frame.start..frame.start, -1);
-            self.frame = frame;
+        let lists = self.frames.pieces_of_block(stretch, block)?;
+        for row in 0..lists[0].len() {
+            for (number, list) in lists.iter().enumerate() {
+                let old = std::mem::replace(&mut self.pieces[number], list[row].clone());
+                self.move_edge(old.end, list[row].end, 1);
+                self.move_edge(old.start, list[row].start, -1);
+            }
             self.results.push(self.count, |nth| {
                 // Descend the tree to the last place with at most `nth` of the frame's values up to
                 // it. The next place has the one wanted, and places count from 1.

@@ -8,6 +8,7 @@ use crate::exec::spill::tests::context;
 use crate::expr::aggregate::Groups;
 use crate::plan::FrameSpec;
 use crate::plan::SortKey;
+use crate::sql::FrameExclusion::{CurrentRow, Group, NoOthers, Ties};
 use crate::types::arbitrary;
 
 /// The columns of a row.
@@ -26,7 +27,8 @@ fn random_frame(rng: &mut Rng, widest: i64) -> FrameSpec {
     FrameSpec {
         start: bound(),
         end: bound(),
-        unit: if rng.bool() { FrameUnit::Rows } else { FrameUnit::Range },
+        unit: [FrameUnit::Rows, FrameUnit::Range, FrameUnit::Groups][rng.usize(..3)],
+        exclude: [CurrentRow, Group, Ties].get(rng.usize(..6)).copied().unwrap_or_default(),
     }
 }
 
@@ -81,22 +83,35 @@ fn expected(
 ) -> Scalar {
     let by_key = |row: usize, key: &Scalar| arbitrary::compare(&rows[row][KEY], key, order);
     let own_key = &rows[at][KEY];
+    let mut groups = vec![0i128];
+    for row in 1..rows.len() {
+        groups.push(groups[row - 1] + i128::from(by_key(row, &rows[row - 1][KEY]).is_ne()));
+    }
+    let is_excluded = |row: usize| match frame.exclude {
+        NoOthers => false,
+        CurrentRow => row == at,
+        Group => groups[row] == groups[at],
+        Ties => groups[row] == groups[at] && row != at,
+    };
     let against = |row: usize, bound: &FrameBound| {
         let offset = match bound {
             FrameBound::Unbounded => return std::cmp::Ordering::Equal,
             FrameBound::Preceding(offset) => -offset.as_int().unwrap(),
             FrameBound::CurrentRow => 0,
             FrameBound::Following(offset) => offset.as_int().unwrap(),
+            FrameBound::MonthsAway(_) => unreachable!("the keys are numbers"),
         };
         let moved =
             |key: i128| Scalar::Int(if order.descending { key - offset } else { key + offset });
         match frame.unit {
             FrameUnit::Rows => (row as i128).cmp(&(at as i128 + offset)),
+            FrameUnit::Groups => groups[row].cmp(&(groups[at] + offset)),
             FrameUnit::Range => by_key(row, &own_key.as_int().map_or(Scalar::Null, moved)),
         }
     };
     let in_frame = (0..rows.len())
-        .filter(|&row| against(row, &frame.start).is_ge() && against(row, &frame.end).is_le());
+        .filter(|&row| against(row, &frame.start).is_ge() && against(row, &frame.end).is_le())
+        .filter(|&row| !is_excluded(row));
     let column = call
         .args
         .first()
@@ -157,8 +172,11 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     rows.iter_mut()
         .zip(arbitrary::values(rng, &DataType::String, count))
         .for_each(|(row, text)| row.push(text));
-    let with_frame =
-        |call: WindowCall| (Field::new("f", call.data_type.clone()), call, random_frame(rng, size));
+    let with_frame = |call: WindowCall| {
+        let frame = random_frame(rng, size);
+        let exclude = if call.distinct { NoOthers } else { frame.exclude };
+        (Field::new("f", call.data_type.clone()), call, FrameSpec { exclude, ..frame })
+    };
     let window = Window {
         partition_by: vec![fields[PARTITION].expr()],
         order_by: vec![SortKey { expr: fields[KEY].expr(), order }],

@@ -15,7 +15,7 @@ use crate::catalog::{Change, Partition};
 use crate::exec::files::{ChunkWriter, FileOrder, rows_by_key};
 use crate::exec::{OperatorContext, OrderedReader};
 use crate::files::{ExportFiles, FileTarget, Paths, Placement, partition_folder};
-use crate::plan::Write;
+use crate::plan::{PartitionValue, Write};
 use crate::types::Scalar;
 
 /// `bucket` is the position in the input of each row's bucket number, if the table has buckets.
@@ -59,6 +59,13 @@ pub fn write_files(
             writer.add(first_files[&folder] + bucket as usize, &values.select(&rows))?;
         }
         context.execution.report.rows_changed.fetch_add(batch.rows as u64, Relaxed);
+    }
+    // A partition that is dropped is emptied as well, or a later write would find its files.
+    for key in folders.targets.others()? {
+        let values = key.iter().zip(&write.partition);
+        let dynamic = values.filter(|(_, given)| matches!(given, PartitionValue::Dynamic(_)));
+        folders.find(dynamic.map(|(value, _)| value.clone()).collect())?;
+        folders.targets.drop_partition(key)?;
     }
     writer.finish()
 }

@@ -102,6 +102,9 @@ fn store(write: &Write, input: WriteInput, context: &OperatorContext) -> Result<
         _ => arrange::sort_and_store(&input, &targets, context)?,
     };
 
+    for key in targets.others()? {
+        targets.drop_partition(key)?;
+    }
     record_changes(write, targets.into_found()?, runs, context)
 }
 

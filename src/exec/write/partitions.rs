@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::input::check_partition_key;
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, REQUIRE_PARTITIONS};
-use crate::catalog::{Layout, PartitionWrite, as_partition_value};
+use crate::catalog::{Change, Layout, Partition, PartitionWrite, as_partition_value};
 use crate::exec::OperatorContext;
 use crate::plan::{PartitionValue, Write};
 use crate::types::hash::hash_rows;
@@ -70,6 +70,38 @@ impl<'a> TargetPartitions<'a> {
             return Err(error.with_hint(format!("SET {REQUIRE_PARTITIONS}=false allows that")));
         }
         Ok(found)
+    }
+
+    /// Locks and returns the partitions that the write must drop, once all its rows have arrived.
+    pub fn others(&self) -> Result<Vec<Vec<Scalar>>> {
+        let Write { table, partition: values, drops_others: true, .. } = self.write else {
+            return Ok(Vec::new());
+        };
+        let wanted = self.key(std::iter::empty());
+        let has_static_values = |key: &[Scalar]| {
+            (0..key.len()).all(|place| is_dynamic(&values[place]) || key[place] == wanted[place])
+        };
+        let mut others = Vec::new();
+        for Partition { key, .. } in
+            self.context.execution.snapshot.partitions(table)?.iter().map(|it| &**it)
+        {
+            if has_static_values(key) && !self.found.lock().partitions.contains_key(key) {
+                self.context.write_access()?.lock_partition(
+                    table,
+                    key,
+                    PartitionWrite::RemoveRows,
+                )?;
+                others.push(key.clone());
+            }
+        }
+        Ok(others)
+    }
+
+    pub fn drop_partition(&self, key: Vec<Scalar>) -> Result<()> {
+        self.context
+            .write_access()?
+            .record(Change::DropPartition { table: self.write.table.clone(), key });
+        Ok(())
     }
 
     pub fn layout(&self, number: usize) -> Layout {

@@ -94,6 +94,13 @@ impl WindowCall {
         Ok(WindowCall { function, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
     }
 
+    /// The aggregate, over each frame.
+    pub fn of_aggregate(call: AggregateCall) -> Self {
+        let AggregateCall { function, args, distinct, filter, data_type, on_loss } = call;
+        let function = WindowFunction::Aggregate(function);
+        Self { function, args, distinct, ignore_nulls: false, filter, data_type, on_loss }
+    }
+
     /// `row_number()`, for the rewrites that number rows.
     pub fn row_number() -> Result<Self> {
         Self::bind(WindowFunction::RowNumber.name(), Vec::new(), false, false, Dialect::default())

@@ -13,7 +13,7 @@ use crate::base::dialect::values::{DateArguments, ValueRules};
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Error, Result, bail, error};
 use crate::expr::casting::convert;
-use crate::expr::function::{Kernel, Traits};
+use crate::expr::function::{Kernel, LambdaSource, Traits};
 use crate::expr::{
     BoundFunction, CallContext, CastKind, Evaluator, Expr, Field, LossTally, Losses, Op,
 };
@@ -89,17 +89,38 @@ impl Parameter {
 /// A call of a scalar function or an operator that has not been given its kernel yet.
 pub struct ScalarCall<'a> {
     pub name: &'a str,
+    /// The name as it was written, which may be a synonym.
+    pub spelling: &'a str,
     pub args: Vec<Expr>,
     pub context: &'a CallContext,
     /// The dialect of the SQL that holds the call. Within a view it is the view's, not the
     /// connection's.
     pub dialect: Dialect,
     pub(super) traits: Traits,
+    pub(super) lambdas: Option<&'a dyn LambdaSource>,
 }
 
 impl<'a> ScalarCall<'a> {
     pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext, dialect: Dialect) -> Self {
-        Self { name, args, context, dialect, traits: Traits::default() }
+        Self {
+            name,
+            spelling: name,
+            args,
+            context,
+            dialect,
+            traits: Traits::default(),
+            lambdas: None,
+        }
+    }
+
+    /// The same call without its leading arguments.
+    pub fn with_args_from(mut self, first: usize) -> Self {
+        self.args.drain(..first);
+        self
+    }
+
+    pub fn with_lambdas(self, lambdas: &'a dyn LambdaSource) -> Self {
+        Self { lambdas: Some(lambdas), ..self }
     }
 
     /// A call that stands for an operator, and so depends on no setting but the dialect.
@@ -330,7 +351,7 @@ impl<'a> ScalarCall<'a> {
 
     /// Makes the bound expression. The other ways to finish a call all end here.
     pub fn finish(self, result: DataType, kernel: Kernel) -> Expr {
-        let function = BoundFunction { name: self.name.into(), traits: self.traits, kernel };
+        let function = BoundFunction::new(self.name, self.traits, kernel);
         Expr::new(Op::Call(function), self.args, result)
     }
 }

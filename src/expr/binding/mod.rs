@@ -4,10 +4,12 @@
 //! works on whole columns or, through `rows`, on one [`ArgRow`] at a time.
 
 mod call;
+mod closure;
 mod few_values;
 mod prepared;
 mod rows;
 
 pub use call::{Parameter, ScalarCall};
+pub use closure::Closure;
 pub use prepared::PreparedArg;
 pub use rows::ArgRow;

@@ -120,3 +120,15 @@ pub fn unify_args(call: &mut ScalarCall, what: &str) -> Result<DataType> {
     call.args = args;
     Ok(common)
 }
+
+/// The type of a value that a loop carries from one turn to the next, given what it is now and what
+/// a turn makes of it. A decimal keeps its scale, which a product would raise without end.
+pub fn carried_type(now: &DataType, next: &DataType, dialect: Dialect) -> Option<DataType> {
+    let common = common_type(now, next, dialect)?;
+    Some(match (now, &common) {
+        (DataType::Decimal { scale, .. }, DataType::Decimal { .. }) if common != *now => {
+            DataType::Decimal { precision: DataType::MAX_PRECISION, scale: *scale }
+        }
+        _ => common,
+    })
+}

@@ -13,7 +13,7 @@ mod number_and_text;
 pub(super) mod temporal;
 
 pub use arithmetic::{arithmetic, narrowed_constant};
-pub use common::{common_type, rounded_common_type, unrounded_common_type};
+pub use common::{carried_type, common_type, rounded_common_type, unrounded_common_type};
 pub(super) use common::{unify, unify_args};
 pub use comparison::compare;
 pub use conditional::{case, condition};

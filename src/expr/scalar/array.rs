@@ -21,7 +21,7 @@ const MAX_SEQUENCE: u64 = 1 << 24;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
-        &["sort_array", "array_sort", "list_sort"],
+        &["sort_array", "list_sort"],
         "sort_array(array)",
         "In ascending order, with NULLs first.",
         sort_array,
@@ -107,6 +107,10 @@ fn rearrange(
 ) -> Result<Expr> {
     let result = call.type_of(0).clone();
     call.on_elements(arrays, result, kernel)
+}
+
+pub fn sort_without_lambda(call: ScalarCall) -> Result<Expr> {
+    sort_array(call)
 }
 
 fn sort_array(call: ScalarCall) -> Result<Expr> {

@@ -1,9 +1,8 @@
 //! One entry in the registry of scalar functions.
 
-use crate::base::dialect::Dialect;
 use crate::base::error::Result;
 use crate::expr::binding::ScalarCall;
-use crate::expr::{CallContext, Expr, FunctionInfo, FunctionKind};
+use crate::expr::{Expr, FunctionInfo, FunctionKind};
 
 pub struct Builtin {
     pub info: FunctionInfo,
@@ -23,8 +22,8 @@ pub const fn function(
 
 impl Builtin {
     /// Binds a call of this function. An error that has no hint is given the usage as one.
-    pub fn call(&self, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
-        let call = ScalarCall::new(self.info.names[0], args, context, dialect);
+    pub fn call(&self, mut call: ScalarCall) -> Result<Expr> {
+        call.spelling = std::mem::replace(&mut call.name, self.info.names[0]);
         match (self.bind)(call) {
             Ok(expr) => Ok(expr.folded()),
             Err(error) if error.hint().is_none() => {

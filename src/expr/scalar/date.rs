@@ -208,7 +208,7 @@ fn weekofyear(call: ScalarCall) -> Result<Expr> {
 }
 
 fn date_part(call: ScalarCall) -> Result<Expr> {
-    let mut call = call.takes(&[Text, Any])?;
+    let call = call.takes(&[Text, Any])?;
     let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
     let name = match field.strip_suffix('s').unwrap_or(&field) {
         "dow" | "dayofweek" => "dayofweek",
@@ -220,7 +220,7 @@ fn date_part(call: ScalarCall) -> Result<Expr> {
         _ => return Err(error!(Invalid, "a date has no field '{field}'")),
     };
     let builtin = time_function(name).expect("every field has a function");
-    builtin.call(call.args.split_off(1), call.context, call.dialect)
+    builtin.call(call.with_args_from(1))
 }
 
 fn datediff(call: ScalarCall) -> Result<Expr> {
@@ -243,11 +243,11 @@ fn next_day(call: ScalarCall) -> Result<Expr> {
 }
 
 fn date_trunc(call: ScalarCall) -> Result<Expr> {
-    let mut call = call.takes(&[Text, Any])?;
+    let call = call.takes(&[Text, Any])?;
     let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
     let singular = unit.strip_suffix('s').unwrap_or(&unit);
     match time_function(&format!("floor_{singular}")) {
-        Some(builtin) => builtin.call(call.args.split_off(1), call.context, call.dialect),
+        Some(builtin) => builtin.call(call.with_args_from(1)),
         None => Err(error!(Invalid, "a date has no unit '{unit}'")),
     }
 }

@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 
 use super::{
     Builtin, array, clock, collection, conditional, conversion, date, encoding, formatting,
-    hashing, interval, json, masking, matching, math, reflect, rounding, string, union, url, xpath,
+    hashing, interval, json, lambda, masking, matching, math, reflect, rounding, string, union,
+    url, xpath,
 };
 
 /// Each family, under its heading in the reference page.
@@ -22,6 +23,7 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Intervals", interval::FUNCTIONS),
     ("Arrays, maps and structs", collection::FUNCTIONS),
     ("More on arrays", array::FUNCTIONS),
+    ("Lambdas", lambda::FUNCTIONS),
     ("Unions", union::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),
     ("JSON", json::FUNCTIONS),

@@ -20,6 +20,8 @@ mod hashing;
 mod interval;
 mod joining;
 mod json;
+mod lambda;
+mod maps;
 mod masking;
 mod matching;
 mod math;

@@ -15,6 +15,9 @@ use crate::plan::{Join, JoinKind, Operator, Plan, Scan, SharedId, SharedScan, Su
 /// The rows that a table function is assumed to make of each.
 const GENERATED_ROWS: f64 = 5.0;
 
+/// The rounds that a recursion is assumed to run.
+const ROUNDS: f64 = 10.0;
+
 /// The rows assumed of a shared subplan that has not been estimated.
 const UNKNOWN_ROWS: f64 = 1e4;
 
@@ -143,6 +146,9 @@ impl<'a> Estimator<'a> {
                 output
             }
             Operator::Union(union) => united(union, inputs),
+            Operator::Recursive(_) => {
+                extended(Estimate::of_rows(inputs[0].rows + ROUNDS * inputs[1].rows))
+            }
             Operator::Sort(_) | Operator::Hint(_) => inputs[0].clone(),
             Operator::With(_) => inputs[1].clone(),
             Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => Estimate::default(),

@@ -26,6 +26,8 @@ pub struct JoinCandidate {
     pub null_safe: Vec<bool>,
     /// Whether a hint has said which side to build.
     pub is_hinted: bool,
+    /// The input that has intervals with open ends. They can be indexed only on the build side.
+    pub indexed_side: Option<Side>,
 }
 
 impl JoinCandidate {

@@ -59,13 +59,8 @@ impl Planner<'_> {
         } else {
             RequiredInput::Any
         };
-        // The output keeps only those properties of the input that the aggregate relies on.
-        let mut properties = renamed(&input.plan.properties, &aggregate.keys);
-        match required {
-            RequiredInput::Any => properties = PhysicalProperties::default(),
-            RequiredInput::Partitioned => properties.ordering.clear(),
-            RequiredInput::Sorted => properties.ordering.truncate(sorted.unwrap_or(0)),
-        }
+        let properties =
+            relied_on(renamed(&input.plan.properties, &aggregate.keys), required, sorted);
         Planned::new(
             PhysicalOperator::Aggregate(aggregate, required),
             vec![input],
@@ -96,11 +91,7 @@ impl Planner<'_> {
         } else {
             RequiredInput::Any
         };
-        let properties = if required == RequiredInput::Any {
-            PhysicalProperties::default()
-        } else {
-            input.plan.properties.unordered()
-        };
+        let properties = relied_on(input.plan.properties.clone(), required, sorted);
         Planned::new(
             PhysicalOperator::Window(window, required),
             vec![input],
@@ -148,6 +139,21 @@ impl Planner<'_> {
             .collect();
         (input.shuffle(&columns, Scheme::Shuffled, parts), keys)
     }
+}
+
+/// The output keeps only those properties of the input that the operator relies on. `sorted` is the
+/// number of order keys that it needs in order to stream.
+pub fn relied_on(
+    mut properties: PhysicalProperties,
+    required: RequiredInput,
+    sorted: Option<usize>,
+) -> PhysicalProperties {
+    match required {
+        RequiredInput::Any => properties = PhysicalProperties::default(),
+        RequiredInput::Partitioned => properties.ordering.clear(),
+        RequiredInput::Sorted => properties.ordering.truncate(sorted.unwrap_or(0)),
+    }
+    properties
 }
 
 /// Those of the keys that are columns, perhaps under a cast that changes no value.

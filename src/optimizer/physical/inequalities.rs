@@ -3,6 +3,7 @@
 //! ```text
 //! b.x < p.y                       b.x <  p.y
 //! p.y - b.x <= 5          ==>     b.x >= p.y - 5
+//! b.x IS NULL OR b.x > p.y        b.x >  p.y, which NULL passes
 //! abs(b.x - p.y) < 3              b.x <= p.y + 3   and   b.x >= p.y - 3
 //! ```
 //!
@@ -38,7 +39,21 @@ pub fn inequalities(terms: &[Expr], probe: &ColumnSet, estimator: &Estimator) ->
             })
     };
     let of_bands = bands.iter().filter(excludes_nan).filter_map(|band| band.as_inequality(probe));
-    plain.chain(of_bands).collect()
+    let mut all: Vec<_> = plain.chain(of_bands).collect();
+    // An open bound only narrows what another has found.
+    if !all.is_empty() {
+        all.extend(terms.iter().filter_map(|term| as_open_bound(term, probe)));
+    }
+    all
+}
+
+/// The term as an inequality, if it also lets a NULL build value pass.
+fn as_open_bound(term: &Expr, probe_columns: &ColumnSet) -> Option<Inequality> {
+    let (Op::Or, [a, b]) = (&term.op, &term.args[..]) else { return None };
+    let (null_test, bound) = if a.op == Op::IsNull { (a, b) } else { (b, a) };
+    let inequality = as_inequality(bound, probe_columns)?;
+    let tests_build = null_test.op == Op::IsNull && null_test.args[0] == inequality.build;
+    tests_build.then_some(Inequality { null_passes: true, ..inequality })
 }
 
 /// The term as an inequality, if it puts a value of each input in order.
@@ -50,6 +65,7 @@ fn as_inequality(term: &Expr, probe_columns: &ColumnSet) -> Option<Inequality> {
         comparison,
         probe: probe.clone(),
         offset: None,
+        null_passes: false,
     })
 }
 

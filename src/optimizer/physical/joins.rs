@@ -57,9 +57,17 @@ impl Planner<'_> {
             keys: [left_keys, right_keys],
             null_safe,
             is_hinted: false,
+            indexed_side: None,
         };
+        candidate.indexed_side = self.side_to_index(&candidate, &residual);
 
-        let StrategyChoice { strategy, build_side, notes } = self.select(&mut candidate);
+        let kept_side = self.side_to_keep(&candidate);
+        let StrategyChoice { strategy, build_side, notes } = match kept_side {
+            Some(build_side) => {
+                StrategyChoice { strategy: Strategy::Map, build_side, notes: Vec::new() }
+            }
+            None => self.select(&mut candidate),
+        };
         // Arrange the inputs for the strategy. All but a merge use every key.
         let mut used_keys: Vec<_> = (0..equalities.len()).collect();
         let method = match strategy {
@@ -101,7 +109,10 @@ impl Planner<'_> {
         let swapped = build_side == Side::Left;
         let probe_columns = ids(&candidate.input(build_side.other()).plan.fields);
         let inequalities = inequalities(&residual, &probe_columns, &self.estimator);
-        let may_swap = !candidate.is_hinted;
+        let keeps_table = kept_side.is_some();
+        // An index cannot serve an open interval from the probe side.
+        let has_open_interval = inequalities.iter().any(|each| each.null_passes);
+        let may_swap = !candidate.is_hinted && !keeps_table && !has_open_interval;
         let join = PhysicalJoin {
             method,
             kind: candidate.kind,
@@ -110,6 +121,7 @@ impl Planner<'_> {
             residual,
             inequalities,
             may_swap,
+            keeps_table,
         };
         let mut inputs = Vec::from(candidate.inputs);
         if swapped {
@@ -121,6 +133,22 @@ impl Planner<'_> {
             Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, properties);
         planned.plan.notes = notes;
         Ok(planned)
+    }
+
+    /// The input that has intervals with open ends, unless each would meet few rows of the other.
+    fn side_to_index(&self, join: &JoinCandidate, residual: &[Expr]) -> Option<Side> {
+        const FEW_ROWS: f64 = 16.0;
+        [Side::Right, Side::Left].into_iter().find(|&side| {
+            let Planned { plan, estimate, .. } = join.input(side.other());
+            let bounds = inequalities(residual, &ids(&plan.fields), &self.estimator);
+            let keys = || {
+                join.keys(side.other())
+                    .iter()
+                    .map(|key| estimate.distinct(key.id))
+                    .fold(1.0, f64::max)
+            };
+            bounds.iter().any(|each| each.null_passes) && estimate.rows > FEW_ROWS * keys()
+        })
     }
 
     /// Divides a join's condition into its keys and its residual terms.

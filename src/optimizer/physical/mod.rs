@@ -23,7 +23,7 @@ use super::estimate::{Estimate, Estimator};
 use crate::base::error::{Result, bail};
 use crate::base::settings::Settings;
 use crate::catalog::Snapshot;
-use crate::expr::{ColumnSet, Field};
+use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan};
 
 /// The physical plan, whose fields are the logical plan's in the same order, and warnings about
@@ -39,6 +39,7 @@ pub fn plan_physically(
         settings,
         memory_limit,
         warnings: Vec::new(),
+        varying: Vec::new(),
     };
     planner.estimator.survey(&plan);
     let fields = plan.fields();
@@ -68,14 +69,20 @@ impl Planner<'_> {
             project.columns.retain(|(field, _)| needed.contains(&field.id));
         }
         let read = &operator.columns_read() | needed;
+        let varying_around = self.varying.len();
         let mut planned = Vec::new();
         for input in inputs {
             planned.push(match operator {
+                Operator::Recursive(ref recursive) if !planned.is_empty() => {
+                    self.varying.push(recursive.id);
+                    self.plan(input, &read)?
+                }
                 // A definition keeps all its columns, and is estimated before its readers.
                 Operator::With(id) if planned.is_empty() => {
                     let columns = input.columns();
                     let shared = self.plan(input, &columns)?;
                     self.estimator.define_shared(id, shared.estimate.clone());
+                    self.varying.extend(shared.varies.then_some(id));
                     shared
                 }
                 // A column that these pass on is among those that they read.
@@ -85,9 +92,19 @@ impl Planner<'_> {
                 _ => self.plan(input, &read)?,
             });
         }
+        self.varying.truncate(varying_around);
+        let varies = !self.varying.is_empty()
+            && (planned.iter().any(|input| input.varies) || self.varies_itself(&operator));
         let estimates: Vec<_> = planned.iter().map(|input| &input.estimate).collect();
         let estimate = self.estimator.estimate(&operator, &estimates)?;
-        self.choose(operator, planned, output, estimate)
+        Ok(Planned { varies, ..self.choose(operator, planned, output, estimate)? })
+    }
+
+    fn varies_itself(&self, operator: &Operator) -> bool {
+        match operator {
+            Operator::SharedScan(scan) => self.varying.contains(&scan.id),
+            _ => operator.expressions().any(Expr::is_volatile),
+        }
     }
 
     /// The physical operator for a logical one whose inputs are planned.
@@ -150,6 +167,9 @@ impl Planner<'_> {
                 }
                 output.clone_from(&union.fields);
                 (PhysicalOperator::Union(union), PhysicalProperties::default())
+            }
+            Operator::Recursive(recursive) => {
+                (PhysicalOperator::Recursive(recursive), PhysicalProperties::default())
             }
             Operator::With(id) => (PhysicalOperator::With(id), PhysicalProperties::default()),
             Operator::SharedScan(mut scan) => {

@@ -12,6 +12,8 @@ pub struct Planned {
     pub estimate: Estimate,
     /// Hints for the next join above.
     pub hints: Vec<Hint>,
+    /// Whether its rows may differ between the rounds of a recursion around it.
+    pub varies: bool,
 }
 
 impl Planned {
@@ -26,7 +28,7 @@ impl Planned {
         let (inputs, hints): (Vec<_>, Vec<_>) =
             inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
         let plan = PhysicalPlan { properties, ..PhysicalPlan::new(operator, inputs, fields) };
-        Self { plan, estimate, hints: hints.concat() }.with_estimated_size()
+        Self { plan, estimate, hints: hints.concat(), varies: false }.with_estimated_size()
     }
 
     /// Copies the estimate into the plan.

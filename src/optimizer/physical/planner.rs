@@ -3,7 +3,7 @@
 use crate::base::settings::keys::OPTIMIZE_CORRELATION;
 use crate::base::settings::{JoinStrategy, Settings};
 use crate::optimizer::estimate::Estimator;
-use crate::plan::Hint;
+use crate::plan::{Hint, SharedId};
 
 /// A shuffle aims for parts of this size, which a core's cache can work on.
 const PART_BYTES: u64 = 512 << 10;
@@ -15,6 +15,8 @@ pub struct Planner<'a> {
     pub settings: &'a Settings,
     pub memory_limit: usize,
     pub warnings: Vec<String>,
+    /// While the step of a recursion is planned, the shared subplans that differ from round to round.
+    pub varying: Vec<SharedId>,
 }
 
 impl Planner<'_> {

@@ -14,6 +14,7 @@
 
 use super::candidate::{JoinCandidate, Side};
 use super::layouts::{MergeChoice, MergeKeys};
+use super::planned::Planned;
 use super::planner::Planner;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::base::memory::format_bytes;
@@ -62,6 +63,12 @@ pub struct StrategyChoice {
 impl Planner<'_> {
     pub(super) fn select(&mut self, join: &mut JoinCandidate) -> StrategyChoice {
         let (build_side, hinted_map) = self.obey_hints(join);
+        let build_side = join.indexed_side.filter(|_| !join.is_hinted).unwrap_or(build_side);
+        let mut wants_shuffle = false;
+        for input in &mut join.inputs {
+            wants_shuffle |=
+                input.hints.extract_if(.., |hint| hint.kind == HintKind::Shuffle).count() > 0;
+        }
         let mut notes = Vec::new();
         let strategy = match self.forced(join, build_side) {
             // A map join without keys is a nested loop, which is all that can be done.
@@ -71,6 +78,9 @@ impl Planner<'_> {
                 notes.extend(refused.and_then(Result::err));
                 if hinted_map {
                     self.hinted_map_join(join)
+                } else if wants_shuffle {
+                    join.merge_keys(MergeChoice::ByUser)
+                        .map_or(Strategy::Shuffle, Strategy::SortMergeBucket)
                 } else {
                     self.by_cost(join, build_side, &mut notes)
                 }
@@ -78,12 +88,33 @@ impl Planner<'_> {
         };
         notes.dedup();
         let build_side = match strategy {
-            Strategy::SortMergeBucket(_) if !hinted_map && !join.is_hinted => {
+            Strategy::SortMergeBucket(_)
+                if !hinted_map && !join.is_hinted && join.indexed_side.is_none() =>
+            {
                 self.merged_side(join).unwrap_or(build_side)
             }
             _ => build_side,
         };
         StrategyChoice { strategy, build_side, notes }
+    }
+
+    /// Within a recursion, the side that is the same in every round, if one table of it can serve
+    /// them all.
+    pub(super) fn side_to_keep(&self, join: &JoinCandidate) -> Option<Side> {
+        let is_chosen = self.settings.join_strategy.is_some()
+            || join.inputs.iter().any(|input| !input.hints.is_empty());
+        let (side, is_preserved) = match join.inputs.each_ref().map(|input| input.varies) {
+            [true, false] => (Side::Right, matches!(join.kind, JoinKind::Right | JoinKind::Full)),
+            [false, true] => (Side::Left, !matches!(join.kind, JoinKind::Inner | JoinKind::Right)),
+            _ => return None,
+        };
+        (!is_chosen && !is_preserved && self.has_room_for(join.input(side))).then_some(side)
+    }
+
+    fn has_room_for(&self, build: &Planned) -> bool {
+        let rows = build.estimate.rows;
+        let table_bytes = 1.5 * build.plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * rows;
+        table_bytes <= self.memory_limit as f64 / 3.0 || rows <= 1000.0
     }
 
     /// The side to build, and whether a hint asks for a map join.
@@ -295,8 +326,7 @@ impl Planner<'_> {
                 Err(format!("{name} is {bytes} bytes, and {key} is {limit}"))
             };
         }
-        let table_bytes = 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows;
-        if table_bytes > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
+        if !self.has_room_for(input) {
             return Err(format!("a table of {name} would take too much of memory_limit"));
         }
         if rows > MAX_MAP_ROWS && !has_dense_key(join, build_side) {

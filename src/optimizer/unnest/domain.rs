@@ -35,10 +35,9 @@ use crate::optimizer::shared::{inline, reads};
 use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed_through, reads_any};
 use crate::plan::{
-    Aggregate, FrameBound, FrameSpec, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId,
-    Union, Window,
+    Aggregate, FrameSpec, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId, Union, Window,
 };
-use crate::sql::{Comparison, FrameUnit};
+use crate::sql::Comparison;
 use crate::types::DataType;
 
 /// Rewrites one subquery, from its leaves up.
@@ -133,6 +132,8 @@ impl Decorrelator<'_> {
         match &plan.operator {
             // No leaf reads a column: even VALUES holds only constants.
             _ if plan.inputs.is_empty() => Ok(Decorrelated::uncorrelated(plan)),
+            // The binder has refused any that is correlated.
+            Operator::Recursive(_) => Ok(Decorrelated::uncorrelated(plan)),
             Operator::Filter(condition) => {
                 let input = self.bind(plan.inputs.remove(0))?;
                 Ok(self.filter(input, condition.clone().conjuncts()))
@@ -395,11 +396,7 @@ impl Decorrelator<'_> {
         let until = limit
             .count
             .map(|count| compared(Comparison::LessOrEqual, limit.offset.saturating_add(count)));
-        let frame = FrameSpec {
-            unit: FrameUnit::Rows,
-            start: FrameBound::Unbounded,
-            end: FrameBound::CurrentRow,
-        };
+        let frame = FrameSpec::RUNNING;
         let partition_by = bound.bindings.values().map(|binding| binding.column.expr()).collect();
         let window =
             Window { partition_by, order_by, functions: vec![(number, call, frame)], top: None };

@@ -1,14 +1,42 @@
 //! Function calls, including those with a syntax of their own such as CAST, and windows.
 
+use super::collections::string_literal;
 use super::cursor::Parser;
 use super::expression::{Precedence, function, literal_one};
 use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::{
-    Cast, Expression, ExpressionKind, FrameUnit, FunctionCall, Name, OrderKey, WindowBound,
-    WindowClause, WindowFrame,
+    Cast, Expression, ExpressionKind, FrameExclusion, FrameUnit, FunctionCall, Name, OrderKey,
+    WindowBound, WindowClause, WindowFrame,
 };
-use crate::types::{DataType, Scalar};
+
+/// The functions among whose later arguments `->` makes a lambda.
+const TAKE_LAMBDAS: [&str; 21] = [
+    "aggregate",
+    "apply",
+    "array_apply",
+    "array_filter",
+    "array_reduce",
+    "array_sort",
+    "array_transform",
+    "exists",
+    "filter",
+    "forall",
+    "list_apply",
+    "list_filter",
+    "list_reduce",
+    "list_transform",
+    "map_filter",
+    "map_zip_with",
+    "reduce",
+    "transform",
+    "transform_keys",
+    "transform_values",
+    "zip_with",
+];
+
+const TAKE_UNITS: [&str; 7] =
+    ["date_add", "date_diff", "dateadd", "datediff", "timediff", "timestampadd", "timestampdiff"];
 
 impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<ExpressionKind> {
@@ -20,6 +48,17 @@ impl Parser<'_> {
             "cast" | "try_cast" => self.cast(&name),
             "extract" if self.word(1) == "from" => self.extract(),
             "trim" | "substring" | "substr" | "position" | "floor" => self.call_with_keywords(name),
+            "overlay" => self.overlay(),
+            "struct" | "struct_pack" if !self.is(")") => {
+                let (args, are_named) = self.struct_arguments()?;
+                self.expect(")")?;
+                let name = if are_named { "named_struct".into() } else { name };
+                Ok(ExpressionKind::Call(Box::new(FunctionCall {
+                    name,
+                    args,
+                    ..FunctionCall::default()
+                })))
+            }
             _ => self.plain_call(name),
         };
         self.depth -= 1;
@@ -39,11 +78,21 @@ impl Parser<'_> {
 
     /// The next word, such as the `year` of EXTRACT, as a string.
     fn word_as_string(&mut self) -> Result<Expression> {
-        let Name { text, position } = self.any_word()?;
-        Ok(Expression {
-            kind: ExpressionKind::Literal(Scalar::text(text), DataType::String),
-            position,
-        })
+        if self.is_string() { self.expression() } else { self.any_word().map(string_literal) }
+    }
+
+    /// The rest of `overlay(s PLACING part FROM start [FOR length])`, or of the same with commas.
+    fn overlay(&mut self) -> Result<ExpressionKind> {
+        let mut args = self.expressions()?;
+        if self.eat("placing") {
+            args.push(self.expression()?);
+            self.expect("from")?;
+            args.push(self.expression()?);
+            args.extend(self.after("for", Self::expression)?);
+        }
+        self.expect(")")?;
+        let call = FunctionCall { name: "overlay".into(), args, ..FunctionCall::default() };
+        Ok(ExpressionKind::Call(call.into()))
     }
 
     /// The rest of `extract(field FROM value)`, which is `date_part('field', value)`.
@@ -126,7 +175,20 @@ impl Parser<'_> {
         let mut call = Box::new(FunctionCall { name, ..FunctionCall::default() });
         call.distinct = self.eat_opposite("all", "distinct");
         if !self.is(")") {
-            call.args = self.list(Self::argument)?;
+            // In a first argument, `name -> 'key'` reads JSON.
+            let mut takes_lambda = false;
+            call.args = self.list(|parser| {
+                let is_lambda =
+                    std::mem::replace(&mut takes_lambda, TAKE_LAMBDAS.contains(&&*call.name));
+                if is_lambda && parser.is_lambda() { parser.lambda() } else { parser.argument() }
+            })?;
+        }
+        // Spark writes the unit of `date_diff(DAY, a, b)` as a bare word.
+        if let [unit, _, _] = &mut call.args[..]
+            && let ExpressionKind::Name(text) = &unit.kind
+            && TAKE_UNITS.contains(&&*call.name)
+        {
+            *unit = string_literal(Name { text: text.clone(), position: unit.position });
         }
         self.call_clauses(&mut call)?;
         Ok(ExpressionKind::Call(call))
@@ -185,7 +247,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn order_keys(&mut self) -> Result<Vec<OrderKey>> {
-        self.list(|parser| {
+        self.clause_list(|parser| {
             let position = parser.position();
             let value = if parser.eat_feature("all", Extension("ORDER BY ALL")) {
                 Expression { kind: ExpressionKind::Star(Vec::new(), 0..0), position }
@@ -222,13 +284,13 @@ impl Parser<'_> {
         if self.eat_any(&["order by", "sort by"]) {
             window.order_by = self.order_keys()?;
         }
-        self.refuse(&["groups"])?;
         if self.eat("rows") {
             window.frame = Some(self.frame(FrameUnit::Rows)?);
         } else if self.eat("range") {
             window.frame = Some(self.frame(FrameUnit::Range)?);
+        } else if self.eat_feature("groups", Extension("a frame of GROUPS")) {
+            window.frame = Some(self.frame(FrameUnit::Groups)?);
         }
-        self.refuse(&["exclude"])?;
         self.expect(")")?;
         Ok(window)
     }
@@ -250,7 +312,22 @@ impl Parser<'_> {
         ) {
             return Err(error!(Invalid, "the frame starts after it ends").at(position));
         }
-        Ok(Box::new(WindowFrame { unit, start, end }))
+        self.note_if(self.is("exclude"), Extension("EXCLUDE in a frame"));
+        let exclude = self.after("exclude", Self::frame_exclusion)?.unwrap_or_default();
+        Ok(Box::new(WindowFrame { unit, start, end, exclude }))
+    }
+
+    fn frame_exclusion(&mut self) -> Result<FrameExclusion> {
+        let choices = [
+            ("no others", FrameExclusion::NoOthers),
+            ("current row", FrameExclusion::CurrentRow),
+            ("group", FrameExclusion::Group),
+            ("ties", FrameExclusion::Ties),
+        ];
+        let chosen = choices.into_iter().find(|(words, _)| self.eat(words));
+        chosen
+            .map(|(_, it)| it)
+            .ok_or_else(|| self.expected("CURRENT ROW, GROUP, TIES or NO OTHERS"))
     }
 
     /// `unbounded` is the one spelling of UNBOUNDED that this end of the frame allows.

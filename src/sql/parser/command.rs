@@ -44,7 +44,7 @@ impl Parser<'_> {
         }
         // Each statement's first words, and the rule that reads the rest of it.
         type Rule<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
-        let statements: [(&[&str], Rule); 20] = [
+        let statements: [(&[&str], Rule); 24] = [
             (&["create"], Self::create),
             (&["alter"], Self::alter),
             (&["drop"], Self::drop),
@@ -65,6 +65,10 @@ impl Parser<'_> {
             (&["vacuum"], |parser| {
                 Ok(Statement::Vacuum { into: parser.after("into", Self::string)? })
             }),
+            (&["cache"], Self::cache),
+            (&["uncache"], Self::uncache),
+            (&["clear cache"], |_| Ok(Statement::Caching(None))),
+            (&["refresh"], Self::refresh),
             (&["export"], Self::export),
             (&["import"], Self::import),
         ];
@@ -91,7 +95,7 @@ impl Parser<'_> {
     }
 
     fn drop(&mut self) -> Result<Statement> {
-        if self.eat_any(&["database", "schema"]) {
+        if self.eat_any(&["database", "schema", "namespace"]) {
             let if_exists = self.eat("if exists");
             let name = self.name()?;
             let cascade = self.eat_opposite("restrict", "cascade");
@@ -290,7 +294,7 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Show> {
-        Ok(if self.eat_any(&["databases", "schemas"]) {
+        Ok(if self.eat_any(&["databases", "schemas", "namespaces"]) {
             Show::Databases { pattern: self.pattern()? }
         } else if self.eat("tables") {
             Show::Tables {

@@ -59,7 +59,7 @@ const INPUT_FORMATS: [(&str, &str); 12] = [
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
-        if self.eat_any(&["database", "schema"]) {
+        if self.eat_any(&["database", "schema", "namespace"]) {
             return self.create_database();
         }
         if self.eat("materialized view") {
@@ -67,7 +67,10 @@ impl Parser<'_> {
         }
         self.refuse(&["or replace materialized view"])?;
         let or_replace = self.eat("or replace");
-        self.refuse(&["temporary view", "temp view", "unique index"])?;
+        self.refuse(&["unique index"])?;
+        if let Some(view) = self.temporary_view(or_replace)? {
+            return Ok(view);
+        }
         if let Some(routine) = self.create_routine(or_replace)? {
             return Ok(routine);
         }
@@ -171,10 +174,13 @@ impl Parser<'_> {
         }
         // Hive wants the clauses in one order. Here any order will do, but each may come once.
         let mut seen = Vec::new();
+        let mut is_in_files = false;
         loop {
             let position = self.position();
             let clause = self.word(0).to_uppercase();
-            if !self.table_clause(table)? {
+            if self.is("using") {
+                is_in_files = self.table_source(table)?;
+            } else if !self.table_clause(table)? {
                 break;
             }
             if seen.contains(&clause) {
@@ -185,6 +191,7 @@ impl Parser<'_> {
             self.note_if(is_out_of_order, Extension("a table's clauses in this order"));
             seen.push(clause);
         }
+        table.external |= is_in_files && table.location.is_some();
         self.note_if(self.is_query(), Extension("a table's query without AS"));
         if table.like.is_none() && (self.eat("as") || self.is_query()) {
             table.query = Some(self.query()?);
@@ -213,9 +220,7 @@ impl Parser<'_> {
         } else if self.eat("location") {
             table.location = Some(self.path()?);
         } else if self.eat("tblproperties") {
-            table.properties = self.properties()?;
-        } else if self.eat_feature("using", Extension("USING for STORED AS")) {
-            table.file_format.stored_as = self.stored_as()?;
+            table.properties.extend(self.properties()?);
         } else {
             // These two were only peeked at, but an error should be able to suggest them too.
             self.tried.extend(["clustered", "sorted"]);
@@ -412,11 +417,27 @@ impl Parser<'_> {
     /// `('key' = 'value', ...)`. A value that is a number or a word needs no quotes.
     pub(super) fn properties(&mut self) -> Result<Properties> {
         let pairs = self.enclosed_list(|parser| {
-            let key = parser.string()?;
-            parser.expect("=")?;
+            // Spark needs neither the quotes around a key nor the equals sign.
+            let is_hives = parser.is_string() && parser.word(1) == "=";
+            parser.note_if(!is_hives, Extension("a property that is not 'key' = value"));
+            let key = parser.property_key()?;
+            parser.eat("=");
             let is_bare = matches!(parser.kind(), TokenKind::Number | TokenKind::Word);
             Ok((key, if is_bare { parser.take() } else { parser.string()? }))
         })?;
         Ok(pairs.into_iter().collect())
+    }
+
+    /// One string, or words with points between them.
+    fn property_key(&mut self) -> Result<String> {
+        if self.is_string() {
+            return Ok(self.take());
+        }
+        let start = self.peek(0).start;
+        self.any_word()?;
+        while self.eat(".") {
+            self.any_word()?;
+        }
+        Ok(self.text[self.span_from(start)].replace('`', ""))
     }
 }

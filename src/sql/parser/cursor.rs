@@ -14,12 +14,21 @@
 //! grows past [`limits::DEPTH`] levels. Types have their own limit, [`limits::TYPE_DEPTH`].
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::base::dialect::Feature;
 use crate::base::error::{Error, Position, Result, error};
 use crate::sql::keywords::{is_reserved, may_be_bare_alias, reserved_in_hive};
 use crate::sql::tokens::{Token, TokenKind, tokenize};
-use crate::sql::{FilePath, Name, ObjectName, limits};
+use crate::sql::{FilePath, Name, ObjectName, Query, limits};
+
+/// What ends any list, and what ends a clause of a query.
+const CLOSERS: [&str; 4] = [")", "]", "}", ";"];
+const CLAUSE_ENDS: [&str; 10] =
+    [")", ";", "from", "where", "group", "having", "order", "union", "intersect", "except"];
+
+/// The names by which other engines know the one catalog that there is.
+const CATALOGS: [&str; 5] = ["spark_catalog", "hive_metastore", "hive", "main", "skep"];
 
 pub(super) struct Parser<'a> {
     pub(super) text: &'a str,
@@ -167,17 +176,63 @@ impl<'a> Parser<'a> {
     }
 
     /// One or more items, separated by commas.
-    pub(super) fn list<T>(
+    pub(super) fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.list_until(&CLOSERS, item)
+    }
+
+    /// The same for a clause of a query, whose items cannot begin with the next clause's keyword.
+    pub(super) fn clause_list<T>(
         &mut self,
+        item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.list_until(&CLAUSE_ENDS, item)
+    }
+
+    fn list_until<T>(
+        &mut self,
+        ends: &[&str],
         mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         loop {
             items.push(item(self)?);
-            if !self.eat(",") {
+            if !self.eat_separator(ends) {
                 return Ok(items);
             }
         }
+    }
+
+    /// Consumes a comma, and says whether another item follows it. The last may have one too.
+    fn eat_separator(&mut self, ends: &[&str]) -> bool {
+        if !self.eat(",") {
+            return false;
+        }
+        let is_limit = self.is("limit") && self.peek(1).kind == TokenKind::Number;
+        let is_last = self.kind() == TokenKind::End || is_limit || ends.contains(&self.word(0));
+        self.note_if(is_last, Feature::Extension("a comma after the last item"));
+        !is_last
+    }
+
+    /// Whether `symbol` comes next, with no space between the tokens that are its characters.
+    pub(super) fn is_compound(&self, symbol: &str) -> bool {
+        self.kind() == TokenKind::Symbol && self.text[self.peek(0).start..].starts_with(symbol)
+    }
+
+    /// Runs `read`, and gives the query a hash of its tokens.
+    pub(super) fn fingerprinted(
+        &mut self,
+        read: fn(&mut Self) -> Result<Box<Query>>,
+    ) -> Result<Box<Query>> {
+        let first = self.next;
+        let mut query = read(self)?;
+        let mut hasher = DefaultHasher::new();
+        for token in &self.tokens[first..self.next] {
+            // Each `?` is a value of its own.
+            let place = (token.value == "?").then_some(token.start);
+            (token.kind as u8, &token.value, place).hash(&mut hasher);
+        }
+        query.fingerprint = Some(hasher.finish());
+        Ok(query)
     }
 
     /// Runs `read` between parentheses.
@@ -357,8 +412,12 @@ impl<'a> Parser<'a> {
         if self.is("(") { self.names() } else { Ok(Vec::new()) }
     }
 
-    /// `[database.]name`
+    /// `[[catalog.]database.]name`
     pub(super) fn object_name(&mut self) -> Result<ObjectName> {
+        if self.word(1) == "." && self.word(3) == "." && CATALOGS.contains(&&*self.peek(0).value) {
+            self.note(Feature::Extension("a catalog's name"));
+            self.skip(2);
+        }
         let Name { text, position } = self.name()?;
         let second_part = self.after(".", Self::any_name)?;
         let (database, name) = match (second_part, text.split_once('.')) {
@@ -373,7 +432,36 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn is_bare_alias(&self) -> bool {
-        self.is_name() && may_be_bare_alias(self.word(0)) && !self.is_script()
+        // In a PIVOT, `FOR key IN` follows the aggregates.
+        let begins_axis = self.is("for")
+            && (matches!(self.word(1), "(")
+                || matches!(self.word(2), "in" | "(" | "." | ")" | "group"));
+        self.is_name()
+            && !begins_axis
+            && may_be_bare_alias(self.word(0))
+            && !self.is_script()
+            && !self.is_reshape()
+            && !self.is_returning()
+    }
+
+    /// Whether PIVOT or UNPIVOT comes next, and not an alias of that name with its columns.
+    pub(super) fn is_reshape(&self) -> bool {
+        let has_body = self.word(1) == "(" && !matches!(self.word(3), "," | ")");
+        match self.word(0) {
+            "pivot" => has_body,
+            "unpivot" => has_body || self.word(2) == "nulls",
+            _ => false,
+        }
+    }
+
+    /// Whether RETURNING comes next, and not an alias of that name.
+    pub(super) fn is_returning(&self) -> bool {
+        let is_item = match self.peek(1).kind {
+            TokenKind::End => false,
+            TokenKind::Symbol => self.word(1) == "*",
+            _ => may_be_bare_alias(self.word(1)) || self.word(1) == "case",
+        };
+        self.is("returning") && is_item
     }
 
     pub(super) fn is_map_or_reduce(&self) -> bool {

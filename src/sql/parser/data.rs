@@ -9,7 +9,7 @@ use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
     FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, MergeClause,
-    MergeRows, PartitionSpec, Query, Select, TableSource, Update,
+    MergeRows, PartitionSpec, Query, Select, SelectItem, TableSource, Update,
 };
 
 impl Parser<'_> {
@@ -31,29 +31,39 @@ impl Parser<'_> {
             DataStatement::Insert(Box::new(self.insert(ctes, from)?))
         } else if from.is_some()
             || self.is("(")
-            || matches!(self.word(0), "select" | "values")
+            || matches!(self.word(0), "select" | "values" | "table")
             || self.is_map_or_reduce()
+            || self.is_reshape_query()
         {
             DataStatement::Query(Box::new(self.query_after_ctes(ctes, from)?))
         } else if self.eat("update") {
             let target = self.target()?;
-            let assignments = self.assignments()?;
-            if self.is("from") {
-                return Err(self.unsupported("UPDATE ... FROM").with_hint("use MERGE"));
-            }
+            let assignments = self.assignments(&target)?;
+            self.note_if(self.is("from"), Extension("FROM in an UPDATE"));
+            let from = self.after("from", Self::relation)?;
+            let filter = self.after("where", Self::expression)?;
+            let returning = self.returning()?;
             DataStatement::Update(Box::new(Update {
                 ctes,
                 target,
                 assignments,
-                filter: self.after("where", Self::expression)?,
+                from,
+                filter,
+                returning,
             }))
         } else if self.eat("delete") {
             self.expect("from")?;
             let target = self.target()?;
+            self.note_if(self.is("using"), Extension("USING in a DELETE"));
+            let using = self.after("using", Self::relation)?;
+            let filter = self.after("where", Self::expression)?;
+            let returning = self.returning()?;
             DataStatement::Delete(Box::new(DeleteStatement {
                 ctes,
                 target,
-                filter: self.after("where", Self::expression)?,
+                using,
+                filter,
+                returning,
             }))
         } else if self.eat("merge") {
             DataStatement::Merge(Box::new(self.merge(ctes)?))
@@ -73,7 +83,14 @@ impl Parser<'_> {
             let query = if from.is_some() { self.insert_branch()? } else { self.query()? };
             branches.push((destination, query));
         }
-        Ok(Insert { ctes, from, branches })
+        let returning = if branches.len() == 1 { self.returning()? } else { Vec::new() };
+        Ok(Insert { ctes, from, branches, returning })
+    }
+
+    /// The items after RETURNING, if that comes next.
+    fn returning(&mut self) -> Result<Vec<SelectItem>> {
+        self.note_if(self.is("returning"), Extension("RETURNING"));
+        Ok(self.after("returning", |parser| parser.list(Self::select_item))?.unwrap_or_default())
     }
 
     /// A SELECT without FROM.
@@ -97,6 +114,9 @@ impl Parser<'_> {
             let path = self.path()?;
             let mut format = FileFormat::default();
             while self.file_format_clause(&mut format)? {}
+            if self.is("using") {
+                format = self.directory_format()?;
+            }
             return Ok(InsertDestination::Directory { path, file_system, format });
         }
         self.note_if(overwrite && !self.is("table"), Extension("INSERT OVERWRITE without TABLE"));
@@ -109,7 +129,9 @@ impl Parser<'_> {
         let has_columns = self.is("(") && matches!(self.word(2), "," | ")") && self.word(1) != "(";
         self.note_if(overwrite && has_columns, Extension("a list of columns in INSERT OVERWRITE"));
         let columns = if has_columns { self.names()? } else { Vec::new() };
-        Ok(InsertDestination::Table { name, overwrite, partition, if_not_exists, columns })
+        let by_name = !has_columns && self.eat_feature("by name", Extension("INSERT BY NAME"));
+        self.eat_feature("by position", Extension("INSERT BY POSITION"));
+        Ok(InsertDestination::Table { name, overwrite, partition, if_not_exists, columns, by_name })
     }
 
     /// `PARTITION (a = 1, b)`, or nothing.
@@ -124,13 +146,20 @@ impl Parser<'_> {
         Ok(ChangedTable { table: self.object_name()?, alias: self.alias()? })
     }
 
-    fn assignments(&mut self) -> Result<Assignments> {
+    fn assignments(&mut self, target: &ChangedTable) -> Result<Assignments> {
         self.expect("set")?;
         self.list(|parser| {
+            // Spark lets the column be written with its table.
+            if parser.word(1) == "." && target.qualifier() == parser.peek(0).value {
+                parser.note(Extension("a table before the column in SET"));
+                parser.skip(2);
+            }
             let column = parser.any_name()?;
             if parser.is(".") {
-                let error =
-                    error!(Syntax, "SET takes the name of a whole column, without its table");
+                let error = error!(
+                    Syntax,
+                    "SET takes the name of a whole column of the table that is changed"
+                );
                 return Err(error.at(column.position));
             }
             parser.expect("=")?;
@@ -151,9 +180,13 @@ impl Parser<'_> {
             let rows = self.merge_rows()?;
             let condition = self.after("and", Self::expression)?;
             self.expect("then")?;
-            clauses.push(MergeClause { rows, condition, action: self.merge_action(rows)? });
+            clauses.push(MergeClause {
+                rows,
+                condition,
+                action: self.merge_action(rows, &target)?,
+            });
         }
-        Ok(Merge { ctes, target, source, on, clauses })
+        Ok(Merge { ctes, target, source, on, clauses, returning: self.returning()? })
     }
 
     fn merge_rows(&mut self) -> Result<MergeRows> {
@@ -169,7 +202,7 @@ impl Parser<'_> {
         Ok(MergeRows::OnlyInSource)
     }
 
-    fn merge_action(&mut self, rows: MergeRows) -> Result<MergeAction> {
+    fn merge_action(&mut self, rows: MergeRows, target: &ChangedTable) -> Result<MergeAction> {
         let position = self.position();
         let star = if rows == MergeRows::Matched { "update set *" } else { "insert *" };
         if rows != MergeRows::OnlyInTarget && self.is(star) {
@@ -182,7 +215,7 @@ impl Parser<'_> {
                 return Ok(MergeAction::Delete);
             }
             self.expect("update")?;
-            return self.assignments().map(MergeAction::Update);
+            return self.assignments(target).map(MergeAction::Update);
         }
         self.expect("insert")?;
         let columns = self.optional_names()?;

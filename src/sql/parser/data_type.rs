@@ -67,18 +67,24 @@ impl Parser<'_> {
 
     fn simple_type(&mut self) -> Result<DataType> {
         const PLAIN: [(&[&str], DataType); 13] = [
-            (&["int", "integer"], DataType::Int),
-            (&["bigint", "long"], DataType::BigInt),
+            (&["int", "integer", "int4"], DataType::Int),
+            (&["bigint", "long", "int8"], DataType::BigInt),
             (&["string", "text"], DataType::String),
-            (&["double precision", "double"], DataType::Double),
+            (&["double precision", "double", "float8"], DataType::Double),
             (&["boolean", "bool"], DataType::Boolean),
-            (&["tinyint"], DataType::TinyInt),
-            (&["smallint"], DataType::SmallInt),
-            (&["float", "real"], DataType::Float),
-            (&["binary", "blob"], DataType::Binary),
+            (&["tinyint", "byte"], DataType::TinyInt),
+            (&["smallint", "short", "int2"], DataType::SmallInt),
+            (&["float", "real", "float4"], DataType::Float),
+            (&["binary", "blob", "bytea"], DataType::Binary),
             (&["date"], DataType::Date),
             (
-                &["timestamp without time zone", "timestamp", "timestamp_ntz", "datetime"],
+                &[
+                    "timestamp without time zone",
+                    "timestamp",
+                    "timestamp_ntz",
+                    "timestamp_ltz",
+                    "datetime",
+                ],
                 DataType::Timestamp,
             ),
             (&["interval year to month", "interval_year_month"], DataType::IntervalYearMonth),
@@ -86,7 +92,9 @@ impl Parser<'_> {
         ];
         match self.word(0) {
             "numeric" | "real" | "dec" => self.note(SinceHive4("NUMERIC, DEC or REAL as a type")),
-            "long" | "text" | "bool" | "blob" | "datetime" | "timestamp_ntz" | "character" => {
+            "long" | "text" | "bool" | "blob" | "datetime" | "timestamp_ntz" | "character"
+            | "timestamp_ltz" | "byte" | "short" | "bytea" | "int2" | "int4" | "int8"
+            | "float4" | "float8" => {
                 self.note(Extension("this name for a type"));
             }
             "varchar" => self.note_if(self.word(1) != "(", Extension("VARCHAR without a length")),

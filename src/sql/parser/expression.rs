@@ -38,13 +38,26 @@ pub(super) enum Precedence {
     Comparison,
     BitOr,
     BitAnd,
+    Shift,
     Concat,
     Sum,
     Product,
     BitXor,
+    Zone,
     Sign,
     Suffix,
 }
+
+/// The operators that are several tokens, longest first, and the function of each.
+const COMPOUND_OPERATORS: [(&str, &str); 7] = [
+    (">>>", "shiftrightunsigned"),
+    ("->>", "json_extract_string"),
+    ("->", "json_extract"),
+    ("<<", "shiftleft"),
+    (">>", "shiftright"),
+    ("**", "power"),
+    ("//", "divide"),
+];
 
 /// What parentheses hold.
 enum QueryOrList {
@@ -108,6 +121,11 @@ impl Parser<'_> {
         let is_predicate =
             |word| matches!(word, "in" | "between" | "like" | "ilike" | "rlike" | "regexp");
         Some(match self.word(0) {
+            "-" if self.is_compound("->") => Precedence::Suffix,
+            "<" | ">" if self.is_compound("<<") || self.is_compound(">>") => Precedence::Shift,
+            "*" if self.is_compound("**") => Precedence::BitXor,
+            "at" if self.is("at time zone") => Precedence::Zone,
+            "isnull" | "notnull" => Precedence::Is,
             "or" => Precedence::Or,
             "and" | "&&" => Precedence::And,
             "is" if self.is("is distinct") || self.is("is not distinct") => Precedence::Equality,
@@ -139,6 +157,7 @@ impl Parser<'_> {
                 self.predicate(left, precedence)
             }
             Precedence::Suffix => self.suffix(left),
+            Precedence::Zone => self.at_time_zone(left),
             _ => self.arithmetic(left, precedence),
         }
     }
@@ -155,6 +174,12 @@ impl Parser<'_> {
     }
 
     fn arithmetic(&mut self, left: Expression, precedence: Precedence) -> Result<ExpressionKind> {
+        let compound = COMPOUND_OPERATORS.into_iter().find(|(symbol, _)| self.is_compound(symbol));
+        if let Some((symbol, name)) = compound {
+            self.note(Extension("this operator"));
+            self.skip(symbol.len());
+            return Ok(function(name, vec![left, self.expression_above(precedence)?]));
+        }
         let symbol = self.take();
         let operands = [left, self.expression_above(precedence)?];
         let operator = match symbol.as_str() {
@@ -169,8 +194,24 @@ impl Parser<'_> {
         Ok(ExpressionKind::Arithmetic(operator, Box::new(operands)))
     }
 
-    /// `left.member`, `left::type` or `left[index]`
+    /// No type has a zone, so an instant is told from a wall-clock time by how it is written.
+    /// The first becomes the time in that zone. The second is in that zone, and becomes an instant.
+    fn at_time_zone(&mut self, time: Expression) -> Result<ExpressionKind> {
+        const INSTANTS: [&str; 5] =
+            ["now", "current_timestamp", "get_current_timestamp", "to_timestamp", "from_zone"];
+        self.note(Extension("AT TIME ZONE"));
+        self.expect("at time zone")?;
+        let zone = self.expression_above(Precedence::Zone)?;
+        let is_instant =
+            matches!(&time.kind, ExpressionKind::Call(call) if INSTANTS.contains(&&*call.name));
+        Ok(function(if is_instant { "to_zone" } else { "from_zone" }, vec![time, zone]))
+    }
+
+    /// `left.member`, `left::type`, `left[index]` or `left -> path`
     fn suffix(&mut self, left: Expression) -> Result<ExpressionKind> {
+        if self.is("-") {
+            return self.arithmetic(left, Precedence::Suffix);
+        }
         self.note_if(self.is("::"), Extension("a cast with ::"));
         match self.take().as_str() {
             "." => Ok(ExpressionKind::Member(Box::new(left), self.member_name()?)),
@@ -180,11 +221,7 @@ impl Parser<'_> {
                 template: None,
                 is_try: false,
             }))),
-            _ => {
-                let index = self.expression()?;
-                self.expect("]")?;
-                Ok(ExpressionKind::Subscript(Box::new([left, index])))
-            }
+            _ => self.subscript(left),
         }
     }
 
@@ -205,6 +242,10 @@ impl Parser<'_> {
         self.note_if(negated && self.is("in ( select"), Risky(Risk::CartesianProduct));
         let kind = match self.take().as_str() {
             "is" => self.is_test(left, position),
+            word @ ("isnull" | "notnull") => {
+                self.note(Extension("ISNULL or NOTNULL after a value"));
+                Ok(negated_if(word == "notnull", ExpressionKind::IsNull(left.into()), position))
+            }
             "between" => self.between(left),
             "in" => self.in_test(left),
             "=" | "==" => self.comparison(left, Comparison::Equal, precedence),
@@ -289,7 +330,7 @@ impl Parser<'_> {
                 value: Box::new(left),
                 comparison,
                 all,
-                query: self.subquery()?,
+                query: self.fingerprinted(Self::subquery)?,
             },
             None => ExpressionKind::Compare(
                 comparison,
@@ -320,7 +361,7 @@ impl Parser<'_> {
     fn query_or_list(&mut self) -> Result<QueryOrList> {
         self.expect("(")?;
         let enclosed = if self.is_query() {
-            QueryOrList::Query(self.boxed_query()?)
+            QueryOrList::Query(self.fingerprinted(Self::boxed_query)?)
         } else {
             self.list_or_continued_query()?
         };
@@ -361,13 +402,21 @@ impl Parser<'_> {
             (_, "(", _) => self.parenthesized(),
             (_, "[", _) => self.array(),
             (_, "case", _) => self.case(),
-            (_, "exists", "(") => {
+            (_, "array", "[") => {
                 self.skip(1);
-                self.subquery().map(ExpressionKind::Exists)
+                self.array()
+            }
+            (_, "{", _) | (_, "map", "{") => self.braced(),
+            (_, "columns", "(") => self.columns(),
+            (_, "exists", "(") if self.has_query_in_parentheses(1) => {
+                self.skip(1);
+                self.fingerprinted(Self::subquery).map(ExpressionKind::Exists)
             }
             (_, "interval", _) if self.is_interval() => self.interval(),
             // These words are reserved, but name functions too.
-            (_, "left" | "right" | "like", "(") | (TokenKind::QuotedName, ..) => self.call(),
+            (_, "left" | "right" | "like" | "exists", "(") | (TokenKind::QuotedName, ..) => {
+                self.call()
+            }
             (TokenKind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
             (TokenKind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
@@ -382,6 +431,12 @@ impl Parser<'_> {
                 self.literal()
             }
         }
+    }
+
+    /// Whether a query begins after the parentheses that open `ahead` tokens on.
+    fn has_query_in_parentheses(&self, ahead: usize) -> bool {
+        let first = (ahead..).map(|ahead| self.word(ahead)).find(|word| *word != "(");
+        matches!(first, Some("select" | "with" | "from" | "values" | "table"))
     }
 
     /// The place of the next token among the parameters of the macro being read, if it is one.
@@ -410,14 +465,6 @@ impl Parser<'_> {
             }
             QueryOrList::List(items) => Ok(ExpressionKind::Row(items)),
         }
-    }
-
-    fn array(&mut self) -> Result<ExpressionKind> {
-        self.note(Extension("an array in square brackets"));
-        self.expect("[")?;
-        let items = if self.is("]") { Vec::new() } else { self.expressions()? };
-        self.expect("]")?;
-        Ok(function("array", items))
     }
 
     fn case(&mut self) -> Result<ExpressionKind> {

@@ -2,6 +2,7 @@
 
 use super::cursor::Parser;
 use super::expression::Precedence;
+use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Position, Result, error};
 use crate::sql::escapes::add_string;
 use crate::sql::limits;
@@ -20,7 +21,9 @@ impl Parser<'_> {
             )
         };
         match self.word(0) {
-            "date" | "timestamp" | "timestamplocaltz" => is_text(1),
+            "date" | "timestamp" | "timestamplocaltz" | "timestamp_ntz" | "timestamp_ltz" => {
+                is_text(1)
+            }
             "_utf" => self.word(1) == "-" && self.peek(2).value == "8" && is_text(3),
             "_utf8" => is_text(1),
             _ => false,
@@ -71,7 +74,7 @@ impl Parser<'_> {
                 self.skip(1);
                 Ok(ExpressionKind::Literal(Scalar::Null, DataType::Null))
             }
-            (_, "date" | "timestamp" | "timestamplocaltz") => {
+            (_, "date" | "timestamp" | "timestamplocaltz" | "timestamp_ntz" | "timestamp_ltz") => {
                 let data_type = self.data_type()?;
                 Ok(ExpressionKind::TypedString(self.string()?, data_type))
             }
@@ -158,7 +161,7 @@ impl Parser<'_> {
         match amount.kind {
             // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left
             // out.
-            ExpressionKind::Interval(..) => Ok(amount.kind),
+            _ if is_interval_sum(&amount) => self.further_parts(amount),
             ExpressionKind::Literal(ref text, DataType::String) => {
                 let wrong = || {
                     error!(Syntax, "an interval needs a unit, as in INTERVAL '3' DAY")
@@ -173,12 +176,58 @@ impl Parser<'_> {
         }
     }
 
+    /// The sum of `first` and the parts that follow it, as in `INTERVAL 1 DAY 2 HOURS`.
+    fn further_parts(&mut self, first: Expression) -> Result<ExpressionKind> {
+        let mut sum = first;
+        while matches!(self.kind(), TokenKind::Number | TokenKind::String)
+            && interval_unit(self.word(1)).is_some()
+        {
+            self.note(Extension("an interval of several parts"));
+            self.deepest += 1;
+            self.check_depth()?;
+            let position = self.position();
+            let part = Expression { kind: self.literal()?, position };
+            sum = Expression {
+                kind: ExpressionKind::Arithmetic(Arithmetic::Add, Box::new([sum, part])),
+                position,
+            };
+        }
+        Ok(sum.kind)
+    }
+
     /// An interval of `value` if a unit comes next, and otherwise just `value`.
     pub(super) fn interval_or_value(&mut self, value: Expression) -> Result<ExpressionKind> {
         Ok(match self.interval_unit()? {
+            Some(unit) if self.is("to") && interval_unit(self.word(1)).is_some() => {
+                self.partial_day_time(value, unit)?
+            }
             Some(unit) => ExpressionKind::Interval(Box::new(value), unit),
             None => value.kind,
         })
+    }
+
+    /// The rest of `'1:30' HOUR TO MINUTE` and the like, as a sum of its fields.
+    fn partial_day_time(
+        &mut self,
+        value: Expression,
+        first: IntervalUnit,
+    ) -> Result<ExpressionKind> {
+        const FIELDS: [&str; 4] = ["day", "hour", "minute", "second"];
+        self.note(Extension("an interval with these fields"));
+        self.expect("to")?;
+        let place = |unit| FIELDS.iter().position(|field| interval_unit(field) == unit);
+        let fields = place(Some(first)).zip(place(interval_unit(&self.take())));
+        let fields = fields.and_then(|(first, last)| FIELDS.get(first..=last)).unwrap_or_default();
+        let text =
+            if let ExpressionKind::Literal(text, _) = &value.kind { text.as_str() } else { None };
+        let text = text.unwrap_or_default().trim();
+        let sign = if text.starts_with('-') { "-" } else { "" };
+        let amounts: Vec<_> = text.trim_start_matches(['-', '+']).split([' ', ':']).collect();
+        let parts =
+            amounts.iter().zip(fields).map(|(amount, unit)| format!("{sign}{amount} {unit} "));
+        let sum = spelt_interval(&parts.collect::<String>(), value.position);
+        let wrong = || error!(Syntax, "the interval does not have those fields").at(value.position);
+        sum.filter(|_| amounts.len() == fields.len()).ok_or_else(wrong)
     }
 
     fn interval_unit(&mut self) -> Result<Option<IntervalUnit>> {
@@ -288,4 +337,12 @@ fn decimal_size(number: &str) -> Option<(u8, u8)> {
     let max_scale = DataType::MAX_PRECISION.checked_sub(whole_digits)?;
     let scale = fraction_digits.clamp(0, max_scale.into()) as u8;
     Some((whole_digits + scale, scale))
+}
+
+/// Whether it is an interval, or a sum whose last part is one.
+fn is_interval_sum(value: &Expression) -> bool {
+    match &value.kind {
+        ExpressionKind::Arithmetic(Arithmetic::Add, parts) => is_interval_sum(&parts[1]),
+        kind => matches!(kind, ExpressionKind::Interval(..)),
+    }
 }

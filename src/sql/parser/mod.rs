@@ -8,6 +8,7 @@
 
 mod alter;
 mod call;
+mod collections;
 mod command;
 mod create;
 mod cursor;
@@ -18,9 +19,11 @@ mod literal;
 mod materialized;
 mod query;
 mod relation;
+mod reshape;
 mod resource;
 mod routine;
 mod setting;
+mod spark;
 mod transform;
 mod type_text;
 

@@ -15,10 +15,27 @@ use crate::sql::{
     Query, QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
 };
 
+/// Spark's hints on how to divide work among machines, which is of no concern here.
+const CLUSTER_HINTS: [&str; 7] = [
+    "coalesce",
+    "repartition",
+    "repartition_by_range",
+    "rebalance",
+    "shuffle_replicate_nl",
+    "skew",
+    "range_join",
+];
+
+/// A column's heading has at most this many characters of its expression.
+const HEADING_CHARACTERS: usize = 200;
+
 impl Parser<'_> {
     /// Whether a query comes next that does not begin with a parenthesis.
     pub(super) fn is_query(&self) -> bool {
-        matches!(self.word(0), "select" | "with" | "from") || self.is_values() || self.is_script()
+        matches!(self.word(0), "select" | "with" | "from")
+            || self.is_values()
+            || self.is_script()
+            || self.is_reshape_query()
     }
 
     /// Whether a VALUES that comes next is the keyword, and not a column.
@@ -49,9 +66,8 @@ impl Parser<'_> {
         if !self.eat("with") {
             return Ok(Vec::new());
         }
-        if self.is("recursive") && self.word(1) != "as" {
-            return Err(self.unsupported("WITH RECURSIVE"));
-        }
+        let is_a_name = matches!(self.word(1), "as" | "(");
+        let may_recur = !is_a_name && self.eat_feature("recursive", Extension("WITH RECURSIVE"));
         let mut index_by_name = HashMap::new();
         self.list(|parser| {
             let name = parser.name()?;
@@ -66,10 +82,11 @@ impl Parser<'_> {
             let tables = &parser.tables[first_table..];
             let reads =
                 tables.iter().filter_map(|table| index_by_name.get(table).copied()).collect();
+            let is_recursive = may_recur && tables.contains(&name.text);
             if index_by_name.insert(name.text.clone(), index_by_name.len()).is_some() {
                 return Err(error!(Invalid, "WITH defines {} twice", name.text).at(name.position));
             }
-            Ok(Cte { name, columns, query, reads })
+            Ok(Cte { name, columns, query, reads, is_recursive })
         })
     }
 
@@ -108,6 +125,11 @@ impl Parser<'_> {
             self.subquery().map(Body::Nested)
         } else if self.eat("values") {
             self.list(Self::values_row).map(Body::Values)
+        } else if self.is_reshape_query() {
+            self.reshape_query().map(Body::Select)
+        } else if self.eat_feature("table", Extension("TABLE as a query")) {
+            let position = self.position();
+            Ok(Query::reading(self.source()?, Vec::new(), position).body)
         } else {
             let from = self.after("from", Self::relation)?;
             self.select(from).map(Body::Select)
@@ -146,7 +168,10 @@ impl Parser<'_> {
             ("minus", SetKind::Except),
         ];
         let (_, kind) = kinds.into_iter().find(|(word, _)| self.eat(word))?;
-        Some(SetOperator { kind, all: self.eat_opposite("distinct", "all") })
+        let all = self.eat_opposite("distinct", "all");
+        let by_name =
+            kind == SetKind::Union && self.eat_feature("by name", Extension("UNION BY NAME"));
+        Some(SetOperator { kind, all, by_name })
     }
 
     pub(super) fn ordering_and_limit(&mut self, query: &mut Query) -> Result<()> {
@@ -296,16 +321,15 @@ impl Parser<'_> {
         while self.kind() == TokenKind::Hint {
             select.hints.extend(self.hints());
         }
-        self.refuse(&["distinct on"])?;
         if self.is_transform() {
             return self.transform(select);
         }
-        select.distinct = self.eat_opposite("all", "distinct");
-        // The last item may have a comma after it.
-        while select.items.is_empty() || (self.eat(",") && !self.is("from")) {
-            select.items.push(self.select_item()?);
-            self.note_if(self.is(", from"), Extension("a comma before FROM"));
+        if self.eat_feature("distinct on", Extension("DISTINCT ON")) {
+            select.distinct_on = self.enclosed(Self::expressions)?;
+        } else {
+            select.distinct = self.eat_opposite("all", "distinct");
         }
+        select.items = self.clause_list(Self::select_item)?;
         Ok(())
     }
 
@@ -359,6 +383,7 @@ impl Parser<'_> {
             let kind = match name.text.as_str() {
                 "mapjoin" | "broadcast" | "broadcastjoin" => Some(HintKind::MapJoin),
                 "streamtable" => Some(HintKind::StreamTable),
+                "merge" | "mergejoin" | "shuffle_merge" | "shuffle_hash" => Some(HintKind::Shuffle),
                 _ => None,
             };
             let mut tables = Vec::new();
@@ -370,7 +395,9 @@ impl Parser<'_> {
                 // Skip the arguments of an unknown hint.
                 while self.kind() != TokenKind::End && self.take() != ")" {}
             }
-            hints.push(QueryHint { name, kind, tables });
+            if !CLUSTER_HINTS.contains(&name.text.as_str()) {
+                hints.push(QueryHint { name, kind, tables });
+            }
             self.eat(",");
         }
         Ok(hints)
@@ -381,8 +408,10 @@ impl Parser<'_> {
         if let Some(qualifier) = self.star()? {
             return self.star_item(qualifier, position);
         }
+        let start = self.peek(0).start;
         let value = self.expression()?;
-        let aliases = if self.is("as (") {
+        let span = self.span_from(start);
+        let aliases: Vec<_> = if self.is("as (") {
             self.skip(1);
             self.names()?
         } else if self.is("as") && self.peek(1).kind == TokenKind::String {
@@ -392,7 +421,16 @@ impl Parser<'_> {
         } else {
             self.alias()?.into_iter().collect()
         };
-        Ok(SelectItem::Expression { value, aliases })
+        let has_name = !aliases.is_empty()
+            || matches!(
+                value.kind,
+                ExpressionKind::Name(_)
+                    | ExpressionKind::QuotedName(_)
+                    | ExpressionKind::Member(..)
+            );
+        let heading =
+            (!has_name).then(|| self.text[span].chars().take(HEADING_CHARACTERS).collect());
+        Ok(SelectItem::Expression { value, aliases, heading })
     }
 
     /// The EXCLUDE and REPLACE of a star that began at `position`.
@@ -428,7 +466,7 @@ impl Parser<'_> {
             return Ok(GroupBy::All);
         }
         let position = self.position();
-        let elements = self.list(Self::grouping)?;
+        let elements = self.clause_list(Self::grouping)?;
         let has_hive_suffix = matches!(
             (self.word(0), self.word(1)),
             ("with", "rollup" | "cube") | ("grouping", "sets")

@@ -41,6 +41,10 @@ impl Parser<'_> {
         if self.eat_any(&["lateral view", ", lateral view"]) {
             return Ok(Some(FromStep::LateralView(self.lateral_view()?)));
         }
+        if self.is_reshape() {
+            return self.reshape().map(Some);
+        }
+        let is_asof = self.eat_feature("asof", Extension("ASOF JOIN"));
         // A NATURAL join records where in the text its keyword and its end are.
         let start = self.peek(0).start;
         let natural = self.eat_feature("natural", Extension("NATURAL JOIN"));
@@ -48,13 +52,18 @@ impl Parser<'_> {
         self.note_if(self.is("anti") || self.is("left anti"), SinceHive4("ANTI JOIN"));
         let keyword = start..self.peek(0).start;
         let kind = JOINS.into_iter().find(|(words, _)| self.eat(words)).map(|(_, kind)| kind);
-        if natural || kind.is_some() || self.eat("cross") {
+        if is_asof || natural || kind.is_some() || self.eat("cross") {
             self.expect("join")?;
         } else if !self.eat_any(&["join", ","]) && !self.is("lateral table") {
             return Ok(None);
         }
         let kind = kind.unwrap_or(JoinType::Inner);
-        let right = self.factor()?;
+        let mut right = self.factor()?;
+        if self.is_reshape() {
+            let position = right.position;
+            let reshaped = FromClause { first: right, steps: vec![self.reshape()?] };
+            right = TableFactor::new(TableSource::Nested(reshaped.into()), position);
+        }
         let constraint = if natural {
             JoinConstraint::Natural { keyword, end: self.span_from(start).end }
         } else if self.eat("on") {
@@ -62,7 +71,7 @@ impl Parser<'_> {
         } else {
             self.after("using", Self::names)?.map_or(JoinConstraint::None, JoinConstraint::Using)
         };
-        Ok(Some(FromStep::Join(Box::new(JoinClause { kind, right, constraint }))))
+        Ok(Some(FromStep::Join(Box::new(JoinClause { kind, right, constraint, is_asof }))))
     }
 
     pub(super) fn lateral_view(&mut self) -> Result<LateralView> {
@@ -138,7 +147,15 @@ impl Parser<'_> {
         if self.word(1) == "(" || (self.word(1) == "." && self.word(3) == "(") {
             return self.table_function();
         }
+        if let Some(file) = self.file_by_format() {
+            return Ok(file);
+        }
         let name = self.object_name()?;
+        if self.is(".") {
+            let error =
+                error!(NotFound, "there is no catalog {}", name.database.unwrap_or_default());
+            return Err(error.with_hint("write DATABASE.TABLE").at(name.position));
+        }
         // A name without a database may be that of a CTE.
         if name.database.is_none() {
             self.tables.push(name.name.clone());
@@ -174,6 +191,9 @@ impl Parser<'_> {
         if self.is("( on") {
             return Err(error!(Unsupported, "partitioned table functions are not supported")
                 .at(name.position));
+        }
+        if self.eat("( )") {
+            return Ok(TableSource::Function { name, args, options });
         }
         self.enclosed_list(|parser| {
             if parser.kind() == TokenKind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {

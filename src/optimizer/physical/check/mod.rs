@@ -10,7 +10,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use super::grouping::{plain_columns, window_order};
+use super::grouping::{plain_columns, relied_on, window_order};
 use super::joins::join_properties;
 use super::planned::renamed;
 use super::scans::scan_properties;
@@ -233,8 +233,9 @@ fn check_window(
     if input.partitioning_within(&columns).is_none() {
         bail!(Internal, "a window's input is not partitioned on its keys");
     }
-    if required == RequiredInput::Sorted && window_order(window, &columns, input).is_none() {
+    let sorted = window_order(window, &columns, input);
+    if required == RequiredInput::Sorted && sorted.is_none() {
         bail!(Internal, "a window's input is not sorted on its keys");
     }
-    Ok(input.unordered())
+    Ok(relied_on(input.clone(), required, sorted))
 }

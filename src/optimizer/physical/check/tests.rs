@@ -85,6 +85,7 @@ fn join(
         keys,
         residual: Vec::new(),
         inequalities: Vec::new(),
+        keeps_table: false,
         may_swap: false,
     };
     let properties = join_properties(&join, &probe.properties, &build.properties);
