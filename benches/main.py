@@ -42,6 +42,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "joins": synthetic.joins,
     "correlation": synthetic.correlation,
     "operators": synthetic.operators,
+    "analytics": synthetic.analytics,
 }
 
 # These print figures of their own, and raise an error on a wrong answer.

@@ -1,4 +1,5 @@
-"""Workloads on made-up tables: one per join strategy, one for the correlation optimizer, and single operators.
+"""Workloads on made-up tables: one per join strategy, one for the correlation optimizer, single operators, and
+the SQL beyond Hive's.
 
 Keys are sparse random 64-bit integers in random order. Each join sums an expression of both sides' columns, so that
 no engine can skip it. skep hands its tables to DuckDB in its own stored order, so both have the same row order.
@@ -117,3 +118,41 @@ def operators(options: Options) -> Iterator[Suite]:
         "like": "SELECT count(*) FROM a WHERE s LIKE '%ab%cd%'",
     }
     yield suite("operators", {"a": table}, queries, options)
+
+
+def analytics(options: Options) -> Iterator[Suite]:
+    """A recursive walk, an ASOF join, a pivot and a lambda."""
+    two, ten, twenty = (int(count * MILLION * options.scale) for count in (2, 10, 20))
+    sources = {
+        # Two edges leave each node, for random others.
+        "edges": f"SELECT i // 2 AS src, (hash(i) % {ten // 2})::BIGINT AS dst FROM range({ten}) r(i)",
+        "trades": f"""SELECT (hash(i) % 1000)::INT AS symbol, (hash(i, 't') % {100 * two})::BIGINT AS t,
+                      (hash(i, 'v') % 100)::BIGINT AS amount FROM range({twenty}) r(i)""",
+        "quotes": f"""SELECT (hash(i, 'q') % 1000)::INT AS symbol, 100 * i AS t, (hash(i, 'p') % 1000)::BIGINT AS price
+                      FROM range({two}) r(i)""",
+        "baskets": f"""SELECT i AS id, list_transform(range((hash(i) % 9)::BIGINT), lambda n: (hash(i, n) % 100)::INT) AS items
+                       FROM range({ten}) r(i)""",
+    }
+    walk = """WITH RECURSIVE reached (node) AS (SELECT CAST(0 AS BIGINT) UNION SELECT dst FROM reached JOIN edges ON src = node)
+              SELECT count(*), sum(node) FROM reached"""
+    asof = "SELECT count(*), sum(amount * price) FROM trades a ASOF JOIN quotes b ON a.symbol = b.symbol AND a.t >= b.t"
+    months = ", ".join(f"{month} AS m{month}" for month in range(12))
+    pivot = f"""SELECT * FROM (SELECT symbol, t % 12 AS month, amount FROM trades)
+                PIVOT (sum(amount) FOR month IN ({months})) ORDER BY symbol"""
+    total = "aggregate(transform(filter(items, x -> x > 20), x -> x * 3 + id % 7), 0L, (total, x) -> total + x)"
+    duckdb_total = "list_sum(list_transform(list_filter(items, lambda x: x > 20), lambda x: x * 3 + id % 7))"
+    queries = [
+        Query("recursive-walk", [walk]),
+        Query("asof-join", [asof]),
+        Query("pivot", [pivot]),
+        Query("lambda", [f"SELECT sum({total}) FROM baskets"], [f"SELECT sum({duckdb_total}) FROM baskets"]),
+    ]
+    result = Suite(f"analytics-{options.scale:g}", [], [], queries)
+    for table, rows in sources.items():
+        file = options.folder / f"{result.name}-{table}.parquet"
+        if not file.exists():
+            duckdb.execute(f"SET enable_progress_bar=false; COPY ({rows}) TO {quoted(file)}")
+        load = f"CREATE TABLE {table} AS SELECT * FROM {quoted(file)}"
+        result.skep_load.append(load)
+        result.duckdb_load.append(load)
+    yield result

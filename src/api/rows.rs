@@ -5,6 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
+
+use super::headings::headings;
 use super::running::RunningStatement;
 use super::unwind::guarded;
 use super::{FromValue, Type, Value};
@@ -65,23 +68,76 @@ pub struct Rows {
     ahead: VecDeque<Batch>,
     /// The most threads that the statement may use.
     threads: usize,
+    recording: Option<Recording>,
+}
+
+/// A copy of some [`Rows`], which grows as they are read.
+#[derive(Clone)]
+pub struct Recording {
+    columns: Arc<[Column]>,
+    /// `None` once it has grown too large.
+    state: Arc<Mutex<Option<Recorded>>>,
+}
+
+struct Recorded {
+    batches: VecDeque<Batch>,
+    room_bytes: usize,
+    is_whole: bool,
+}
+
+impl Recording {
+    /// The same rows again. `None` if they were too many, or were not read to their end.
+    pub fn replay(&self) -> Option<Rows> {
+        let ahead =
+            self.state.lock().as_ref().filter(|recorded| recorded.is_whole)?.batches.clone();
+        let columns = self.columns.clone();
+        Some(Rows {
+            columns,
+            rows_changed: 0,
+            source: None,
+            next: None,
+            ahead,
+            threads: 1,
+            recording: None,
+        })
+    }
+
+    /// `None` is the end of the rows.
+    fn add(&self, batch: Option<&Batch>) {
+        let mut state = self.state.lock();
+        *state = state.take().and_then(|mut recorded| {
+            recorded.room_bytes =
+                recorded.room_bytes.checked_sub(batch.map_or(0, Batch::flat_bytes))?;
+            recorded.batches.extend(batch.cloned());
+            recorded.is_whole = batch.is_none();
+            Some(recorded)
+        });
+    }
 }
 
 /// A query that is still running.
 struct RowSource {
     batches: Batches,
     /// Dropped after the batches, when the query can give no more warnings.
-    _running: RunningStatement,
+    running: RunningStatement,
 }
 
 impl Rows {
     pub(super) fn new(output: Output, running: RunningStatement, threads: usize) -> Self {
         let columns: Arc<[Column]> = output.columns.into_iter().map(Column::new).collect();
         let rows_changed = running.report.rows_changed.load(Relaxed);
-        let source = RowSource { batches: output.batches, _running: running };
+        let source = RowSource { batches: output.batches, running };
         // A statement without columns has done all of its work, and ends here.
         let source = (!columns.is_empty()).then_some(source);
-        Self { columns, rows_changed, source, next: None, ahead: VecDeque::new(), threads }
+        Self {
+            columns,
+            rows_changed,
+            source,
+            next: None,
+            ahead: VecDeque::new(),
+            threads,
+            recording: None,
+        }
     }
 
     /// The columns. A statement that is not a query has none.
@@ -126,7 +182,35 @@ impl Rows {
     /// The rows that are ready, without using them up.
     pub fn peek(&self) -> Rows {
         let (next, ahead) = (self.next.clone(), self.ahead.clone());
-        Self { columns: self.columns.clone(), source: None, next, ahead, ..*self }
+        Self { columns: self.columns.clone(), source: None, next, ahead, recording: None, ..*self }
+    }
+
+    /// Keeps a copy of the rows that are computed from now on, unless they pass `max_bytes`.
+    pub fn record(&mut self, max_bytes: usize) -> Recording {
+        let recorded =
+            Recorded { batches: VecDeque::new(), room_bytes: max_bytes, is_whole: false };
+        let recording = Recording {
+            columns: self.columns.clone(),
+            state: Arc::new(Mutex::new(Some(recorded))),
+        };
+        self.recording.insert(recording).clone()
+    }
+
+    /// Names each column such as `_c1` by its expression in `sql`, the query that gave these rows.
+    /// Call it before reading any.
+    pub fn with_headings(mut self, sql: &str) -> Self {
+        let is_unnamed = |column: &Column| {
+            column.name.strip_prefix("_c").is_some_and(|rest| rest.parse::<usize>().is_ok())
+        };
+        if self.columns.iter().any(is_unnamed) {
+            let headed = |(column, heading): (&Column, Option<String>)| match heading {
+                Some(name) if is_unnamed(column) => Column { name, ..column.clone() },
+                _ => column.clone(),
+            };
+            self.columns =
+                self.columns.iter().zip(headings(sql, self.columns.len())).map(headed).collect();
+        }
+        self
     }
 
     /// Passes each row through `map`.
@@ -147,9 +231,13 @@ impl Rows {
     }
 
     fn compute_batch(&mut self) -> Result<Option<Batch>> {
-        let Some(RowSource { batches, .. }) = &mut self.source else { return Ok(None) };
+        let Some(RowSource { batches, running }) = &mut self.source else { return Ok(None) };
         let is_empty = |batch: &Result<Batch>| batch.as_ref().is_ok_and(|batch| batch.rows == 0);
         let batch = guarded(|| batches.find(|batch| !is_empty(batch)).transpose());
+        let batch = batch.map_err(|error| running.explained(error));
+        if let (Some(recording), Ok(batch)) = (&self.recording, &batch) {
+            recording.add(batch.as_ref());
+        }
         // The end, or an error, ends the statement and frees its locks.
         if !matches!(batch, Ok(Some(_))) {
             self.source = None;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::progress::Watcher;
+use crate::base::error::Error;
 use crate::exec::StatementReport;
+use crate::expr::EMULATE_ADVICE;
 
 /// Warnings that nobody takes are dropped, oldest first, beyond this many.
 const MAX_WARNINGS: usize = 1000;
@@ -23,13 +25,19 @@ impl Warnings {
 /// Lives as long as a statement runs, and passes its warnings to its connection.
 pub(super) struct RunningStatement {
     pub report: Arc<StatementReport>,
+    pub is_emulating: bool,
     warnings: Warnings,
     _watcher: Option<Watcher>,
 }
 
 impl RunningStatement {
     pub fn new(report: Arc<StatementReport>, warnings: Warnings, watcher: Option<Watcher>) -> Self {
-        Self { report, warnings, _watcher: watcher }
+        Self { report, is_emulating: false, warnings, _watcher: watcher }
+    }
+
+    /// Whoever has chosen an engine to imitate is not told to choose Hive 4.
+    pub fn explained(&self, error: Error) -> Error {
+        if self.is_emulating { error.without_advice(EMULATE_ADVICE) } else { error }
     }
 
     /// Moves the warnings that the statement has given so far to its connection.

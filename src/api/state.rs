@@ -3,7 +3,8 @@
 //! Every statement starts in [`ConnectionState::run`], however the user asked for it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -191,9 +192,13 @@ impl ConnectionState {
             .lock()
             .clone()
             .and_then(|handler| Watcher::start(handler, control.report.clone()));
-        let running = RunningStatement::new(control.report.clone(), self.warnings.clone(), watcher);
-        let (output, threads) =
-            self.with_session(|session| Ok((statement(session, &control)?, session.threads())))?;
+        let mut running =
+            RunningStatement::new(control.report.clone(), self.warnings.clone(), watcher);
+        let (output, threads) = self.with_session(|session| {
+            running.is_emulating = session.is_emulating();
+            let output = statement(session, &control).map_err(|error| running.explained(error))?;
+            Ok((output, session.threads()))
+        })?;
         running.hand_over_warnings();
         Ok(Rows::new(output, running, threads))
     }

@@ -1,9 +1,8 @@
 //! The one error type: a kind for programs to match on, and a message for people to read.
 
-use std::fmt;
-use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::{fmt, io};
 
 /// The result of anything in skep that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -190,6 +189,13 @@ impl Error {
         self
     }
 
+    /// Without the end of its hint, if that is `advice`.
+    pub(crate) fn without_advice(mut self, advice: &str) -> Self {
+        let rest = |hint: String| hint.trim_end_matches(advice).trim_end_matches("; ").to_owned();
+        self.0.hint = self.0.hint.take().map(rest).filter(|hint| !hint.is_empty());
+        self
+    }
+
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
@@ -281,4 +287,5 @@ macro_rules! bail {
     };
 }
 
-pub(crate) use {bail, error};
+pub(crate) use bail;
+pub(crate) use error;

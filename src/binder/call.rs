@@ -6,7 +6,7 @@ use super::pattern::PatternKind;
 use super::presence::PresenceMarker;
 use super::scope::ScopeColumn;
 use super::state::{Binder, Callee, Resolution};
-use crate::base::dialect::{Feature, NullOrder};
+use crate::base::dialect::{Feature, Library, NullOrder, OnLoss};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{
@@ -22,11 +22,36 @@ impl Binder<'_> {
         call: &FunctionCall,
         position: Position,
     ) -> Result<Expr> {
+        if let Some(call) = as_other_function(call) {
+            return self.built_in_call(&call, position);
+        }
         let name = &call.name;
+        let kind = function_kind(name);
+        if kind == Some(FunctionKind::Aggregate) {
+            if let Some(value) = self.with_lent_clauses(call, position)? {
+                return Ok(value);
+            }
+            if let Some(value) = self.defined_aggregate(call)? {
+                return Ok(value);
+            }
+        }
         if let Some(window) = &call.over {
             return self.window_call(call, window);
         }
-        match function_kind(name) {
+        match kind {
+            _ if name == "try"
+                && let [value] = &call.args[..] =>
+            {
+                self.allow(Feature::Extension("try"))?;
+                self.attempt(|binder| binder.expression(value))
+            }
+            // For definitions alone: an aggregate that overflows is then NULL.
+            _ if name == "counting_losses" && !self.open_forms.is_empty() => {
+                let outer = std::mem::replace(&mut self.dialect.on_loss, OnLoss::Count);
+                let value = self.expression(&call.args[0]);
+                self.dialect.on_loss = outer;
+                value
+            }
             None if name == "grouping" || name == "grouping_id" => {
                 refuse_clauses(call)?;
                 self.grouping(&call.args, position)
@@ -67,6 +92,12 @@ impl Binder<'_> {
                 _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
             }
         }
+        if call.name == "struct" && self.dialect.library == Library::Spark && !args.is_empty() {
+            return self.struct_named_by_columns(call, args);
+        }
+        if let Some(value) = self.defined_call(call, &args)? {
+            return refuse_clauses(call).map(|()| value);
+        }
         // An operator is bound as a function whose name the imitated engine need not know.
         if !call.is_operator && canonical_name(&call.name).is_some() {
             refusals::check_name(&call.name, self.dialect)?;
@@ -74,6 +105,21 @@ impl Binder<'_> {
         let value = self.call_with_lambdas(&call.name, args, &lambdas)?;
         refuse_clauses(call)?;
         Ok(value)
+    }
+
+    /// Spark's `struct`, in which a field that is a column has that column's name.
+    fn struct_named_by_columns(&mut self, call: &FunctionCall, values: Vec<Expr>) -> Result<Expr> {
+        let has_star = call.args.iter().any(|arg| matches!(arg.kind, ExpressionKind::Star(..)));
+        let mut args = Vec::new();
+        for (index, value) in values.into_iter().enumerate() {
+            let name = match value.as_column() {
+                _ if !has_star => call.args[index].field_name(index).text,
+                Some(field) => self.level().scope.name_of(field),
+                None => format!("col{}", index + 1),
+            };
+            args.extend([Expr::literal(name.as_str(), DataType::String), value]);
+        }
+        self.function("named_struct", args)
     }
 
     /// Binds a call's arguments. A star stands for its columns, as in `hash(*)`.
@@ -267,7 +313,7 @@ impl Binder<'_> {
         Ok(Generate {
             fields: generator.columns.iter().enumerate().map(field).collect(),
             generator,
-            outer: false,
+            outer: function.text.ends_with("_outer"),
         })
     }
 
@@ -317,6 +363,30 @@ impl Binder<'_> {
         level.markers.push(PresenceMarker { field: field.clone(), own, others, position });
         Ok(vec![field.expr()])
     }
+}
+
+/// `first` and `last` are aggregates or window functions, by whether they have OVER, under either of
+/// their names.
+fn as_other_function(call: &FunctionCall) -> Option<FunctionCall> {
+    if !call.name.starts_with("first") && !call.name.starts_with("last") && call.name != "any_value"
+    {
+        return None;
+    }
+    let mut other = call.clone();
+    match (call.name.as_str(), call.over.is_some()) {
+        ("first" | "last", true) => other.name += "_value",
+        ("first_value" | "last_value", false) => other.name = call.name.replace("_value", ""),
+        ("first" | "last" | "any_value", false) if call.ignore_nulls => {
+            other.ignore_nulls = false;
+            let kind = ExpressionKind::Literal(true.into(), DataType::Boolean);
+            other
+                .args
+                .extend(call.args.first().map(|arg| Expression { kind, position: arg.position }));
+        }
+        ("first" | "last", false) if !call.order_by.is_empty() => other.name += "_in_order",
+        _ => return None,
+    }
+    Some(other)
 }
 
 pub(super) fn misplaced_table_function(name: &str) -> Error {

@@ -5,8 +5,8 @@ use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::values::{Comparisons, DecimalConstants};
-use crate::base::dialect::{Dialect, Feature, OnAmbiguity};
+use crate::base::dialect::values::{Casts, Comparisons, DecimalConstants};
+use crate::base::dialect::{Dialect, Feature, Library, OnAmbiguity};
 use crate::base::error::{Result, error};
 use crate::expr::{self, CastKind, Expr, Field, coercion, refusals, with_emulate_hint};
 use crate::plan::{Operator, Plan};
@@ -29,9 +29,13 @@ impl Binder<'_> {
             ExpressionKind::Literal(value, data_type) => {
                 Ok(Expr::literal(value.clone(), data_type.clone()))
             }
+            ExpressionKind::PaddedDecimal(value, data_type, places) => {
+                Ok(padded_decimal(value, data_type, *places, dialect))
+            }
+            ExpressionKind::LeastInt => Ok(least_int(dialect)),
             ExpressionKind::Escaped(string) => self.escaped_string(string),
             ExpressionKind::DoubleQuoted(text) => self.double_quoted(text, position),
-            ExpressionKind::TypedString(text, data_type) => typed_string(text, data_type),
+            ExpressionKind::TypedString(text, data_type) => self.time_literal(text, data_type),
             ExpressionKind::Interval(amount, unit) => self.interval(amount, *unit),
             ExpressionKind::Parameter(index) => self.parameter(*index),
             ExpressionKind::MacroArgument(name, index) => self.macro_argument(name, *index),
@@ -170,6 +174,11 @@ impl Binder<'_> {
         let kind = if cast.is_try { CastKind::Try } else { CastKind::Written };
         let value = self.expression(&cast.value)?;
         refusals::check_cast(&value.data_type, &cast.to, self.dialect)?;
+        // Only Spark's tables have CHAR and VARCHAR.
+        if self.dialect.values.casts != Casts::Own && cast.to.is_string() && cast.template.is_none()
+        {
+            return coercion::cast(value, &DataType::String, kind, self.dialect);
+        }
         let Some(template) = &cast.template else {
             return coercion::cast(value, &cast.to, kind, self.dialect);
         };
@@ -181,6 +190,25 @@ impl Binder<'_> {
             self.context.call,
             self.dialect,
         )
+    }
+
+    /// Spark reads `DATE '...'` as it does a cast.
+    fn time_literal(&self, text: &str, data_type: &DataType) -> Result<Expr> {
+        if self.dialect.values.casts == Casts::Own {
+            return typed_string(text, data_type);
+        }
+        let value = coercion::cast(
+            Expr::literal(text, DataType::String),
+            data_type,
+            CastKind::Try,
+            self.dialect,
+        )?;
+        match value.as_literal() {
+            Some(Scalar::Null) | None => {
+                Err(error!(Invalid, "{text:?} is not a valid {data_type}"))
+            }
+            Some(_) => Ok(value),
+        }
     }
 
     fn row(&mut self, items: &[Expression]) -> Result<Expr> {
@@ -367,7 +395,7 @@ impl Binder<'_> {
 
 /// What a result shows for a column that is a decimal constant, if the dialect narrows those.
 pub(super) fn narrowed_output(mut plan: &Plan, column: &Field, dialect: Dialect) -> Option<Expr> {
-    if dialect.values.decimal_constants == DecimalConstants::AsDeclared {
+    if dialect.values.decimal_constants != DecimalConstants::Narrowed {
         return None;
     }
     loop {
@@ -381,6 +409,28 @@ pub(super) fn narrowed_output(mut plan: &Plan, column: &Field, dialect: Dialect)
         let [input] = &plan.inputs[..] else { return None };
         plan = input;
     }
+}
+
+/// A decimal literal, with the zeros that end it if the dialect keeps those.
+fn padded_decimal(value: &Scalar, data_type: &DataType, places: u8, dialect: Dialect) -> Expr {
+    let literal = Expr::literal(value.clone(), data_type.clone());
+    match *data_type {
+        DataType::Decimal { precision, scale }
+            if dialect.values.decimal_constants == DecimalConstants::AsWritten =>
+        {
+            let whole_digits = if value.as_int() == Some(0) { 0 } else { precision - scale };
+            literal
+                .cast(&DataType::Decimal { precision: whole_digits + places, scale: places })
+                .folded()
+        }
+        _ => literal,
+    }
+}
+
+fn least_int(dialect: Dialect) -> Expr {
+    let data_type =
+        if dialect.library == Library::Spark { DataType::Int } else { DataType::BigInt };
+    Expr::literal(i64::from(i32::MIN), data_type)
 }
 
 fn typed_string(text: &str, data_type: &DataType) -> Result<Expr> {

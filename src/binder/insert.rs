@@ -119,6 +119,8 @@ impl Binder<'_> {
         let is_plain = matches!(
             value.kind,
             ExpressionKind::Literal(..)
+                | ExpressionKind::PaddedDecimal(..)
+                | ExpressionKind::LeastInt
                 | ExpressionKind::Escaped(_)
                 | ExpressionKind::DoubleQuoted(_)
                 | ExpressionKind::Parameter(_)

@@ -110,7 +110,7 @@ impl Binder<'_> {
         let bind = |binder: &mut Self| binder.generate(&view.function, &view.args, &view.columns);
         let (mut generate, level) =
             self.with_level(input.scope, Clause::PerRow("LATERAL VIEW"), bind)?;
-        generate.outer = view.outer;
+        generate.outer |= view.outer;
         let qualifier = view.alias.iter().map(|alias| alias.text.clone()).collect();
         let mut scope = level.scope;
         scope.columns.extend(Scope::new(qualifier, named_fields(&generate.fields)).columns);

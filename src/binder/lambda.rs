@@ -41,7 +41,7 @@ impl Binder<'_> {
         lambdas: &[WrittenLambda],
     ) -> Result<Expr> {
         let context = self.context.call;
-        let dialect = self.dialect;
+        let dialect = self.dialect_for(name);
         let lambdas = WrittenLambdas { binder: RefCell::new(self), lambdas };
         expr::call_with_lambdas(name, args, &lambdas, context, dialect)
     }

@@ -16,7 +16,7 @@
 //! | `select`, `select_list`, `grouping`, `window`, `transform` | one SELECT |
 //! | `join`, `join_plan`, `asof`, `table`, `unique_join`, `pivot`, `unpivot` | the FROM clause |
 //! | `expression`, `name`, `call`, `lambda`, `column_choice`, `subquery`, `volatile`, `parameters` | expressions |
-//! | `routine`, `hive_classes`, `declarations` | macros, and stand-ins for Java |
+//! | `routine`, `form`, `hive_classes`, `declarations` | macros, functions defined in SQL, and stand-ins for Java |
 //! | `table_files` | external tables, and managed ones that imitate Hive's files |
 //! | `insert`, `change`, `returning`, `copy`, `partition` | statements that write |
 //! | `strict` | what an imitated engine would refuse |
@@ -40,6 +40,7 @@ pub mod definition;
 mod errors;
 mod expression;
 mod files;
+mod form;
 mod grouping;
 mod hive_classes;
 mod insert;

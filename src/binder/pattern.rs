@@ -18,7 +18,8 @@ impl PatternKind {
         match (canonical_name(function)?, index) {
             (
                 "rlike" | "regexp_extract" | "regexp_extract_all" | "regexp_replace" | "split"
-                | "str_to_map",
+                | "str_to_map" | "regexp_count" | "regexp_substr" | "regexp_instr"
+                | "regexp_full_match",
                 1,
             )
             | ("str_to_map", 2) => Some(Self::Regex),

@@ -10,15 +10,20 @@ use super::hive_classes::{ROW_SEQUENCE, builtin_for};
 use super::level::Clause;
 use super::scope::Scope;
 use super::state::{Binder, Callee, MacroCall};
+use crate::base::dialect::Library;
 use crate::base::error::{ErrorKind, Position, Result, bail, error};
 use crate::expr::{self, CastKind, Expr, FunctionKind, UserFunction, coercion, function_kind};
-use crate::sql::{Expression, ExpressionKind, FunctionCall, Name, WindowClause};
+use crate::sql::{Expression, ExpressionKind, FunctionCall, Macro, Name, WindowClause};
 use crate::types::DataType;
 
 impl<'a> Binder<'a> {
     /// Looks for a stand-in of that name, then a temporary function, a built-in one, and last a
     /// permanent one.
     pub(super) fn callee(&self, name: &str) -> Result<Callee<'a>> {
+        // A built-in function means the same whatever the user has declared.
+        if !self.open_forms.is_empty() {
+            return Ok(Callee::BuiltIn(name.into()));
+        }
         if let Some(stand_in) = self.stand_in(name) {
             return Ok(stand_in);
         }
@@ -125,14 +130,33 @@ impl<'a> Binder<'a> {
         let name = &definition.name.text;
         let args = self.arguments(args)?;
         check_count(name, definition.parameters.len(), args.len())?;
+        let converted = self.converted_arguments(name, definition, args)?;
+        let named = converted.into_iter().zip(&definition.parameters);
+        Ok(named
+            .map(|(value, (parameter, _))| self.evaluate_once(&parameter.text, value))
+            .collect())
+    }
+
+    pub(super) fn converted_arguments(
+        &self,
+        name: &str,
+        definition: &Macro,
+        args: Vec<Expr>,
+    ) -> Result<Vec<Expr>> {
         let mut converted = Vec::new();
-        for (mut value, (parameter, data_type)) in args.into_iter().zip(&definition.parameters) {
-            if let Some(data_type) = data_type {
-                let kind = CastKind::Stored { column: parameter.text.as_str().into() };
-                value = coercion::cast(value, data_type, kind, self.dialect)
-                    .map_err(|error| error.context(name))?;
-            }
-            converted.push(self.evaluate_once(&parameter.text, value));
+        for (value, (parameter, data_type)) in args.into_iter().zip(&definition.parameters) {
+            let Some(data_type) = data_type else {
+                converted.push(value);
+                continue;
+            };
+            let kind = match self.dialect.library {
+                Library::Own => CastKind::Stored { column: parameter.text.as_str().into() },
+                Library::Spark => CastKind::Argument,
+            };
+            converted.push(
+                coercion::cast(value, data_type, kind, self.dialect)
+                    .map_err(|error| error.context(name))?,
+            );
         }
         Ok(converted)
     }

@@ -13,7 +13,7 @@ use super::partition_keys::PartitionKeys;
 use super::pattern::PatternKind;
 use super::scope::Scope;
 use super::view_text::ViewText;
-use crate::base::dialect::Dialect;
+use crate::base::dialect::{Dialect, Library};
 use crate::base::error::{Position, Result, error};
 use crate::catalog::{Snapshot, Table};
 use crate::expr::{CallContext, ColumnSet, Expr, Field, UserFunction};
@@ -68,6 +68,8 @@ pub struct Binder<'a> {
     pub(super) readers: Vec<Option<TableName>>,
     /// The macros being expanded, outermost first.
     pub(super) macro_calls: Vec<MacroCall>,
+    /// The built-in functions whose definitions are being bound, outermost first.
+    pub(super) open_forms: Vec<OpenForm>,
     /// The files that have been opened, so that each mention of them reads the same ones.
     pub(super) opened_files: Vec<(FileSource, Arc<FileSet>)>,
     pub(super) has_read_system_table: bool,
@@ -111,6 +113,7 @@ impl<'a> Binder<'a> {
             tables_read: Vec::new(),
             readers: Vec::new(),
             macro_calls: Vec::new(),
+            open_forms: Vec::new(),
             has_read_system_table: false,
             has_evaluated_volatile: false,
             partition_keys: PartitionKeys::default(),
@@ -305,6 +308,13 @@ pub(super) struct MacroCall {
     pub args: Vec<Expr>,
     /// The macros that its body was made with.
     pub earlier: Macros,
+}
+
+pub(super) struct OpenForm {
+    pub name: String,
+    pub library: Library,
+    /// The call without its arguments, if it has clauses for the aggregates of the definition.
+    pub clauses: Option<sql::FunctionCall>,
 }
 
 /// The common table expressions (CTEs) of one WITH clause.

@@ -6,17 +6,16 @@ use super::rows::{BoundQuery, constant_rows};
 use super::scope::Scope;
 use super::set_operation::{union, widened};
 use super::state::Binder;
+use crate::base::dialect::Library;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::TableColumn;
-use crate::expr::{Expr, Field, Generator, Op, coercion};
-use crate::plan::{Generate, Operator, Plan};
-use crate::sql::{Arithmetic, Comparison, Expression, ValuesRow, limits};
+use crate::expr::{Expr, Field, Generator, coercion};
+use crate::plan::{Generate, Numbers, Operator, Plan};
+use crate::sql::{Expression, ValuesRow, limits};
 use crate::types::{Column, ColumnBuilder, DataType, Scalar};
 
 /// A range of up to this many numbers is listed in the plan.
-const MAX_LISTED: i128 = 1 << 16;
-/// In a longer range, each step turns one number into this many.
-const FAN_OUT: i128 = 64;
+const MAX_LISTED: i128 = 1 << 12;
 
 impl Binder<'_> {
     /// With the `target` of an INSERT, each value is converted straight to its column's type, and
@@ -143,13 +142,34 @@ impl Binder<'_> {
 
     /// `range([start,] stop [, step])`, or `generate_series`, which includes `stop`.
     pub(super) fn range(&mut self, name: &str, args: &[Expression]) -> Result<BoundQuery> {
-        let mut numbers = Vec::new();
-        for arg in args {
-            match self.constant(arg, "the bound of a range")? {
-                (Scalar::Int(number), data_type) if data_type.is_integer() => numbers.push(number),
-                _ => return Err(error!(Invalid, "{name} takes whole numbers").at(arg.position)),
-            }
+        let (bounds, level) =
+            self.with_level(Scope::default(), Clause::PerRow("FROM"), |binder| {
+                binder.expressions(args)
+            })?;
+        if bounds
+            .iter()
+            .any(|bound| !bound.data_type.is_integer() || bound.fields().next().is_some())
+        {
+            // A series of times, or one that depends on other rows, is made as an array.
+            let array = self.function(name, bounds)?;
+            let generator = Generator::bind("explode", vec![array], self.dialect)?;
+            let field = Field::new(name, generator.columns[0].1.clone());
+            let generate = Generate { generator, fields: vec![field.clone()], outer: false };
+            let plan = level.pending.attach(Plan::single_row())?.then(Operator::Generate(generate));
+            return Ok(BoundQuery { plan, columns: vec![(name.into(), field)] });
         }
+        let mut numbers = Vec::new();
+        for (bound, arg) in bounds.iter().zip(args) {
+            let null = || error!(Invalid, "the bound of a range cannot be NULL").at(arg.position);
+            numbers.push(self.evaluate(bound).at(arg.position)?.as_int().ok_or_else(null)?);
+        }
+        // Spark's column is `id`, and its fourth argument only says how to divide the work.
+        let name = if self.dialect.library == Library::Spark && name == "range" {
+            numbers.truncate(3);
+            "id"
+        } else {
+            name
+        };
         let (start, stop, step) = match numbers[..] {
             [stop] => (0, stop, 1),
             [start, stop] => (start, stop, 1),
@@ -162,68 +182,20 @@ impl Binder<'_> {
         let span = (stop - start) * step.signum() + i128::from(name == "generate_series");
         let count = (span.max(0) + step.abs() - 1) / step.abs();
         if count <= MAX_LISTED {
-            let (plan, _) = listed_numbers(name, (0..count).map(|index| start + index * step));
+            let plan = listed_numbers(name, (0..count).map(|index| start + index * step));
             return Ok(BoundQuery::of(plan));
         }
-        limits::check(
-            usize::try_from(span).unwrap_or(usize::MAX),
-            1 << 62,
-            "numbers between the bounds of a range",
-        )?;
-        let (plan, index) = self.indexes_below(name, count)?;
-        let offset = arithmetic(Arithmetic::Multiply, index, big_int(step));
-        let value = arithmetic(Arithmetic::Add, offset, big_int(start));
-        Ok(BoundQuery::of(plan.project(vec![(Field::new(name, DataType::BigInt), value)])))
-    }
-
-    /// A plan for the numbers `0..count` that lists only a few of them, and the expression for
-    /// each.
-    ///
-    /// It lists every `stride`th number, and then fills the gaps by exploding arrays of offsets.
-    /// With a fan-out of 4, and a count of 30:
-    ///
-    /// ```text
-    /// listed                  0                      16
-    /// + [0, 4, 8, 12]         0    4    8     12     16 ... 28
-    /// + [0, 1, 2, 3]          0-3  4-7  8-11  12-15  16 ... 31, and a filter drops 30 and 31
-    /// ```
-    fn indexes_below(&self, name: &str, count: i128) -> Result<(Plan, Expr)> {
-        let mut stride = 1;
-        while count / stride > MAX_LISTED / FAN_OUT {
-            stride *= FAN_OUT;
-        }
-        let (mut plan, listed) = listed_numbers(name, (0..count).step_by(stride as usize));
-        let mut index = listed.expr();
-        while stride > 1 {
-            stride /= FAN_OUT;
-            let offsets =
-                Scalar::List((0..FAN_OUT).map(|offset| Scalar::Int(offset * stride)).collect());
-            let offsets = Expr::literal(offsets, DataType::Array(DataType::BigInt.into()));
-            let generator = Generator::bind("explode", vec![offsets], self.dialect)?;
-            let offset = Field::new("offset", DataType::BigInt);
-            let sum = Field::new("index", DataType::BigInt);
-            let added = arithmetic(Arithmetic::Add, index, offset.expr());
-            index = sum.expr();
-            let explode = Generate { generator, fields: vec![offset], outer: false };
-            plan = plan.then(Operator::Generate(explode)).project(vec![(sum, added)]);
-        }
-        let is_in_range = index.clone().compare(Comparison::Less, big_int(count));
-        Ok((plan.filter([is_in_range]), index))
+        let field = Field::new(name, DataType::BigInt);
+        limits::check(usize::try_from(count).unwrap_or(usize::MAX), 1 << 62, "numbers in a range")?;
+        let numbers =
+            Numbers { field, start: start as i64, step: step as i64, count: count as u64 };
+        Ok(BoundQuery::of(Plan::new(Operator::Numbers(numbers), Vec::new())))
     }
 }
 
-/// A plan of one BIGINT column that holds `numbers`, and that column's field.
-fn listed_numbers(name: &str, numbers: impl Iterator<Item = i128>) -> (Plan, Field) {
-    let field = Field::new(name, DataType::BigInt);
+/// A plan of one BIGINT column that holds `numbers`.
+fn listed_numbers(name: &str, numbers: impl Iterator<Item = i128>) -> Plan {
     let numbers: Vec<Scalar> = numbers.map(Scalar::Int).collect();
     let column = Column::from_scalars(&DataType::BigInt, &numbers);
-    (constant_rows(vec![field.clone()], vec![column], numbers.len()), field)
-}
-
-fn big_int(value: i128) -> Expr {
-    Expr::literal(Scalar::Int(value), DataType::BigInt)
-}
-
-fn arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Expr {
-    Expr::new(Op::Arithmetic(op), vec![left, right], DataType::BigInt)
+    constant_rows(vec![Field::new(name, DataType::BigInt)], vec![column], numbers.len())
 }

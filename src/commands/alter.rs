@@ -9,7 +9,6 @@ use super::create::require_kind;
 use super::{columns, dependents, exchange, external, partitions, rewrite};
 use crate::base::dialect::{DIALECT_KEYS, OnLoss, TableFiles};
 use crate::base::error::{Result, error};
-use crate::base::settings::Emulation;
 use crate::catalog::{Change, Layout, Partition, Table, TableKind};
 use crate::expr::with_emulate_hint;
 use crate::sql::{AlterAction, Cascade, ColumnDefinition, ObjectKind, ObjectName, PartitionSpec};
@@ -29,7 +28,7 @@ pub fn alter(
     let table = context.table(attempt.snapshot(), name)?;
     // As in PostgreSQL, ALTER TABLE may rename a view. dbt counts on that.
     let renames_view = table.is_view() && matches!(action, AlterAction::Rename(_));
-    if !(renames_view && context.settings().emulate == Emulation::Off) {
+    if !(renames_view && !context.settings().emulate.is_hive()) {
         require_kind(&table, name, kind, "ALTER")?;
     }
     let suits_view = matches!(

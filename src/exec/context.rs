@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -179,9 +180,17 @@ impl OperatorContext {
         self.memory.available().saturating_sub(self.memory.limit() / 4)
     }
 
-    /// The memory that one thread of one operator can plan on.
+    /// The memory that one thread of one operator can plan on. It shrinks while other statements
+    /// run, so it sizes buffers, and never decides that something is too large.
     pub fn memory_per_thread(&self) -> usize {
-        self.memory.limit() / (3 * self.threads())
+        const MIN_SHARE: usize = 8 << 20;
+        let share = self.memory.share_of_statement().max(MIN_SHARE).min(self.memory.limit());
+        share / (3 * self.threads())
+    }
+
+    /// The largest single thing that an operator takes in, such as a page of a file.
+    pub fn max_item_bytes(&self) -> usize {
+        self.memory.limit() / 3
     }
 
     /// The most that one thread may hold of an operator's rows. It does not shrink as threads are

@@ -7,8 +7,6 @@ use super::{Execution, OperatorContext, OrderedReader, pipeline, shared};
 use crate::base::error::Result;
 use crate::plan::{OperatorProfile, PhysicalOperator, PhysicalPlan};
 
-const MAX_WORKING_BYTES: usize = 4 << 20;
-
 /// Starts the plan. One that writes has done all its work when this returns.
 pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OrderedReader> {
     start(plan, execution, Measurements::for_plan(plan))
@@ -31,11 +29,7 @@ fn start(
     execution: Arc<Execution>,
     measurements: Arc<Measurements>,
 ) -> Result<OrderedReader> {
-    // A statement's batches and decoders are never reserved. Those of many statements add up, so
-    // each is charged something for them.
-    let mut working_memory = execution.memory.reservation();
-    working_memory.resize(MAX_WORKING_BYTES.min(execution.memory.limit() / 128));
-
+    let running = execution.memory.admit_statement();
     let root = OperatorContext::new(execution.clone(), measurements);
     let mut rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
     // The rows of RETURNING are computed before the commit, so that an error in them prevents it.
@@ -47,5 +41,5 @@ fn start(
     }
     // Handing rows to the caller is charged to no operator.
     let reader = OperatorContext::new(execution, Arc::default());
-    Ok(OrderedReader::new(rows, &reader).holding(working_memory))
+    Ok(OrderedReader::new(rows, &reader).holding(running))
 }

@@ -23,6 +23,7 @@ mod join;
 mod key_ranges;
 mod limit;
 mod measure;
+mod numbers;
 mod parallel;
 mod pipeline;
 mod portions;

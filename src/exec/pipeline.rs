@@ -66,6 +66,9 @@ fn build(
         PhysicalOperator::Values(values) => {
             keep_wanted(source_of_batch(values.rows.clone()), &values.fields, &[])
         }
+        PhysicalOperator::Numbers(series) => {
+            keep_wanted(super::numbers::start(series), std::slice::from_ref(&series.field), &[])
+        }
         PhysicalOperator::Filter(condition) => {
             rowwise::filter(input(filters)?, condition, &plan.fields, input_fields, context)
         }

@@ -6,13 +6,14 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::OperatorContext;
 use super::parallel::{map_in_parallel, waves};
 use super::source::{Cursor, SourceRef};
 use crate::base::error::{ErrorKind, Result};
-use crate::base::memory::Reservation;
+use crate::base::memory::Admission;
 use crate::types::Batch;
 
 /// The parts that are in progress at once, per thread.
@@ -33,7 +34,7 @@ pub struct OrderedReader {
     active: VecDeque<ActivePart>,
     /// The number of parts begun at once starts small and doubles, so that a LIMIT wastes little.
     max_active: usize,
-    _reservation: Option<Reservation>,
+    _statement: Option<Admission>,
 }
 
 struct ActivePart {
@@ -56,13 +57,13 @@ impl OrderedReader {
             waves,
             active: VecDeque::new(),
             max_active: context.threads(),
-            _reservation: None,
+            _statement: None,
         }
     }
 
-    /// Keeps the reservation until it is dropped.
-    pub(super) fn holding(self, reservation: Reservation) -> Self {
-        Self { _reservation: Some(reservation), ..self }
+    /// The statement runs until this is dropped.
+    pub(super) fn holding(self, statement: Admission) -> Self {
+        Self { _statement: Some(statement), ..self }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {

@@ -2,8 +2,9 @@
 
 use super::kernels::cast::can_cast;
 use super::kernels::conversion::can_lose;
+use super::kernels::spark_cast;
 use super::{CastKind, CastStyle, Conversion, Expr, Op, with_emulate_hint};
-use crate::base::dialect::values::MathArguments;
+use crate::base::dialect::values::{Casts, MathArguments};
 use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
 use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
@@ -45,6 +46,9 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     if value.data_type == *to {
         return value;
     }
+    if dialect.values.casts != Casts::Own {
+        return convert_as_spark(value, to, kind, dialect);
+    }
     let through_double = dialect.values.math_arguments == MathArguments::ThroughDouble;
     let value = match (&value.data_type, to) {
         (DataType::Float, DataType::Timestamp)
@@ -57,6 +61,19 @@ pub(super) fn convert(value: Expr, to: &DataType, kind: CastKind, dialect: Diale
     };
     let style = CastStyle::of(&value.data_type, to, &kind, dialect.values);
     convert_in_style(value, to, kind, style, dialect)
+}
+
+/// Spark has one cast, whoever asks for it. Into a table, and under TRY_CAST, it is the strict one.
+fn convert_as_spark(value: Expr, to: &DataType, kind: CastKind, dialect: Dialect) -> Expr {
+    let is_strict = matches!(kind, CastKind::Try | CastKind::Stored { .. })
+        || dialect.values.casts == Casts::SparkAnsi;
+    let on_loss = if is_strict { OnLoss::Fail } else { OnLoss::Count };
+    let kind = if kind == CastKind::Try { kind } else { CastKind::Written };
+    if !spark_cast::differs(&value.data_type, to) {
+        return convert_in_style(value, to, kind, CastStyle::Own, Dialect { on_loss, ..dialect });
+    }
+    let style = if is_strict { CastStyle::SparkAnsi } else { CastStyle::Spark };
+    Expr::new(Op::Cast(Conversion { kind, on_loss, style }), vec![value], to.clone()).folded()
 }
 
 pub(super) fn convert_in_style(

@@ -6,50 +6,36 @@ use std::sync::Arc;
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, Expr, Field, LossTally};
+use super::{Allowance, LossTally};
 use crate::base::dialect::OnLoss;
 use crate::base::dialect::values::ValueRules;
 use crate::base::error::Result;
-use crate::types::{Batch, Column, DataType};
+use crate::types::{Batch, Column};
 
 /// Computes a function for a batch of arguments, which may have any form.
 /// It adds the values that it loses to the tally.
 pub type Kernel = Arc<dyn Fn(&Batch, &mut LossTally) -> Result<Column> + Send + Sync>;
 
-/// A scalar function, bound to its argument types.
+/// A scalar function, bound to its argument types. `L` is a lambda, which holds an expression, as an
+/// expression holds functions.
 ///
 /// Invariant: within a statement, the name, the arguments, the result type, the rules and what
 /// becomes of a lost value settle what a built-in kernel does, and likewise a registered one. That is why
 /// functions are compared without their kernels.
 #[derive(Clone)]
-pub struct BoundFunction {
+pub struct Function<L> {
     pub(super) name: Arc<str>,
     pub(super) traits: Traits,
     pub(super) kernel: Kernel,
-    pub(super) closures: Option<Arc<Closures>>,
+    pub(super) closures: Option<Arc<Closures<L>>>,
 }
 
 /// The lambdas that a kernel calls. They read nothing but [placeholders](super::Field::placeholder).
 #[derive(Debug, PartialEq)]
-pub(super) struct Closures {
-    pub lambdas: Vec<Lambda>,
+pub(super) struct Closures<L> {
+    pub lambdas: Vec<L>,
     /// How many arguments were written. The rest are values that the lambdas have captured.
     pub written_args: usize,
-}
-
-/// `(parameters) -> body`
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lambda {
-    pub parameters: Vec<Field>,
-    pub body: Expr,
-}
-
-/// The lambdas of a call, which cannot be bound until the types of their parameters are known.
-pub trait LambdaSource {
-    /// The number of parameters of each.
-    fn arities(&self) -> Vec<usize>;
-
-    fn bind(&self, index: usize, types: &[DataType]) -> Result<Lambda>;
 }
 
 /// What the evaluator and the optimizer must know about a kernel.
@@ -74,7 +60,7 @@ pub(super) struct Traits {
     pub allowance: Option<Allowance>,
 }
 
-impl BoundFunction {
+impl<L> Function<L> {
     pub(super) fn new(name: impl Into<Arc<str>>, traits: Traits, kernel: Kernel) -> Self {
         Self { name: name.into(), traits, kernel, closures: None }
     }
@@ -120,7 +106,7 @@ pub(super) fn any_null(columns: &[Column]) -> Option<NullBuffer> {
     columns.iter().fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.nulls()))
 }
 
-impl PartialEq for BoundFunction {
+impl<L: PartialEq> PartialEq for Function<L> {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
             && self.traits.is_registered == other.traits.is_registered
@@ -130,15 +116,15 @@ impl PartialEq for BoundFunction {
     }
 }
 
-impl Eq for BoundFunction {}
+impl<L: PartialEq> Eq for Function<L> {}
 
-impl Hash for BoundFunction {
+impl<L> Hash for Function<L> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
     }
 }
 
-impl fmt::Debug for BoundFunction {
+impl<L> fmt::Debug for Function<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }

@@ -5,7 +5,7 @@ use super::coercion::unify;
 use super::kernels::merge::interleave;
 use super::scalar::{json_field, parse_url_column};
 use super::{Expr, FunctionInfo, FunctionKind, refusals};
-use crate::base::dialect::Dialect;
+use crate::base::dialect::{Dialect, Library};
 use crate::base::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
 
@@ -19,17 +19,17 @@ const fn table_function(
 
 const FUNCTIONS: &[FunctionInfo] = &[
     table_function(
-        &["explode", "unnest"],
+        &["explode", "unnest", "explode_outer"],
         "explode(collection)",
-        "A row for each element (`col`) or entry (`key`, `value`).",
+        "A row for each element (`col`) or entry (`key`, `value`). With `_outer`, an empty one gives a row of NULLs.",
     ),
     table_function(
-        &["posexplode"],
+        &["posexplode", "posexplode_outer"],
         "posexplode(collection)",
         "Like `explode`, with the position from 0 first (`pos`, `val`).",
     ),
     table_function(
-        &["inline"],
+        &["inline", "inline_outer"],
         "inline(array)",
         "A row for each struct, with a column for each field.",
     ),
@@ -115,7 +115,8 @@ impl Generator {
                 vec![("col".into(), DataType::clone(element))]
             }
             ("posexplode", [DataType::Array(element)], _) => {
-                vec![("val".into(), DataType::clone(element))]
+                let name = if dialect.library == Library::Spark { "col" } else { "val" };
+                vec![(name.into(), DataType::clone(element))]
             }
             ("explode" | "posexplode", [DataType::Map(..)], Some(fields))
             | ("inline", [DataType::Array(_)], Some(fields)) => fields,

@@ -1,7 +1,8 @@
 //! Expressions that only the optimizer writes. SQL has no name for them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::function::Traits;
 use super::{BoundFunction, Evaluator, Expr, Field, LossTally, Op};

@@ -50,16 +50,20 @@ impl LossTally {
     pub fn warning(&self) -> Option<String> {
         let first = self.first.as_ref()?;
         Some(match self.count {
-            1 => format!("1 value was lost, as in Hive: {first}"),
-            count => format!("{count} values were lost, as in Hive; the first: {first}"),
+            1 => format!("1 value was lost, as in the emulated engine: {first}"),
+            count => {
+                format!("{count} values were lost, as in the emulated engine; the first: {first}")
+            }
         })
     }
 }
 
+pub const EMULATE_ADVICE: &str = "SET emulate=hive4 gives Hive's answer";
+
 /// Adds to an error's hint the setting under which the statement runs as it does in Hive.
 pub fn with_emulate_hint(error: Error) -> Error {
-    const ADVICE: &str = "SET emulate=hive4 gives Hive's answer";
-    let hint = error.hint().map_or(ADVICE.into(), |hint| format!("{hint}; {ADVICE}"));
+    let hint =
+        error.hint().map_or(EMULATE_ADVICE.into(), |hint| format!("{hint}; {EMULATE_ADVICE}"));
     error.with_hint(hint)
 }
 

@@ -14,13 +14,18 @@ mod context;
 pub mod decimal;
 mod display;
 mod evaluate;
+mod foreign;
+mod form;
 mod function;
 mod generator;
 mod info;
 mod internal;
 mod java;
 mod kernels;
+mod lambda;
 mod losses;
+#[cfg(test)]
+mod reference;
 pub mod refusals;
 mod registry;
 mod scalar;
@@ -30,14 +35,18 @@ pub use allowance::Allowance;
 pub use calendar::add_months;
 pub use context::{CallContext, UserFunction};
 pub use evaluate::{Evaluator, Predicate};
-pub use function::{BoundFunction, Lambda, LambdaSource};
 pub use generator::Generator;
 pub use info::{FunctionInfo, FunctionKind};
 pub use java::regex::JavaRegex;
 pub use kernels::cast::cast;
-pub use losses::{LossTally, Losses, with_emulate_hint};
+pub use lambda::LambdaSource;
+pub use losses::{EMULATE_ADVICE, LossTally, Losses, with_emulate_hint};
 pub use registry::{
-    call, call_builtin, call_with_lambdas, canonical_name, function_kind, functions,
+    call, call_builtin, call_with_lambdas, canonical_name, form_of, function_kind, functions,
+    has_forms,
 };
 pub use scalar::MAX_SHARED_PATHS;
-pub use tree::{CastKind, CastStyle, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};
+pub use tree::{
+    BoundFunction, CastKind, CastStyle, ColumnId, ColumnSet, Conversion, Expr, Field, Lambda,
+    Literal, Op,
+};

@@ -3,15 +3,20 @@
 //! Each function is one entry in one table: that of its family in `scalar`, that of `aggregate`, or
 //! that of `generator`. This file joins the three.
 
+use std::sync::Arc;
+
+use super::LambdaSource;
 use super::binding::ScalarCall;
-use super::function::{LambdaSource, Traits};
-use super::scalar::{builtin, builtins};
+use super::form::choose_form;
+use super::function::Traits;
+use super::scalar::{Builtin, builtin, builtins, sparks_own};
 use super::{
     BoundFunction, CallContext, Expr, FunctionInfo, FunctionKind, LossTally, Op, UserFunction,
-    aggregate, coercion, generator, refusals,
+    aggregate, coercion, foreign, generator, refusals,
 };
-use crate::base::dialect::Dialect;
+use crate::base::dialect::{Dialect, Library};
 use crate::base::error::{Error, Result, bail, error};
+use crate::sql::Macro;
 use crate::types::{Batch, Column};
 
 /// Hive's functions that skep does not have, and why.
@@ -37,8 +42,11 @@ pub fn canonical_name(name: &str) -> Option<&'static str> {
 
 pub fn function_kind(name: &str) -> Option<FunctionKind> {
     // A refused function counts as scalar, so that binding it gives the reason.
-    if builtin(name).is_some() || REFUSED.iter().any(|(names, _)| names.contains(&name)) {
+    if REFUSED.iter().any(|(names, _)| names.contains(&name)) {
         return Some(FunctionKind::Scalar);
+    }
+    if let Some(builtin) = builtin(name) {
+        return Some(builtin.info.kind);
     }
     let mut others = generator::functions().chain(aggregate::functions());
     others.find(|info| info.names.contains(&name)).map(|info| info.kind)
@@ -79,7 +87,46 @@ pub fn call_with_lambdas(
     bind_builtin(ScalarCall::new(name, args, context, dialect).with_lambdas(lambdas))
 }
 
-fn bind_builtin(call: ScalarCall) -> Result<Expr> {
+/// What a name means in a dialect: Spark's function if it has its own, and then skep's.
+fn meanings(name: &str, dialect: Dialect) -> impl Iterator<Item = (Library, &'static Builtin)> {
+    let sparks = (dialect.library == Library::Spark).then(|| sparks_own(name)).flatten();
+    sparks
+        .map(|it| (Library::Spark, it))
+        .into_iter()
+        .chain(builtin(name).map(|it| (Library::Own, it)))
+}
+
+/// Whether some call of the function might be defined in SQL.
+pub fn has_forms(name: &str, dialect: Dialect) -> bool {
+    meanings(name, dialect).any(|(_, builtin)| !builtin.forms.is_empty())
+}
+
+/// The definition in SQL of a function for these arguments, if it has one, and whose function it is.
+pub fn form_of(
+    name: &str,
+    args: &[Expr],
+    dialect: Dialect,
+) -> Result<Option<(Library, Arc<Macro>)>> {
+    for (library, builtin) in meanings(name, dialect) {
+        // The macro's name only has to be one that no user's can have.
+        if let Some(form) = choose_form("`(form)`", builtin.forms, args)? {
+            return Ok(Some((library, form)));
+        }
+        if builtin.bind.is_some() {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+fn bind_builtin(mut call: ScalarCall) -> Result<Expr> {
+    if let Some((Library::Spark, builtin)) = meanings(call.name, call.dialect).next()
+        && (builtin.bind.is_some() || function_kind(call.name).is_none())
+    {
+        // That keeps it from being taken for skep's function of the same name.
+        call.rules();
+        return builtin.call(call);
+    }
     let builtin = builtin(call.name).ok_or_else(|| unknown(call.name, call.context))?;
     refusals::check_arguments(call.name, &call.args, call.dialect)?;
     builtin.call(call)
@@ -90,10 +137,21 @@ fn unknown(name: &str, context: &CallContext) -> Error {
     if let Some((_, reason)) = REFUSED.iter().find(|(names, _)| names.contains(&name)) {
         return error!(Unsupported, "the function {name} is not supported: {reason}");
     }
-    let known = functions().into_iter().flat_map(|info| info.names).copied();
+    let error = error!(NotFound, "there is no function {name}");
+    if let Some(advice) = foreign::advice(name) {
+        return error.with_hint(advice);
+    }
+    // A name that is further from any than one slip is more likely another engine's function.
+    let known = functions().into_iter().flat_map(|info| info.names).map(|name| -> &str { name });
     let users = context.user_functions.iter().map(|function| &function.name[..]);
-    error!(NotFound, "there is no function {name}")
-        .suggesting(name, users.chain(known.map(|name| -> &str { name })))
+    let bare = |name: &str| name.replace('_', "");
+    let is_near = |other: &&str| {
+        strsim::osa_distance(&bare(name), &bare(other)) <= usize::from(name.len() > 3)
+    };
+    match users.chain(known).filter(is_near).min_by_key(|other| strsim::osa_distance(name, other)) {
+        Some(meant) => error.with_hint(format!("did you mean \"{meant}\"?")),
+        None => error.with_hint("SHOW FUNCTIONS lists them"),
+    }
 }
 
 fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
@@ -121,7 +179,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
         is_registered: true,
         ..Traits::default()
     };
-    let function = BoundFunction::new(&function.name[..], traits, std::sync::Arc::new(checked));
+    let function = BoundFunction::new(&function.name[..], traits, Arc::new(checked));
     Ok(Expr::new(Op::Call(function), args, returns))
 }
 
@@ -129,60 +187,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
 mod tests {
     use super::*;
     use crate::base::settings::Emulation;
-    use crate::expr::scalar::families::FAMILIES;
     use crate::types::{DataType, Scalar};
-
-    fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {
-        let row = |FunctionInfo { names, usage, summary, .. }| {
-            let synonyms: Vec<_> = names[1..].iter().map(|name| format!("`{name}`")).collect();
-            let also = if synonyms.is_empty() {
-                String::new()
-            } else {
-                format!(" Also {}.", synonyms.join(", "))
-            };
-            format!(
-                "| `{}` | {} |\n",
-                usage.replace('|', "\\|"),
-                format!("{summary}{also}").replace('|', "\\|")
-            )
-        };
-        format!(
-            "\n## {heading}\n\n| Function | Result |\n|---|---|\n{}",
-            functions.map(row).collect::<String>()
-        )
-    }
-
-    #[test]
-    fn the_reference_page_is_current() {
-        const MARKER: &str =
-            "<!-- The rest is generated: SKEP_BLESS=1 cargo test --lib the_reference_page -->\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
-        let page = std::fs::read_to_string(path).unwrap();
-        let mut current = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
-        current.extend(
-            FAMILIES
-                .iter()
-                .map(|(heading, family)| table(heading, family.iter().map(|builtin| builtin.info))),
-        );
-        let kinds = [
-            (FunctionKind::Table, "Table"),
-            (FunctionKind::Aggregate, "Aggregate"),
-            (FunctionKind::Window, "Window"),
-        ];
-        for (kind, name) in kinds {
-            current += &table(
-                &format!("{name} functions"),
-                functions().into_iter().filter(|info| info.kind == kind),
-            );
-        }
-        if std::env::var_os("SKEP_BLESS").is_some() {
-            return std::fs::write(path, current).unwrap();
-        }
-        assert!(
-            page == current,
-            "docs/functions.md is out of date: run this test with SKEP_BLESS=1"
-        );
-    }
 
     #[test]
     fn no_name_has_two_meanings() {
@@ -233,7 +238,8 @@ mod tests {
                     args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", ")
                 );
                 let dialect = Dialect::emulating(
-                    [Emulation::Off, Emulation::Hive2, Emulation::Hive4][attempt / 5 % 3],
+                    [Emulation::Off, Emulation::Hive2, Emulation::Hive4, Emulation::Spark]
+                        [attempt / 5 % 4],
                 );
                 let run = || {
                     call(name, args, &context, dialect).and_then(|expr| {

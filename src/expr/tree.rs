@@ -3,12 +3,23 @@
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{BoundFunction, decimal};
+use super::decimal;
+use super::function::Function;
 use crate::base::dialect::OnLoss;
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
+
+pub type BoundFunction = Function<Lambda>;
+
+/// `(parameters) -> body`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lambda {
+    pub parameters: Vec<Field>,
+    pub body: Expr,
+}
 
 /// Names a column wherever it goes in a plan, so that moving an operator renumbers nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -133,6 +144,15 @@ pub enum CastStyle {
     RolledDate,
     /// Like `RolledDate`, in Java's older calendar, and whatever follows the day is ignored.
     LeadingDate,
+    /// Spark's, for any pair of types, and for the items of collections.
+    Spark,
+    SparkAnsi,
+}
+
+impl CastStyle {
+    pub fn is_sparks(self) -> bool {
+        matches!(self, Self::Spark | Self::SparkAnsi)
+    }
 }
 
 /// Where a cast came from, which settles what counts as a loss.

@@ -84,7 +84,9 @@ fn list_fingerprints(plan: &Plan, fingerprints: &mut Vec<Fingerprint>) -> Finger
         Operator::SharedScan(scan) => scan.id.hash(&mut hasher),
         Operator::Aggregate(aggregate) => aggregate.keys.len().hash(&mut hasher),
         // These are never shared.
-        Operator::Values(_) | Operator::With(_) | Operator::Recursive(_) => place.hash(&mut hasher),
+        Operator::Values(_) | Operator::Numbers(_) | Operator::With(_) | Operator::Recursive(_) => {
+            place.hash(&mut hasher)
+        }
         _ => {}
     }
     // These two may differ in what they compute, and still be shared.

@@ -65,6 +65,7 @@ fn propagate_facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
         Operator::Union(_)
         | Operator::Recursive(_)
         | Operator::Values(_)
+        | Operator::Numbers(_)
         | Operator::SharedScan(_) => Vec::new(),
         _ => below.remove(0),
     };

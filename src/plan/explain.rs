@@ -147,6 +147,9 @@ impl Explainer {
                 ]
             }
             PhysicalOperator::Values(_) | PhysicalOperator::Union(_) => vec![names(&plan.fields)],
+            PhysicalOperator::Numbers(numbers) => {
+                vec![format!("{} to {} by {}", numbers.start, numbers.last(), numbers.step)]
+            }
             PhysicalOperator::Filter(condition) => vec![condition.to_string()],
             PhysicalOperator::Project(project) => {
                 vec![list(project.columns.iter().map(|(_, expr)| expr))]
@@ -240,6 +243,7 @@ fn name(plan: &PhysicalPlan) -> &'static str {
         PhysicalOperator::Scan(..) => "Scan",
         PhysicalOperator::FileScan(_) => "FileScan",
         PhysicalOperator::Values(_) => "Values",
+        PhysicalOperator::Numbers(_) => "Numbers",
         PhysicalOperator::Filter(_) => "Filter",
         PhysicalOperator::Project(_) => "Project",
         PhysicalOperator::Shuffle(_) => "Shuffle",

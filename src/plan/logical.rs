@@ -4,8 +4,8 @@
 //! it by id, so the order of an operator's columns matters only at the root.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Recursive,
-    Scan, Script, SharedId, SharedScan, SortKey, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Numbers, Project,
+    Recursive, Scan, Script, SharedId, SharedScan, SortKey, Union, Values, Window, Write,
 };
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::sql::HintKind;
@@ -23,6 +23,7 @@ pub enum Operator {
     Scan(Scan),
     FileScan(FileScan),
     Values(Values),
+    Numbers(Numbers),
     Filter(Expr),
     Project(Project),
     Join(Join),
@@ -149,6 +150,7 @@ impl Plan {
             Operator::FileScan(scan) => firsts(&scan.columns),
             Operator::SharedScan(scan) => firsts(&scan.columns),
             Operator::Project(project) => firsts(&project.columns),
+            Operator::Numbers(numbers) => vec![numbers.field.clone()],
             Operator::Values(Values { fields, .. })
             | Operator::Union(Union { fields, .. })
             | Operator::Recursive(Recursive { union: Union { fields, .. }, .. })

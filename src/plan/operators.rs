@@ -69,6 +69,21 @@ pub struct FileScan {
     pub filters: Vec<Expr>,
 }
 
+/// `count` BIGINTs, from `start` on and `step` apart.
+#[derive(Clone, Debug)]
+pub struct Numbers {
+    pub field: Field,
+    pub start: i64,
+    pub step: i64,
+    pub count: u64,
+}
+
+impl Numbers {
+    pub fn last(&self) -> i128 {
+        i128::from(self.start) + i128::from(self.step) * (i128::from(self.count) - 1)
+    }
+}
+
 /// Rows that are known while planning.
 #[derive(Clone, Debug)]
 pub struct Values {

@@ -5,8 +5,8 @@
 //! its expressions and files.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Recursive,
-    Scan, Script, SharedId, SharedScan, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Numbers, Project,
+    Recursive, Scan, Script, SharedId, SharedScan, Union, Values, Window, Write,
 };
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
@@ -31,6 +31,7 @@ pub enum PhysicalOperator {
     Scan(Scan, ScanParts),
     FileScan(FileScan),
     Values(Values),
+    Numbers(Numbers),
     Filter(Expr),
     Project(Project),
     /// Redistributes its input by these columns, as the node's partitioning says.

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use super::logical::{Join, Operator, Plan, Subquery};
 use super::operators::{
-    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Recursive, Scan,
-    SharedId, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, Numbers, PartitionValue, Recursive,
+    Scan, SharedId, Union, Values, Window, Write,
 };
 use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
@@ -100,6 +100,7 @@ macro_rules! declared_fields {
             | Operator::Expand(Expand { fields, .. })
             | Operator::Generate(Generate { fields, .. }) => fields.$iter().collect(),
             Operator::Join(Join { kind: JoinKind::Mark(result), .. })
+            | Operator::Numbers(Numbers { field: result, .. })
             | Operator::Subquery(
                 Subquery::Scalar { result, .. }
                 | Subquery::Exists { result, .. }

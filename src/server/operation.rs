@@ -8,7 +8,8 @@
 //! Invariant: a statement that has changed the database is `Finished`, even if a cancel came too
 //! late to stop it. So a client is never told that a commit was cancelled.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};

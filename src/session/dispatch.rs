@@ -423,6 +423,10 @@ impl Session {
         self.state.settings.threads
     }
 
+    pub fn is_emulating(&self) -> bool {
+        self.state.settings.emulate != crate::base::settings::Emulation::Off
+    }
+
     /// The stored table that `name`, which is SQL, stands for.
     pub fn table_to_append_to(&self, name: &str) -> Result<Arc<Table>> {
         let name = sql::parse_table_name(name)?;

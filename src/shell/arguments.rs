@@ -95,7 +95,7 @@ fn definition() -> clap::Command {
             path(
                 "DATABASE",
                 "The database file, created if missing. Without one, or with :memory:, it is in \
-                 memory",
+                 memory. A file such as data.csv or data.parquet is opened as a table",
             ),
             Arg::new("SQL").value_parser(statements).help("Statements to run"),
             Arg::new("e")

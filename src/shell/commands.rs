@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::failure::{Failure, ShellResult};
+use super::failure::{self, Failure, ShellResult};
 use super::formats::OutputFormat;
+use super::pager::Paging;
 use super::state::Shell;
-use super::{dump, layout};
+use super::{chart, dump, edit, layout};
 
 pub struct DotCommand {
     pub name: &'static str,
@@ -20,12 +21,14 @@ const fn command(name: &'static str, arguments: &'static str, purpose: &'static 
 
 pub const COMMANDS: &[DotCommand] = &[
     command(".bail", "on|off", "Stop a script at its first error"),
+    command(".chart", "[bar|line] [LABEL [VALUE...]]", "Draw the last result"),
     command(
         ".connection",
         "[N]",
         "Switch to connection N, opened on first use, or list the connections",
     ),
     command(".dump", "[TABLE...]", "Print SQL that recreates the database, or some tables"),
+    command(".edit", "[FILE]", "Edit the last statement, or a script, and run it"),
     command(".help", "", "List these commands"),
     command(".import", "FILE TABLE", "Load a file into a table, which is created if need be"),
     command(
@@ -34,9 +37,11 @@ pub const COMMANDS: &[DotCommand] = &[
         "Draw a table's partitions and buckets, and list its encodings and hot keys",
     ),
     command(".maxrows", "N|all", "Show at most N rows of a table on a terminal"),
-    command(".mode", "[table|tsv|csv|json|markdown]", "Choose how results are printed"),
-    command(".open", "[FILE]", "Move to another database, or to a new one in memory"),
+    command(".mode", "[table|line|tsv|csv|json|markdown]", "Choose how results are printed"),
+    command(".once", "FILE", "Send the next result to a file"),
+    command(".open", "[FILE]", "Move to another database, a data file, or a new one in memory"),
     command(".output", "[FILE]", "Send results to a file, or to standard output again"),
+    command(".pager", "[on|auto|off]", "Show all of the last result, or choose when to page"),
     command(".print", "TEXT", "Print the text"),
     command(".quit", "", "Leave"),
     command(".read", "FILE", "Run a script"),
@@ -49,6 +54,7 @@ pub const COMMANDS: &[DotCommand] = &[
 pub enum FollowUp<'a> {
     Nothing,
     RunScript(&'a Path),
+    RunText(String),
 }
 
 pub fn run<'a>(shell: &mut Shell, line: &'a str) -> ShellResult<FollowUp<'a>> {
@@ -63,6 +69,7 @@ pub fn run<'a>(shell: &mut Shell, line: &'a str) -> ShellResult<FollowUp<'a>> {
     let words = words(rest.trim_end_matches(';'))?;
     match (name, &words[..]) {
         (".bail", [switch @ ("on" | "off")]) => shell.keep_going = *switch == "off",
+        (".chart", words) => chart::draw(shell.printer.last_result()?, words, &mut shell.console)?,
         (".connection", []) => {
             for number in shell.connection_numbers() {
                 let mark = if number == shell.current { " (in use)" } else { "" };
@@ -71,23 +78,35 @@ pub fn run<'a>(shell: &mut Shell, line: &'a str) -> ShellResult<FollowUp<'a>> {
         }
         (".connection", [number]) => shell.switch_to(number.parse().map_err(|_| misused(name))?)?,
         (".dump", names) => dump::dump(shell, names)?,
+        (".edit", [] | [_]) => return edit(shell, words.first().copied()),
         (".help", []) => help(shell)?,
         (".import", [file, table]) => import(shell, file, table)?,
         (".layout", [table]) => layout::layout(shell, table)?,
-        (".maxrows", ["all"]) => shell.max_rows = None,
-        (".maxrows", [count]) => shell.max_rows = Some(count.parse().map_err(|_| misused(name))?),
+        (".maxrows", ["all"]) => shell.printer.max_rows = None,
+        (".maxrows", [count]) => {
+            shell.printer.max_rows = Some(count.parse().map_err(|_| misused(name))?)
+        }
         (".mode", []) => {
-            let current =
-                OutputFormat::NAMES.into_iter().find(|(_, format)| *format == shell.format());
+            let current = OutputFormat::NAMES
+                .into_iter()
+                .find(|(_, format)| *format == shell.printer.format_for(&shell.console));
             writeln!(shell.console, "{}", current.map_or("", |(name, _)| name))?;
         }
         (".mode", [format]) => {
-            shell.format = Some(OutputFormat::named(format).ok_or_else(|| misused(name))?)
+            shell.printer.format = Some(OutputFormat::named(format).ok_or_else(|| misused(name))?)
         }
+        (".once", [file]) => shell.printer.send_next_to(path(shell, file)?)?,
         (".open", [] | [":memory:"]) => shell.reopen(None)?,
         (".open", [file]) => shell.reopen(Some(path(shell, file)?))?,
         (".output", [] | ["stdout"]) => shell.console.redirect(None)?,
         (".output", [file]) => shell.console.redirect(Some(path(shell, file)?))?,
+        (".pager", []) => {
+            require_file_access(shell)?;
+            shell.printer.page_last(&mut shell.console)?;
+        }
+        (".pager", ["on"]) => shell.printer.paging = Paging::On,
+        (".pager", ["auto"]) => shell.printer.paging = Paging::Automatic,
+        (".pager", ["off"]) => shell.printer.paging = Paging::Off,
         (".quit" | ".exit", []) => return Err(Failure::Quit),
         (".read", [file]) => return Ok(FollowUp::RunScript(path(shell, file)?)),
         (".schema", names) => dump::schema(shell, names)?,
@@ -97,6 +116,21 @@ pub fn run<'a>(shell: &mut Shell, line: &'a str) -> ShellResult<FollowUp<'a>> {
         _ => return Err(misused(name)),
     }
     Ok(FollowUp::Nothing)
+}
+
+fn edit<'a>(shell: &mut Shell, file: Option<&str>) -> ShellResult<FollowUp<'a>> {
+    require_file_access(shell)?;
+    shell.console.flush_for_message()?;
+    let saved = match file {
+        Some(file) => edit::edit_file(Path::new(file))?,
+        None if shell.last_statement.is_empty() => edit::edit_text("")?,
+        None => edit::edit_text(&format!("{};\n", shell.last_statement.trim_end()))?,
+    };
+    if saved.is_none() {
+        failure::say("Nothing was saved, so nothing is run.");
+    }
+    shell.edited.clone_from(&saved);
+    Ok(saved.map_or(FollowUp::Nothing, FollowUp::RunText))
 }
 
 /// The script that Hive's `SOURCE file;` names.
@@ -121,10 +155,15 @@ fn misused(name: &str) -> Failure {
 
 /// The file's path, unless the shell may not name files.
 fn path<'a>(shell: &Shell, file: &'a str) -> ShellResult<&'a Path> {
+    require_file_access(shell)?;
+    Ok(Path::new(file))
+}
+
+fn require_file_access(shell: &Shell) -> ShellResult {
     if !shell.options.file_access {
         return Err(Failure::Message("the database was opened without file access".into()));
     }
-    Ok(Path::new(file))
+    Ok(())
 }
 
 fn unquoted(text: &str) -> &str {

@@ -21,6 +21,8 @@ const PROGRESS_CELLS: usize = 24;
 pub struct Console {
     out: BufWriter<Box<dyn Write>>,
     pub is_terminal: bool,
+    /// Whether the terminal is behind a pager, which scrolls what does not fit.
+    pub is_paged: bool,
     pub style: Palette,
     pub progress: ProgressBar,
 }
@@ -33,6 +35,7 @@ impl Console {
         Self {
             out: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)),
             is_terminal,
+            is_paged: false,
             style,
             progress: ProgressBar::default(),
         }
@@ -41,27 +44,35 @@ impl Console {
     /// Sends later results to the file, or with `None` to standard output.
     pub fn redirect(&mut self, path: Option<&Path>) -> ShellResult {
         self.flush()?;
-        let mut next = Self { progress: self.progress.clone(), ..Self::new() };
-        if let Some(path) = path {
-            if is_database(path) {
-                return Err(Failure::in_file(
-                    path,
-                    "it is a skep database, and will not be written over",
-                ));
-            }
-            let file = File::create(path).map_err(|error| Failure::in_file(path, error))?;
-            next.out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(file));
-            next.is_terminal = false;
-            next.style = Palette::PLAIN;
-        }
-        *self = next;
+        *self = match path {
+            Some(path) => self.to_file(create(path)?),
+            None => Self { progress: self.progress.clone(), ..Self::new() },
+        };
         Ok(())
     }
 
-    /// The columns that output must fit in, if there is a limit.
+    pub fn to_file(&self, file: File) -> Self {
+        Self { is_terminal: false, is_paged: false, style: Palette::PLAIN, ..self.through(file) }
+    }
+
+    /// A console that writes to a pager.
+    pub fn through(&self, pager: impl Write + 'static) -> Self {
+        let out: Box<dyn Write> = Box::new(pager);
+        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        Self { out, is_paged: true, progress: self.progress.clone(), ..*self }
+    }
+
+    /// The columns and the lines of the screen, if output has to fit one.
+    pub fn size(&self) -> Option<(usize, usize)> {
+        let measured = || {
+            terminal_size::terminal_size()
+                .map_or((80, 24), |(width, height)| (width.0.into(), height.0.into()))
+        };
+        (self.is_terminal && !self.is_paged).then(measured)
+    }
+
     pub fn width(&self) -> Option<usize> {
-        self.is_terminal
-            .then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
+        self.size().map(|(width, _)| width)
     }
 
     /// Prints lines of text as they are, except that on a terminal control characters are escaped.
@@ -85,8 +96,20 @@ impl Console {
     }
 }
 
+pub fn refuse_database(path: &Path) -> ShellResult {
+    if is_database(path) {
+        return Err(Failure::in_file(path, "it is a skep database, and will not be written over"));
+    }
+    Ok(())
+}
+
+pub fn create(path: &Path) -> ShellResult<File> {
+    refuse_database(path)?;
+    File::create(path).map_err(|error| Failure::in_file(path, error))
+}
+
 /// Only a regular file is looked at, since reading a pipe would wait.
-fn is_database(path: &Path) -> bool {
+pub fn is_database(path: &Path) -> bool {
     let mut start = [0; 5];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()

@@ -103,8 +103,13 @@ pub fn tables(shell: &mut Shell, pattern: &str) -> ShellResult {
     let databases = shell.connection().query("SHOW DATABASES", ())?.map(|row| row?.get(0));
     for database in databases.collect::<crate::Result<Vec<String>>>()? {
         let prefix = if database == current { String::new() } else { quote_name(&database) + "." };
-        let sql =
-            format!("SHOW TABLES IN {} LIKE {}", quote_name(&database), quote_string(pattern));
+        // Temporary views are in no database.
+        let place = if database == current {
+            String::new()
+        } else {
+            format!("IN {}", quote_name(&database))
+        };
+        let sql = format!("SHOW TABLES {place} LIKE {}", quote_string(pattern));
         for row in shell.connection().query(&sql, ())? {
             writeln!(
                 shell.console,

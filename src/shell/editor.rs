@@ -103,7 +103,8 @@ fn required_by_context(lookups: &Lookups, before: &str, word: &str) -> Option<Ve
     let is_qualified = before.ends_with('.');
     match before.split_whitespace().collect::<Vec<_>>()[..] {
         [".mode"] => return Some(OutputFormat::NAMES.map(|(name, _)| name.to_owned()).into()),
-        [".timer" | ".bail"] => return Some(vec!["on".into(), "off".into()]),
+        [".chart"] => return Some(vec!["bar".into(), "line".into()]),
+        [".timer" | ".bail" | ".pager"] => return Some(vec!["on".into(), "off".into()]),
         [command, ..] if command.starts_with('.') && !is_qualified => {
             return Some(lookups.table_names(None));
         }
@@ -192,7 +193,7 @@ impl Completer for SqlHelper {
         _: &rustyline::Context,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let typed = &line[..at];
-        let names_file = [".read ", ".open ", ".output "]
+        let names_file = [".read ", ".open ", ".output ", ".once ", ".edit "]
             .iter()
             .any(|command| typed.starts_with(command))
             || typed.strip_prefix(".import ").is_some_and(|rest| !rest.trim_start().contains(' '));

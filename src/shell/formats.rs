@@ -1,9 +1,11 @@
-//! The formats that stream: tsv, csv, json and markdown.
+//! The formats that stream: tsv, csv, json, markdown and line.
 
 use std::collections::HashSet;
 use std::io::Write;
 
 use crate::{Row, Rows, Type};
+
+use unicode_width::UnicodeWidthStr;
 
 use super::failure::ShellResult;
 use super::text::escape_controls;
@@ -18,15 +20,17 @@ pub enum OutputFormat {
     Csv,
     Json,
     Markdown,
+    Line,
 }
 
 impl OutputFormat {
-    pub const NAMES: [(&str, Self); 5] = [
+    pub const NAMES: [(&str, Self); 6] = [
         ("table", Self::Table),
         ("tsv", Self::Tsv),
         ("csv", Self::Csv),
         ("json", Self::Json),
         ("markdown", Self::Markdown),
+        ("line", Self::Line),
     ];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -77,6 +81,22 @@ pub fn tsv(rows: Rows, header: Header, out: &mut dyn Write) -> ShellResult {
         for column in 0..=last {
             row.write_text(column, text)?;
             text.push(if column == last { b'\n' } else { b'\t' });
+        }
+        Ok(())
+    })
+}
+
+/// `name = value` for each column, and an empty line between rows.
+pub fn line(rows: Rows, out: &mut dyn Write) -> ShellResult {
+    let names: Vec<_> =
+        rows.columns().iter().map(|column| escape_controls(column.name()).into_owned()).collect();
+    let widest = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let mut separator = "";
+    stream(rows, out, Vec::new(), |row, text| {
+        text.extend(std::mem::replace(&mut separator, "\n").bytes());
+        for (index, name) in names.iter().enumerate() {
+            let gap = " ".repeat(widest - name.width());
+            text.extend(format!("{gap}{name} = {}\n", escape_controls(&row.text(index)?)).bytes());
         }
         Ok(())
     })

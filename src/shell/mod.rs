@@ -7,15 +7,20 @@
 
 mod allocator;
 mod arguments;
+mod chart;
 mod commands;
 mod console;
+mod data_file;
 mod dump;
+mod edit;
 mod editor;
 mod failure;
 mod formats;
 mod hive;
 mod layout;
 mod options;
+mod pager;
+mod printer;
 mod repl;
 mod runner;
 #[cfg(feature = "server")]

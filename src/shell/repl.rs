@@ -44,16 +44,21 @@ pub fn run(shell: &mut Shell) -> ShellResult {
             Err(ReadlineError::Eof) => break Ok(()),
             Err(error) => break Err(error.into()),
         };
-        let is_new = editor.add_history_entry(entry.trim_end())?;
-        if is_new && let Some(path) = &history {
-            let _ = editor.append_history(path);
-        }
+        let mut remember = |entry: &str| -> ShellResult {
+            let is_new = editor.add_history_entry(entry.trim_end())?;
+            if is_new && let Some(path) = &history {
+                let _ = editor.append_history(path);
+            }
+            Ok(())
+        };
+        remember(&entry)?;
         shell.interrupt.clear();
         match runner::run_script(shell, &mut entry.as_bytes(), None) {
             Err(failure @ (Failure::Quit | Failure::ClosedPipe)) => break Err(failure),
             Err(failure) => failure.report(None),
             Ok(()) => {}
         }
+        shell.edited.take().as_deref().map(remember).transpose()?;
     };
     // The person saw each error as it came, so none of them sets the exit status.
     shell.has_failed = false;
@@ -76,6 +81,14 @@ fn history_file() -> Option<PathBuf> {
 
 fn greet(shell: &Shell) {
     let place = match shell.options.database.as_deref().filter(|path| *path != ":memory:") {
+        Some(path) if let Some(file) = &shell.data_file => {
+            let path = path.to_string_lossy();
+            format!(
+                "in memory, with {} as the table {}",
+                escape_controls(&path),
+                crate::quote_name(&file.table)
+            )
+        }
         Some(path) => format!("on {}", escape_controls(&path.to_string_lossy())),
         None => "in memory (.open FILE to keep your tables)".into(),
     };

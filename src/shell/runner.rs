@@ -69,6 +69,7 @@ fn run_dot_command(shell: &mut Shell, line: &str) -> ShellResult {
     match commands::run(shell, line)? {
         FollowUp::Nothing => Ok(()),
         FollowUp::RunScript(path) => run_file(shell, path),
+        FollowUp::RunText(text) => run_script(shell, &mut text.as_bytes(), None),
     }
 }
 

@@ -33,7 +33,7 @@ pub fn definition() -> clap::Command {
             option("listen", "HOST:PORT", "Where to listen. Port 0 is any free one")
                 .default_value("127.0.0.1:10000"),
             option("emulate", "ENGINE", "Whose answers each session starts by giving")
-                .value_parser(PossibleValuesParser::new(["off", "hive2", "hive4"])),
+                .value_parser(PossibleValuesParser::new(["off", "hive2", "hive4", "spark"])),
             path("fs-root", "The one folder whose files clients may read and write")
                 .long("fs-root")
                 .value_name("DIR"),

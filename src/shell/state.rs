@@ -6,14 +6,15 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{Connection, Database, OpenOptions, Rows};
+use crate::{Connection, Database, OpenOptions};
 
 use super::console::Console;
+use super::data_file::DataFile;
 use super::failure::{self, Failure, ShellResult};
-use super::formats::{self, Header, OutputFormat};
+use super::formats::Header;
 use super::options::ShellOptions;
+use super::printer::{Occasion, Printer};
 use super::signals::Interrupt;
-use super::table;
 use super::text::counted;
 
 pub struct Shell<'a> {
@@ -23,10 +24,13 @@ pub struct Shell<'a> {
     /// The number of the connection in use, which is always open.
     pub current: u32,
     pub console: Console,
-    /// `None` leaves it to where the output goes.
-    pub format: Option<OutputFormat>,
-    /// The most rows of a table to show on a terminal. `None` shows them all.
-    pub max_rows: Option<usize>,
+    pub printer: Printer,
+    /// The file that was named in the database's place.
+    pub data_file: Option<DataFile>,
+    /// The last statement, for `.edit`.
+    pub last_statement: String,
+    /// What `.edit` has run, until the prompt has added it to its history.
+    pub edited: Option<String>,
     pub timer: bool,
     /// Whether a script goes on after an error.
     pub keep_going: bool,
@@ -39,27 +43,57 @@ pub struct Shell<'a> {
     pub script_depth: usize,
 }
 
-fn open_database(path: Option<&Path>, options: &ShellOptions) -> crate::Result<Database> {
+fn open_database(
+    path: Option<&Path>,
+    options: &ShellOptions,
+) -> ShellResult<(Database, Option<DataFile>)> {
     let mut open = OpenOptions::new();
     open.read_only(options.read_only)
         .file_access(options.file_access)
         .allow_scripts(options.allows_scripts);
-    match path {
-        Some(path) if path != ":memory:" => open.open(path),
-        _ => open.open_in_memory(),
+    let path = path.filter(|path| *path != ":memory:");
+    let data_file = path.map(DataFile::at).transpose()?.flatten();
+    let database = match path {
+        Some(path) if data_file.is_none() => open.open(path)?,
+        _ => open.open_in_memory()?,
+    };
+    // A file that cannot be read is found out before the shell has left another database.
+    if let Some(file) = &data_file {
+        connect(&database, Some(file), options)?;
     }
+    Ok((database, data_file))
+}
+
+fn connect(
+    database: &Database,
+    data_file: Option<&DataFile>,
+    options: &ShellOptions,
+) -> ShellResult<Connection> {
+    let connection = database.connect();
+    for (key, value) in &options.settings {
+        connection.set(key, value)?;
+    }
+    if let Some(file) = data_file {
+        connection
+            .execute(&file.create_view(), ())
+            .map_err(|error| Failure::from(error).without_position())?;
+    }
+    Ok(connection)
 }
 
 impl<'a> Shell<'a> {
     pub fn open(options: &'a ShellOptions) -> ShellResult<Self> {
+        let (database, data_file) = open_database(options.database.as_deref(), options)?;
         let mut shell = Self {
             options,
-            database: open_database(options.database.as_deref(), options)?,
+            database,
+            data_file,
             connections: BTreeMap::new(),
             current: 0,
             console: Console::new(),
-            format: options.format,
-            max_rows: Some(40),
+            printer: Printer::new(options.format),
+            last_statement: String::new(),
+            edited: None,
             timer: false,
             keep_going: options.keep_going,
             interactive: false,
@@ -76,7 +110,7 @@ impl<'a> Shell<'a> {
         if self.has_open_transaction() {
             return Err(Failure::Message("a transaction is open; COMMIT or ROLLBACK first".into()));
         }
-        self.database = open_database(path, self.options)?;
+        (self.database, self.data_file) = open_database(path, self.options)?;
         self.connections.clear();
         self.switch_to(0)
     }
@@ -116,14 +150,6 @@ impl<'a> Shell<'a> {
         self.connection().setting(flag).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    pub fn format(&self) -> OutputFormat {
-        self.format.unwrap_or(if self.console.is_terminal {
-            OutputFormat::Table
-        } else {
-            OutputFormat::Tsv
-        })
-    }
-
     pub fn connection_numbers(&self) -> Vec<u32> {
         self.connections.keys().copied().collect()
     }
@@ -131,10 +157,7 @@ impl<'a> Shell<'a> {
     /// Uses the connection with this number from now on, and opens it if need be.
     pub fn switch_to(&mut self, number: u32) -> ShellResult {
         if !self.connections.contains_key(&number) {
-            let connection = self.database.connect();
-            for (key, value) in &self.options.settings {
-                connection.set(key, value)?;
-            }
+            let connection = connect(&self.database, self.data_file.as_ref(), self.options)?;
             self.connections.insert(number, connection);
         }
         self.current = number;
@@ -154,6 +177,7 @@ impl<'a> Shell<'a> {
         if self.options.chatter.statements {
             self.console.print_text(sql)?;
         }
+        sql.clone_into(&mut self.last_statement);
         let rows = self.connection().query(sql, ())?;
         if rows.columns().is_empty() {
             if self.interactive && self.script_depth == 0 && rows.rows_changed() > 0 {
@@ -162,36 +186,10 @@ impl<'a> Shell<'a> {
             }
             return Ok(());
         }
-        self.print_rows(sql, rows)
-    }
-
-    fn print_rows(&mut self, sql: &str, rows: Rows) -> ShellResult {
-        let format = self.format();
-        let begins = |keyword: &str| {
-            sql.get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword))
-        };
-        // A plan or a CREATE statement is text to be read, and not a table of values.
-        let is_definition = begins("show") && rows.columns()[0].name() == "createtab_stmt";
-        if begins("explain") || (is_definition && format == OutputFormat::Table) {
-            for row in rows {
-                self.console.print_text(&row?.text(0)?)?;
-            }
-            return Ok(());
-        }
-        match format {
-            OutputFormat::Table => table::print(
-                rows,
-                self.max_rows.filter(|_| self.console.is_terminal),
-                &mut self.console,
-            ),
-            OutputFormat::Tsv => {
-                let has_header = self.is_set("hive.cli.print.header");
-                let header = if has_header { Header::Names } else { Header::Omitted };
-                formats::tsv(rows, header, &mut self.console)
-            }
-            OutputFormat::Csv => formats::csv(rows, &mut self.console),
-            OutputFormat::Json => formats::json(rows, &mut self.console),
-            OutputFormat::Markdown => formats::markdown(rows, &mut self.console),
-        }
+        let tsv_header =
+            if self.is_set("hive.cli.print.header") { Header::Names } else { Header::Omitted };
+        // A pager can open any file.
+        let is_at_prompt = self.interactive && self.script_depth == 0 && self.options.file_access;
+        self.printer.print(rows, Occasion { sql, tsv_header, is_at_prompt }, &mut self.console)
     }
 }

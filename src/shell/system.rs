@@ -1,13 +1,31 @@
-//! How each operating system asks a process to stop.
+//! How each operating system asks a process to stop, and runs a command line.
 
-pub use this_system::{Signal, on_signal};
+pub use this_system::{DEFAULT_EDITOR, Signal, command_line, command_line_on, on_signal};
 
 #[cfg(unix)]
 mod this_system {
     use std::io::{self, IsTerminal};
+    use std::path::Path;
+    use std::process::Command;
 
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     use signal_hook::iterator::Signals;
+
+    pub const DEFAULT_EDITOR: &str = "vi";
+
+    /// A program with its arguments, as a person would type them.
+    pub fn command_line(line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", line]);
+        command
+    }
+
+    /// The same with a path after them, which is not read as part of the line.
+    pub fn command_line_on(line: &str, path: &Path) -> Command {
+        let mut command = command_line(&format!("{line} \"$1\""));
+        command.arg("sh").arg(path);
+        command
+    }
 
     /// SIGINT, SIGTERM or SIGHUP.
     #[derive(Clone, Copy)]
@@ -50,6 +68,25 @@ mod this_system {
 #[cfg(windows)]
 mod this_system {
     use std::io;
+    use std::os::windows::process::CommandExt;
+    use std::path::Path;
+    use std::process::Command;
+
+    pub const DEFAULT_EDITOR: &str = "notepad";
+
+    /// A program with its arguments, as a person would type them.
+    pub fn command_line(line: &str) -> Command {
+        let mut command = Command::new("cmd");
+        command.raw_arg(format!("/S /C \"{line}\""));
+        command
+    }
+
+    /// The same with a path after them, which is not read as part of the line.
+    pub fn command_line_on(line: &str, path: &Path) -> Command {
+        let mut command = command_line(&format!("{line} \"%SKEP_FILE%\""));
+        command.env("SKEP_FILE", path);
+        command
+    }
 
     /// `STATUS_CONTROL_C_EXIT`, with which Windows itself would end the process.
     const INTERRUPTED_STATUS: u32 = 0xC000_013A;

@@ -47,9 +47,18 @@ pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> 
                 summary +=
                     &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
             }
+            if page.left_out > 0 || layout.is_cut {
+                summary += "; .pager shows all";
+            }
             return Ok(writeln!(console, "{}", console.style.dim(&summary))?);
         }
     }
+}
+
+/// Whether a table of the rows would be wider than `width`.
+pub fn is_wider(mut rows: Rows, width: usize) -> crate::Result<bool> {
+    let page = Page::read(&mut rows, None)?;
+    Ok(TableLayout::fit(rows.columns(), &page.lines, Some(width)).is_cut)
 }
 
 /// The rows that are drawn as one table.
@@ -106,6 +115,8 @@ fn cells(row: &Row) -> crate::Result<Cells> {
 /// Which columns are drawn, and how wide.
 struct TableLayout {
     slots: Vec<DrawnColumn>,
+    /// Whether any text or column is left out.
+    is_cut: bool,
 }
 
 struct DrawnColumn {
@@ -137,7 +148,8 @@ impl TableLayout {
             }
         };
         let mut slots: Vec<_> = columns.iter().enumerate().map(slot).collect();
-        let Some(limit) = limit else { return Self { slots } };
+        let Some(limit) = limit else { return Self { slots, is_cut: false } };
+        let is_cut = slots.iter().map(|slot| slot.width + FRAME).sum::<usize>() >= limit;
 
         // Leave out middle columns until the rest fit at their least widths, beside a `…` column.
         let mut needed = 1 + slots.iter().map(|slot| slot.least_width + FRAME).sum::<usize>();
@@ -160,7 +172,7 @@ impl TableLayout {
         for slot in &mut slots {
             slot.width = capped(slot, cap);
         }
-        Self { slots }
+        Self { slots, is_cut }
     }
 
     fn draw(&self, columns: &[Column], body: &[Cells], style: Palette) -> String {

@@ -14,6 +14,7 @@
 mod command_line;
 mod escapes;
 mod file_format;
+mod foreign;
 mod keywords;
 pub mod limits;
 mod name;

@@ -423,6 +423,10 @@ pub enum ExpressionKind {
     QuotedName(String),
     Member(Box<Expression>, Name),
     Literal(Scalar, DataType),
+    /// A decimal such as `1.50`: its value in the least type that holds it, and the places written.
+    PaddedDecimal(Scalar, DataType, u8),
+    /// `-2147483648`, which is a BIGINT to Hive and an INT to Spark.
+    LeastInt,
     Escaped(Box<AmbiguousString>),
     /// A string, though its author may have meant a name.
     DoubleQuoted(String),

@@ -14,12 +14,11 @@ use crate::catalog::{DatabaseDefinition, Snapshot, Table};
 use crate::exec::{self, Execution};
 use crate::expr::CallContext;
 use crate::files::{OpenLimits, Paths};
-use crate::optimizer;
 use crate::plan::{Plan, Values};
-use crate::sql;
 use crate::sql::TableName;
 use crate::transaction::{StatementRequest, Transactor};
 use crate::types::{Batch, DataType, Scalar};
+use crate::{optimizer, sql};
 
 /// One statement's circumstances, which stay as they were when it began.
 pub struct StatementContext<'a> {

@@ -17,9 +17,9 @@ use super::warehouse::{OpenMode, open_file};
 use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::base::memory::{MemoryBudget, default_limit};
 use crate::catalog::{
-    self, Catalog, Change, ConflictPolicy, Inventory, Partition, SalvagedTable, Sources,
+    self, Catalog, Change, ConflictPolicy, Inventory, Partition, SalvagedTable, Sources, Table,
+    TableId, TableKind, describe,
 };
-use crate::catalog::{Table, TableId, TableKind, describe};
 use crate::exec;
 use crate::storage::columnar::{Excerpt, Run};
 use crate::storage::device::FileDevice;

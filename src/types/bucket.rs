@@ -293,6 +293,11 @@ fn murmur_block(hash: u32, word: u32) -> u32 {
     (hash ^ murmur_scramble(word)).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
 }
 
+/// The 32-bit Murmur3 hash of whole words.
+pub fn murmur_of_words(words: &[u32], seed: u32) -> u32 {
+    murmur_finish(words.iter().fold(seed, |hash, &word| murmur_block(hash, word)), 4 * words.len())
+}
+
 /// Murmur3's last step, for an input of `bytes` bytes.
 #[inline(always)]
 fn murmur_finish(hash: u32, bytes: usize) -> u32 {

@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+from analyst import AnalystQueries
 from judge import Judge, Mismatch, Verdict, shrunk
 from queries import Queries
 from schema import MIXES, database
@@ -32,7 +33,7 @@ def configurations(random: Random) -> list[str]:
 def run_seed(seed: int, arguments: argparse.Namespace) -> list[Verdict | Mismatch]:
     random = Random(seed)
     tables, setup = database(random, arguments.tables)
-    generator = Queries(random, tables)
+    generator = (AnalystQueries if arguments.analyst else Queries)(random, tables)
     settings = configurations(random)
     count = 40 if generator.longest > 4000 else 400
     queries = [generator.statement() for _ in range(min(count, arguments.per_database))]
@@ -49,6 +50,7 @@ def main() -> int:
     parser.add_argument("--per-database", type=int, default=400, help="the most queries on one database")
     parser.add_argument("--others", type=int, default=9, help="under how many of the 9 other configurations each runs")
     parser.add_argument("--tables", choices=MIXES, default="mixed", help="short ones fit a batch, and long ones do not")
+    parser.add_argument("--analyst", action="store_true", help="give each query some of the SQL beyond Hive's")
     parser.add_argument("--mismatches", type=int, default=5, help="stop after so many")
     parser.add_argument("--attempts", type=int, default=500, help="the most smaller cases to try for each")
     arguments = parser.parse_args()

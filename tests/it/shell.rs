@@ -529,3 +529,90 @@ fn a_test_file_that_would_check_less_than_it_seems_to_fails() {
         );
     }
 }
+
+const SALES: &str =
+    "SELECT * FROM (VALUES ('east', 40), ('west', 10), ('north', -20)) v (region, total);\n";
+
+#[test]
+fn line_mode_gives_each_value_a_line() {
+    let output =
+        quiet(run(&[], ".mode line\nSELECT * FROM (VALUES (1, 'a\\nb'), (2, NULL)) v (n, text);"));
+    assert_eq!(output, "   n = 1\ntext = a\\nb\n\n   n = 2\ntext = NULL\n");
+}
+
+#[test]
+fn once_takes_the_next_result_and_spares_its_file_if_that_fails() {
+    let folder = folder_with(&[("n.csv", "n\n1\n")]);
+    let script = ".once n.csv\nSET threads=1; SELECT n + 1 AS n FROM 'n.csv'; SELECT 'shown';";
+    assert_eq!(quiet(shell(folder.path(), &[], script)), "shown\n");
+    let failed = shell(folder.path(), &[], ".once n.csv\nSELECT raise_error(n) FROM 'n.csv';");
+    assert_eq!(failed.status, Some(1));
+    assert_eq!(std::fs::read_to_string(folder.path().join("n.csv")).unwrap(), "n\r\n2\r\n");
+}
+
+#[test]
+fn a_chart_draws_the_last_result() {
+    let output = quiet(run(&[], &format!("{SALES}.chart")));
+    let blocks: Vec<_> = output.lines().skip(4).map(|line| line.matches('█').count()).collect();
+    assert_eq!(blocks, [44, 11, 23], "{output}");
+    assert!(output.contains("total by region") && output.ends_with("█│\n"), "{output}");
+
+    let days = "SELECT date_add(DATE '2024-01-01', int(n)) AS day, n * n AS y FROM range(31) r(n) ORDER BY y DESC;\n.chart";
+    let output = quiet(run(&[], days));
+    let lines: Vec<_> = output.lines().skip(32).collect();
+    assert!(lines[0].starts_with("900 ┤   ") && lines[11].starts_with("  0 ┤⣀"), "{output}");
+    assert!(lines[13].trim_start().starts_with("2024-01-01") && lines[13].ends_with("2024-01-31"));
+
+    let extremes = "SELECT * FROM (VALUES (1e308), (-1e308), (double('NaN')), (NULL), (0)) v (x);\n.chart\n.chart line";
+    assert_eq!(quiet(run(&[], extremes)).matches("x by row").count(), 2);
+    for (script, reason) in [
+        (".chart", "no result yet"),
+        ("SELECT 'a';\n.chart", "a column of numbers"),
+        ("SELECT 1 AS n;\n.chart bar m", "no column m"),
+        ("SELECT n FROM range(2000000) r(n);\n.chart", "too large to keep"),
+    ] {
+        assert!(run(&[], script).stderr.contains(reason), "{script}");
+    }
+}
+
+#[test]
+fn a_data_file_opens_as_a_table_and_is_never_written() {
+    let text = "day,total\n2024-01-01,3\n2024-01-02,4\n";
+    let folder = folder_with(&[("Bob's sales.csv", text)]);
+    let query = [
+        "Bob's sales.csv",
+        "CREATE TABLE u AS SELECT * FROM bob_s_sales; SELECT sum(total) FROM u",
+    ];
+    assert_eq!(quiet(shell(folder.path(), &query, "")), "7\n");
+    assert_eq!(
+        quiet(shell(folder.path(), &["--readonly", "Bob's sales.csv"], ".tables")),
+        "bob_s_sales\n"
+    );
+    assert_eq!(std::fs::read_to_string(folder.path().join("Bob's sales.csv")).unwrap(), text);
+    assert!(
+        shell(folder.path(), &["missing.parquet", "SELECT 1"], "")
+            .stderr
+            .contains("missing.parquet")
+    );
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn another_engines_sql_is_told_what_to_write() {
+    for (sql, hint) in [
+        ("SELECT TOP 5 * FROM t", "LIMIT"),
+        ("SELECT * FROM t OUTER APPLY f(x)", "LATERAL VIEW OUTER"),
+        ("SELECT s SIMILAR TO 'a' FROM t", "regexp_full_match"),
+        ("SELECT * FROM t FETCH FIRST 3 ROWS WITH TIES", "QUALIFY rank()"),
+        ("DECLARE x INT", "hivevar"),
+        ("SELECT iif(true, 1, 2)", "if(condition"),
+        ("SELECT lenght('a')", "did you mean \"length\""),
+        ("SELECT st_area(1)", "SHOW FUNCTIONS"),
+    ] {
+        let stderr = run(&[], sql).stderr;
+        assert!(
+            stderr.split_once("Hint: ").is_some_and(|(_, given)| given.contains(hint)),
+            "{stderr}"
+        );
+    }
+}

@@ -192,3 +192,51 @@ fn lines_typed_ahead_are_not_lost() {
     terminal.press("SELECT 1;\rSELECT 6 * 7 AS n;\r");
     terminal.expect("│  42 │");
 }
+
+#[test]
+fn an_unnamed_column_is_headed_by_its_expression() {
+    let mut terminal = Terminal::start(&[]);
+    let shown = terminal.enter("SELECT 1 +\r2, *, max(n) OVER () FROM (SELECT 7 AS n, 8) t;");
+    assert!(shown.contains("│ 1 + 2 │   n │ _c1 │ max(n) OVER () │"), "{shown}");
+    terminal.enter(".mode csv");
+    assert!(terminal.enter("SELECT 1 + 2;").contains("_c0"));
+    terminal.leave();
+}
+
+#[test]
+fn the_pager_gets_all_of_what_does_not_fit() {
+    const LONG: &str = "SELECT n FROM range(100) r(n);";
+    let mut terminal = Terminal::start(&[("SKEP_PAGER", "sed 's/^/paged:/'")]);
+    let shortened = terminal.enter(LONG);
+    assert!(shortened.contains(".pager shows all") && !shortened.contains("paged:"));
+    assert!(terminal.enter(".pager").contains("paged:│     50 │"));
+    terminal.enter(".pager on");
+    assert!(terminal.enter(LONG).contains("paged:│     50 │"));
+    assert!(
+        terminal
+            .enter("SELECT repeat('w', 100);")
+            .contains(&format!("paged:│ {} │", "w".repeat(100)))
+    );
+    assert!(!terminal.enter("SELECT 1;").contains("paged:"));
+    terminal.leave();
+
+    // Leaving the pager early ends the statement, and not the shell.
+    let mut terminal = Terminal::start(&[("SKEP_PAGER", "head -n 1")]);
+    terminal.enter(".mode line");
+    assert!(!terminal.enter("SELECT n FROM range(1000000000000) r(n);").contains("Error"));
+    terminal.leave();
+}
+
+#[test]
+fn an_edited_statement_runs_only_if_it_was_saved() {
+    let mut terminal = Terminal::start(&[("VISUAL", "sed -i.old s/6/7/")]);
+    terminal.enter("SELECT 6 * 8 AS n;");
+    assert!(terminal.enter(".edit").contains("│  56 │"));
+    assert!(terminal.enter("\x1b[A").contains("SELECT 7 * 8"));
+    terminal.leave();
+
+    let mut terminal = Terminal::start(&[("VISUAL", "true")]);
+    terminal.enter("SELECT 6 * 8 AS n;");
+    assert!(terminal.enter(".edit").contains("Nothing was saved"));
+    terminal.leave();
+}

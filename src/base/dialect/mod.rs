@@ -14,6 +14,7 @@ pub use self::refusals::{Feature, Refusals, Risk};
 use self::values::ValueRules;
 use crate::base::settings::keys::{
     ALL_POSITIONS, GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS,
+    SPARK_ANSI,
 };
 use crate::base::settings::{Emulation, Settings};
 
@@ -21,12 +22,13 @@ use crate::base::settings::{Emulation, Settings};
 pub const EMULATE: &str = "emulate";
 
 /// The settings that a dialect is made from.
-pub const DIALECT_KEYS: [&str; 5] = [
+pub const DIALECT_KEYS: [&str; 6] = [
     EMULATE,
     QUOTED_IDENTIFIERS.name,
     GROUP_BY_POSITIONS.name,
     ORDER_BY_POSITIONS.name,
     NULLS_LAST.name,
+    SPARK_ANSI.name,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub struct Dialect {
     pub empty_total: EmptyTotal,
     pub unknown_names: UnknownNames,
     pub pivot_cells: PivotCells,
+    pub library: Library,
     pub values: ValueRules,
     pub refusals: Refusals,
 }
@@ -72,6 +75,18 @@ pub enum MixedTypes {
     /// Hive's rules, by which a string and a BIGINT meet as DOUBLEs, and a string and a DATE as
     /// DATEs.
     Rounded,
+    /// Spark's older rules. A string is compared in the other's type, and otherwise makes that a string.
+    TowardStrings,
+    /// Spark's ANSI rules. A string becomes a BIGINT, a DOUBLE or the other's type, and a FLOAT beside
+    /// any other number a DOUBLE.
+    FromStrings,
+}
+
+/// Which function a name means, where Spark has another of that name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Own,
+    Spark,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -191,6 +206,7 @@ impl Default for Dialect {
             empty_total: EmptyTotal::Given,
             unknown_names: UnknownNames::Refuse,
             pivot_cells: PivotCells::Counted,
+            library: Library::Own,
             values: ValueRules::of(Emulation::Off),
             refusals: Refusals::default(),
         }
@@ -220,7 +236,39 @@ impl Dialect {
                 values: ValueRules::of(emulation),
                 ..Self::default()
             },
+            Emulation::Spark => Self {
+                mixed_types: MixedTypes::FromStrings,
+                on_ambiguity: OnAmbiguity::Accept,
+                null_order: NullOrder::Least,
+                empty_total: EmptyTotal::Omitted,
+                unknown_names: UnknownNames::Accept,
+                pivot_cells: PivotCells::Sparse,
+                library: Library::Spark,
+                values: ValueRules::of(emulation),
+                ..Self::default()
+            },
         }
+    }
+
+    /// Spark's, with `spark.sql.ansi.enabled` off.
+    fn spark_without_ansi() -> Self {
+        Self {
+            on_loss: OnLoss::Count,
+            mixed_types: MixedTypes::TowardStrings,
+            values: ValueRules::SPARK_WITHOUT_ANSI,
+            ..Self::emulating(Emulation::Spark)
+        }
+    }
+
+    /// The same, but whatever would lose a value fails. The `try_` functions then make it NULL.
+    pub fn failing(self) -> Self {
+        let values = match self.library {
+            Library::Spark => ValueRules::of(Emulation::Spark),
+            Library::Own => {
+                ValueRules { integer_overflow: values::IntegerOverflow::Fail, ..self.values }
+            }
+        };
+        Self { on_loss: OnLoss::Fail, values, ..self }
     }
 
     /// The dialect of a connection.
@@ -245,6 +293,10 @@ impl Dialect {
             Quotes::Column
         };
         let emulation = properties.get(EMULATE).and_then(|name| Emulation::named(name));
+        let engine = match emulation.unwrap_or_default() {
+            Emulation::Spark if is_set_to(SPARK_ANSI.name, "false") => Self::spark_without_ansi(),
+            emulation => Self::emulating(emulation),
+        };
         Self {
             quotes,
             group_by_numbers: key_numbers(GROUP_BY_POSITIONS.name),
@@ -254,7 +306,7 @@ impl Dialect {
             } else {
                 NullOrder::Greatest
             },
-            ..Self::emulating(emulation.unwrap_or_default())
+            ..engine
         }
     }
 }
@@ -264,6 +316,9 @@ pub fn unusual_settings(settings: &Settings) -> BTreeMap<String, String> {
     let mut unusual = BTreeMap::new();
     if settings.emulate != Emulation::Off {
         unusual.insert(EMULATE.into(), settings.emulate.name().into());
+    }
+    if settings.emulate == Emulation::Spark && !settings.value(SPARK_ANSI) {
+        unusual.insert(SPARK_ANSI.name.into(), "false".into());
     }
     let quotes = settings.value(QUOTED_IDENTIFIERS).to_lowercase();
     if quotes != QUOTED_IDENTIFIERS.default {

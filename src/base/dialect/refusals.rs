@@ -76,7 +76,7 @@ pub struct Refusals {
 impl Refusals {
     pub fn of(settings: &Settings) -> Self {
         let engine = settings.emulate;
-        if engine == Emulation::Off {
+        if !engine.is_hive() {
             return Self::default();
         }
         // The mode, once it is set, outranks the setting of each check.

@@ -32,6 +32,11 @@ pub struct ValueRules {
     pub joined_booleans: JoinedBooleans,
     pub decimal_blanks: DecimalBlanks,
     pub map_keys: MapKeys,
+    pub casts: Casts,
+    pub zero_divisor: ZeroDivisor,
+    pub bad_arguments: BadArguments,
+    pub days_after_date: DaysAfterDate,
+    pub mean_places: MeanPlaces,
 }
 
 impl ValueRules {
@@ -62,6 +67,11 @@ impl ValueRules {
         joined_booleans: JoinedBooleans::AsCast,
         decimal_blanks: DecimalBlanks::AnyWhiteSpace,
         map_keys: MapKeys::Any,
+        casts: Casts::Own,
+        zero_divisor: ZeroDivisor::FailsDiv,
+        bad_arguments: BadArguments::Null,
+        days_after_date: DaysAfterDate::Timestamp,
+        mean_places: MeanPlaces::AsRoomAllows,
     };
 
     const HIVE_4: Self = Self {
@@ -99,11 +109,36 @@ impl ValueRules {
         ..Self::HIVE_4
     };
 
+    const SPARK: Self = Self {
+        decimal_constants: DecimalConstants::AsWritten,
+        outside_domain: OutsideDomain::NotANumber,
+        date_patterns: DatePatterns::Spark,
+        date_format_patterns: DatePatterns::Spark,
+        text_in_means: TextInMeans::Skipped,
+        json_reading: JsonReading::RebuiltByAnyKey,
+        map_keys: MapKeys::Distinct,
+        casts: Casts::SparkAnsi,
+        zero_divisor: ZeroDivisor::Fails,
+        bad_arguments: BadArguments::Fail,
+        days_after_date: DaysAfterDate::Date,
+        mean_places: MeanPlaces::FourMore,
+        ..Self::OWN
+    };
+
+    pub(super) const SPARK_WITHOUT_ANSI: Self = Self {
+        integer_overflow: IntegerOverflow::Wrap,
+        casts: Casts::Spark,
+        zero_divisor: ZeroDivisor::Null,
+        bad_arguments: BadArguments::Null,
+        ..Self::SPARK
+    };
+
     pub fn of(emulation: Emulation) -> Self {
         match emulation {
             Emulation::Off => Self::OWN,
             Emulation::Hive2 => Self::HIVE_2,
             Emulation::Hive4 => Self::HIVE_4,
+            Emulation::Spark => Self::SPARK,
         }
     }
 }
@@ -131,6 +166,8 @@ pub enum DecimalConstants {
     AsDeclared,
     /// The least that holds its value, so `CAST(1 AS DECIMAL(5,2))` prints as `1`.
     Narrowed,
+    /// A literal keeps the zeros that end it, so `1.50` has two places.
+    AsWritten,
 }
 
 /// The type in which `abs`, `round`, `trunc`, `floor`, `ceil` and `printf` take a number.
@@ -199,6 +236,15 @@ pub enum DatePatterns {
     Blended,
     SimpleDateFormat,
     DateTimeFormatter,
+    /// That class as Spark sets it up: strict, without weeks, and with defaults for missing fields.
+    Spark,
+}
+
+impl DatePatterns {
+    /// Whether they are `DateTimeFormatter`'s, in some form.
+    pub fn is_newer(self) -> bool {
+        matches!(self, Self::DateTimeFormatter | Self::Spark)
+    }
 }
 
 /// How the unit of `trunc` may be written.
@@ -242,6 +288,8 @@ pub enum JsonReading {
     /// It is parsed and written anew, so that its fractions become doubles. Text after the document
     /// is ignored, and a key in a path ends at the first character that is not plain ASCII.
     Rebuilt,
+    /// The same, but with paths whose keys may have any characters.
+    RebuiltByAnyKey,
 }
 
 /// Which URLs have parts.
@@ -314,4 +362,43 @@ pub enum MapKeys {
     Any,
     /// Either is an error.
     Distinct,
+}
+
+/// Whose rules a cast follows. `kernels/spark_cast.rs` has Spark's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Casts {
+    Own,
+    Spark,
+    SparkAnsi,
+}
+
+/// What dividing by zero does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ZeroDivisor {
+    /// It gives NULL, but for `DIV` of integers.
+    FailsDiv,
+    Null,
+    Fails,
+}
+
+/// What comes of an index outside its array, of a date that does not exist, and the like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadArguments {
+    Null,
+    Fail,
+}
+
+/// The type of a DATE plus a constant interval of whole days.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DaysAfterDate {
+    Timestamp,
+    Date,
+}
+
+/// The places that the mean of decimals has beyond theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MeanPlaces {
+    /// Up to four, but no whole digit is given up for them.
+    AsRoomAllows,
+    FourMore,
 }

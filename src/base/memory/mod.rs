@@ -9,7 +9,8 @@
 mod control_group;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Bytes that may be reserved, and bytes that are.
 #[derive(Debug, Default)]
@@ -19,6 +20,8 @@ pub struct MemoryBudget {
     peak: AtomicUsize,
     /// A budget with a parent measures one operator's use; the limit that counts is the parent's.
     parent: Option<Arc<MemoryBudget>>,
+    /// Each running statement holds a clone.
+    statements: Arc<()>,
     #[cfg(test)]
     faults: InjectedFaults,
 }
@@ -64,6 +67,20 @@ impl MemoryBudget {
         self.peak.load(Relaxed)
     }
 
+    /// Counts a statement as running, and charges it for its batches and decoders, which nothing
+    /// else reserves.
+    pub fn admit_statement(self: &Arc<Self>) -> Admission {
+        const MAX_WORKING_BYTES: usize = 4 << 20;
+        let mut working_memory = self.reservation();
+        working_memory.resize(MAX_WORKING_BYTES.min(self.limit() / 256));
+        Admission { _working_memory: working_memory, _counted: self.root().statements.clone() }
+    }
+
+    /// The limit, divided among the statements that are running.
+    pub fn share_of_statement(&self) -> usize {
+        self.limit() / (Arc::strong_count(&self.root().statements) - 1).max(1)
+    }
+
     /// Starts an empty reservation.
     pub fn reservation(self: &Arc<Self>) -> Reservation {
         Reservation { budget: self.clone(), bytes: 0 }
@@ -86,6 +103,12 @@ impl MemoryBudget {
     fn self_and_ancestors(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |budget| budget.parent.as_deref())
     }
+}
+
+/// A statement counts as running until this is dropped.
+pub struct Admission {
+    _working_memory: Reservation,
+    _counted: Arc<()>,
 }
 
 /// A share of the budget, held by one operator on one thread.

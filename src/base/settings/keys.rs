@@ -197,6 +197,9 @@ keys! {
     SPARK_ANSI: bool = true;
         "spark.sql.ansi.enabled",
         "Under spark, fail where a value would be lost";
+    SPARK_TIME_ZONE: Option<&str> = None;
+        "spark.sql.session.timezone",
+        "Spark's name for hive.local.time.zone";
     PARTITION_OVERWRITE_MODE: Option<&str> = None, one of ["static", "dynamic"];
         "spark.sql.sources.partitionoverwritemode",
         "With static, INSERT OVERWRITE also drops the partitions that get no rows";
@@ -219,3 +222,6 @@ pub(super) const HIVE2_DEFAULTS: Defaults = &[
 
 pub(super) const HIVE4_DEFAULTS: Defaults =
     &[(GROUP_BY_POSITIONS.name, "false"), (MAX_DYNAMIC_PARTITIONS.name, "1000")];
+
+pub(super) const SPARK_DEFAULTS: Defaults =
+    &[(NULLS_LAST.name, "false"), (PARTITION_OVERWRITE_MODE.name, "static")];

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use self::key::SettingKey;
 use self::key::{SettingValue, ValueKind, parse_flag, parse_size, split_unit};
-use self::keys::{DECLARATIONS, Defaults, HIVE2_DEFAULTS, HIVE4_DEFAULTS};
+use self::keys::{DECLARATIONS, Defaults, HIVE2_DEFAULTS, HIVE4_DEFAULTS, SPARK_DEFAULTS};
 use crate::base::error::{Result, error};
 use crate::base::memory::{self, MemoryBudget};
 
@@ -20,7 +20,10 @@ const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 
 /// skep's own settings, with what each does.
 pub const OWN_SETTINGS: [(&str, &str); 8] = [
-    ("emulate", "off, or hive2 or hive4 for Hive's answers even where they lose values"),
+    (
+        "emulate",
+        "off, or hive2, hive4 or spark for that engine's answers even where they lose values",
+    ),
     ("force_spill", "Makes every operator that can spill to disk do so, for testing"),
     ("fs_root", "The folder that stands for the cluster's file system"),
     ("join_strategy", "auto, or the strategy to use wherever it is legal"),
@@ -56,16 +59,18 @@ pub enum Emulation {
     Off,
     Hive2,
     Hive4,
+    Spark,
 }
 
 impl Emulation {
-    const ALL: [Self; 3] = [Self::Off, Self::Hive2, Self::Hive4];
+    const ALL: [Self; 4] = [Self::Off, Self::Hive2, Self::Hive4, Self::Spark];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
             Self::Hive2 => "hive2",
             Self::Hive4 => "hive4",
+            Self::Spark => "spark",
         }
     }
 
@@ -75,7 +80,12 @@ impl Emulation {
             Self::Off => &[],
             Self::Hive2 => HIVE2_DEFAULTS,
             Self::Hive4 => HIVE4_DEFAULTS,
+            Self::Spark => SPARK_DEFAULTS,
         }
+    }
+
+    pub fn is_hive(self) -> bool {
+        matches!(self, Self::Hive2 | Self::Hive4)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -84,7 +94,8 @@ impl Emulation {
 
     pub fn parse(name: &str) -> Result<Self> {
         let names = Self::ALL.map(Self::name);
-        let unknown = || error!(Invalid, "emulate must be off, hive2 or hive4, not '{name}'");
+        let unknown =
+            || error!(Invalid, "emulate must be off, hive2, hive4 or spark, not '{name}'");
         Self::named(name).ok_or_else(|| unknown().suggesting(name, names))
     }
 }

@@ -15,11 +15,10 @@ use std::sync::Arc;
 
 pub use self::groups::GroupTable;
 use self::spec::{Accumulators, AggregateSpec, Stage};
-use super::OperatorContext;
 use super::adapters::{map_parts, source_of_batch};
 use super::parallel::drain;
-use super::rowwise;
 use super::source::SourceRef;
+use super::{OperatorContext, rowwise};
 use crate::base::error::Result;
 use crate::expr::aggregate::Groups;
 use crate::plan::{Aggregate, PhysicalPlan, RequiredInput};

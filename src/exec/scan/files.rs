@@ -5,7 +5,8 @@
 
 use std::ops::Bound::Included;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -45,8 +46,7 @@ pub fn start_on_files(
         tally: FaultTally::default(),
         context: context.clone(),
     };
-    // Few pages or blocks are large, so one may take the shares of all the threads.
-    let memory_bytes = context.memory_per_thread() * context.threads();
+    let memory_bytes = context.max_item_bytes();
     let columns: Vec<_> = scan.columns.iter().map(|&(_, column)| column).collect();
     let pruner = |bounds: &dyn Fn(usize) -> Option<Bounds>| scanner.may_match(bounds);
     let filters: Vec<_> = scanner.filters().collect();

@@ -1,10 +1,9 @@
 //! Sets a program up as Hive does: its arguments, its folder and its environment.
 
 use std::ffi::OsString;
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
 use tempfile::TempDir;
 

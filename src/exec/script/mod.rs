@@ -92,7 +92,7 @@ impl ScriptRun {
             }
             Progress::Ended => output.len(),
         };
-        let longest_line = self.context.memory_per_thread().min(64 << 20);
+        let longest_line = (self.context.max_item_bytes() / self.context.threads()).min(64 << 20);
         if output.len() - whole_lines > longest_line.max(BLOCK_BYTES) {
             bail!(Limit, "{} wrote a line of more than {longest_line} bytes", self.program);
         }

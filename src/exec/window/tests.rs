@@ -6,8 +6,7 @@ use fastrand::Rng;
 use super::*;
 use crate::exec::spill::tests::context;
 use crate::expr::aggregate::Groups;
-use crate::plan::FrameSpec;
-use crate::plan::SortKey;
+use crate::plan::{FrameSpec, SortKey};
 use crate::sql::FrameExclusion::{CurrentRow, Group, NoOthers, Ties};
 use crate::types::arbitrary;
 

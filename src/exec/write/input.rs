@@ -1,7 +1,6 @@
 //! The rows that a write is given, and the NOT NULL constraints that they must meet.
 
-use crate::base::error::NOT_NULL_VIOLATION;
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Error, NOT_NULL_VIOLATION, Result, error};
 use crate::catalog::{Table, TableColumn};
 use crate::exec::source::SourceRef;
 use crate::expr::Field;

@@ -10,6 +10,7 @@
 //! positions   [2, 1]
 //! ```
 
+use crate::expr::Expr;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -143,6 +144,58 @@ impl Accumulator for AnyValue {
 
     fn memory_bytes(&self) -> usize {
         capacity_bytes(&self.positions) + self.values.memory_bytes()
+    }
+}
+
+/// The last value that is not NULL: the one whose number, in the order of arrival, is greatest.
+pub struct LastKnown {
+    latest: Extreme,
+    arrived: i64,
+    data_type: DataType,
+}
+
+impl LastKnown {
+    pub fn new(call: &AggregateCall) -> Self {
+        let args = vec![call.args[0].clone(), Expr::null(DataType::BigInt)];
+        let latest = Extreme::new(&AggregateCall { args, ..call.clone() }, Ordering::Greater);
+        Self { latest, arrived: 0, data_type: call.data_type.clone() }
+    }
+}
+
+impl Accumulator for LastKnown {
+    fn grow(&mut self, groups: usize) {
+        self.latest.grow(groups);
+    }
+
+    fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
+        let first = self.arrived;
+        self.arrived += groups.rows() as i64;
+        let numbers = Column::from((first..self.arrived).collect::<Vec<_>>());
+        self.latest.update(groups, &[args[0].clone(), numbers.with_more_nulls(args[0].nulls())])
+    }
+
+    fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
+        self.update(groups, states)
+    }
+
+    fn link(&mut self, _: &[(u32, u32)]) -> bool {
+        false
+    }
+
+    fn state_types(&self) -> Vec<DataType> {
+        vec![self.data_type.clone()]
+    }
+
+    fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![self.finish(groups)?])
+    }
+
+    fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
+        self.latest.finish(groups)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.latest.memory_bytes()
     }
 }
 

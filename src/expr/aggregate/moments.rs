@@ -136,6 +136,61 @@ impl MomentState for Univariate {
     }
 }
 
+/// The sums of the cubes and the fourth powers of one variable's deviations, combined by Pébay's
+/// formulas.
+#[derive(Clone, Copy, Default)]
+pub struct HigherMoments {
+    lower: Univariate,
+    cubes: f64,
+    fourths: f64,
+}
+
+impl HigherMoments {
+    pub fn skewness(self) -> Option<f64> {
+        let Univariate { count, squares, .. } = self.lower;
+        (squares != 0.0).then(|| count.sqrt() * self.cubes / (squares * squares * squares).sqrt())
+    }
+
+    pub fn kurtosis(self) -> Option<f64> {
+        let Univariate { count, squares, .. } = self.lower;
+        (squares != 0.0).then(|| count * self.fourths / (squares * squares) - 3.0)
+    }
+}
+
+impl MomentState for HigherMoments {
+    const FIELDS: usize = 6;
+
+    fn of_row(args: &[Numbers], row: usize) -> Self {
+        Self { lower: Univariate::of_row(args, row), cubes: 0.0, fourths: 0.0 }
+    }
+
+    fn from_fields(field: impl Fn(usize) -> f64) -> Self {
+        Self { lower: Univariate::from_fields(&field), cubes: field(4), fourths: field(5) }
+    }
+
+    fn field(&self, index: usize) -> f64 {
+        let Self { lower, cubes, fourths } = *self;
+        [lower.count, lower.origin, lower.offset, lower.squares, cubes, fourths][index]
+    }
+
+    fn combine(self, other: Self) -> Self {
+        let Univariate { count: a, squares: a_squares, .. } = self.lower;
+        let Univariate { count: b, squares: b_squares, .. } = other.lower;
+        let delta = self.lower.delta_to(other.lower);
+        let step = delta / (a + b);
+        let cubes = self.cubes
+            + other.cubes
+            + step * step * delta * a * b * (a - b)
+            + 3.0 * step * (a * b_squares - b * a_squares);
+        let fourths = self.fourths
+            + other.fourths
+            + step * step * step * delta * a * b * (a * a - a * b + b * b)
+            + 6.0 * step * step * (a * a * b_squares + b * b * a_squares)
+            + 4.0 * step * (a * other.cubes - b * self.cubes);
+        Self { lower: self.lower.combine(other.lower), cubes, fourths }
+    }
+}
+
 /// The moments of two variables, over the rows in which neither is NULL.
 #[derive(Clone, Copy, Default)]
 pub struct Bivariate {

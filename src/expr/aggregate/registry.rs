@@ -4,14 +4,14 @@
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use super::choose::{AnyValue, Extreme};
+use super::choose::{AnyValue, Extreme, LastKnown};
 use super::collect::Collect;
 use super::count::Count;
 use super::distinct_estimate::DistinctEstimate;
 use super::exact_percentile::exact_percentile;
 use super::fold::{Fold, FoldOperation};
 use super::histogram::histogram;
-use super::moments::{Bivariate, Univariate, moments};
+use super::moments::{Bivariate, HigherMoments, Univariate, moments};
 use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
@@ -73,7 +73,7 @@ static DEFINITIONS: &[Definition] = &[
             "The number of rows, or of rows in which no argument is NULL."),
         ANY_NUMBER, |_, _| Ok(DataType::BigInt), |_| Box::new(Count::default())),
     aggregate(AggregateFunction::CountIf,
-        (&["count_if"], "count_if(condition)",
+        (&["count_if", "countif"], "count_if(condition)",
             "The number of rows for which the condition is true."),
         1..=1, signature::count_if, |_| Box::new(Count::default())),
     aggregate(AggregateFunction::Sum,
@@ -91,20 +91,29 @@ static DEFINITIONS: &[Definition] = &[
         (&["max"], "max(x)", "The greatest value."),
         1..=1, signature::as_first, |call| extreme(call, FoldOperation::Max, Ordering::Greater)),
     aggregate(AggregateFunction::MinBy,
-        (&["min_by", "arg_min"], "min_by(x, key)", "The value of x in the row with the least key."),
+        (&["min_by", "arg_min", "argmin"], "min_by(x, key)", "The value of x in the row with the least key."),
         2..=2, signature::as_first, |call| Box::new(Extreme::new(call, Ordering::Less))),
     aggregate(AggregateFunction::MaxBy,
-        (&["max_by", "arg_max"], "max_by(x, key)",
+        (&["max_by", "arg_max", "argmax"], "max_by(x, key)",
             "The value of x in the row with the greatest key."),
         2..=2, signature::as_first, |call| Box::new(Extreme::new(call, Ordering::Greater))),
     aggregate(AggregateFunction::AnyValue,
         (&["any_value"], "any_value(x)", "One of the values that are not NULL."),
         1..=1, signature::as_first, |call| Box::new(AnyValue::new(call))),
+    aggregate(AggregateFunction::LastKnown,
+        (&["last_known"], "last_known(x)", "The last value to arrive that is not NULL."),
+        1..=1, signature::as_first, |call| Box::new(LastKnown::new(call))),
+    aggregate(AggregateFunction::Skewness,
+        (&["skewness"], "skewness(x)", "The population skewness; NULL if x never varies."),
+        1..=1, signature::moments, |call| moments(call, HigherMoments::skewness)),
+    aggregate(AggregateFunction::Kurtosis,
+        (&["kurtosis", "kurtosis_pop"], "kurtosis(x)", "The population kurtosis, less that of a normal distribution."),
+        1..=1, signature::moments, |call| moments(call, HigherMoments::kurtosis)),
     aggregate(AggregateFunction::BoolAnd,
         (&["bool_and", "every"], "bool_and(condition)", "Whether every value is true."),
         1..=1, signature::boolean, |call| Box::new(Fold::new(FoldOperation::Min, &call.data_type))),
     aggregate(AggregateFunction::BoolOr,
-        (&["bool_or"], "bool_or(condition)", "Whether any value is true."),
+        (&["bool_or", "any", "some"], "bool_or(condition)", "Whether any value is true."),
         1..=1, signature::boolean, |call| Box::new(Fold::new(FoldOperation::Max, &call.data_type))),
     aggregate(AggregateFunction::BitAnd,
         (&["bit_and"], "bit_and(n)", "The bits that are set in every integer."),
@@ -186,7 +195,7 @@ static DEFINITIONS: &[Definition] = &[
         (&["median"], "median(x)", "percentile(x, 0.5)."),
         1..=1, signature::doubles, exact_percentile),
     aggregate(AggregateFunction::PercentileCont,
-        (&["percentile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)",
+        (&["percentile_cont", "quantile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)",
             "percentile(x, p). It may be written percentile_cont(x, p)."),
         2..=2, signature::percentile, exact_percentile),
     aggregate(AggregateFunction::PercentileDisc,
@@ -194,7 +203,7 @@ static DEFINITIONS: &[Definition] = &[
             "The first value by which a share p of the values is reached, as a DOUBLE."),
         2..=2, signature::percentile, exact_percentile),
     aggregate(AggregateFunction::PercentileApprox,
-        (&["percentile_approx"], "percentile_approx(x, p | array(p, ...)[, bins])",
+        (&["percentile_approx", "approx_percentile", "approx_quantile"], "percentile_approx(x, p | array(p, ...)[, bins])",
             "Percentiles from a histogram of 10,000 bins, or as many as given."),
         2..=3, signature::percentile, histogram),
     aggregate(AggregateFunction::HistogramNumeric,
@@ -203,7 +212,7 @@ static DEFINITIONS: &[Definition] = &[
         2..=2, signature::histogram, histogram),
 
     aggregate(AggregateFunction::CollectList,
-        (&["collect_list", "array_agg"], "collect_list(x [ORDER BY key, ...])",
+        (&["collect_list", "array_agg", "list"], "collect_list(x [ORDER BY key, ...])",
             "An array of the values that are not NULL."),
         1..=1, signature::collect, |call| Box::new(Collect::new(call))),
     aggregate(AggregateFunction::CollectSet,

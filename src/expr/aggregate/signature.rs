@@ -7,7 +7,7 @@
 
 use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
-use crate::base::dialect::values::LoneSample;
+use crate::base::dialect::values::{Casts, LoneSample, MeanPlaces};
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
 use crate::expr::binding::ScalarCall;
@@ -39,7 +39,7 @@ fn to_double(arg: &mut Expr, dialect: Dialect) -> Result<()> {
 
 /// In Hive, a string that is not a number adds nothing to a sum, but makes it 0.0 rather than NULL.
 pub fn number_or_zero(arg: &mut Expr, dialect: Dialect) -> Result<()> {
-    if dialect.on_loss == OnLoss::Fail {
+    if dialect.on_loss == OnLoss::Fail || dialect.values.casts != Casts::Own {
         return to_double(arg, dialect);
     }
     *arg = ScalarCall::operator("number_or_zero", vec![arg.clone()], dialect).repeating_first(
@@ -135,6 +135,11 @@ pub fn average(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
             doubles(args, dialect)
         };
     };
+    if dialect.values.mean_places == MeanPlaces::FourMore {
+        let [precision, scale] =
+            [precision, scale].map(|digits| (digits + 4).min(DataType::MAX_PRECISION));
+        return Ok(DataType::Decimal { precision, scale });
+    }
     // Four more places, as far as 38 digits leave room for them.
     let whole_digits = precision - scale;
     let scale = (scale + 4).min(DataType::MAX_PRECISION - whole_digits);

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use crate::base::dialect::values::{DateArguments, ValueRules};
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Error, Result, bail, error};
+use crate::expr::LambdaSource;
 use crate::expr::casting::convert;
-use crate::expr::function::{Kernel, LambdaSource, Traits};
+use crate::expr::function::{Kernel, Traits};
 use crate::expr::{
     BoundFunction, CallContext, CastKind, Evaluator, Expr, Field, LossTally, Losses, Op,
 };
@@ -89,8 +90,6 @@ impl Parameter {
 /// A call of a scalar function or an operator that has not been given its kernel yet.
 pub struct ScalarCall<'a> {
     pub name: &'a str,
-    /// The name as it was written, which may be a synonym.
-    pub spelling: &'a str,
     pub args: Vec<Expr>,
     pub context: &'a CallContext,
     /// The dialect of the SQL that holds the call. Within a view it is the view's, not the
@@ -102,15 +101,7 @@ pub struct ScalarCall<'a> {
 
 impl<'a> ScalarCall<'a> {
     pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext, dialect: Dialect) -> Self {
-        Self {
-            name,
-            spelling: name,
-            args,
-            context,
-            dialect,
-            traits: Traits::default(),
-            lambdas: None,
-        }
+        Self { name, args, context, dialect, traits: Traits::default(), lambdas: None }
     }
 
     /// The same call without its leading arguments.

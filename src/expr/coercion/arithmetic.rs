@@ -1,16 +1,15 @@
 //! The types of `+ - * / % DIV`.
 
-use super::common::common_number;
+use super::common::{common_number, common_type, widened_as_decimal};
 use super::temporal::temporal_arithmetic;
-use crate::base::dialect::values::{DecimalConstants, IntegerOverflow, MathArguments};
-use crate::base::dialect::{Dialect, OnLoss};
-use crate::base::error::{Result, bail};
+use crate::base::dialect::values::{DecimalConstants, IntegerOverflow, MathArguments, ZeroDivisor};
+use crate::base::dialect::{Dialect, Library, MixedTypes, OnLoss};
+use crate::base::error::{Result, bail, error};
 use crate::expr::binding::ScalarCall;
 use crate::expr::casting::convert;
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
-use crate::expr::kernels;
-use crate::expr::{CastKind, Expr, Op, refusals};
-use crate::sql::Arithmetic;
+use crate::expr::{CastKind, Expr, Field, Op, kernels, refusals};
+use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
 
 /// Binds `left op right`. The operands are numbers, or else dates, timestamps and intervals.
@@ -20,9 +19,23 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
         let left_type = left.data_type.clone();
         let right_type = right.data_type.clone();
         match temporal_arithmetic(op, left, right, dialect)? {
+            // In Spark, a string that is moved by an interval is a string again.
+            Some(expr)
+                if dialect.library == Library::Spark
+                    && expr.data_type == DataType::Timestamp
+                    && (left_type.is_string() || right_type.is_string()) =>
+            {
+                return Ok(convert(expr.folded(), &DataType::String, CastKind::Implicit, dialect));
+            }
             Some(expr) => return Ok(expr.folded()),
             None => bail!(Invalid, "cannot compute {left_type} {} {right_type}", op.symbol()),
         }
+    };
+    let common = match dialect.mixed_types {
+        MixedTypes::Exact | MixedTypes::Rounded => common,
+        _ => common_type(&left.data_type, &right.data_type, dialect)
+            .filter(DataType::is_numeric)
+            .unwrap_or(common),
     };
     let has_bare_null = [&left, &right].iter().any(|operand| operand.data_type == DataType::Null);
     let null_is_double = dialect.values.math_arguments == MathArguments::ThroughDouble;
@@ -32,9 +45,21 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
             [left, right].map(|operand| convert(operand, data_type, CastKind::Implicit, dialect));
         Expr::new(Op::Arithmetic(op), args.into(), data_type.clone()).folded()
     };
+    let divides = !matches!(op, Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply);
+    let right = match dialect.values.zero_divisor {
+        ZeroDivisor::Null if op == Arithmetic::IntegerDivide => {
+            without_zeros(&left, right, &common, dialect)?
+        }
+        ZeroDivisor::Fails if divides => without_zeros(&left, right, &common, dialect)?,
+        _ => right,
+    };
     let result = match (op, &common) {
         (_, DataType::Decimal { .. }) => {
-            on_decimals(op, as_decimal(left, dialect), as_decimal(right, dialect), dialect)?
+            let typed = |operand: Expr| match operand.data_type {
+                DataType::Null if dialect.library == Library::Spark => Expr::null(common.clone()),
+                _ => as_decimal(operand, dialect),
+            };
+            on_decimals(op, typed(left), typed(right), dialect)?
         }
         (Arithmetic::IntegerDivide, _) if common.is_integer() => {
             both_as(&DataType::BigInt, left, right, op)
@@ -58,6 +83,49 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
     Ok(result)
 }
 
+/// The divisor, in which a zero is NULL or fails, as the dialect says. A NULL dividend never fails.
+fn without_zeros(
+    dividend: &Expr,
+    divisor: Expr,
+    common: &DataType,
+    dialect: Dialect,
+) -> Result<Expr> {
+    /// A dividend of more nodes is taken to be NULL only where a column of it is. Copies of it would
+    /// double with each division.
+    const MAX_COPIED_NODES: usize = 64;
+    let divisor = match divisor.data_type.is_numeric() {
+        true => divisor,
+        false => convert(divisor, common, CastKind::Implicit, dialect),
+    };
+    let zero = Expr::literal(0i64, DataType::TinyInt).cast(&divisor.data_type).folded();
+    if divisor.as_literal().is_some_and(|value| Some(value) != zero.as_literal()) {
+        return Ok(divisor);
+    }
+    let is_copied = !dividend.is_volatile() && dividend.nodes().nth(MAX_COPIED_NODES).is_none();
+    let tested = if is_copied {
+        vec![dividend.clone()]
+    } else {
+        dividend.fields().map(Field::expr).collect()
+    };
+    let has_no_dividend = Expr::any(tested.into_iter().map(|it| it.null_test().folded()));
+    let result = divisor.data_type.clone();
+    let mut call =
+        ScalarCall::operator("nonzero", vec![divisor, zero, has_no_dividend], dialect).fallible();
+    let fails = call.rules().zero_divisor == ZeroDivisor::Fails;
+    let checked = call.columns(result, move |args| {
+        let is_zero =
+            kernels::compare::compare(Comparison::Equal, &args.columns[0], &args.columns[1])
+                .trues();
+        if fails && (&is_zero & &!&args.columns[2].trues()).count_set_bits() > 0 {
+            return Err(
+                error!(Data, "division by zero").with_hint("try_divide and try_mod give NULL")
+            );
+        }
+        Ok(args.columns[0].clone().with_more_nulls(Some(&(!&is_zero).into())))
+    });
+    Ok(checked?.folded())
+}
+
 /// The numeric type in which to compute, or `None` if an operand is no number. A string is a
 /// DOUBLE, and a bare NULL is whatever the other operand is.
 fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
@@ -73,9 +141,11 @@ fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
 /// that `price * 2` is not given the ten more of an INT.
 fn as_decimal(value: Expr, dialect: Dialect) -> Expr {
     let value = narrowed_constant(&value, dialect).unwrap_or(value);
+    // Spark narrows every integer literal but a TINYINT.
+    let keeps_digits = value.data_type == DataType::TinyInt && dialect.library == Library::Spark;
     let (precision, scale) = match value.as_literal().and_then(|literal| literal.as_int()) {
-        Some(number) if value.data_type.is_integer() => (digit_count(number), 0),
-        _ => precision_and_scale(&value.data_type).unwrap_or((1, 0)),
+        Some(number) if value.data_type.is_integer() && !keeps_digits => (digit_count(number), 0),
+        _ => precision_and_scale(widened_as_decimal(&value.data_type, dialect)).unwrap_or((1, 0)),
     };
     value.cast(&DataType::Decimal { precision, scale }).folded()
 }
@@ -83,7 +153,7 @@ fn as_decimal(value: Expr, dialect: Dialect) -> Expr {
 /// A decimal constant in the least type that holds it, if the dialect narrows such constants.
 pub fn narrowed_constant(value: &Expr, dialect: Dialect) -> Option<Expr> {
     let DataType::Decimal { mut scale, .. } = value.data_type else { return None };
-    if dialect.values.decimal_constants == DecimalConstants::AsDeclared {
+    if dialect.values.decimal_constants != DecimalConstants::Narrowed {
         return None;
     }
     let mut unscaled = value.as_literal()?.as_int()?;

@@ -12,23 +12,40 @@ use crate::types::{DataType, StructField};
 
 /// The type of a UNION column, or of the branches of a CASE.
 pub fn common_type(a: &DataType, b: &DataType, dialect: Dialect) -> Option<DataType> {
+    let has_decimal = [a, b].iter().any(|it| matches!(it, DataType::Decimal { .. }));
+    let [a, b] = [a, b].map(|it| if has_decimal { widened_as_decimal(it, dialect) } else { it });
     match dialect.mixed_types {
         MixedTypes::Exact => unrounded_common_type(a, b),
         MixedTypes::Rounded => rounded_common_type(a, b),
+        MixedTypes::TowardStrings => {
+            common_type_by(a, b, |a, b| of_numbers(a, b, without_float_beside_decimal))
+        }
+        MixedTypes::FromStrings => common_type_by(a, b, by_ansi_rules),
+    }
+}
+
+/// Beside a decimal, Spark gives a BIGINT one more digit than it needs.
+pub fn widened_as_decimal(data_type: &DataType, dialect: Dialect) -> &DataType {
+    let is_spark =
+        matches!(dialect.mixed_types, MixedTypes::TowardStrings | MixedTypes::FromStrings);
+    if is_spark && *data_type == DataType::BigInt {
+        &DataType::Decimal { precision: 20, scale: 0 }
+    } else {
+        data_type
     }
 }
 
 /// Hive's common type. Where a decimal would need more than 38 digits, it keeps the whole digits
 /// and shortens the fraction.
 pub fn rounded_common_type(a: &DataType, b: &DataType) -> Option<DataType> {
-    common_type_by(a, b, common_number)
+    common_type_by(a, b, |a, b| of_numbers(a, b, common_number))
 }
 
 /// The common type that keeps the fraction of a decimal, and gives up whole digits instead. A
 /// number that is too large for it is reported, whereas rounding would silently make unequal
 /// numbers equal.
 pub fn unrounded_common_type(a: &DataType, b: &DataType) -> Option<DataType> {
-    common_type_by(a, b, unrounded_common_number)
+    common_type_by(a, b, |a, b| of_numbers(a, b, unrounded_common_number))
 }
 
 fn unrounded_common_number(a: &DataType, b: &DataType) -> DataType {
@@ -40,15 +57,47 @@ fn unrounded_common_number(a: &DataType, b: &DataType) -> DataType {
     }
 }
 
-/// The common type of any two types, if there is one. `of_numbers` gives that of two numeric types,
-/// also inside arrays, maps and structs.
+fn of_numbers(
+    a: &DataType,
+    b: &DataType,
+    common: fn(&DataType, &DataType) -> DataType,
+) -> Option<DataType> {
+    (a.is_numeric() && b.is_numeric()).then(|| common(a, b))
+}
+
+fn without_float_beside_decimal(a: &DataType, b: &DataType) -> DataType {
+    let has_decimal = [a, b].iter().any(|it| matches!(it, DataType::Decimal { .. }));
+    match common_number(a, b) {
+        DataType::Float if has_decimal => DataType::Double,
+        common => common,
+    }
+}
+
+fn by_ansi_rules(a: &DataType, b: &DataType) -> Option<DataType> {
+    let other = match (a.is_string(), b.is_string()) {
+        (true, false) => b,
+        (false, true) => a,
+        _ => {
+            return of_numbers(a, b, common_number)
+                .map(|it| if it == DataType::Float { DataType::Double } else { it });
+        }
+    };
+    match other {
+        _ if other.is_integer() => Some(DataType::BigInt),
+        _ if other.is_numeric() => Some(DataType::Double),
+        _ => (!other.is_nested()).then(|| other.clone()),
+    }
+}
+
+/// The common type of any two types, if there is one. `of_scalars` gives that of two numeric types,
+/// and of any others that have a rule of their own, also inside arrays, maps and structs.
 fn common_type_by(
     a: &DataType,
     b: &DataType,
-    of_numbers: fn(&DataType, &DataType) -> DataType,
+    of_scalars: fn(&DataType, &DataType) -> Option<DataType>,
 ) -> Option<DataType> {
     use DataType::{Array, Char, Date, Map, Null, String, Struct, Timestamp, Varchar};
-    let of_items = |a: &DataType, b: &DataType| common_type_by(a, b, of_numbers).map(Arc::new);
+    let of_items = |a: &DataType, b: &DataType| common_type_by(a, b, of_scalars).map(Arc::new);
     let converts_to_string = |other: &DataType| {
         other.is_string() || other.is_numeric() || matches!(other, Date | Timestamp)
     };
@@ -65,12 +114,12 @@ fn common_type_by(
             let field = |(a, b): (&StructField, &StructField)| {
                 Some(StructField {
                     name: a.name.clone(),
-                    data_type: common_type_by(&a.data_type, &b.data_type, of_numbers)?,
+                    data_type: common_type_by(&a.data_type, &b.data_type, of_scalars)?,
                 })
             };
             Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
         }
-        _ if a.is_numeric() && b.is_numeric() => of_numbers(a, b),
+        _ if let Some(common) = of_scalars(a, b) => common,
         _ if a.is_string() && converts_to_string(b) || b.is_string() && converts_to_string(a) => {
             String
         }

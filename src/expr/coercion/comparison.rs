@@ -10,8 +10,8 @@
 //! d < TIMESTAMP '2024-05-01 12:00:00'      d <= DATE '2024-05-01'
 //! ```
 
-use super::converting;
-use super::{as_number, rounded_common_type, unrounded_common_type};
+use super::common::common_type;
+use super::{as_number, converting, rounded_common_type, unrounded_common_type};
 use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
@@ -77,6 +77,10 @@ fn compare_values(
         right = without_rounding(right, comparison, &left.data_type, dialect)?;
         left = without_rounding(left, comparison.flipped(), &right.data_type, dialect)?;
     }
+    if let Some(common) = type_for_spark(&left.data_type, &right.data_type, dialect) {
+        left = convert(left, &common, CastKind::Implicit, dialect);
+        right = convert(right, &common, CastKind::Implicit, dialect);
+    }
     // Two midnights compare as their dates do, which takes the casts away.
     let (left, right) = match (as_date(&left), as_date(&right)) {
         (Some(left), Some(right)) => (left.clone(), right.clone()),
@@ -103,6 +107,22 @@ fn compare_values(
     let left = comparable(left, &common, dialect)?;
     let right = comparable(right, &common, dialect)?;
     Ok(left.compare(comparison, right).folded())
+}
+
+/// The type in which Spark's rules compare a string or a FLOAT with another type, under those rules.
+fn type_for_spark(a: &DataType, b: &DataType, dialect: Dialect) -> Option<DataType> {
+    let has_one_string = a.is_string() != b.is_string() && ![a, b].contains(&&DataType::Null);
+    let other = if a.is_string() { b } else { a };
+    match dialect.mixed_types {
+        MixedTypes::Exact | MixedTypes::Rounded => None,
+        _ if a.is_nested() || b.is_nested() => None,
+        MixedTypes::TowardStrings if has_one_string => match other {
+            DataType::Decimal { .. } => Some(DataType::Double),
+            other => Some(other.clone()),
+        },
+        _ if has_one_string || [a, b].contains(&&DataType::Float) => common_type(a, b, dialect),
+        _ => None,
+    }
 }
 
 /// The right operand of `comparison`, converted first wherever Hive's common type would round or

@@ -2,8 +2,8 @@
 
 use super::comparison::{compare, row_values};
 use super::unify;
-use crate::base::dialect::Dialect;
 use crate::base::dialect::values::Comparisons;
+use crate::base::dialect::{Dialect, Library};
 use crate::base::error::Result;
 use crate::expr::binding::ScalarCall;
 use crate::expr::decimal::precision_and_scale;
@@ -13,7 +13,9 @@ use crate::types::{DataType, Scalar};
 
 /// Binds `value IN (list)`.
 pub fn in_list(mut value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
-    if dialect.values.comparisons == Comparisons::Converting && row_values(&value).is_none() {
+    let converts =
+        dialect.values.comparisons == Comparisons::Converting || dialect.library == Library::Spark;
+    if converts && row_values(&value).is_none() {
         list.insert(0, value);
         list = with_one_type(list, dialect)?;
         value = list.remove(0);

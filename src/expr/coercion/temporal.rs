@@ -1,8 +1,10 @@
 //! The operators on dates, timestamps and intervals. Each is bound as a call with its own kernel.
 
+use crate::base::dialect::values::DaysAfterDate;
 use arrow_buffer::i256;
 
 use crate::base::dialect::Dialect;
+use crate::base::dialect::Library;
 use crate::base::error::{Error, Result, error};
 use crate::expr::Expr;
 use crate::expr::binding::{ArgRow, Parameter, ScalarCall};
@@ -64,7 +66,11 @@ pub fn temporal_arithmetic(
         // The result is a TIMESTAMP, but a comparison can see that it is only a date.
         (Date, IntervalDayTime) if let Some(nanos) = whole_days => {
             call.args[1] = Expr::literal((nanos / DAY) as i64, DataType::BigInt);
-            add_days(call, sign as i64)?.folded().cast(&Timestamp).folded()
+            let date = add_days(call, sign as i64)?.folded();
+            match dialect.values.days_after_date {
+                DaysAfterDate::Timestamp => date.cast(&Timestamp).folded(),
+                DaysAfterDate::Date => date,
+            }
         }
         (Date, IntervalYearMonth) => call.lossy().ints(Date, move |row| {
             in_calendar(row, add_months(row.int(0), row.int(1) * sign as i64))
@@ -105,13 +111,15 @@ fn scale_interval(call: ScalarCall, op: Arithmetic) -> Result<Expr> {
     let result = call.type_of(0).clone();
     let scale = precision_and_scale(call.type_of(1)).map_or(FLOAT_FACTOR_SCALE, |(_, scale)| scale);
     let call = call.casting(1, &DataType::Decimal { precision: DataType::MAX_PRECISION, scale });
+    let fails_on_zero = call.dialect.library == Library::Spark;
+    let call = if fails_on_zero { call.fallible() } else { call };
     interval(call, result, move |row| {
         let [length, factor, one] =
             [row.wide(0), row.wide(1), power_of_ten(scale)].map(i256::from_i128);
         let (numerator, denominator) =
             if op == Arithmetic::Multiply { (factor, one) } else { (one, factor) };
         if denominator == i256::ZERO {
-            return None;
+            return if fails_on_zero { row.fail(error!(Data, "division by zero")) } else { None };
         }
         // A length that overflows becomes one that `interval` reports as too long.
         Some(divide_long(length.checked_mul(numerator)?, denominator).unwrap_or(i128::MAX))

@@ -11,6 +11,7 @@
 //! | `1.5` to INT, a time of day to DATE | cut | lost |
 //! | `1.005` to DECIMAL(3,2), a long integer to DOUBLE | rounded | rounded |
 
+use super::spark_cast;
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
@@ -168,9 +169,18 @@ fn convert_flat(
     to: &DataType,
     conversion: &Conversion,
 ) -> Result<Converted> {
+    if is_free(from, to) {
+        return Ok(Converted { values: column.clone(), lost: None });
+    }
     let kind = &conversion.kind;
+    let is_sparks = matches!(conversion.style, CastStyle::Spark | CastStyle::SparkAnsi);
     let (values, lost) = match (column.data(), from, to) {
-        _ if conversion.style != CastStyle::Own => in_style(column, from, to, conversion)?,
+        _ if is_sparks && !to.is_nested() && spark_cast::differs(from, to) => {
+            spark_cast::convert(column, from, to, conversion.style)?
+        }
+        _ if !is_sparks && conversion.style != CastStyle::Own => {
+            in_style(column, from, to, conversion)?
+        }
         _ if to.is_string() => to_string(column, from, to)?,
         (ColumnData::List(lists), ..) => return convert_lists(lists, from, to, conversion),
         (ColumnData::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {

@@ -12,3 +12,4 @@ pub mod like;
 pub mod membership;
 pub mod merge;
 pub mod number_text;
+pub mod spark_cast;

@@ -1,6 +1,6 @@
 //! The functions, arguments and casts that an imitated engine refuses although skep could run them.
 //!
-//! Those of Hive 2.3 are checked against that Hive by `tests/hive_differential`. Of Hive 4's, only
+//! Those of Hive 2.3 are checked against that Hive by `tests/function_differential`. Of Hive 4's, only
 //! the ones that are certain are listed.
 
 mod names;

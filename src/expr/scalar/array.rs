@@ -7,36 +7,41 @@ use super::collection::pick;
 use super::elements::{ElementSet, Elements};
 use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Result, error};
+use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Text};
 use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::{common_type, unify_args};
-use crate::expr::function::any_null;
-use crate::expr::{Allowance, Expr};
 use crate::types::sort_key::RowComparator;
-use crate::types::{Batch, Column, ColumnData, DataType, Lists, Scalar, SortOrder};
-
-/// The longest array that `sequence` makes.
-const MAX_SEQUENCE: u64 = 1 << 24;
+use crate::types::{Column, ColumnData, DataType, Lists, Scalar, SortOrder};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["sort_array", "list_sort"],
-        "sort_array(array)",
-        "In ascending order, with NULLs first.",
+        "sort_array(array[, ascends])",
+        "In ascending order, with NULLs first, or the reverse.",
         sort_array,
-    ),
+    )
+    .or_defined(&[
+        "a, direction:text => sort_array(a, upper(direction) <> 'DESC')",
+        "a, ascends => if(ascends, sort_array(a), array_reverse(sort_array(a)))",
+    ]),
     function(
         &["sort_array_by"],
         "sort_array_by(array, field, ...[, 'DESC'])",
         "An array of structs, in the order of some of their fields.",
         sort_by_fields,
     ),
-    function(&["array_reverse"], "array_reverse(array)", "In reverse order.", |call| {
-        rearrange(call.takes(&[Array])?, 1, |all| all.rearranged(|_, items| items.reverse()))
-    }),
     function(
-        &["array_distinct"],
+        &["array_reverse", "list_reverse"],
+        "array_reverse(array)",
+        "In reverse order.",
+        |call| {
+            rearrange(call.takes(&[Array])?, 1, |all| all.rearranged(|_, items| items.reverse()))
+        },
+    ),
+    function(
+        &["array_distinct", "list_distinct"],
         "array_distinct(array)",
         "The first of each group of equal elements.",
         array_distinct,
@@ -48,7 +53,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Without the elements that equal `x`.",
         remove,
     ),
-    function(&["array_append"], "array_append(array, x)", "With `x` at the end.", array_append),
+    function(
+        &["array_append", "list_append"],
+        "array_append(array, x)",
+        "With `x` at the end.",
+        array_append,
+    ),
     function(
         &["array_slice"],
         "array_slice(array, start, length)",
@@ -56,7 +66,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         array_slice,
     ),
     function(
-        &["array_concat"],
+        &["array_concat", "list_concat", "array_cat", "list_cat"],
         "array_concat(a, b)",
         "The elements of `a`, and then those of `b`.",
         |call| rearrange(two_arrays(call)?, 2, concatenated),
@@ -68,7 +78,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         array_union,
     ),
     function(
-        &["array_intersect"],
+        &["array_intersect", "list_intersect"],
         "array_intersect(a, b)",
         "The distinct elements of `a` that are in `b`.",
         |call| keep_by_membership(call, Keep::Members),
@@ -79,10 +89,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The distinct elements of `a` that are not in `b`.",
         |call| keep_by_membership(call, Keep::Others),
     ),
-    function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| {
-        extreme(call, Ordering::Less)
-    }),
-    function(&["array_max"], "array_max(array)", "The greatest element.", |call| {
+    function(
+        &["array_min", "list_min"],
+        "array_min(array)",
+        "The least element that is not NULL.",
+        |call| extreme(call, Ordering::Less),
+    ),
+    function(&["array_max", "list_max"], "array_max(array)", "The greatest element.", |call| {
         extreme(call, Ordering::Greater)
     }),
     function(
@@ -91,16 +104,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The elements as one string. NULLs are skipped, or replaced.",
         array_join,
     ),
-    function(
-        &["sequence"],
-        "sequence(first, last[, step])",
-        "The integers from `first` to `last`.",
-        sequence,
-    ),
 ];
 
 /// Finishes a call that makes an array of the elements of its first `arrays` arguments.
-fn rearrange(
+pub fn rearrange(
     call: ScalarCall,
     arrays: usize,
     kernel: impl Fn(&Elements) -> Column + Send + Sync + 'static,
@@ -109,11 +116,7 @@ fn rearrange(
     call.on_elements(arrays, result, kernel)
 }
 
-pub fn sort_without_lambda(call: ScalarCall) -> Result<Expr> {
-    sort_array(call)
-}
-
-fn sort_array(call: ScalarCall) -> Result<Expr> {
+pub fn sort_array(call: ScalarCall) -> Result<Expr> {
     if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
         return rearrange(call.takes(&[Array])?, 1, |all| {
             let entries = |&map: &u32| sorted_entries(&all.values.scalar(map as usize));
@@ -297,48 +300,4 @@ fn sort_by_fields(call: ScalarCall) -> Result<Expr> {
             columns.map(|column| column.with_more_nulls(all.values.nulls())).collect();
         sorted(all, &RowComparator::new(&columns, &columns, &vec![order; columns.len()]))
     })
-}
-
-fn sequence(call: ScalarCall) -> Result<Expr> {
-    let mut call = call.takes_some(2, &[Integer; 3])?.fallible();
-    let element = unify_args(&mut call, "the arguments of sequence")?;
-    let allowance = call.context.allowance;
-    let result = DataType::Array(element.into());
-    call.allocating().columns(result, move |args| sequences(args, allowance))
-}
-
-fn sequences(args: &Batch, allowance: Allowance) -> Result<Column> {
-    let nulls = any_null(&args.columns);
-    let numbers: Vec<_> = args.columns.iter().map(Column::ints).collect();
-    let mut items: Vec<i64> = Vec::new();
-    let mut offsets = vec![0];
-    for row in 0..args.rows {
-        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-            let first = numbers[0][row];
-            let last = numbers[1][row];
-            let step = numbers.get(2).map_or(if last < first { -1 } else { 1 }, |steps| steps[row]);
-            let length = sequence_length(first, last, step)?;
-            allowance.check_batch((items.len() + length) * size_of::<i64>())?;
-            // The product may wrap around, but the sum is within the sequence.
-            items.extend((0..length as i64).map(|at| first.wrapping_add(at.wrapping_mul(step))));
-        }
-        offsets.push(items.len() as u32);
-    }
-    let lists = Lists { offsets: offsets.into(), items: Column::from(items).into() };
-    Ok(Column::new(ColumnData::List(lists), nulls))
-}
-
-fn sequence_length(first: i64, last: i64, step: i64) -> Result<usize> {
-    if step == 0 {
-        bail!(Data, "the step of a sequence cannot be 0");
-    }
-    let leads_away = first != last && (last < first) != (step < 0);
-    if leads_away {
-        return Ok(0);
-    }
-    let steps = last.abs_diff(first) / step.unsigned_abs();
-    if steps >= MAX_SEQUENCE {
-        bail!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements");
-    }
-    Ok(steps as usize + 1)
 }

@@ -3,8 +3,8 @@
 use super::pattern_slips::check_time_pattern;
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
-use super::{Builtin, function};
-use crate::base::dialect::values::{DateArguments, DatePatterns, ZoneNames};
+use super::{Builtin, defined, function};
+use crate::base::dialect::values::{Casts, DateArguments, DatePatterns, ZoneNames};
 use crate::base::dialect::{Dialect, OnAmbiguity, OnLoss};
 use crate::base::error::{Error, Result, error};
 use crate::base::settings::keys::{DATETIME_FORMATTER, FIXED_TIME};
@@ -22,13 +22,13 @@ const SECOND: i128 = NANOS_PER_SECOND as i128;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
-        &["current_timestamp", "now"],
+        &["current_timestamp", "now", "localtimestamp", "get_current_timestamp"],
         "current_timestamp()",
         "When the statement began, to the millisecond.",
         |call| now(&call.takes(&[])?),
     ),
     function(
-        &["current_date", "today"],
+        &["current_date", "today", "curdate"],
         "current_date()",
         "The day on which the statement began.",
         |call| Ok(now(&call.takes(&[])?)?.cast(&DataType::Date).folded()),
@@ -47,11 +47,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(&["date_format"], "date_format(time, pattern)", "A time as a string.", date_format),
     function(
-        &["to_timestamp"],
+        &["to_timestamp", "to_timestamp_ntz", "to_timestamp_ltz"],
         "to_timestamp(s[, pattern])",
-        "The timestamp that a string spells, or NULL.",
+        "The timestamp that a string spells, or NULL. A number is a Unix time.",
         to_timestamp,
-    ),
+    )
+    .or_defined(&["n:number => timestamp_seconds(n)"]),
     function(
         &["add_months"],
         "add_months(date, n[, pattern])",
@@ -84,6 +85,39 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.takes(&[Timestamp])?
                 .ints(DataType::BigInt, |row| Some(row.wide(0).div_euclid(1_000_000) as i64))
         },
+    )
+    .or_defined(&["n:integer => timestamp_millis(n)"]),
+    function(
+        &["current_timezone"],
+        "current_timezone()",
+        "The zone of the clock and of Unix times.",
+        |call| {
+            Ok(Expr::literal(
+                Zone::of_session(call.takes(&[])?.context)?.name().as_str(),
+                DataType::String,
+            ))
+        },
+    ),
+    defined(
+        &["convert_timezone"],
+        "convert_timezone([from, ]to, time)",
+        "A time in one zone as the clocks of another show it.",
+        &[
+            "a, b, t => from_utc_timestamp(to_utc_timestamp(t, a), b)",
+            "zone, t => to_zone(t, zone)",
+        ],
+    ),
+    defined(
+        &["to_zone"],
+        "to_zone(time, zone)",
+        "A time on this connection's clock as a zone shows it: `now() AT TIME ZONE zone`.",
+        &["t, zone => convert_timezone(current_timezone(), zone, t)"],
+    ),
+    defined(
+        &["from_zone"],
+        "from_zone(time, zone)",
+        "A time in a zone as this connection's clock shows it: `time AT TIME ZONE zone`.",
+        &["t, zone => convert_timezone(zone, current_timezone(), t)"],
     ),
 ];
 
@@ -142,7 +176,11 @@ fn to_timestamp(call: ScalarCall) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let this_year = this_year(&call);
     let call = call.takes(&[Text; 2])?;
-    let (call, pattern) = with_pattern(call, 1, "", DatePatterns::Blended, InvalidPattern::Null)?;
+    let rules = match call.dialect.values.date_patterns {
+        DatePatterns::Spark => DatePatterns::Spark,
+        _ => DatePatterns::Blended,
+    };
+    let (call, pattern) = with_pattern(call, 1, "", rules, InvalidPattern::Null)?;
     call.wides(DataType::Timestamp, move |row| match read_time(row, &pattern, this_year)? {
         (time, Some(named_zone)) => in_range(zone.local_time(named_zone.instant(time))),
         (time, None) => Some(time),
@@ -199,7 +237,11 @@ fn now(call: &ScalarCall) -> Result<Expr> {
 /// gives its date.
 pub fn as_timestamp(mut call: ScalarCall, arg: usize) -> Result<ScalarCall> {
     match call.type_of(arg) {
-        string if string.is_string() && call.dialect.on_loss == OnLoss::Count => {
+        string
+            if string.is_string()
+                && call.dialect.on_loss == OnLoss::Count
+                && call.dialect.values.casts == Casts::Own =>
+        {
             let text = call.args.remove(arg);
             let reading = ScalarCall::operator("timestamp", vec![text], call.dialect);
             call.args.insert(arg, reading.repeating_first(time_or_date)?.folded());
@@ -264,6 +306,7 @@ fn with_pattern<'a>(
     let prepare = move |text: &str| match (TimePattern::new(text, rules), on_invalid) {
         _ if on_ambiguity == OnAmbiguity::Refuse => checked_pattern(text),
         (None, InvalidPattern::Fail) => Err(invalid_pattern(text)),
+        (None, _) if rules == DatePatterns::Spark => Err(invalid_pattern(text)),
         (pattern, _) => Ok(pattern),
     };
     let pattern = PreparedArg::new(&mut call, arg, prepare)?;

@@ -8,7 +8,8 @@ use hashbrown::HashMap;
 
 use super::search::{ItemSearch, item_type};
 use super::{Builtin, function};
-use crate::base::dialect::Dialect;
+use crate::base::dialect::values::BadArguments;
+use crate::base::dialect::{Dialect, Library};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Any, Array, Integer, Map};
@@ -27,7 +28,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         map,
     ),
     function(
-        &["struct", "row"],
+        &["struct", "row", "struct_pack"],
         "struct(a, ...)",
         "A struct whose fields are called `col1`, `col2` and so on.",
         |call| {
@@ -72,7 +73,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         },
     ),
     function(
-        &["array_contains", "list_contains"],
+        &["array_contains", "list_contains", "list_has", "array_has"],
         "array_contains(array, x)",
         "Whether an element equals `x`; never NULL.",
         array_contains,
@@ -85,7 +86,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-fn array(mut call: ScalarCall) -> Result<Expr> {
+pub fn array(mut call: ScalarCall) -> Result<Expr> {
     let (args, element) = unify_or_string(call.args, "the elements of an array", call.dialect)?;
     call.args = args;
     let result = DataType::Array(element.clone().into());
@@ -167,7 +168,7 @@ fn unify_or_string(
     dialect: Dialect,
 ) -> Result<(Vec<Expr>, DataType)> {
     match unify(values, what, dialect)? {
-        (nulls, DataType::Null) => Ok((
+        (nulls, DataType::Null) if dialect.library == Library::Own => Ok((
             nulls.into_iter().map(|null| null.cast(&DataType::String).folded()).collect(),
             DataType::String,
         )),
@@ -182,7 +183,7 @@ fn in_pairs(call: ScalarCall) -> Result<ScalarCall> {
     Ok(call)
 }
 
-fn lists_of_length(items: Column, length: usize, rows: usize) -> Column {
+pub fn lists_of_length(items: Column, length: usize, rows: usize) -> Column {
     let offsets = (0..=rows).map(|row| (row * length) as u32).collect();
     Column::new(ColumnData::List(Lists { offsets, items: items.into() }), None)
 }
@@ -220,7 +221,7 @@ fn map(call: ScalarCall) -> Result<Expr> {
 }
 
 /// Every `step`th argument is a field.
-fn structure(call: ScalarCall, names: Vec<String>, step: usize) -> Result<Expr> {
+pub fn structure(call: ScalarCall, names: Vec<String>, step: usize) -> Result<Expr> {
     if let Some((_, name)) =
         names.iter().enumerate().find(|(index, name)| names[..*index].contains(name))
     {
@@ -273,7 +274,13 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
     let call = ScalarCall::operator("[]", vec![value, index], dialect);
     let expr = match call.type_of(0).clone() {
         DataType::Array(element) => {
-            call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
+            let mut call = call.takes(&[Array, Integer])?;
+            let is_checked = dialect.values.bad_arguments == BadArguments::Fail;
+            if is_checked {
+                call.rules();
+                call = call.fallible();
+            }
+            call.columns(DataType::clone(&element), move |args| {
                 let indexes = args.columns[1].ints();
                 // A constant or a dictionary is not expanded for the sake of one item in each row.
                 let ColumnData::List(lists) = args.columns[0].locate(0).0.data() else {
@@ -282,6 +289,13 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
                 let item = |row: usize| {
                     lists.range(args.columns[0].locate(row).1).nth(indexes[row].try_into().ok()?)
                 };
+                let is_outside = |&row: &usize| {
+                    item(row).is_none() && args.columns.iter().all(|it| !it.is_null(row))
+                };
+                if is_checked && let Some(row) = (0..args.rows).find(is_outside) {
+                    return Err(error!(Data, "the array has no index {}", indexes[row])
+                        .with_hint("get(array, index) gives NULL"));
+                }
                 Ok(pick(
                     &lists.items,
                     &element,

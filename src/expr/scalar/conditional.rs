@@ -1,8 +1,9 @@
 //! Functions that choose among their arguments or test them, and those that report on the session.
 
+use crate::base::dialect::values::BadArguments;
 use std::mem::discriminant;
 
-use super::{Builtin, function};
+use super::{Builtin, defined, function};
 use crate::base::dialect::values::Comparisons;
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, error};
@@ -76,7 +77,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(
         &["assert_true"],
-        "assert_true(condition)",
+        "assert_true(condition[, message])",
         "NULL if the condition is true, and otherwise an error.",
         assert_true,
     ),
@@ -96,7 +97,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| Ok(text(&call.takes(&[])?.context.mark_context_dependent().database)),
     ),
     function(
-        &["current_user", "logged_in_user"],
+        &["current_user", "logged_in_user", "user", "session_user"],
         "current_user()",
         "The setting `user.name`, or else `$USER`.",
         current_user,
@@ -107,6 +108,42 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["version"], "version()", "The version of skep.", |call| {
         call.takes(&[]).map(|_| text(env!("CARGO_PKG_VERSION")))
     }),
+    defined(&["nullifzero"], "nullifzero(x)", "NULL if `x` is 0.", &["x => nullif(x, 0Y)"]),
+    defined(&["zeroifnull"], "zeroifnull(x)", "0 if `x` is NULL.", &["x => coalesce(x, 0)"]),
+    defined(&["equal_null"], "equal_null(a, b)", "`a <=> b`.", &["a, b => a <=> b"]),
+    defined(
+        &["nanvl"],
+        "nanvl(a, b)",
+        "`b` if `a` is NaN.",
+        &[
+            "a:floating, b:floating => if(isnan(a), b, a)",
+            "a double, b double => if(isnan(a), b, a)",
+        ],
+    ),
+    function(
+        &["fail_if"],
+        "fail_if(condition, message, x)",
+        "`x`, unless the condition is true, which fails the statement.",
+        |call| checked(call, BadArguments::Fail),
+    ),
+    defined(
+        &["input_file_name"],
+        "input_file_name()",
+        "The file of an external table's row.",
+        &["=> input__file__name"],
+    ),
+    function(
+        &["monotonically_increasing_id"],
+        "monotonically_increasing_id()",
+        "A number that no other row gets.",
+        |call| call.takes(&[]).map(|_| Expr::unique_number()),
+    ),
+    defined(
+        &["spark_partition_id"],
+        "spark_partition_id()",
+        "0, since there is one machine.",
+        &["=> 0"],
+    ),
 ];
 
 fn nullif(call: ScalarCall) -> Result<Expr> {
@@ -117,11 +154,40 @@ fn nullif(call: ScalarCall) -> Result<Expr> {
 }
 
 fn assert_true(call: ScalarCall) -> Result<Expr> {
-    call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
-        let holds = args.columns[0].trues().count_set_bits() == args.rows;
-        holds
-            .then(|| Column::all_null(&DataType::Null, args.rows))
-            .ok_or_else(|| error!(Data, "assert_true failed"))
+    call.takes_some(1, &[Boolean, Text])?.seeing_nulls().fallible().columns(
+        DataType::Null,
+        |args| {
+            let Some(row) = (!&args.columns[0].trues()).set_indices().next() else {
+                return Ok(Column::all_null(&DataType::Null, args.rows));
+            };
+            let message = args.columns.get(1).map(|messages| messages.scalar(row));
+            Err(error!(
+                Data,
+                "{}",
+                message.as_ref().and_then(|it| it.as_str()).unwrap_or("assert_true failed")
+            ))
+        },
+    )
+}
+
+/// Takes a condition, a message and a value. `rule` says what comes of the rows that meet the condition.
+pub fn checked(call: ScalarCall, rule: BadArguments) -> Result<Expr> {
+    let mut call = call.takes(&[Boolean, Text, Any])?.seeing_nulls();
+    if call.literal(0).is_some_and(|is_bad| is_bad.as_bool() != Some(true)) {
+        return Ok(call.args.remove(2));
+    }
+    let result = call.type_of(2).clone();
+    let call = if rule == BadArguments::Fail { call.fallible() } else { call };
+    call.columns(result, move |args| {
+        let is_bad = args.columns[0].trues();
+        if let Some(row) = is_bad.set_indices().next().filter(|_| rule == BadArguments::Fail) {
+            return Err(error!(
+                Data,
+                "{}",
+                args.columns[1].scalar(row).as_str().unwrap_or_default()
+            ));
+        }
+        Ok(args.columns[2].clone().with_more_nulls(Some(&(!&is_bad).into())))
     })
 }
 

@@ -1,7 +1,7 @@
 //! Casts written as functions, and casts that take a format.
 
 use super::time_template::TimeTemplate;
-use super::{Builtin, function};
+use super::{Builtin, defined, function, number_template};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail};
 use crate::expr::binding::Parameter::{Any, Text, Timestamp};
@@ -32,10 +32,19 @@ pub const FUNCTIONS: &[Builtin] = &[
         to(call, DataType::Timestamp)
     }),
     function(
-        &["to_char"],
+        &["to_char", "to_varchar"],
         "to_char(time, template)",
-        "`CAST(time AS STRING FORMAT template)`, with the standard's fields, such as `'YYYY-MM-DD HH24:MI:SS.FF3'`.",
-        to_char,
+        "`CAST(time AS STRING FORMAT template)`, with the standard's fields, such as `'YYYY-MM-DD HH24:MI:SS.FF3'`. A number takes a template of `to_number`.",
+        |call| {
+            if call.type_of(0).is_numeric() { number_template::write(call) } else { to_char(call) }
+        },
+    ),
+    defined(&["decimal"], "decimal(x)", "`CAST(x AS DECIMAL)`.", &["x => cast(x AS decimal)"]),
+    function(
+        &["to_number"],
+        "to_number(s, template)",
+        "The decimal that `s` spells by a template of `0`, `9`, `,`, `.`, `$`, and `S`, `MI` or `PR` for the sign.",
+        number_template::read,
     ),
 ];
 

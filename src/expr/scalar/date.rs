@@ -1,6 +1,6 @@
 //! The fields of dates and timestamps, and counting in the calendar.
 
-use super::{Builtin, clock, function};
+use super::{Builtin, clock, function, time_parts};
 use crate::base::dialect::values::{DateUnits, MissingClock};
 use crate::base::error::{Result, error};
 use crate::expr::binding::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
@@ -75,12 +75,18 @@ pub const FUNCTIONS: &[Builtin] = &[
         time_field(call, NANOS_PER_SECOND, 60)
     }),
     function(
-        &["date_part", "datepart"],
+        &["date_part", "datepart", "extract"],
         "date_part(field, time)",
         "`EXTRACT(field FROM time)`: one of the fields above.",
         date_part,
     ),
-    function(&["to_date"], "to_date(time)", "The date of a timestamp or a string.", to_date),
+    function(
+        &["to_date"],
+        "to_date(time[, pattern])",
+        "The date of a timestamp or a string.",
+        to_date,
+    )
+    .or_defined(&["s, pattern => date(to_timestamp(s, pattern))"]),
     function(
         &["make_date"],
         "make_date(year, month, day)",
@@ -99,14 +105,30 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(
         &["date_add", "dateadd"],
-        "date_add(date, days)",
-        "The date some days later.",
+        "date_add(date, days), date_add(time, interval)",
+        "The date some days later. With three arguments, `timestampadd`.",
         |call| add_days(call, 1),
-    ),
+    )
+    .or_defined(&[
+        "t, n:months => t + n",
+        "t, n:duration => t + n",
+        "unit, n, t => timestampadd(unit, n, t)",
+    ]),
     function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| {
         add_days(call, -1)
-    }),
-    function(&["datediff"], "datediff(end, start)", "The days from `start` to `end`.", datediff),
+    })
+    .or_defined(&[
+        "t, n:months => t - n",
+        "t, n:duration => t - n",
+        "unit, a, b => timestampdiff(unit, a, b)",
+    ]),
+    function(
+        &["datediff", "date_diff"],
+        "datediff(end, start)",
+        "The days from `start` to `end`. With three arguments, `boundaries_between`.",
+        datediff,
+    )
+    .or_defined(&["unit, a, b => boundaries_between(unit, a, b)"]),
     function(
         &["months_between"],
         "months_between(end, start[, round])",
@@ -217,7 +239,7 @@ fn date_part(call: ScalarCall) -> Result<Expr> {
         name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => {
             name
         }
-        _ => return Err(error!(Invalid, "a date has no field '{field}'")),
+        _ => return time_parts::further_field(&field, call.with_args_from(1)),
     };
     let builtin = time_function(name).expect("every field has a function");
     builtin.call(call.with_args_from(1))
@@ -248,7 +270,7 @@ fn date_trunc(call: ScalarCall) -> Result<Expr> {
     let singular = unit.strip_suffix('s').unwrap_or(&unit);
     match time_function(&format!("floor_{singular}")) {
         Some(builtin) => builtin.call(call.with_args_from(1)),
-        None => Err(error!(Invalid, "a date has no unit '{unit}'")),
+        None => time_parts::truncate(&unit, call.with_args_from(1)),
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 
 use super::{
-    Builtin, array, clock, collection, conditional, conversion, date, encoding, formatting,
-    hashing, interval, json, lambda, masking, matching, math, reflect, rounding, string, union,
-    url, xpath,
+    Builtin, array, attempts, clock, collection, conditional, conversion, date, derived_aggregates,
+    encoding, formatting, hashing, interval, json, lambda, list, maps, masking, matching, math,
+    numbers, reflect, rounding, series, spark, strftime, string, text, time_parts, union, url,
+    xpath,
 };
 
 /// Each family, under its heading in the reference page.
@@ -15,14 +16,21 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Conditions", conditional::FUNCTIONS),
     ("Conversions", conversion::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
+    ("More on numbers", numbers::FUNCTIONS),
     ("Rounding", rounding::FUNCTIONS),
     ("Strings", string::FUNCTIONS),
+    ("More on strings", text::FUNCTIONS),
     ("Matching", matching::FUNCTIONS),
     ("Dates and timestamps", date::FUNCTIONS),
     ("Clocks, zones and date patterns", clock::FUNCTIONS),
+    ("Making and measuring times", time_parts::FUNCTIONS),
+    ("Times with % patterns", strftime::FUNCTIONS),
     ("Intervals", interval::FUNCTIONS),
     ("Arrays, maps and structs", collection::FUNCTIONS),
     ("More on arrays", array::FUNCTIONS),
+    ("Picking from arrays and combining them", list::FUNCTIONS),
+    ("Series", series::FUNCTIONS),
+    ("Making maps", maps::FUNCTIONS),
     ("Lambdas", lambda::FUNCTIONS),
     ("Unions", union::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),
@@ -33,6 +41,8 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Hashes", hashing::FUNCTIONS),
     ("Masking", masking::FUNCTIONS),
     ("Calling Java", reflect::FUNCTIONS),
+    ("NULL in place of an error", attempts::FUNCTIONS),
+    ("Aggregates that are made of others", derived_aggregates::FUNCTIONS),
 ];
 
 pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
@@ -47,4 +57,9 @@ pub fn builtin(name: &str) -> Option<&'static Builtin> {
             .collect()
     });
     BY_NAME.get(name).copied()
+}
+
+/// The function that has this name in Spark, if that is not skep's.
+pub fn sparks_own(name: &str) -> Option<&'static Builtin> {
+    spark::functions().find(|builtin| builtin.info.names.contains(&name))
 }

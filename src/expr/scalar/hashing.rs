@@ -74,7 +74,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; otherwise NULL.",
         sha2_digest,
     ),
-    function(&["uuid"], "uuid()", "A random UUID. It is unique, but not fit to be a secret.", uuid),
+    function(
+        &["uuid", "gen_random_uuid"],
+        "uuid()",
+        "A random UUID. It is unique, but not fit to be a secret.",
+        uuid,
+    ),
 ];
 
 fn xxhash64(call: ScalarCall) -> Result<Expr> {

@@ -1,6 +1,6 @@
 //! Functions that make intervals.
 
-use super::{Builtin, function};
+use super::{Builtin, defined, function};
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::binding::Parameter::{Integer, Number, Text};
@@ -51,6 +51,24 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             Ok(call.takes(&[Text])?.casting_openly(0, &DataType::IntervalDayTime).args.remove(0))
         },
+    ),
+    defined(
+        &["make_ym_interval"],
+        "make_ym_interval([years[, months]])",
+        "An interval of years and months.",
+        &["=> to_months(0)", "y => to_years(y)", "y, m => to_years(y) + to_months(m)"],
+    ),
+    defined(
+        &["make_dt_interval"],
+        "make_dt_interval([days[, hours[, minutes[, seconds]]]])",
+        "An interval of days and a time.",
+        &[
+            "=> to_days(0)",
+            "d => to_days(d)",
+            "d, h => to_days(d) + to_hours(h)",
+            "d, h, m => make_dt_interval(d, h) + to_minutes(m)",
+            "d, h, m, s => make_dt_interval(d, h, m) + to_seconds(s)",
+        ],
     ),
 ];
 

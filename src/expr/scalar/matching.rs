@@ -3,7 +3,7 @@
 use super::collection::map_of;
 use super::pattern_slips::{check_replacement, check_separator};
 use super::string::push_character;
-use super::{Builtin, function};
+use super::{Builtin, defined, function};
 use crate::base::dialect::Dialect;
 use crate::base::dialect::values::{EmptyStrings, LikeWildcards, MapOrder, NullStrings};
 use crate::base::error::{Result, bail, error};
@@ -13,6 +13,7 @@ use crate::expr::java::hashing::sort_as_hash_map;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::like::Pattern;
 use crate::expr::{Expr, JavaRegex, Op};
+use crate::types::parse::character_count;
 use crate::types::{Column, ColumnData, DataType, Lists, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -24,20 +25,20 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", ilike),
     function(
-        &["starts_with", "startswith"],
+        &["starts_with", "startswith", "prefix"],
         "starts_with(s, prefix)",
         "Whether `s` starts with `prefix`.",
         |call| has_part(call, |part| Pattern::pieces(part, &[], &[])),
     ),
     function(
-        &["ends_with", "endswith"],
+        &["ends_with", "endswith", "suffix"],
         "ends_with(s, suffix)",
         "Whether `s` ends with `suffix`.",
         |call| has_part(call, |part| Pattern::pieces(&[], &[], part)),
     ),
     function(&["contains"], "contains(s, part)", "Whether `part` occurs in `s`.", |call| {
         has_part(call, |part| Pattern::pieces(&[], &[part.to_vec()], &[]))
-    }),
+    }).or_defined(&["a:array, x => array_contains(a, x)", "m:map, key => map_contains_key(m, key)"]),
     function(
         &["rlike", "regexp", "regexp_like", "regexp_matches"],
         "s RLIKE regex",
@@ -76,9 +77,9 @@ pub const FUNCTIONS: &[Builtin] = &[
                 })
             })
         },
-    ),
+    ).or_defined(&["s, regex, new, flags:text => fail_if(flags <> 'g', 'regexp_replace always replaces every match; for other flags write (?i) or the like in the pattern', regexp_replace(s, regex, new))", "s, regex, new, start => fail_if(start < 1, 'the position must be positive', concat(left(s, start - 1), if(start > length(s) AND s <> '', '', regexp_replace(substr(s, start), regex, new))))"]),
     function(
-        &["split"],
+        &["split", "regexp_split_to_array", "string_split_regex"],
         "split(s, regex[, limit])",
         "The strings between matches; at most `limit` if that is positive.",
         split,
@@ -89,6 +90,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         "A map from text such as `a:1,b:2`. Both delimiters are regular expressions.",
         string_to_map,
     ),
+    defined(&["regexp_count"], "regexp_count(s, regex)", "The number of matches.", &["s, regex => length(regexp_extract_all(s, regex, 0))"]),
+    defined(&["regexp_substr"], "regexp_substr(s, regex)", "The first match, or NULL if there is none or it is empty.", &["s, regex => nullif(regexp_extract(s, regex, 0), '')"]),
+    function(&["regexp_instr"], "regexp_instr(s, regex)", "The position of the first match, or 0.", regexp_instr),
+    defined(&["regexp_full_match"], "regexp_full_match(s, regex)", "Whether all of `s` matches.", &["s, regex => s RLIKE concat('\\\\A(?:', regex, ')\\\\z')"]),
 ];
 
 fn rlike(mut call: ScalarCall) -> Result<Expr> {
@@ -119,6 +124,15 @@ fn regexp_extract(call: ScalarCall) -> Result<Expr> {
             Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_bytes()),
             None => Some(&[][..]),
         })
+    })
+}
+
+fn regexp_instr(call: ScalarCall) -> Result<Expr> {
+    let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+    call.ints(DataType::Int, move |row| {
+        let first =
+            regex.with(row, |regex| row.check(regex.matches(row.text(0)).next().transpose()))?;
+        Some(first.map_or(0, |found| 1 + character_count(&row.bytes(0)[..found.start]) as i64))
     })
 }
 

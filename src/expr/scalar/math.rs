@@ -204,13 +204,13 @@ fn map_floats(column: &Column, compute: fn(f64) -> f64) -> Column {
     column.floats().iter().map(|&value| compute(value)).collect::<Vec<_>>().into()
 }
 
-fn of_double(call: ScalarCall, compute: fn(f64) -> f64) -> Result<Expr> {
+pub fn of_double(call: ScalarCall, compute: fn(f64) -> f64) -> Result<Expr> {
     call.takes(&[Double])?
         .columns(DataType::Double, move |args| Ok(map_floats(&args.columns[0], compute)))
 }
 
 /// The result is NULL for a value that `is_outside`.
-fn on_domain(
+pub fn on_domain(
     call: ScalarCall,
     compute: fn(f64) -> f64,
     is_outside: fn(f64) -> bool,

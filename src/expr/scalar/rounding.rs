@@ -27,18 +27,32 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(&["floor"], "floor(x)", "The greatest whole number that is not above `x`.", |call| {
         floor_or_ceiling(call, RoundingMode::Floor)
-    }),
+    })
+    .or_defined(&["x, digits => floor_to(x, digits)"]),
     function(
         &["ceil", "ceiling"],
         "ceil(x)",
         "The least whole number that is not below `x`.",
         |call| floor_or_ceiling(call, RoundingMode::Ceiling),
-    ),
+    )
+    .or_defined(&["x, digits => ceil_to(x, digits)"]),
     function(
         &["trunc"],
         "trunc(x[, digits]), trunc(date, unit)",
         "`x` without its later digits, or the first day of the date's `'YEAR'`, `'QUARTER'` or `'MONTH'`.",
         trunc,
+    ),
+    function(
+        &["floor_to"],
+        "floor_to(x, digits), floor(x, digits)",
+        "`x` rounded down to some digits after the point.",
+        |call| round_as_decimal(call, RoundingMode::Floor),
+    ),
+    function(
+        &["ceil_to"],
+        "ceil_to(x, digits), ceil(x, digits)",
+        "`x` rounded up to some digits after the point.",
+        |call| round_as_decimal(call, RoundingMode::Ceiling),
     ),
 ];
 
@@ -143,7 +157,31 @@ pub fn shortest_digits(value: f64, width: FloatWidth) -> Option<(i128, i64)> {
     Some((mantissa.replace('.', "").parse().ok()?, fraction - exponent.parse::<i64>().ok()?))
 }
 
-fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
+/// Rounds a number as a decimal, to a constant number of digits. The result has Spark's type.
+pub fn round_as_decimal(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
+    let call = call.takes_some(1, &[Number, Integer])?;
+    let digits = call.constant(1)?.as_int().unwrap_or(0).clamp(-1000, 1000) as i64;
+    let (from_precision, from_scale) = match call.type_of(0) {
+        DataType::Float => (14, 7),
+        DataType::BigInt => (20, 0),
+        other => precision_and_scale(other).unwrap_or((30, 15)),
+    };
+    let call =
+        call.casting_openly(0, &DataType::Decimal { precision: from_precision, scale: from_scale });
+    let scale = digits.clamp(0, from_scale.into()) as u8;
+    let whole_digits = i64::from(from_precision - from_scale + 1).max(1 - digits);
+    let precision = (whole_digits + i64::from(scale)).min(DataType::MAX_PRECISION.into()) as u8;
+    let result = DataType::Decimal { precision, scale };
+    call.lossy().wides(result.clone(), move |row| {
+        let rounded = mode.round_exact(row.wide(0), from_scale, digits, scale);
+        let fitting = rounded.filter(|&value| fits_precision(value, precision));
+        row.or_lose(fitting, || {
+            error!(Data, "decimal overflow: the rounded number does not fit {result}")
+        })
+    })
+}
+
+pub fn round(call: ScalarCall, mode: RoundingMode) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Number, Integer])?;
     let through_double = call.rules().math_arguments == MathArguments::ThroughDouble;
     // Hive's `trunc` takes a NULL number of digits for 0, whereas its `round` gives NULL.

@@ -1,5 +1,6 @@
 //! Functions on strings. Positions and lengths count characters, but bytes in a BINARY value.
 
+use super::list;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -28,8 +29,9 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.takes(&[Bytes])?
                 .columns(DataType::Int, move |args| Ok(lengths(&args.columns[0].texts(), unit)))
         },
-    ),
-    function(&["octet_length"], "octet_length(s)", "The number of bytes.", |call| {
+    )
+    .or_defined(&["a:array => if(a IS NULL, NULL, size(a))"]),
+    function(&["octet_length", "strlen"], "octet_length(s)", "The number of bytes.", |call| {
         call.takes(&[Bytes])?
             .columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), LengthUnit::Bytes)))
     }),
@@ -59,12 +61,18 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Without spaces, or these characters, at either end.",
         |call| trim(call, Ends::Both),
     ),
-    function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| {
-        trim(call, Ends::Start)
-    }),
-    function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| {
-        trim(call, Ends::End)
-    }),
+    function(
+        &["ltrim", "trim_leading"],
+        "ltrim(s[, characters])",
+        "Like `trim`, at the start only.",
+        |call| trim(call, Ends::Start),
+    ),
+    function(
+        &["rtrim", "trim_trailing"],
+        "rtrim(s[, characters])",
+        "Like `trim`, at the end only.",
+        |call| trim(call, Ends::End),
+    ),
     function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| {
         change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
     }),
@@ -80,8 +88,14 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["concat", "||"],
         "concat(a, ...)",
-        "The strings joined; NULL if any is NULL.",
-        concat,
+        "The strings, or the arrays, joined; NULL if any is NULL.",
+        |call| {
+            if call.args.iter().any(|arg| matches!(arg.data_type, DataType::Array(_))) {
+                list::concat(call)
+            } else {
+                concat(call)
+            }
+        },
     ),
     function(
         &["concat_ws"],
@@ -109,7 +123,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         "`s` cut, or padded on the right, to `n` characters, or a BINARY to `n` bytes.",
         |call| pad(call, PadSide::Right),
     ),
-    function(&["reverse"], "reverse(s)", "The characters in reverse order.", reverse),
+    function(&["reverse"], "reverse(s)", "The characters in reverse order.", reverse)
+        .or_defined(&["a:array => array_reverse(a)"]),
     function(&["replace"], "replace(s, old, new)", "With every `old` replaced by `new`.", replace),
     function(
         &["translate"],
@@ -150,7 +165,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         },
     ),
     function(
-        &["chr"],
+        &["chr", "char"],
         "chr(n)",
         "The character whose code is `n` modulo 256; empty if `n` is negative.",
         chr,
@@ -162,7 +177,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         quote,
     ),
     function(
-        &["levenshtein"],
+        &["levenshtein", "editdist3"],
         "levenshtein(a, b)",
         "The fewest one-character edits that turn `a` into `b`.",
         |call| {
@@ -170,7 +185,10 @@ pub const FUNCTIONS: &[Builtin] = &[
                 Some(strsim::levenshtein(row.text(0), row.text(1)) as i64)
             })
         },
-    ),
+    )
+    .or_defined(&[
+        "a, b, most => if(levenshtein(a, b) > most, -1, levenshtein(a, b) + 0 * int(most))",
+    ]),
     function(
         &["soundex"],
         "soundex(s)",

@@ -5,7 +5,7 @@ use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
 use crate::base::error::{Result, error};
-use crate::base::settings::keys::TIME_ZONE;
+use crate::base::settings::keys::{SPARK_TIME_ZONE, TIME_ZONE};
 use crate::expr::CallContext;
 use crate::types::parse::{NANOS_PER_SECOND, SECONDS_PER_DAY, parse_offset};
 
@@ -50,7 +50,8 @@ impl Zone {
     }
 
     pub fn of_session(context: &CallContext) -> Result<Self> {
-        match context.mark_context_dependent().settings.value(TIME_ZONE) {
+        let settings = &context.mark_context_dependent().settings;
+        match settings.value(TIME_ZONE).or(settings.value(SPARK_TIME_ZONE)) {
             None | Some("") => Ok(Self::Fixed(0)),
             Some(name) if name.eq_ignore_ascii_case("local") => Ok(Self::of_system()),
             Some(name) => Self::parse(name).map_err(|error| error.context(TIME_ZONE.name)),
@@ -75,6 +76,14 @@ impl Zone {
             Self::Named(zone) => {
                 zone.offset_from_utc_datetime(&naive(instant)).fix().local_minus_utc().into()
             }
+        }
+    }
+
+    /// A name that [`parse`](Self::parse) reads.
+    pub fn name(self) -> String {
+        match self {
+            Self::Fixed(_) => self.abbreviation_at(0),
+            Self::Named(zone) => zone.name().into(),
         }
     }
 

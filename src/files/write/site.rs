@@ -1,8 +1,7 @@
 //! The place that a file or folder is written for, and the folders on the way to it.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tempfile::TempDir;
 

@@ -12,9 +12,8 @@
 //! Swapped    the new folder    the old folder         until `swap_back` or `delete_old`
 //! ```
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tempfile::{TempDir, TempPath};
 

@@ -111,6 +111,7 @@ impl<'a> Estimator<'a> {
             Operator::Scan(scan) => filtered(self.table(scan)),
             Operator::FileScan(scan) => filtered(tables::files(scan)),
             Operator::Values(values) => tables::values(values),
+            Operator::Numbers(numbers) => tables::numbers(numbers),
             Operator::SharedScan(scan) => self.shared_scan(scan),
             Operator::Filter(_) => filtered(inputs[0].clone()),
             Operator::Project(project) => {

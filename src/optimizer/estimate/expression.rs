@@ -51,6 +51,7 @@ impl Estimate {
             Op::In(list) => list.first().is_some_and(Scalar::is_null) || any_argument(),
             Op::Coalesce => expr.args.iter().all(|arg| self.may_be_null(arg)),
             Op::Case => case_values(expr).any(|value| self.may_be_null(value)),
+            Op::Cast(conversion) if conversion.style.is_sparks() => true,
             Op::Cast(_) => {
                 !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument()
             }
@@ -91,7 +92,10 @@ impl Estimate {
             Op::Literal(Literal(value)) => {
                 ColumnProfile::counted(vec![(value.clone(), self.rows)], &expr.data_type)
             }
-            Op::Cast(_) if keeps_form(&expr.args[0].data_type, &expr.data_type) => {
+            Op::Cast(conversion)
+                if !conversion.style.is_sparks()
+                    && keeps_form(&expr.args[0].data_type, &expr.data_type) =>
+            {
                 self.profile(&expr.args[0])
             }
             _ if expr.is_volatile() => unknown(),

@@ -8,9 +8,9 @@ use super::column::{ColumnEstimate, ColumnProfile, LazyProfile, lazy};
 use super::relation::Estimate;
 use crate::catalog::{Partition, Snapshot, Table, TableId};
 use crate::expr::Field;
-use crate::plan::{FileScan, Scan, ScanColumn, Values};
+use crate::plan::{FileScan, Numbers, Scan, ScanColumn, Values};
 use crate::storage::columnar::column_statistics;
-use crate::types::DataType;
+use crate::types::{DataType, Scalar};
 
 /// The profiles of stored columns, for each set of partitions that the statement scans.
 #[derive(Default)]
@@ -145,6 +145,20 @@ pub(super) fn files(scan: &FileScan) -> Estimate {
         (field.id, ColumnEstimate::new(profile, scan.columns[0].0.id))
     };
     Estimate { rows, columns: scan.columns.iter().map(profile).collect() }
+}
+
+pub(super) fn numbers(numbers: &Numbers) -> Estimate {
+    let rows = numbers.count as f64;
+    let [first, last] = [numbers.start.into(), numbers.last()];
+    let profile = ColumnProfile {
+        bounds: Some((Scalar::Int(last.min(first)), Scalar::Int(last.max(first)))),
+        nullable: false,
+        ..ColumnProfile::unknown(rows, &DataType::BigInt)
+    };
+    let id = numbers.field.id;
+    let mut estimate = Estimate::of_rows(rows);
+    estimate.columns.insert(id, ColumnEstimate::new(lazy(|| profile), id));
+    estimate
 }
 
 pub(super) fn values(values: &Values) -> Estimate {

@@ -137,6 +137,7 @@ impl Planner<'_> {
             Operator::Scan(scan) => scans::plan_scan(scan),
             Operator::FileScan(scan) => (PhysicalOperator::FileScan(scan), passed_on),
             Operator::Values(values) => (PhysicalOperator::Values(values), passed_on),
+            Operator::Numbers(numbers) => (PhysicalOperator::Numbers(numbers), passed_on),
             Operator::Filter(condition) => (PhysicalOperator::Filter(condition), passed_on),
             Operator::Expand(expand) => (PhysicalOperator::Expand(expand), passed_on.unordered()),
             Operator::Generate(generate) => (PhysicalOperator::Generate(generate), passed_on),

@@ -107,7 +107,7 @@ impl Parser<'_> {
     /// A function whose arguments may be separated by keywords. Each becomes a plain call:
     ///
     /// ```text
-    /// trim(LEADING c FROM s)       ltrim(s, c)
+    /// trim(LEADING c FROM s)       trim_leading(s, c)
     /// position(a IN s)             position(a, s)
     /// floor(t TO day)              date_trunc('day', t)
     /// substring(s FROM 2 FOR 3)    substring(s, 2, 3)
@@ -122,8 +122,8 @@ impl Parser<'_> {
             if names_side {
                 self.note(SinceHive4("LEADING, TRAILING or BOTH in TRIM"));
                 name = match self.take().as_str() {
-                    "leading" => "ltrim".into(),
-                    "trailing" => "rtrim".into(),
+                    "leading" => "trim_leading".into(),
+                    "trailing" => "trim_trailing".into(),
                     _ => name,
                 };
             }
@@ -220,6 +220,10 @@ impl Parser<'_> {
 
     /// An expression, or a star as in `count(*)`.
     pub(super) fn argument(&mut self) -> Result<Expression> {
+        // Spark has these names for the one argument of `explode` and of `inline`.
+        if matches!(self.word(0), "collection" | "input") && self.word(1) == "=>" {
+            self.skip(2);
+        }
         let position = self.position();
         let start = self.peek(0).start;
         match self.star()? {

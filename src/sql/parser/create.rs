@@ -5,11 +5,10 @@ use super::cursor::Parser;
 use super::expression::Precedence;
 use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
-use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Clustering, ColumnDefinition, CreateTable, CreateView, FileFormat, Name, ObjectName,
-    Properties, SkewedBy, Statement, class_name,
+    Properties, SkewedBy, Statement, class_name, limits,
 };
 
 /// The first word of each clause of CREATE TABLE, in the order that Hive needs.

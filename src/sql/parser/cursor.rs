@@ -300,6 +300,9 @@ impl<'a> Parser<'a> {
         if nearby.any(|token| self.text[token.start..].starts_with("${")) {
             return error.with_hint("this variable has no value");
         }
+        if let Some(advice) = self.foreign_advice() {
+            return error.with_hint(advice);
+        }
         if token.kind == TokenKind::Word {
             let first_words = self.tried.iter().filter_map(|words| words.split(' ').next());
             let candidates = first_words.filter(|word| *word != token.value).map(str::to_uppercase);
@@ -311,6 +314,20 @@ impl<'a> Parser<'a> {
             error = error.with_hint(format!("did you mean \"{keyword}\" before it?"));
         }
         error
+    }
+
+    /// What to write, if the next token is part of another engine's clause.
+    fn foreign_advice(&self) -> Option<&'static str> {
+        const LONGEST_PHRASE: usize = 4;
+        let end = self.tokens.len().min(self.next + LONGEST_PHRASE);
+        let is_text = |kind| {
+            matches!(kind, TokenKind::String | TokenKind::DoubleQuoted | TokenKind::QuotedName)
+        };
+        let words: Vec<&str> = self.tokens[..end]
+            .iter()
+            .map(|token| if is_text(token.kind) { "'" } else { &*token.value })
+            .collect();
+        crate::sql::foreign::advice(&words, self.next.min(end - 1))
     }
 
     /// The keyword of a clause that the previous token is one edit away from. In `SELECT a FORM t`,

@@ -4,12 +4,11 @@
 use super::cursor::Parser;
 use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
-use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
     FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, MergeClause,
-    MergeRows, PartitionSpec, Query, Select, SelectItem, TableSource, Update,
+    MergeRows, PartitionSpec, Query, Select, SelectItem, TableSource, Update, limits,
 };
 
 impl Parser<'_> {

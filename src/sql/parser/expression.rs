@@ -417,6 +417,10 @@ impl Parser<'_> {
             (_, "left" | "right" | "like" | "exists", "(") | (TokenKind::QuotedName, ..) => {
                 self.call()
             }
+            // And Spark's examples give them to the parameters of a comparator.
+            (_, "left" | "right", next) if !matches!(next, "join" | "outer" | "semi" | "anti") => {
+                Ok(ExpressionKind::Name(self.take()))
+            }
             (TokenKind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
             (TokenKind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {

@@ -5,9 +5,8 @@ use super::expression::Precedence;
 use crate::base::dialect::Feature::Extension;
 use crate::base::error::{Position, Result, error};
 use crate::sql::escapes::add_string;
-use crate::sql::limits;
 use crate::sql::tokens::{TokenKind, split_suffix};
-use crate::sql::{AmbiguousString, Arithmetic, Expression, ExpressionKind, IntervalUnit};
+use crate::sql::{AmbiguousString, Arithmetic, Expression, ExpressionKind, IntervalUnit, limits};
 use crate::types::format::parse_hex_byte;
 use crate::types::{DataType, Scalar, parse};
 
@@ -162,6 +161,11 @@ impl Parser<'_> {
             // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left
             // out.
             _ if is_interval_sum(&amount) => self.further_parts(amount),
+            ExpressionKind::Call(ref call)
+                if call.name == "negative" && is_interval_sum(&call.args[0]) =>
+            {
+                Ok(amount.kind)
+            }
             ExpressionKind::Literal(ref text, DataType::String) => {
                 let wrong = || {
                     error!(Syntax, "an interval needs a unit, as in INTERVAL '3' DAY")
@@ -297,10 +301,17 @@ fn number(text: &str, negative: bool) -> Option<ExpressionKind> {
     let decimal = || {
         let (precision, scale) = decimal_size(digits)?;
         let value = parse::parse_decimal(digits.as_bytes(), precision, scale)?;
-        Some(ExpressionKind::Literal(
-            Scalar::Int(value * sign),
-            DataType::Decimal { precision, scale },
-        ))
+        let value = Scalar::Int(value * sign);
+        let data_type = DataType::Decimal { precision, scale };
+        let places = digits
+            .split_once('.')
+            .filter(|_| !digits.contains('e'))
+            .map(|(_, fraction)| fraction.len());
+        let room = usize::from(DataType::MAX_PRECISION - (precision - scale));
+        Some(match places.filter(|&places| places > scale.into() && places <= room) {
+            Some(places) => ExpressionKind::PaddedDecimal(value, data_type, places as u8),
+            None => ExpressionKind::Literal(value, data_type),
+        })
     };
     let floating = |value: Option<f64>, data_type| {
         Some(ExpressionKind::Literal((value? * sign as f64).into(), data_type))
@@ -315,6 +326,9 @@ fn number(text: &str, negative: bool) -> Option<ExpressionKind> {
         "bd" => decimal(),
         "" if digits.contains('e') => double(),
         "" if digits.parse::<i32>().is_ok() => integer(DataType::Int),
+        "" if negative && digits.parse() == Ok(i32::MIN.unsigned_abs()) => {
+            Some(ExpressionKind::LeastInt)
+        }
         "" => integer(DataType::BigInt).or_else(decimal).or_else(double),
         _ => None,
     }

@@ -8,11 +8,10 @@ use super::expression::literal_one;
 use crate::base::dialect::Feature::{Extension, Risky, SinceHive4};
 use crate::base::dialect::Risk;
 use crate::base::error::{Position, Result, error};
-use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Body, Cte, Expression, ExpressionKind, FromClause, GroupBy, Grouping, HintKind, Name, OrderKey,
-    Query, QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
+    Query, QueryHint, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow, limits,
 };
 
 /// Spark's hints on how to divide work among machines, which is of no concern here.
@@ -282,8 +281,12 @@ impl Parser<'_> {
             let start = parser.peek(0).start;
             let value = parser.expression()?;
             let text = &parser.text[parser.span_from(start)];
-            let is_number = matches!(value.kind, ExpressionKind::Literal(..))
-                && text.ends_with(|last: char| last.is_ascii_digit());
+            let is_number = matches!(
+                value.kind,
+                ExpressionKind::Literal(..)
+                    | ExpressionKind::PaddedDecimal(..)
+                    | ExpressionKind::LeastInt
+            ) && text.ends_with(|last: char| last.is_ascii_digit());
             numbers.push(is_number.then(|| text.into()));
             names.extend(parser.alias()?);
             Ok(value)

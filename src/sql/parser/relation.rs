@@ -3,11 +3,10 @@
 use super::cursor::Parser;
 use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
-use crate::sql::limits;
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Body, FromClause, FromStep, JoinClause, JoinConstraint, JoinType, LateralView, Name, Query,
-    Sample, TableFactor, TableSource, UniqueJoinInput,
+    Sample, TableFactor, TableSource, UniqueJoinInput, limits,
 };
 
 /// The words before JOIN. The first match is taken, so `left outer` must come before `left`.

@@ -12,7 +12,8 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_buffer::{Buffer, MutableBuffer};
 use memmap2::{MmapOptions, MmapRaw};

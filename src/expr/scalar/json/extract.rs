@@ -29,7 +29,9 @@ impl Selector {
     fn new(function: &str, text: &str, reading: JsonReading) -> Self {
         match (function, reading) {
             ("json_field", _) => Self::Field(text.into()),
-            (_, JsonReading::AsWritten) => Self::Path(parse_path(text)),
+            (_, JsonReading::AsWritten | JsonReading::RebuiltByAnyKey) => {
+                Self::Path(parse_path(text))
+            }
             (_, JsonReading::Rebuilt) => Self::Path(parse_loose_path(text)),
         }
     }
@@ -46,7 +48,7 @@ impl Selector {
         match self {
             Self::Path(steps) => {
                 let is_usable = |steps: &&Vec<_>| {
-                    reading == JsonReading::AsWritten || suits_root(document, steps)
+                    reading != JsonReading::Rebuilt || suits_root(document, steps)
                 };
                 follow(document, steps.as_ref().filter(is_usable)?)
             }

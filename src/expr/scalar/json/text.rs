@@ -29,7 +29,7 @@ impl<'a> JsonText<'a> {
     pub fn lenient(text: &'a str, reading: JsonReading, repaired: &'a mut String) -> Option<Self> {
         let parse = |text| match reading {
             JsonReading::AsWritten => Self::checked(text),
-            JsonReading::Rebuilt => Self::first_value(text),
+            JsonReading::Rebuilt | JsonReading::RebuiltByAnyKey => Self::first_value(text),
         };
         if let Some(document) = parse(text) {
             return Some(document);

@@ -2,12 +2,10 @@
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::items::Items;
 use crate::base::error::Result;
 use crate::expr::binding::Parameter::Array;
 use crate::expr::binding::{Closure, ScalarCall};
-use crate::expr::function::any_null;
-use crate::expr::scalar::collection::pick;
+use crate::expr::scalar::items::{Items, zipped};
 use crate::expr::scalar::search::item_type;
 use crate::expr::{Expr, Lambda, coercion};
 use crate::types::{Column, DataType};
@@ -83,32 +81,4 @@ pub fn zip_with(call: ScalarCall) -> Result<Expr> {
         let (pairs, sides) = zipped(&args.columns, &types);
         Ok(pairs.with_values(closures[0].call_for_rows(&sides, || pairs.rows())?))
     })
-}
-
-/// Arrays that are each as long as the longest of their row, and the elements of each of `arrays` at
-/// those places.
-pub fn zipped(arrays: &[Column], types: &[DataType]) -> (Items, Vec<Column>) {
-    let nulls = any_null(arrays);
-    let sides: Vec<_> =
-        arrays.iter().map(|array| Items::of(&array.with_nulls(nulls.clone()))).collect();
-    let length = |row: usize| sides.iter().map(|side| side.range(row).len()).max().unwrap_or(0);
-    let lengths: Vec<_> = (0..arrays[0].len()).map(length).collect();
-    let padded = |(side, data_type): (&Items, &DataType)| {
-        let of_row = |(row, &length): (usize, &usize)| {
-            side.range(row)
-                .map(|item| Some(item as u32))
-                .chain(std::iter::repeat(None))
-                .take(length)
-        };
-        pick(&side.values, data_type, lengths.iter().enumerate().flat_map(of_row))
-    };
-    let columns: Vec<_> = sides.iter().zip(types).map(padded).collect();
-    let ends = lengths.iter().scan(0, |end, &length| {
-        *end += length as u32;
-        Some(*end)
-    });
-    (
-        Items { values: columns[0].clone(), offsets: [0].into_iter().chain(ends).collect(), nulls },
-        columns,
-    )
 }

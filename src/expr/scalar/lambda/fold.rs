@@ -3,11 +3,11 @@
 //! All the arrays of a batch advance together: one call of the lambda takes in the first element of
 //! each, the next the second, and so on. An array leaves when it has ended.
 
-use super::items::Items;
 use crate::base::error::{Result, bail, error};
 use crate::expr::binding::Parameter::{Any, Array};
 use crate::expr::binding::{Closure, ScalarCall};
 use crate::expr::scalar::collection::pick;
+use crate::expr::scalar::items::Items;
 use crate::expr::scalar::search::item_type;
 use crate::expr::{Expr, Lambda, coercion};
 use crate::types::{Column, DataType};

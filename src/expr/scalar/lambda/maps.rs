@@ -3,13 +3,13 @@
 use hashbrown::HashMap;
 
 use super::each::as_condition;
-use super::items::Items;
 use crate::base::error::Result;
 use crate::expr::binding::Parameter::Map;
 use crate::expr::binding::ScalarCall;
 use crate::expr::coercion::common_type;
 use crate::expr::function::any_null;
 use crate::expr::scalar::collection::pick;
+use crate::expr::scalar::items::Items;
 use crate::expr::scalar::maps::{checked_maps, entries, key_and_value};
 use crate::expr::{Expr, Lambda};
 use crate::types::{Column, DataType};

@@ -2,7 +2,6 @@
 
 mod each;
 mod fold;
-mod items;
 mod maps;
 mod sort;
 

@@ -3,13 +3,14 @@
 //! It is a bottom-up merge sort in which all the merges of a batch advance together, so that one call
 //! of the lambda compares the heads of them all. It ends whatever the lambda says.
 
+use crate::base::dialect::Library;
 use std::ops::Range;
 
-use super::items::Items;
 use crate::base::error::{Result, bail};
 use crate::expr::binding::Parameter::Array;
 use crate::expr::binding::{Closure, ScalarCall};
-use crate::expr::scalar::array::sort_without_lambda;
+use crate::expr::scalar::array::{rearrange, sort_array};
+use crate::expr::scalar::items::Items;
 use crate::expr::scalar::search::item_type;
 use crate::expr::{Expr, Lambda, coercion};
 use crate::sql::Comparison;
@@ -26,7 +27,11 @@ struct RunPair {
 
 pub fn array_sort(call: ScalarCall) -> Result<Expr> {
     if call.lambda_count() == 0 {
-        return sort_without_lambda(call);
+        return if call.dialect.library == Library::Spark {
+            with_nulls_last(call)
+        } else {
+            sort_array(call)
+        };
     }
     let call = call.takes_lambdas(1..=1)?.takes(&[Array])?.fallible();
     let element = item_type(call.type_of(0));
@@ -51,6 +56,19 @@ pub fn array_sort(call: ScalarCall) -> Result<Expr> {
             width *= 2;
         }
         Ok(items.with_values(items.values.gather(&order)))
+    })
+}
+
+fn with_nulls_last(mut call: ScalarCall) -> Result<Expr> {
+    call.rules();
+    rearrange(call.takes(&[Array])?, 1, |all| {
+        let order = all.comparator();
+        let is_null = |item: u32| all.values.is_null(item as usize);
+        all.rearranged(|_, items| {
+            items.sort_by(|&a, &b| {
+                is_null(a).cmp(&is_null(b)).then(order.compare(a as usize, b as usize))
+            })
+        })
     })
 }
 

@@ -31,7 +31,7 @@ impl PatternItem {
 impl TimePattern {
     /// `None` if a letter means nothing or a quote is left open.
     pub fn new(pattern: &str, rules: DatePatterns) -> Option<Self> {
-        let has_optional_parts = rules == DatePatterns::DateTimeFormatter;
+        let has_optional_parts = rules.is_newer();
         let mut items = Vec::new();
         let mut in_quotes = false;
         let mut characters = pattern.chars().peekable();
@@ -72,13 +72,14 @@ fn field(letter: char, count: usize, rules: DatePatterns) -> Option<PatternItem>
     let is_valid = match rules {
         DatePatterns::SimpleDateFormat => is_older_letter && (letter != 'X' || count <= 3),
         DatePatterns::DateTimeFormatter => count <= most_repeats(letter),
+        DatePatterns::Spark => count <= most_repeats(letter) && !"YwWuecnNA".contains(letter),
         DatePatterns::Blended => is_older_letter,
     };
     // `u` is the day of the week to the older class, and the year to the newer.
     let is_year = letter == 'u'
         && match rules {
             DatePatterns::SimpleDateFormat => false,
-            DatePatterns::DateTimeFormatter => true,
+            DatePatterns::DateTimeFormatter | DatePatterns::Spark => true,
             DatePatterns::Blended => count > 1,
         };
     is_valid.then_some(PatternItem::Field(if is_year { 'y' } else { letter }, count))

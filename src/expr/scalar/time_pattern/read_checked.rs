@@ -55,6 +55,13 @@ pub(super) fn read(pattern: &TimePattern, mut text: &[u8]) -> Option<(i128, Opti
     if pattern.rules == DatePatterns::DateTimeFormatter {
         fields = fields.completed().filter(|_| text.is_empty())?;
     }
+    if pattern.rules == DatePatterns::Spark {
+        let is_in_other_half =
+            fields.short_hour.is_none() && fields.is_afternoon == Some(fields.hour < 12);
+        if !text.is_empty() || fields.hour == 24 || is_in_other_half {
+            return None;
+        }
+    }
     Some((fields.time()?, fields.zone))
 }
 
@@ -86,7 +93,7 @@ impl Fields {
             }
             PatternItem::OptionalStart | PatternItem::OptionalEnd => return Some(()),
         };
-        let is_newer = rules == DatePatterns::DateTimeFormatter;
+        let is_newer = rules.is_newer();
         if !is_newer {
             *text = text.trim_ascii_start();
         }
@@ -113,8 +120,10 @@ impl Fields {
             'd' => self.day = Some(value),
             'D' => self.day_in_year = Some(value),
             'H' if value < 24 || is_newer && value == 24 => self.hour = value,
-            'k' if value <= 24 => self.hour = value % 24,
+            'h' | 'k' if value == 0 && rules == DatePatterns::Spark => return None,
+            'K' if value == 12 && rules == DatePatterns::Spark => return None,
             'h' | 'K' if value <= 12 => self.short_hour = Some(value % 12),
+            'k' if value <= 24 => self.hour = value % 24,
             'm' if value < 60 => self.minute = value,
             's' if value < 60 => self.second = value,
             'S' => self.nanos = value * POWERS_OF_TEN[MAX_DIGITS - digits] as i64,

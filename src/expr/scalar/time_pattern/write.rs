@@ -77,7 +77,7 @@ impl Moment {
     fn has_fraction_at(&self, count: usize) -> bool {
         match self.rules {
             DatePatterns::SimpleDateFormat => false,
-            DatePatterns::DateTimeFormatter => true,
+            DatePatterns::DateTimeFormatter | DatePatterns::Spark => true,
             DatePatterns::Blended => count > 3,
         }
     }
@@ -87,7 +87,7 @@ impl Moment {
     }
 
     fn name(&self, letter: char, count: usize) -> &'static str {
-        let is_newer = self.rules == DatePatterns::DateTimeFormatter;
+        let is_newer = self.rules.is_newer();
         let quarter = (self.date.month - 1) as usize / 3;
         let name = match letter {
             'G' if is_newer && count == 4 && self.date.year > 0 => "Anno Domini",
@@ -122,6 +122,7 @@ impl Moment {
             'W' => (self.date.day + saturday - self.days + 6) / 7,
             'D' => self.day_of_year(self.days),
             'd' => self.date.day,
+            'F' if self.rules == DatePatterns::Spark => (self.date.day - 1) % 7 + 1,
             'F' => (self.date.day + 6) / 7,
             'u' => weekday(self.days) + 1,
             'e' | 'c' => days_since_sunday + 1,
@@ -164,7 +165,7 @@ fn write_zone(
     let sign = if east < 0 { '-' } else { '+' };
     let hours = east.abs() / 3600;
     let minutes = east.abs() / 60 % 60;
-    let is_newer = rules == DatePatterns::DateTimeFormatter;
+    let is_newer = rules.is_newer();
     let text = match field {
         ('V', _) if let Zone::Named(zone) = zone => zone.name().into(),
         ('z', 4..) => long_zone_name(zone.abbreviation_at(instant), east),

@@ -1,11 +1,13 @@
-//! The elements of a batch of arrays or maps, laid out for a lambda.
+//! The elements of a batch of arrays or maps, without those that lie under a NULL.
 
 use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
+use super::collection::pick;
+use crate::expr::function::any_null;
 use crate::expr::kernels::cast::own_items;
-use crate::types::{Column, ColumnData, Lists, set_positions};
+use crate::types::{Column, ColumnData, DataType, Lists, set_positions};
 
 /// Invariant: every item belongs to a row, and a NULL row has none.
 pub struct Items {
@@ -83,4 +85,32 @@ impl Items {
     pub fn into_column(self) -> Column {
         self.with_values(self.values.clone())
     }
+}
+
+/// Arrays that are each as long as the longest of their row, and the elements of each of `arrays` at
+/// those places.
+pub fn zipped(arrays: &[Column], types: &[DataType]) -> (Items, Vec<Column>) {
+    let nulls = any_null(arrays);
+    let sides: Vec<_> =
+        arrays.iter().map(|array| Items::of(&array.with_nulls(nulls.clone()))).collect();
+    let length = |row: usize| sides.iter().map(|side| side.range(row).len()).max().unwrap_or(0);
+    let lengths: Vec<_> = (0..arrays[0].len()).map(length).collect();
+    let padded = |(side, data_type): (&Items, &DataType)| {
+        let of_row = |(row, &length): (usize, &usize)| {
+            side.range(row)
+                .map(|item| Some(item as u32))
+                .chain(std::iter::repeat(None))
+                .take(length)
+        };
+        pick(&side.values, data_type, lengths.iter().enumerate().flat_map(of_row))
+    };
+    let columns: Vec<_> = sides.iter().zip(types).map(padded).collect();
+    let ends = lengths.iter().scan(0, |end, &length| {
+        *end += length as u32;
+        Some(*end)
+    });
+    (
+        Items { values: columns[0].clone(), offsets: [0].into_iter().chain(ends).collect(), nulls },
+        columns,
+    )
 }

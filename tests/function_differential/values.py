@@ -505,6 +505,20 @@ POOLS: dict[str, list[str]] = {
     "unit": [*words("YEAR YYYY YY MONTH MON MM Q QUARTER mm year DD"), *strings("")],
     "weekday": [*words("MO tue Friday SUN sa Thurs x"), *strings("")],
     "fraction": ["0", "1", "0.5", "0.25D", "0.9", "1.5", "array(0.1D, 0.5D)"],
+    "ints": [
+        *(f"array({items})" for items in ("1, 2, 3", "3, 1, 3, 2", "2, NULL, 1", "7", "NULL, 2, NULL")),
+        "slice(array(1), 1, 0)",
+        *casts("ARRAY<INT>", "NULL"),
+    ],
+    "item": ["1", "2", "3", "7", *casts("INT", "NULL")],
+    "floats": [f"CAST(array({items}) AS ARRAY<FLOAT>)" for items in ("1, 2", "0.5, -3", "0, 0", "1, NULL", "1, 2, 3")],
+    "counts": [
+        *(f"map({entries})" for entries in ("'a', 1, 'b', 2", "'b', 5", "'c', NULL, 'a', 0")),
+        *casts("MAP<STRING, INT>", "NULL"),
+    ],
+    "number_template": words("999 000 9,999.99 $99.9 99.99MI S999.9 999PR 0,000 .99 9G999D9 9,,9 x"),
+    "templated_number": [*words("12 123 1,234.50 $12.5 12.34- -12.5 <12> 0,012 .5 x"), *strings("", " 12")],
+    "part_of_time": words("year quarter month week day dayofweek dow doy hour minute second yearofweek dow_iso x"),
     "mask": [*words("* U é ab"), *strings(""), "-1", "65"],
 }
 

@@ -1,7 +1,7 @@
-"""Asks skep and Hive for the values of probes."""
+"""Asks skep and an oracle for the values of probes."""
 
-import shlex
 import subprocess
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,8 +34,10 @@ class Answer:
 class Table:
     """Some probes of one kind, and the table that holds the columns that they read."""
 
-    def __init__(self, name: str, kind: Kind) -> None:
+    def __init__(self, name: str, kind: Kind, shown: str) -> None:
+        """`shown` is the expression that prints a value, which stands in it as `{0}`."""
         self.name = name
+        self.shown = shown
         self.kind = kind
         self.probes: list[Probe] = []
         self.column_names: dict[str, str] = {}
@@ -47,6 +49,9 @@ class Table:
 
     def create(self) -> str:
         """ORC keeps every value as it is, which a text file does not."""
+        return f"CREATE TEMPORARY TABLE {self.name} STORED AS ORC AS {self.rows()}"
+
+    def rows(self) -> str:
         if self.kind == Kind.AGGREGATE:
             columns = [
                 f"array({values.replace(ROW_SEPARATOR, ', ')})[n] AS {name}"
@@ -56,27 +61,30 @@ class Table:
         else:
             columns = [f"{value} AS {name}" for value, name in self.column_names.items()]
             source = ""
-        return f"CREATE TEMPORARY TABLE {self.name} STORED AS ORC AS SELECT {', '.join(['0 AS id', *columns])}{source}"
+        return f"SELECT {', '.join(['0 AS id', *columns])}{source}"
 
     def select(self, probes: list[Probe]) -> str:
         expressions = [COLUMN.sub(lambda column: self.column_names[column[1]], probe.expression) for probe in probes]
+        if self.kind != Kind.TABLE:
+            expressions = [self.shown.format(expression) for expression in expressions]
         separator = f", '{BETWEEN_VALUES}', "
         return f"SELECT {separator.join(expressions)} FROM {self.name}"
 
 
-def tables_for(probes: list[Probe]) -> list[Table]:
+def tables_for(probes: list[Probe], shown: str) -> list[Table]:
     tables: list[Table] = []
     for probe in probes:
         if not tables or tables[-1].kind != probe.kind or len(tables[-1].column_names) >= MAX_COLUMNS:
-            tables.append(Table(f"probes_{len(tables)}", probe.kind))
+            tables.append(Table(f"probes_{len(tables)}", probe.kind, shown))
         tables[-1].add(probe)
     return tables
 
 
-def ask_skep(program: str, probes: list[Probe]) -> dict[Probe, Answer]:
-    """Runs each probe as a statement of its own, under emulate=hive2."""
-    script = ["SET emulate=hive2;"]
-    for table in tables_for(probes):
+def ask_skep(program: str, tables: list[Table], settings: dict[str, str]) -> dict[Probe, Answer]:
+    """Runs each probe as a statement of its own."""
+    probes = [probe for table in tables for probe in table.probes]
+    script = [f"SET {key}={value};" for key, value in settings.items()]
+    for table in tables:
         script.append(f"{table.create()};")
         script.extend(f"{table.select([probe])};\n.print {END_OF_ANSWER}" for probe in table.probes)
     done = subprocess.run(
@@ -93,33 +101,24 @@ def ask_skep(program: str, probes: list[Probe]) -> dict[Probe, Answer]:
     return {probe: Answer.of_output(output) for probe, output in zip(probes, outputs, strict=True)}
 
 
-class Hive:
-    """One Hive process, which reads statements and `.print` on standard input, and goes on after an error."""
+class Oracle(ABC):
+    """An engine whose answers are the right ones."""
 
-    def __init__(self, command: str) -> None:
-        self.process = subprocess.Popen(shlex.split(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    @abstractmethod
+    def run(self, statement: str) -> Answer: ...
 
-    def close(self) -> None:
-        self.process.communicate()
+    @abstractmethod
+    def create(self, table: Table) -> Answer: ...
 
-    def run(self, statement: str) -> Answer:
-        assert self.process.stdin is not None
-        assert self.process.stdout is not None
-        self.process.stdin.write(f"{statement};\n.print {END_OF_ANSWER}\n".encode())
-        self.process.stdin.flush()
-        output = ""
-        while (line := self.process.stdout.readline().decode(errors="replace")) != END_OF_ANSWER + "\n":
-            if not line:
-                raise RuntimeError(f"Hive stopped at {statement}")
-            output += line
-        return Answer.of_output(output)
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def ask(self, probes: list[Probe], likely_refused: set[Probe]) -> Iterator[tuple[Probe, Answer]]:
+    def ask(self, tables: list[Table], likely_refused: set[Probe]) -> Iterator[tuple[Probe, Answer]]:
         """One refusal fails a whole statement, so the probes in `likely_refused` run alone. That only saves time."""
-        for table in tables_for(probes):
-            created = self.run(table.create())
+        for table in tables:
+            created = self.create(table)
             if created.is_refusal:
-                raise RuntimeError(f"Hive cannot make a table: {created.text}")
+                raise RuntimeError(f"the oracle cannot make a table: {created.text}")
             together = []
             for probe in table.probes:
                 if probe in likely_refused or probe.kind == Kind.TABLE:

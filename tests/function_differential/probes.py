@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum
 from random import Random
 
-from templates import AGGREGATES, SCALARS, TABLE_FUNCTIONS
 from values import FRESH, POOLS, SERIES, STRAYS
 
 # In a probe, «value» is a column that holds the value, and «a¦b¦c» is one with several rows.
@@ -36,12 +35,15 @@ class Probe:
         return COLUMN.findall(self.expression)
 
 
-def generate(seed: int, count: int) -> list[Probe]:
+# For each kind of probe, its templates with their weights.
+Templates = dict[Kind, list[tuple[int, str]]]
+
+
+def generate(groups: Templates, seed: int, count: int) -> list[Probe]:
     """At least `count` different random probes, and then those that try each type in each place.
 
     Those of a smaller count are among them, so cached answers stay of use.
     """
-    groups = {Kind.SCALAR: SCALARS, Kind.AGGREGATE: AGGREGATES, Kind.TABLE: TABLE_FUNCTIONS}
     # Each template has its own generator, so that editing one leaves the others' probes as they were.
     streams = [
         (kind, weight, template, Random(f"{seed} {template}"), dict[Probe, None]())
@@ -56,7 +58,7 @@ def generate(seed: int, count: int) -> list[Probe]:
         if sum(len(probes) for *_, probes in streams) >= count:
             drop_repeats([probes for *_, probes in streams])
     drawn = [probe for *_, probes in streams for probe in probes]
-    mistyped = [probe for _, template in SCALARS for probe in with_each_type(template)]
+    mistyped = [probe for _, template in groups[Kind.SCALAR] for probe in with_each_type(template)]
     return list(dict.fromkeys(drawn + mistyped))
 
 

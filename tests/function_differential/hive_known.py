@@ -5,39 +5,8 @@ import math
 import re
 import struct
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from engines import Answer
-
-NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:E-?\d+)?")
-
-
-@dataclass(frozen=True)
-class Difference:
-    expression: str
-    hive: Answer
-    skep: Answer
-
-    def mentions(self, pattern: str) -> bool:
-        return re.search(pattern, self.expression) is not None
-
-    def has_values(self) -> bool:
-        return not self.hive.is_refusal and not self.skep.is_refusal
-
-    def numbers_agree(self, agree: Callable[[str, str], bool]) -> bool:
-        """Whether the two values differ only in numbers, of which each pair agrees."""
-        if not self.has_values() or NUMBER.split(self.hive.text) != NUMBER.split(self.skep.text):
-            return False
-        pairs = zip(NUMBER.findall(self.hive.text), NUMBER.findall(self.skep.text), strict=True)
-        return all(hive == skep or agree(hive, skep) for hive, skep in pairs)
-
-
-@dataclass(frozen=True)
-class Known:
-    name: str
-    reason: str
-    explains: Callable[[Difference], bool]
+from differences import Difference, Known
 
 
 def is_longer_spelling(hive: str, skep: str) -> bool:
@@ -90,7 +59,7 @@ def is_hive_exception(difference: Difference) -> bool:
         r"^decode\(«?(unhex\('00FF80'\)|CAST\('(abc|é1)' AS BINARY\))",  # Bytes that the character set lacks.
         r"^hex\(encode\(.*[^\x00-\x7f«»]",  # The reverse.
     ]
-    return difference.hive.is_refusal and difference.mentions("|".join(throwing_calls))
+    return difference.oracle.is_refusal and difference.mentions("|".join(throwing_calls))
 
 
 def is_java_accident(difference: Difference) -> bool:
@@ -158,7 +127,7 @@ def is_refused_sooner(difference: Difference) -> bool:
     if not difference.skep.is_refusal:
         return False
     if re.search("cannot cast|a CAST of a DATE|a comparison of (BINARY|a DATE|an interval)", difference.skep.text):
-        return difference.hive.text == "NULL" or difference.mentions(r" BETWEEN |<=>")
+        return difference.oracle.text == "NULL" or difference.mentions(r" BETWEEN |<=>")
     return difference.mentions(r"^(format_number|unix_timestamp)\(«?(CAST\()?NULL|^str_to_map\(.*'\.', «?'\\\\'")
 
 
@@ -173,12 +142,12 @@ def keeps_equal_bins_apart(difference: Difference) -> bool:
         return sum((Counter({each["x"]: each["y"]}) for each in json.loads(answer.text)), Counter())
 
     is_histogram = difference.has_values() and difference.mentions(r"^histogram_numeric\(")
-    return is_histogram and totals(difference.hive) == totals(difference.skep)
+    return is_histogram and totals(difference.oracle) == totals(difference.skep)
 
 
 def has_malformed_xpath(difference: Difference) -> bool:
     is_malformed = difference.mentions(r"^xpath\w*\(.*, «?('a\['|'')»?\)") or "the XPath" in difference.skep.text
-    return is_malformed and difference.skep.is_refusal and difference.hive.text in ("NULL", "[]")
+    return is_malformed and difference.skep.is_refusal and difference.oracle.text in ("NULL", "[]")
 
 
 def breaks_words_otherwise(difference: Difference) -> bool:
