@@ -31,6 +31,15 @@ impl LambdaSource for WrittenLambdas<'_, '_> {
         let (parameters, body) = self.lambdas[index];
         self.binder.borrow_mut().lambda(parameters, types, body).at(body.position)
     }
+
+    fn group_keys(&self) -> Vec<Expr> {
+        let mut binder = self.binder.borrow_mut();
+        // A key may have a lambda of its own. Any error in one is reported when GROUP BY is bound.
+        let written = std::mem::take(&mut binder.level().written_keys);
+        let keys = written.iter().filter_map(|key| binder.expression(key).ok()).collect();
+        binder.level().written_keys = written;
+        keys
+    }
 }
 
 impl Binder<'_> {

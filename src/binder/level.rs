@@ -10,7 +10,7 @@ use crate::base::error::Position;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::Generate;
-use crate::sql::{Comparison, Name, WindowClause};
+use crate::sql::{Comparison, Expression, Name, WindowClause};
 
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub(super) struct QueryLevel {
     pub keys: Vec<Expr>,
     /// The columns of `scope` that GROUP BY names with their tables, as in `GROUP BY a.k`.
     pub qualified_keys: Vec<usize>,
+    /// The keys of GROUP BY, for a lambda that is bound before them.
+    pub written_keys: Vec<Expression>,
     /// The aggregates that belong to this SELECT, each with the field that stands for its result.
     pub aggregates: Vec<(Field, AggregateCall)>,
     /// Whether there is a HAVING, and nothing else that would make the rows one group.
@@ -102,6 +104,7 @@ impl QueryLevel {
             items: Vec::new(),
             keys: Vec::new(),
             qualified_keys: Vec::new(),
+            written_keys: Vec::new(),
             aggregates: Vec::new(),
             is_grouped_by_having_alone: false,
             groupings: Vec::new(),

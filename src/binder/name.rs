@@ -221,8 +221,8 @@ impl QueryLevel {
         self.lambda_parameters.iter().rfind(|parameter| *parameter.name == *name)
     }
 
-    /// Finds the keys of the form `table.column`, before the select list is bound.
-    pub(super) fn note_qualified_keys(&mut self, group_by: Option<&GroupBy>) {
+    /// Notes the keys, and finds those of the form `table.column`, before the select list is bound.
+    pub(super) fn note_keys(&mut self, group_by: Option<&GroupBy>) {
         let mut keys = Vec::new();
         let mut elements = match group_by {
             Some(GroupBy::Elements(elements)) => elements.iter().collect(),
@@ -239,6 +239,7 @@ impl QueryLevel {
                 Grouping::Sets(inner) => elements.extend(inner),
             }
         }
+        self.written_keys = keys.iter().copied().cloned().collect();
         for key in keys {
             if let ExpressionKind::Member(table, column) = &key.kind
                 && let ExpressionKind::Name(table) | ExpressionKind::QuotedName(table) = &table.kind

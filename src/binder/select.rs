@@ -71,11 +71,14 @@ impl Binder<'_> {
     fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<SelectClauses>> {
         let mut clauses = Box::<SelectClauses>::default();
         self.level().windows.clone_from(&select.windows);
-        self.level().note_qualified_keys(select.group_by.as_ref());
+        self.level().note_keys(select.group_by.as_ref());
         self.select_list(select, query)?;
+        // WHERE sees rows for which no key is computed.
+        let written_keys = std::mem::take(&mut self.level().written_keys);
         clauses.filter = self
             .clause(Clause::PerRow("WHERE"), &select.filter)?
             .map(|filter| self.without_default_partitions(filter));
+        self.level().written_keys = written_keys;
         if let Some(group_by) = &select.group_by {
             clauses.sets = Some(self.group_by(group_by)?);
         }

@@ -1,6 +1,6 @@
 //! How a function asks the binder for its lambdas.
 
-use super::Lambda;
+use super::{Expr, Lambda};
 use crate::base::error::Result;
 use crate::types::DataType;
 
@@ -10,4 +10,7 @@ pub trait LambdaSource {
     fn arities(&self) -> Vec<usize>;
 
     fn bind(&self, index: usize, types: &[DataType]) -> Result<Lambda>;
+
+    /// The keys of GROUP BY, which are computed for every row whatever a lambda does.
+    fn group_keys(&self) -> Vec<Expr>;
 }

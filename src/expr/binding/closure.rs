@@ -125,7 +125,9 @@ impl ScalarCall<'_> {
             if lambda.body.nodes().any(Expr::counts_losses) {
                 self = self.lossy();
             }
-            let (lambda, inputs, captured) = close(lambda);
+            let source = self.lambdas.filter(|_| lambda.body.can_fail());
+            let keys = source.map(|source| source.group_keys()).unwrap_or_default();
+            let (lambda, inputs, captured) = close(lambda, &keys);
             let first = self.args.len();
             self.args.extend(captured);
             let evaluator = Evaluator::new(std::slice::from_ref(&lambda.body), &inputs)?;
@@ -168,9 +170,12 @@ impl ScalarCall<'_> {
 }
 
 /// The lambda over placeholders, all those placeholders, and the value of each that is no parameter.
-fn close(Lambda { parameters, mut body }: Lambda) -> (Lambda, Vec<Field>, Vec<Expr>) {
+fn close(
+    Lambda { parameters, mut body }: Lambda,
+    keys: &[Expr],
+) -> (Lambda, Vec<Field>, Vec<Expr>) {
     let mut values: Vec<Expr> = parameters.iter().map(Field::expr).collect();
-    replace_by_placeholders(&mut body, &parameters, &mut values);
+    replace_by_placeholders(&mut body, &parameters, keys, &mut values);
     let inputs: Vec<_> =
         values.iter().enumerate().map(|(place, value)| placeholder(place, value)).collect();
     let lambda = Lambda { parameters: inputs[..parameters.len()].to_vec(), body };
@@ -178,13 +183,19 @@ fn close(Lambda { parameters, mut body }: Lambda) -> (Lambda, Vec<Field>, Vec<Ex
 }
 
 /// Replaces the parameters, and the largest parts that can be computed without them, adding those to
-/// `values`. A part that can fail stays, since no element may reach it.
-fn replace_by_placeholders(part: &mut Expr, parameters: &[Field], values: &mut Vec<Expr>) {
+/// `values`. A part that can fail stays, since no element may reach it, unless it is among `keys`.
+fn replace_by_placeholders(
+    part: &mut Expr,
+    parameters: &[Field],
+    keys: &[Expr],
+    values: &mut Vec<Expr>,
+) {
     let is_outside =
         part.fields().next().is_some() && part.fields().all(|field| !parameters.contains(field));
-    if part.as_column().is_none() && (!is_outside || part.can_fail() || part.is_volatile()) {
+    let needs_guard = part.can_fail() && !keys.contains(part);
+    if part.as_column().is_none() && (!is_outside || needs_guard || part.is_volatile()) {
         for arg in &mut part.args {
-            replace_by_placeholders(arg, parameters, values);
+            replace_by_placeholders(arg, parameters, keys, values);
         }
         return;
     }
