@@ -15,19 +15,24 @@
 //!
 //! Invariant: the index skips only pairs that fail an inequality. The join still tests the others.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use arrow_buffer::NullBuffer;
 
 use super::order_codes::OrderCodes;
 use crate::base::error::{ErrorKind, Result};
 use crate::expr::{Evaluator, Expr, Field};
 use crate::plan::Inequality;
 use crate::sql::Comparison;
+use crate::types::simd::prefetch;
 use crate::types::{Batch, Column, Scalar};
 
 /// Chains are followed as they are unless the average row is in one of this many.
 const MIN_CHAIN_ROWS: usize = 16;
 /// The children of a node in the tree of maxima.
 const FANOUT: usize = 8;
+const SEARCHES_AT_ONCE: usize = 64;
 /// What an index takes for each row, while it is being built.
 pub const RANGE_BYTES_PER_ROW: usize = 56;
 
@@ -131,6 +136,8 @@ pub struct RangeSearch {
     end: u32,
     /// The least second value, as it is held in the tree.
     least: i64,
+    /// Whether the first candidate is also the last place.
+    has_one_row: bool,
 }
 
 impl RangeIndex {
@@ -207,27 +214,32 @@ impl RangeIndex {
             });
 
         let needed = &values[..values.len() - usize::from(spec.second_is_open)];
+        let nulls = needed.iter().fold(None, |all, it| NullBuffer::union(all.as_ref(), it.nulls()));
+        let stretch_of = |(&head, &row): (&u32, &u32)| match &nulls {
+            Some(nulls) if nulls.is_null(row as usize) => 0..0,
+            _ => self.chains[head as usize].clone(),
+        };
+        let mut stretches: Vec<_> = heads.iter().zip(&*probe_rows).map(stretch_of).collect();
+        for (comparison, bounds) in &leading_bounds {
+            for (stretches, rows) in
+                stretches.chunks_mut(SEARCHES_AT_ONCE).zip(probe_rows.chunks(SEARCHES_AT_ONCE))
+            {
+                self.cut(stretches, is_lower_bound(*comparison), |at| bounds[rows[at] as usize]);
+            }
+        }
+
         let mut searches = vec![RangeSearch::default(); batch.rows];
         let mut kept = 0;
-        for candidate in 0..heads.len() {
+        for (candidate, &Range { start, end }) in stretches.iter().enumerate() {
+            if let Some(later) = stretches.get(candidate + SEARCHES_AT_ONCE / 4) {
+                self.prefetch(later);
+            }
             let row = probe_rows[candidate] as usize;
-            if needed.iter().any(|column| column.is_null(row)) {
-                continue;
-            }
-            let Range { mut start, mut end } = self.chains[heads[candidate] as usize];
-            for (comparison, bounds) in &leading_bounds {
-                let codes = &self.leading_codes[start as usize..end as usize];
-                if is_lower_bound(*comparison) {
-                    start += codes.partition_point(|&code| code < bounds[row]) as u32;
-                } else {
-                    end = start + codes.partition_point(|&code| code <= bounds[row]) as u32;
-                }
-            }
             let least = second_bounds.as_ref().map_or(i64::MIN, |bounds| bounds[row]);
-            searches[row] = RangeSearch { end, least };
-            if let Some(first) = self.first_from(start, searches[row]) {
+            if let Some(place) = self.first_from(start, end, least) {
+                searches[row] = RangeSearch { end, least, has_one_row: place + 1 == end as usize };
                 probe_rows[kept] = row as u32;
-                heads[kept] = first;
+                heads[kept] = self.rows[place];
                 kept += 1;
             }
         }
@@ -236,16 +248,61 @@ impl RangeIndex {
         Ok(Some(searches))
     }
 
+    /// Cuts each stretch at its bound. The binary searches take their steps in turn, so that their
+    /// waits for memory overlap.
+    fn cut(&self, stretches: &mut [Range<u32>], is_lower: bool, bound_of: impl Fn(usize) -> i64) {
+        let mut bounds = [0; SEARCHES_AT_ONCE];
+        let mut starts = [0; SEARCHES_AT_ONCE];
+        let mut lengths = [0; SEARCHES_AT_ONCE];
+        for (at, stretch) in stretches.iter().enumerate() {
+            bounds[at] = bound_of(at);
+            starts[at] = stretch.start;
+            lengths[at] = stretch.end - stretch.start;
+        }
+        let is_before = |place: u32, bound: i64| {
+            let code = self.leading_codes.get(place as usize).copied().unwrap_or(i64::MAX);
+            (code < bound) | (!is_lower & (code == bound))
+        };
+        let longest = lengths.iter().copied().max().unwrap_or(0);
+        for _ in 0..longest.next_power_of_two().ilog2() {
+            for at in 0..stretches.len() {
+                let half = lengths[at] / 2;
+                starts[at] +=
+                    select_unpredictable(is_before(starts[at] + half, bounds[at]), half, 0);
+                lengths[at] -= half;
+                prefetch(&self.leading_codes, (starts[at] + lengths[at] / 2) as usize);
+            }
+        }
+        for (at, stretch) in stretches.iter_mut().enumerate() {
+            let cut = starts[at] + lengths[at] * u32::from(is_before(starts[at], bounds[at]));
+            *if is_lower { &mut stretch.start } else { &mut stretch.end } = cut;
+        }
+    }
+
+    /// Asks for the memory that finding the first row of a stretch will read.
+    fn prefetch(&self, stretch: &Range<u32>) {
+        let place = if self.second_ascends { stretch.end.saturating_sub(1) } else { stretch.start };
+        prefetch(&self.rows, place as usize);
+        if let Some((_, maxima)) = &self.second {
+            prefetch(&maxima.levels[0], place as usize);
+        }
+    }
+
     /// The next build row to try after `row`.
     #[inline]
     pub fn next(&self, row: u32, search: RangeSearch) -> Option<u32> {
-        self.first_from(self.places[row as usize] + 1, search)
+        if search.has_one_row {
+            return None;
+        }
+        let place = self.first_from(self.places[row as usize] + 1, search.end, search.least)?;
+        Some(self.rows[place])
     }
 
+    /// The first place from `start` up to `end` whose second value is at least `least`.
     #[inline]
-    fn first_from(&self, start: u32, RangeSearch { end, least }: RangeSearch) -> Option<u32> {
+    fn first_from(&self, start: u32, end: u32, least: i64) -> Option<usize> {
         let mut places = start as usize..end as usize;
-        let place = match &self.second {
+        match &self.second {
             // The values that pass are then the last of the stretch, and each of those is a match.
             Some((_, maxima)) if self.second_ascends => {
                 let passes = |place: &usize| maxima.levels[0][*place] >= least;
@@ -254,8 +311,7 @@ impl RangeIndex {
             }
             Some((_, maxima)) => maxima.first_at_least(places, least),
             None => places.next(),
-        };
-        Some(self.rows[place?])
+        }
     }
 }
 
