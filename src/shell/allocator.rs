@@ -15,7 +15,18 @@ const MIN_LIMIT_FOR_HUGE_PAGES: usize = 256 << 20;
 /// Sets how long freed memory is kept, to suit the `memory_limit`.
 pub fn tune_for(memory_limit: usize) {
     allow_huge_pages(memory_limit >= MIN_LIMIT_FOR_HUGE_PAGES);
-    let milliseconds = if memory_limit <= SMALL_LIMIT { 50 } else { 1000 };
+    keep_freed_memory(if memory_limit <= SMALL_LIMIT { 50 } else { 1000 });
+}
+
+/// The same for a server. Each client's threads add huge pages and freed memory of their own, which
+/// for 64 busy clients is over 500 MB.
+#[cfg(feature = "server")]
+pub fn tune_for_many_threads(memory_limit: usize) {
+    allow_huge_pages(memory_limit >= 4 * SMALL_LIMIT);
+    keep_freed_memory(if memory_limit <= 2 * SMALL_LIMIT { 0 } else { 50 });
+}
+
+fn keep_freed_memory(milliseconds: std::ffi::c_long) {
     // SAFETY: this stores one integer, which the allocator reads when it frees pages. Any value is
     // valid, and no statement is running.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, milliseconds) }

@@ -111,7 +111,6 @@ fn open(
     // A mistake in a setting stops the server now, and not each client later.
     let connection = database.connect();
     settings.iter().try_for_each(|(name, value)| connection.set(name, value))?;
-    // The threads of each client keep freed memory of their own, so the limit is tight sooner.
-    allocator::tune_for(connection.memory_limit() / 16);
+    allocator::tune_for_many_threads(connection.memory_limit());
     Ok(database)
 }

@@ -72,7 +72,7 @@ impl MemoryBudget {
     pub fn admit_statement(self: &Arc<Self>) -> Admission {
         const MAX_WORKING_BYTES: usize = 4 << 20;
         let mut working_memory = self.reservation();
-        working_memory.resize(MAX_WORKING_BYTES.min(self.limit() / 256));
+        working_memory.resize(MAX_WORKING_BYTES.min(self.limit() / 128));
         Admission { _working_memory: working_memory, _counted: self.root().statements.clone() }
     }
 
