@@ -28,7 +28,7 @@ pub fn alter(
     let table = context.table(attempt.snapshot(), name)?;
     // As in PostgreSQL, ALTER TABLE may rename a view. dbt counts on that.
     let renames_view = table.is_view() && matches!(action, AlterAction::Rename(_));
-    if !(renames_view && !context.settings().emulate.is_hive()) {
+    if !renames_view || context.settings().emulate.is_hive() {
         require_kind(&table, name, kind, "ALTER")?;
     }
     let suits_view = matches!(

@@ -141,8 +141,9 @@ class AnalystQueries(Queries):
         form = f"{{0}}ORDER BY {{1}}{self.direction()}{frame} {self.MARK}"
         over = Sql(form, [optional("PARTITION BY {0} ", by), key])
         # DISTINCT is refused over a frame with a gap.
-        while "DISTINCT " in (call := self.aggregate(scope, kind, over)).for_skep and "EXCLUDE" in frame:
-            pass
+        call = self.aggregate(scope, kind, over)
+        while "EXCLUDE" in frame and "DISTINCT " in call.for_skep.replace(over.for_skep, ""):
+            call = self.aggregate(scope, kind, over)
         return call
 
     def aggregate(self, scope: Scope, kind: Kind, over: Sql | None = None) -> Sql:

@@ -7,6 +7,7 @@ import struct
 from collections import Counter
 
 from differences import Difference, Known
+from engines import Answer
 
 
 def is_longer_spelling(hive: str, skep: str) -> bool:

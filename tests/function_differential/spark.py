@@ -11,7 +11,7 @@ class Spark(Oracle):
 
     def __init__(self, settings: dict[str, str]) -> None:
         # A replay needs no pyspark.
-        from py4j import java_gateway, protocol
+        from py4j import java_gateway, protocol  # type: ignore[import-untyped]
         from pyspark.sql import SparkSession
 
         builder = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
@@ -39,7 +39,7 @@ class Spark(Oracle):
         return self.run(f"CREATE TEMPORARY VIEW {table.name} AS SELECT * FROM VALUES ({values}) v({names})")
 
     def run(self, statement: str) -> Answer:
-        from py4j.protocol import Py4JJavaError
+        from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 
         try:
             # Java's side makes the text, so that Python's spelling of values plays no part.

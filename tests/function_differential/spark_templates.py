@@ -83,8 +83,10 @@ SCALARS: list[tuple[int, str]] = [
     (2, "make_date(<2020 1999 1900>, {small}, {int})"),
     (
         3,
-        "<make_timestamp make_timestamp_ltz make_timestamp_ntz try_make_timestamp try_make_timestamp_ltz "
-        "try_make_timestamp_ntz>(2020, <1 2 12 13>, <1 29 31>, {small}, <0 59 60>, <0 7.25 60 61>)",
+        (
+            "<make_timestamp make_timestamp_ltz make_timestamp_ntz try_make_timestamp try_make_timestamp_ltz "
+            "try_make_timestamp_ntz>(2020, <1 2 12 13>, <1 29 31>, {small}, <0 59 60>, <0 7.25 60 61>)"
+        ),
     ),
     (1, "make_dt_interval({small}, {int}, {small}, {decimal})"),
     (1, "make_ym_interval({small}, {int})"),

@@ -32,7 +32,9 @@ impl Duplicates {
     pub fn find(call: &CallSpec, stretch: &Stretch, context: &OperatorContext) -> Result<Self> {
         // A set drops its own repeats, so it loses only time where frames have gaps.
         let is_set = call.call.function == WindowFunction::Aggregate(AggregateFunction::CollectSet);
-        if !call.call.distinct && !(is_set && call.frame.exclude == FrameExclusion::NoOthers) {
+        let needs_distinct =
+            call.call.distinct || (is_set && call.frame.exclude == FrameExclusion::NoOthers);
+        if !needs_distinct {
             return Ok(Self::Allowed);
         }
         let keep_first = call.frame.start == FrameBound::Unbounded;
