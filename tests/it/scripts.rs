@@ -39,6 +39,7 @@ const REOPENED_IN_PART: &[&str] = &[
     "tests/sql/files/round_trips.slt",
     "tests/sql/jobs/functions.slt",
     "tests/sql/statements/objects.slt",
+    "tests/sql/statements/spark.slt",
     "tests/sql/transactions/conflicts.slt",
     "tests/sql/transactions/explicit_locks.slt",
     "tests/sql/transactions/snapshots.slt",
