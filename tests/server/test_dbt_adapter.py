@@ -27,6 +27,15 @@ def shared_server():
 
 
 @pytest.fixture(scope="class")
+def logs_dir(tmp_path_factory):
+    """dbt would keep its logs in the checkout."""
+    folder = str(tmp_path_factory.mktemp("logs"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DBT_LOG_PATH", folder)
+        yield folder
+
+
+@pytest.fixture(scope="class")
 def dbt_profile_target(shared_server):
     return {
         "type": "hive",
