@@ -5,7 +5,11 @@ from sqlalchemy.testing.suite import *
 
 NOT_APPLICABLE = {
     # No column numbers itself.
-    suite.InsertBehaviorTest: ["test_no_results_for_non_returning_insert", "test_insert_from_select_autoinc"],
+    suite.InsertBehaviorTest: [
+        "test_no_results_for_non_returning_insert",
+        "test_insert_from_select_autoinc",
+        "test_autoclose_on_insert_implicit_returning",
+    ],
     # There is one isolation level.
     suite.IsolationLevelTest: ["test_dialect_user_setting_is_restored"],
     # Indexes are not kept.
@@ -13,8 +17,6 @@ NOT_APPLICABLE = {
     suite.ComponentReflectionTest: ["test_get_temp_table_indexes"],
     # Names have no case.
     suite.NameDenormalizeTest: ["test_cols_driver_cols"],
-    # WITH RECURSIVE is refused.
-    suite.CTETest: ["test_select_recursive_round_trip"],
 }
 
 for test_class, names in NOT_APPLICABLE.items():

@@ -53,6 +53,7 @@ class SkepDialect(default.DefaultDialect):
     inline_comments = True
     supports_default_metavalue = True
     supports_empty_insert = False
+    insert_returning = update_returning = delete_returning = True
     # No column numbers itself.
     postfetch_lastrowid = False
     # A foreign key cannot be added later, so each stands in its CREATE TABLE.
