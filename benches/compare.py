@@ -100,17 +100,25 @@ def difference(got: list[Row], want: list[Row], query: Query, peer: Engine) -> s
     return None
 
 
-def open_engines(name: str, options: Options) -> tuple[Skep, DuckDB]:
+def open_skep(name: str, options: Options) -> Skep:
     skep = Skep(options.skep, options.folder / f"{name}.skep")
+    limit = [f"memory_limit='{options.memory_limit}'"] if options.memory_limit else []
+    skep.run_all([f"SET {setting}" for setting in [f"threads={options.threads}", *limit, *options.settings]])
+    return skep
+
+
+def open_peer(name: str, options: Options) -> DuckDB:
     peer = DuckDB(options.folder / f"{name}.duckdb", options.threads)
-    for engine in skep, peer:
-        engine.run(f"SET threads={options.threads}")
-        if options.memory_limit:
-            # skep's units are powers of 1024, which DuckDB spells MiB and GiB.
-            limit = options.memory_limit if engine is skep else re.sub("([MG])B", r"\1iB", options.memory_limit)
-            engine.run(f"SET memory_limit='{limit}'")
-    skep.run_all([f"SET {setting}" for setting in options.settings])
-    return skep, peer
+    peer.run(f"SET threads={options.threads}")
+    if options.memory_limit:
+        # skep's units are powers of 1024, which DuckDB spells MiB and GiB.
+        limit = re.sub("([MG])B", r"\1iB", options.memory_limit)
+        peer.run(f"SET memory_limit='{limit}'")
+    return peer
+
+
+def open_engines(name: str, options: Options) -> tuple[Skep, DuckDB]:
+    return open_skep(name, options), open_peer(name, options)
 
 
 def print_row(name: str, own: float, peer: float, unit: str, remark: str = "") -> None:
@@ -179,7 +187,11 @@ def compare(suite: Suite, options: Options) -> bool:
     """Whether skep gave every answer, and the same one as DuckDB wherever that gave one."""
     print_heading(suite.name)
     load(suite, options)
-    skep, peer = open_engines(suite.name, options)
+    return race(suite, *open_engines(suite.name, options), options)
+
+
+def race(suite: Suite, skep: Skep, peer: Engine, options: Options) -> bool:
+    """Runs the queries in turns, and closes both engines. Says whether all the answers agree."""
     times: list[tuple[float, float]] = []
     right = True
     for query in chosen_queries(suite, options):

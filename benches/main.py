@@ -8,7 +8,9 @@ from pathlib import Path
 
 import hardware
 import jobs
+import keys
 import large_values
+import layouts
 import peers
 import python_module
 import resources
@@ -51,6 +53,11 @@ OTHER_SUITES: dict[str, Callable[[Options], None]] = {
     "ssb-strings-views": lambda options: views.run(
         ssb.suite(options, string_keys=True), "lineorder", ssb.VIEW, options
     ),
+    "buckets": layouts.buckets,
+    "tpch-advised": layouts.advised_tpch,
+    "ssb-advised": layouts.advised_ssb,
+    "tpcds-advised": layouts.advised_tpcds,
+    "keys": keys.run,
     "peers": peers.run,
     "tpch-threads": lambda options: hardware.threads(tpch.suite("tpch", options, {}), options),
     "operators-threads": lambda options: hardware.threads(next(synthetic.operators(options)), options),
@@ -95,7 +102,7 @@ def main() -> int:
     add("--memory-limit", help="for both engines, such as 256MB")
     add("--set", dest="settings", action="append", default=[], metavar="K=V", help="a setting for skep alone")
     add("--only", type=lambda names: names.split(","), default=[], help="queries or join workloads, such as Q1,Q18")
-    add("--seed", type=int, help="draw TPC-H's parameters at random")
+    add("--seed", type=int, help="draw the parameters of TPC-H and of the Star Schema Benchmark at random")
     add("--reuse", action="store_true", help="keep the databases of an earlier run")
     add("--skep", type=Path, default=Path("target/release/skep"))
     add("--folder", type=Path, default=Path("target/bench-data"), help="for the data and the databases")

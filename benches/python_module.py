@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,27 @@ def insert_many(skepdb: Any, options: Options) -> None:
     race("executemany", lambda: load(skepdb), lambda: load(sqlite3), list.__eq__, options.runs)
 
 
+def shared_syncs(skepdb: Any, options: Options) -> None:
+    commits, path = 800, options.folder / "commits.skep"
+
+    def commit_on(threads: int) -> Any:
+        path.unlink(missing_ok=True)
+        first = skepdb.connect(path).execute("CREATE TABLE t (k INT) PARTITIONED BY (thread INT)")
+
+        def write(thread: int) -> None:
+            connection = skepdb.connect(path)
+            for key in range(commits // threads):
+                connection.execute("INSERT INTO t VALUES (?, ?)", (key, thread))
+                connection.commit()
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(write, range(threads)))
+        return first.execute("SELECT count(*) FROM t").fetchall()
+
+    print_heading("python", "one thread", "8 threads")
+    race(f"{commits} one-row commits", lambda: commit_on(8), lambda: commit_on(1), list.__eq__, options.runs)
+
+
 def run(options: Options) -> None:
     # The other suites do without the package.
     import skepdb
@@ -145,3 +167,4 @@ def run(options: Options) -> None:
     frames([skepdb, duckdb], options)
     small_tests(skepdb, options)
     insert_many(skepdb, options)
+    shared_syncs(skepdb, options)

@@ -5,6 +5,8 @@ In the variant with string keys, each key is the 16 hexadecimal digits of a hash
 """
 
 import math
+import random
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -101,7 +103,48 @@ def tables(scale: float, string_keys: bool) -> dict[str, str]:
     }
 
 
-def queries() -> list[Query]:
+@dataclass
+class Parameters:
+    """The defaults are the benchmark's own."""
+
+    years: tuple[int, int, int] = (1993, 1994, 1997)
+    month: int = 1
+    month_name: str = "Dec"
+    week: int = 6
+    discounts: tuple[int, int, int] = (1, 4, 5)
+    quantity: int = 25
+    categories: tuple[int, int, int] = (12, 22, 14)
+    makers: tuple[int, int] = (1, 2)
+    brand: int = 21
+    regions: tuple[str, str, str] = ("AMERICA", "ASIA", "EUROPE")
+    # The first is in the first region.
+    nations: tuple[str, str] = ("UNITED STATES", "UNITED KINGDOM")
+
+    @staticmethod
+    def at_random(seed: int) -> "Parameters":
+        pick = random.Random(seed)
+        first, second, third = pick.sample(list(NATIONS_BY_REGION), 3)
+        one_maker, other_maker = pick.sample(range(1, 6), 2)
+
+        def category() -> int:
+            return 10 * pick.randint(1, 5) + pick.randint(1, 5)
+
+        return Parameters(
+            years=(pick.randint(1993, 1997), pick.randint(1993, 1997), pick.randint(1993, 1997)),
+            month=pick.randint(1, 12),
+            month_name=pick.choice(["Jan", "Mar", "May", "Jul", "Oct"]),
+            week=pick.randint(2, 51),
+            discounts=(pick.randint(1, 8), pick.randint(1, 8), pick.randint(1, 8)),
+            quantity=pick.randint(20, 30),
+            categories=(category(), category(), category()),
+            makers=(one_maker, other_maker),
+            brand=10 * pick.randint(1, 3) + 1,
+            regions=(first, second, third),
+            nations=(pick.choice(NATIONS_BY_REGION[first]), pick.choice(NATIONS_BY_REGION[third])),
+        )
+
+
+def queries(given: Parameters) -> list[Query]:
     def star(name: str, total: str, dimensions: str, condition: str, groups: str = "", order: str = "") -> Query:
         joined = dimensions.split()
         sql = f"SELECT {groups + ', ' if groups else ''}sum({total}) AS total FROM lineorder, {', '.join(joined)}"
@@ -121,26 +164,34 @@ def queries() -> list[Query]:
         return star(name, "lo_revenue", "customer supplier dates", condition, groups, "d_year, total DESC")
 
     def profit(name: str, condition: str, groups: str) -> Query:
-        condition = f"c_region = 'AMERICA' AND {condition}"
+        condition = f"c_region = '{regions[0]}' AND {condition}"
         return star(name, "lo_revenue - lo_supplycost", "dates customer supplier part", condition, groups)
 
-    two_cities = "({0}_city = 'UNITED KI1' OR {0}_city = 'UNITED KI5')"
-    two_years, two_makers = "(d_year = 1997 OR d_year = 1998)", "(p_mfgr = 'MFGR#1' OR p_mfgr = 'MFGR#2')"
+    years, regions, nations, categories = given.years, given.regions, given.nations, given.categories
+    ten_quantities = f"BETWEEN {given.quantity + 1} AND {given.quantity + 10}"
+    brand, later_brand = (f"'MFGR#{categories[1]}{given.brand + step}'" for step in (0, 7))
+    two_cities = "(" + " OR ".join(f"{{0}}_city = '{nations[1]:<9.9}{digit}'" for digit in (1, 5)) + ")"
+    two_years = f"(d_year = {years[2]} OR d_year = {years[2] + 1})"
+    two_makers = "(" + " OR ".join(f"p_mfgr = 'MFGR#{maker}'" for maker in given.makers) + ")"
     return [
-        discounts("Q1.1", "d_year = 1993", 1, "< 25"),
-        discounts("Q1.2", "d_yearmonthnum = 199401", 4, "BETWEEN 26 AND 35"),
-        discounts("Q1.3", "d_weeknuminyear = 6 AND d_year = 1994", 5, "BETWEEN 26 AND 35"),
-        brands("Q2.1", "p_category = 'MFGR#12' AND s_region = 'AMERICA'"),
-        brands("Q2.2", "p_brand1 BETWEEN 'MFGR#2221' AND 'MFGR#2228' AND s_region = 'ASIA'"),
-        brands("Q2.3", "p_brand1 = 'MFGR#2221' AND s_region = 'EUROPE'"),
-        trade("Q3.1", "nation", "{0}_region = 'ASIA'"),
-        trade("Q3.2", "city", "{0}_nation = 'UNITED STATES'"),
+        discounts("Q1.1", f"d_year = {years[0]}", given.discounts[0], f"< {given.quantity}"),
+        discounts("Q1.2", f"d_yearmonthnum = {years[1]}{given.month:02}", given.discounts[1], ten_quantities),
+        discounts(
+            "Q1.3", f"d_weeknuminyear = {given.week} AND d_year = {years[1]}", given.discounts[2], ten_quantities
+        ),
+        brands("Q2.1", f"p_category = 'MFGR#{categories[0]}' AND s_region = '{regions[0]}'"),
+        brands("Q2.2", f"p_brand1 BETWEEN {brand} AND {later_brand} AND s_region = '{regions[1]}'"),
+        brands("Q2.3", f"p_brand1 = {brand} AND s_region = '{regions[2]}'"),
+        trade("Q3.1", "nation", f"{{0}}_region = '{regions[1]}'"),
+        trade("Q3.2", "city", f"{{0}}_nation = '{nations[0]}'"),
         trade("Q3.3", "city", two_cities),
-        trade("Q3.4", "city", two_cities, "d_yearmonth = 'Dec1997'"),
-        profit("Q4.1", f"s_region = 'AMERICA' AND {two_makers}", "d_year, c_nation"),
-        profit("Q4.2", f"s_region = 'AMERICA' AND {two_years} AND {two_makers}", "d_year, s_nation, p_category"),
+        trade("Q3.4", "city", two_cities, f"d_yearmonth = '{given.month_name}{years[2]}'"),
+        profit("Q4.1", f"s_region = '{regions[0]}' AND {two_makers}", "d_year, c_nation"),
+        profit("Q4.2", f"s_region = '{regions[0]}' AND {two_years} AND {two_makers}", "d_year, s_nation, p_category"),
         profit(
-            "Q4.3", f"s_nation = 'UNITED STATES' AND {two_years} AND p_category = 'MFGR#14'", "d_year, s_city, p_brand1"
+            "Q4.3",
+            f"s_nation = '{nations[0]}' AND {two_years} AND p_category = 'MFGR#{categories[2]}'",
+            "d_year, s_city, p_brand1",
         ),
     ]
 
@@ -161,4 +212,5 @@ def suite(options: Options, string_keys: bool) -> Suite:
     name, sources = f"ssb{'-strings' if string_keys else ''}-{options.scale:g}", tables(options.scale, string_keys)
     folder = generate(name, sources, options)
     load = [statement for table in sources for statement in load_table(table, folder / f"{table}.parquet")]
-    return Suite(name, load, load, queries())
+    parameters = Parameters() if options.seed is None else Parameters.at_random(options.seed)
+    return Suite(name, load, load, queries(parameters))

@@ -73,6 +73,30 @@ def commits(options: Options) -> None:
         engine.close()
 
 
+def partitions(options: Options) -> None:
+    """Statements on one partition, among few and among many."""
+    statements = [
+        "SELECT count(*), max(v) FROM t WHERE p = {}",
+        "INSERT INTO t PARTITION (p = {}) VALUES (1, 'x')",
+        "INSERT OVERWRITE TABLE t PARTITION (p = {}) VALUES (1, 'x')",
+        "UPDATE t SET v = 'y' WHERE p = {}",
+        "DELETE FROM t WHERE p = {}",
+        "ALTER TABLE t DROP PARTITION (p = {})",
+    ]
+    counts = scaled(options, 100_000) + BLOCK, BLOCK
+    engines = [Skep(options.skep, new_file(options, f"{count}-partitions.skep")) for count in counts]
+    for skep, count in zip(engines, counts, strict=True):
+        skep.run(f"{PLAIN} PARTITIONED BY (p INT)")
+        skep.run(f"INSERT INTO t SELECT n, 'x', n FROM range({count}) r(n)")
+    print_heading("one partition", f"of {counts[1]}", f"of {counts[0]:,}")
+    for sql in statements:
+        turns = [[1000 * skep.run(sql.format(key)).seconds for skep in engines] for key in range(BLOCK)]
+        many, few = (statistics.median(times) for times in zip(*turns, strict=True))
+        print_row(" ".join(sql.split()[:2]), many, few, "ms")
+    for skep in engines:
+        skep.close()
+
+
 def writers(options: Options) -> None:
     """The command line runs one statement at a time, so this uses the library."""
 
@@ -104,6 +128,6 @@ def year(options: Options) -> None:
 
 def run(options: Options) -> None:
     random.seed(options.seed or 0)
-    for part in commits, writers, year:
+    for part in commits, partitions, writers, year:
         if part.__name__ in options.only or not options.only:
             part(options)

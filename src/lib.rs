@@ -22,6 +22,7 @@
 
 #[cfg(feature = "adbc")]
 mod adbc;
+mod advisor;
 mod api;
 mod base;
 mod binder;

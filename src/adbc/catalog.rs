@@ -138,6 +138,7 @@ fn tables_by_database(
     let has_columns = matches!(depth, ObjectDepth::All | ObjectDepth::Columns);
     let mut columns =
         if has_columns { columns_by_table(connection, filter)? } else { BTreeMap::new() };
+    let mut constraints = constraints_by_table(connection)?;
     let sql = "SELECT table_schema, table_name, table_type FROM information_schema.tables \
                WHERE table_name ILIKE ? ORDER BY 2";
     let mut tables: BTreeMap<_, Vec<Value>> = BTreeMap::new();
@@ -148,10 +149,12 @@ fn tables_by_database(
         {
             continue;
         }
-        let columns = columns.remove(&(row.text(0)?, row.text(1)?)).unwrap_or_default();
+        let table = (row.text(0)?, row.text(1)?);
+        let columns = columns.remove(&table).unwrap_or_default();
+        let constraints = constraints.remove(&table).unwrap_or_default();
         let lists = [
             ("table_columns", has_columns.then_some(columns)),
-            ("table_constraints", has_columns.then(Vec::new)),
+            ("table_constraints", has_columns.then_some(constraints)),
         ];
         tables.entry(row.text(0)?).or_default().push(record(&row, lists));
     }
@@ -175,6 +178,25 @@ fn columns_by_table(
         columns.entry((row.text(0)?, row.text(1)?)).or_default().push(record(&row, []));
     }
     Ok(columns)
+}
+
+/// The key is a table's database and name.
+fn constraints_by_table(
+    connection: &Connection,
+) -> crate::Result<BTreeMap<(String, String), Vec<Value>>> {
+    let sql = "SELECT table_schema, table_name, constraint_name, constraint_type, \
+               collect_list(column_name ORDER BY ordinal_position) AS constraint_column_names, \
+               collect_list(if(referenced_table_name IS NULL, NULL, named_struct('fk_catalog', ?, \
+                   'fk_db_schema', referenced_table_schema, 'fk_table', referenced_table_name, \
+                   'fk_column_name', nvl(referenced_column_name, ''))) ORDER BY ordinal_position) \
+                   AS constraint_column_usage \
+               FROM information_schema.table_constraints LEFT JOIN information_schema.key_column_usage \
+               USING (table_schema, table_name, constraint_name) GROUP BY 1, 2, 3, 4 ORDER BY 3";
+    let mut constraints: BTreeMap<_, Vec<Value>> = BTreeMap::new();
+    for row in select(connection, sql, &[Some(CATALOG)])? {
+        constraints.entry((row.text(0)?, row.text(1)?)).or_default().push(record(&row, []));
+    }
+    Ok(constraints)
 }
 
 /// Runs a query whose parameters are LIKE patterns. One that is `None` matches everything.

@@ -12,6 +12,7 @@ use super::{
 use crate::base::error::Result;
 use crate::session::{Control, Prepared, Session};
 use crate::sql;
+use crate::statement::Output;
 
 /// A session on a database, with its own settings, transaction and temporary tables.
 ///
@@ -95,7 +96,36 @@ impl Connection {
     pub fn prepare(&self, sql: &str) -> Result<Statement> {
         let prepared: Prepared =
             self.state.with_session(|session| session.prepare(sql, sql::START))?;
+        Ok(Statement::new(&self.state, prepared.into()))
+    }
+
+    /// Like [`prepare`](Self::prepare), but the last 32 short texts are parsed only once.
+    pub fn prepare_cached(&self, sql: &str) -> Result<Statement> {
+        let prepared = self.state.with_session(|session| session.prepare_cached(sql))?;
         Ok(Statement::new(&self.state, prepared))
+    }
+
+    /// SQL that lays the tables out for `workload`, which is a script of typical queries. It changes
+    /// nothing, and each statement that it cannot use gives a warning. The setting
+    /// `skep.advise.budget` limits the space.
+    ///
+    /// ```
+    /// let connection = skep::Database::open_in_memory()?.connect();
+    /// connection.execute("CREATE TABLE t AS SELECT n % 7 AS day, n FROM range(500000) r(n)", ())?;
+    /// connection.set("skep.advise.budget", "1MB")?;
+    /// let advice = connection.advise("SELECT sum(n) FROM t WHERE day > 2 GROUP BY day")?;
+    /// assert!(advice.contains("CREATE MATERIALIZED VIEW"));
+    /// connection.execute_batch(&advice)?;
+    /// # Ok::<(), skep::Error>(())
+    /// ```
+    pub fn advise(&self, workload: &str) -> Result<String> {
+        let mut advice = String::new();
+        let rows = self.state.start(|session, control| {
+            advice = session.advise(workload, control)?;
+            Ok(Output::nothing())
+        });
+        rows?.finish()?;
+        Ok(advice)
     }
 
     /// Begins a transaction, which is rolled back unless it is committed.

@@ -23,12 +23,12 @@ use crate::session::{Prepared, Session};
 /// ```
 pub struct Statement {
     connection: Weak<ConnectionState>,
-    prepared: Prepared,
+    prepared: Arc<Prepared>,
     cancel: CancelHandle,
 }
 
 impl Statement {
-    pub(super) fn new(connection: &Arc<ConnectionState>, prepared: Prepared) -> Self {
+    pub(super) fn new(connection: &Arc<ConnectionState>, prepared: Arc<Prepared>) -> Self {
         Self { connection: Arc::downgrade(connection), prepared, cancel: connection.cancel.part() }
     }
 

@@ -25,7 +25,7 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The statement needs a feature that skep does not have.
     Unsupported,
-    /// A value is wrong: an overflow, a malformed field in a file, a NULL in a NOT NULL column.
+    /// A value is wrong: an overflow, a malformed field in a file, a row that breaks a constraint.
     Data,
     /// The operating system refused a read or a write.
     Io,
@@ -91,6 +91,10 @@ type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// The SQLSTATE of a NULL in a column that is NOT NULL.
 pub(crate) const NOT_NULL_VIOLATION: &str = "23502";
+/// Those of the other broken constraints.
+pub(crate) const FOREIGN_KEY_VIOLATION: &str = "23503";
+pub(crate) const UNIQUE_VIOLATION: &str = "23505";
+pub(crate) const CHECK_VIOLATION: &str = "23514";
 
 impl Error {
     /// Makes an error, for instance to fail a user-defined function.

@@ -188,13 +188,19 @@ impl Binder<'_> {
         self.close_with(Plan::new(Operator::With(id), vec![changed.plan, body]))
     }
 
+    pub(super) fn merge(&mut self, merge: &sql::Merge) -> Result<Plan> {
+        let sql::Merge { ctes, target, source, on, clauses, returning } = merge;
+        self.open_with(ctes)?;
+        let source = self.relation(source, &mut Vec::new())?;
+        let plan = self.merge_from(MergeParts { target, on, clauses, returning }, source)?;
+        self.close_with(plan)
+    }
+
     /// Joins the source to the target once, and marks each row with the number of the first WHEN
     /// clause that applies to it. Each clause then reads its own rows. If two source rows would
     /// change one target row, that row is deleted twice, which is an error when the plan runs.
-    pub(super) fn merge(&mut self, merge: &sql::Merge) -> Result<Plan> {
-        self.open_with(&merge.ctes)?;
-        let (target, stored) = self.target(&merge.target)?;
-        let source = self.relation(&merge.source, &mut Vec::new())?;
+    pub(super) fn merge_from(&mut self, merge: MergeParts, source: BoundRelation) -> Result<Plan> {
+        let (target, stored) = self.target(merge.target)?;
         let both = [&stored.scope.columns[..], &source.scope.columns].concat();
         let scopes = MergeScopes {
             source: source.scope,
@@ -203,7 +209,7 @@ impl Binder<'_> {
         };
 
         let (on, level) = self.with_level(scopes.both.clone(), Clause::PerRow("ON"), |binder| {
-            binder.condition(&merge.on)
+            binder.condition(merge.on)
         })?;
         // A side's rows without a match are kept only if some clause is for them.
         let has_clause = |rows| merge.clauses.iter().any(|clause| clause.rows == rows);
@@ -229,13 +235,13 @@ impl Binder<'_> {
             }
             MergeRows::Matched => target.row_id.expr().null_test().negated(),
         };
-        let (joined, chosen) = self.choose_clause(merge, joined, &is_of, &scopes)?;
+        let (joined, chosen) = self.choose_clause(merge.clauses, joined, &is_of, &scopes)?;
 
         let id = self.share("merged", &joined)?;
         let applies =
             |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
         let mut returning =
-            Returning::new(&merge.returning, &target.table, merge.target.qualifier());
+            Returning::new(merge.returning, &target.table, merge.target.qualifier());
         let mut deleting = Vec::new();
         let mut steps = Vec::new();
         for (number, clause) in merge.clauses.iter().enumerate() {
@@ -266,21 +272,21 @@ impl Binder<'_> {
             steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone()));
         }
         let body = self.steps_then_rows(steps, returning)?;
-        self.close_with(Plan::new(Operator::With(id), vec![joined, body]))
+        Ok(Plan::new(Operator::With(id), vec![joined, body]))
     }
 
     /// Adds a column with the number of the first WHEN clause that applies to each row, and drops
     /// the rows to which none does. Returns the plan and that column.
     fn choose_clause(
         &mut self,
-        merge: &sql::Merge,
+        clauses: &[MergeClause],
         mut joined: Plan,
         is_of: &dyn Fn(MergeRows) -> Expr,
         scopes: &MergeScopes,
     ) -> Result<(Plan, Field)> {
         // The arguments of a CASE: a condition and a result for each clause, and then the ELSE.
         let mut case = Vec::new();
-        for (number, clause) in merge.clauses.iter().enumerate() {
+        for (number, clause) in clauses.iter().enumerate() {
             let mut terms = vec![is_of(clause.rows)];
             if let Some(condition) = &clause.condition {
                 let scope = scopes.of(clause.rows).clone();
@@ -340,6 +346,14 @@ impl Binder<'_> {
         let rows = level.pending.attach(input.plan)?.project(row);
         self.store(BoundQuery::of(rows), &into).map(Some)
     }
+}
+
+/// A MERGE, but for its source.
+pub(super) struct MergeParts<'s> {
+    pub target: &'s sql::ChangedTable,
+    pub on: &'s Expression,
+    pub clauses: &'s [MergeClause],
+    pub returning: &'s [sql::SelectItem],
 }
 
 /// The columns that the clauses of a MERGE can read.

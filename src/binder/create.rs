@@ -14,8 +14,8 @@ use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
 use crate::base::settings::keys::{DEFAULT_FILE_FORMAT, WAREHOUSE_FOLDER};
 use crate::catalog::{
-    BucketHash, Bucketing, ColumnDefault, DEFAULT_DATABASE, Layout, Skew, SortColumn, Table,
-    TableColumn, TableId, TableKind,
+    BucketHash, Bucketing, ColumnDefault, ConstraintKind, DEFAULT_DATABASE, Layout, Skew,
+    SortColumn, Table, TableColumn, TableId, TableKind,
 };
 use crate::files::avro_columns;
 use crate::plan::Plan;
@@ -67,6 +67,8 @@ impl Binder<'_> {
             let model = self.table(like)?.declared().into_owned();
             table = Table { id, name: table.name, kind: table.kind, comment: None, ..model };
             table.properties.retain(|key, _| key == "bucketing_version");
+            // As in Hive and PostgreSQL, only NOT NULL comes along.
+            table.constraints.clear();
         } else if let Some(rows) = &rows
             && create.columns.is_empty()
         {
@@ -115,6 +117,11 @@ impl Binder<'_> {
         move_to_partition(&mut table, &create.partition_names).at(position)?;
         self.table_clauses(&mut table, create)?;
         self.as_defined_by_hive(&mut table, create);
+        let definitions = create.columns.iter().chain(&create.partition_columns);
+        let constraints =
+            definitions.flat_map(|column| &column.constraints).chain(&create.constraints);
+        self.add_constraints(&mut table, &constraints.cloned().collect::<Vec<_>>(), emulation)?;
+        sort_by_primary_key(&mut table);
         self.check_format(&table).at(position)?;
 
         let table = Arc::new(table);
@@ -269,9 +276,6 @@ impl Binder<'_> {
         table.comment.clone_from(&create.comment);
         table.properties.extend(create.properties.clone());
         table.properties.remove(EMULATE);
-        for kind in &create.unenforced {
-            self.warn(create.name.position, format!("{kind} is not enforced, as in Hive"));
-        }
         Ok(())
     }
 
@@ -287,7 +291,7 @@ impl Binder<'_> {
         definition: &ColumnDefinition,
         id: u32,
     ) -> Result<TableColumn> {
-        let ColumnDefinition { name, data_type, not_null, default, comment } = definition;
+        let ColumnDefinition { name, data_type, not_null, default, comment, .. } = definition;
         let data_type = storable(data_type).at(name.position)?;
         let column = TableColumn {
             id,
@@ -357,6 +361,7 @@ pub(super) fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Tabl
         next_column_id: 0,
         layout: Layout::default(),
         skew: None,
+        constraints: Vec::new(),
         file_format: FileFormat::default(),
         comment: None,
         properties: Properties::new(),
@@ -481,4 +486,13 @@ pub(super) fn with_strings_for_nulls(data_type: &DataType) -> DataType {
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
         other => other.clone(),
     }
+}
+
+/// A key has no index, so it is quick to find only in rows that are in its order.
+fn sort_by_primary_key(table: &mut Table) {
+    let primary = table.enforced_constraints().find(|it| it.kind == ConstraintKind::PrimaryKey);
+    let Some(key) = primary.filter(|_| table.layout == Layout::default()) else { return };
+    let stored = key.columns.iter().filter(|&&id| table.columns.iter().any(|it| it.id == id));
+    let sorted_by = stored.map(|&column| SortColumn { column, descending: false }).collect();
+    table.layout.sorted_by = sorted_by;
 }

@@ -3,7 +3,8 @@
 use crate::base::dialect::{Dialect, EMULATE};
 use crate::base::settings::Emulation;
 use crate::catalog::{
-    DEFAULT_DATABASE, DatabaseDefinition, MaterializedView, Table, TableColumn, TableKind,
+    Constraint, ConstraintKind, DEFAULT_DATABASE, DatabaseDefinition, MaterializedView, Table,
+    TableColumn, TableKind,
 };
 use crate::expr::{Expr, coercion};
 use crate::sql::{
@@ -41,7 +42,8 @@ pub fn create_statement(table: &Table) -> String {
 }
 
 fn table_clauses(table: &Table, kind: &str) -> Vec<String> {
-    let columns = list(table.columns.iter().map(column));
+    let constraints = table.constraints.iter().map(|it| constraint(table, it));
+    let columns = list(table.columns.iter().map(column).chain(constraints));
     let mut clauses = vec![format!("CREATE {kind} {}{columns}", table_name(&table.name))];
     clauses.extend(comment_clause(&table.comment));
     if !table.partition_columns.is_empty() {
@@ -93,10 +95,15 @@ fn comment_clause(comment: &Option<String>) -> Option<String> {
     comment.as_ref().map(|comment| format!("COMMENT {}", quote_string(comment)))
 }
 
-/// TBLPROPERTIES, which also records the dialect of the defaults if they depend on it.
+/// TBLPROPERTIES, which also records the dialect of the defaults and checks if they depend on it.
 fn table_properties(table: &Table) -> Option<String> {
     let mut properties = table.properties.clone();
-    if let Some(emulation) = table.all_columns().find_map(emulation_needed) {
+    let of_check = |constraint: &Constraint| match constraint.kind {
+        ConstraintKind::Check { emulation, .. } if emulation != Emulation::Off => Some(emulation),
+        _ => None,
+    };
+    let of_checks = || table.enforced_constraints().find_map(of_check);
+    if let Some(emulation) = table.all_columns().find_map(emulation_needed).or_else(of_checks) {
         properties.insert(EMULATE.into(), emulation.name().into());
     }
     properties_clause("TBLPROPERTIES", &properties)
@@ -149,6 +156,33 @@ fn column(column: &TableColumn) -> String {
         type_name(&column.data_type),
         comment_on(column)
     )
+}
+
+/// As it stands in CREATE TABLE, or after ALTER TABLE's ADD.
+pub fn constraint(table: &Table, constraint: &Constraint) -> String {
+    let names = |names: &[String]| {
+        let quoted: Vec<_> = names.iter().map(|name| backticked(name)).collect();
+        format!("({})", quoted.join(", "))
+    };
+    let columns = names(&table.column_names(&constraint.columns));
+    let body = match &constraint.kind {
+        ConstraintKind::PrimaryKey | ConstraintKind::Unique => columns,
+        ConstraintKind::Check { sql, .. } => format!("({sql})"),
+        ConstraintKind::ForeignKey(reference) => {
+            let TableName { database, name } = &reference.parent;
+            let is_default =
+                table.name.database == DEFAULT_DATABASE && database == DEFAULT_DATABASE;
+            let database = if is_default { String::new() } else { backticked(database) + "." };
+            let listed = if reference.columns.is_empty() {
+                String::new()
+            } else {
+                names(&reference.columns)
+            };
+            format!("{columns} REFERENCES {database}{}{listed}", backticked(name))
+        }
+    };
+    let state = if constraint.is_enforced { "" } else { " DISABLE NOVALIDATE" };
+    format!("CONSTRAINT {} {} {body}{state}", backticked(&constraint.name), constraint.keyword())
 }
 
 fn comment_on(column: &TableColumn) -> String {

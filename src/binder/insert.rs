@@ -107,7 +107,7 @@ impl Binder<'_> {
             }
             TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
                 Err(error!(Invalid, "{name} is a materialized view, so its rows cannot be changed")
-                    .with_hint("change its base tables, and REBUILD it"))
+                    .with_hint("change its base tables"))
             }
             TableKind::External { .. } => self.files(name.position).map(|_| table),
         }
@@ -237,11 +237,22 @@ impl Binder<'_> {
                 self.insert_branch(destination, query, None)?
             }
         };
-        if !insert.returning.is_empty() {
+        let mut returning = &insert.returning[..];
+        if let Some(clause) = &insert.on_conflict {
+            plan = self.upsert(plan, clause, returning).at(clause.position)?;
+            // An update has its RETURNING already, and must see the rows that came before it.
+            if !matches!(clause.action, sql::ConflictAction::Nothing) {
+                returning = &[];
+                if let Some(uses) = &mut self.parameter_uses {
+                    uses.shared_by_rows = None;
+                }
+            }
+        }
+        if !returning.is_empty() {
             let Operator::Write(Write { table, .. }) = &plan.operator else {
                 bail!(Unsupported, "only an INSERT INTO a table can have RETURNING");
             };
-            let mut returning = Returning::new(&insert.returning, table, &table.name.name);
+            let mut returning = Returning::new(returning, table, &table.name.name);
             let write = self.returned(plan, &mut returning)?;
             plan = self.steps_then_rows(vec![write], returning)?;
             if let Some(uses) = &mut self.parameter_uses {

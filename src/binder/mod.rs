@@ -18,9 +18,9 @@
 //! | `expression`, `name`, `call`, `lambda`, `column_choice`, `subquery`, `volatile`, `parameters` | expressions |
 //! | `routine`, `form`, `hive_classes`, `declarations` | macros, functions defined in SQL, and stand-ins for Java |
 //! | `table_files` | external tables, and managed ones that imitate Hive's files |
-//! | `insert`, `change`, `returning`, `copy`, `partition` | statements that write |
+//! | `insert`, `upsert`, `change`, `returning`, `copy`, `partition` | statements that write |
 //! | `strict` | what an imitated engine would refuse |
-//! | `create`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
+//! | `create`, `constraint`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
 //!
 //! The grammar is recursive, so the methods of [`Binder`] call each other across these files.
 //!
@@ -31,6 +31,7 @@ mod asof;
 mod call;
 mod change;
 mod column_choice;
+mod constraint;
 mod copy;
 mod create;
 mod cte;
@@ -77,12 +78,14 @@ mod table_files;
 mod transform;
 mod unique_join;
 mod unpivot;
+mod upsert;
 mod values;
 mod view;
 mod view_text;
 mod volatile;
 mod window;
 
+pub use constraint::can_refer;
 pub use create::{PURGE, TRANSLATED_TO_EXTERNAL};
 pub use declarations::{Declarations, TEMPORARY};
 pub use files::{FileRequest, Files};

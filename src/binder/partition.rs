@@ -13,6 +13,7 @@ use crate::base::error::{Error, Position, Result, error};
 use crate::catalog::{Partition, Table, TableColumn, as_partition_value, default_partition_name};
 use crate::expr::decimal::with_most_places;
 use crate::expr::{Expr, Field, Predicate, coercion};
+use crate::plan::partitions_meeting;
 use crate::sql::{Expression, ExpressionKind, Name, PartitionSpec};
 use crate::types::format::literal;
 use crate::types::{Batch, Column, DataType, Scalar};
@@ -40,7 +41,8 @@ impl Binder<'_> {
         spec: &PartitionSpec,
     ) -> Result<Vec<Arc<Partition>>> {
         let wanted = self.partition_values(table, spec)?;
-        let mut partitions = self.context.snapshot.partitions(table)?;
+        let prefix: Vec<Scalar> = wanted.iter().map_while(Clone::clone).collect();
+        let mut partitions = self.context.snapshot.partitions_within(table, &prefix, None, None)?;
         partitions.retain(|partition| {
             wanted
                 .iter()
@@ -56,8 +58,7 @@ impl Binder<'_> {
         table: &Table,
         terms: &[Expression],
     ) -> Result<Vec<Arc<Partition>>> {
-        let partitions = self.context.snapshot.partitions(table)?;
-        let Some(first) = terms.first() else { return Ok(partitions) };
+        let Some(first) = terms.first() else { return self.context.snapshot.partitions(table) };
         check_partitioned(table, first.position)?;
         let fields: Vec<Field> = table.partition_columns.iter().map(field_for_column).collect();
         let scope = Scope::new(vec![table.name.name.clone()], named_fields(&fields));
@@ -70,6 +71,10 @@ impl Binder<'_> {
                 error!(Unsupported, "a subquery cannot choose partitions").at(first.position)
             );
         }
+        // A key that reads as the default partition's name is not stored in that name's place.
+        let is_as_stored = |field: &&Field| !self.reads_default_name(&field.data_type);
+        let columns: Vec<_> = fields.iter().map(|field| Some(field).filter(is_as_stored)).collect();
+        let partitions = partitions_meeting(self.context.snapshot, table, &columns, &conditions)?;
         // The terms are evaluated on a batch with one row for each partition's key.
         let default_name = Scalar::text(default_partition_name(&self.context.call.settings));
         let column = |(index, field): (usize, &Field)| {

@@ -105,7 +105,7 @@ impl Binder<'_> {
 }
 
 /// The value of each of the table's columns, in terms of the write's input.
-fn stored_values(write: &Write) -> impl Iterator<Item = Expr> {
+pub(super) fn stored_values(write: &Write) -> impl Iterator<Item = Expr> {
     let partition = write.partition.iter().zip(&write.table.partition_columns).map(
         |(value, column)| match value {
             PartitionValue::Static(value) => Expr::literal(value.clone(), column.data_type.clone()),

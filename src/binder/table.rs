@@ -15,7 +15,7 @@ use crate::base::dialect::Feature;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::{Freshness, Table, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
-use crate::plan::{Limit, Operator, Plan, Scan, ScanColumn};
+use crate::plan::{Limit, Operator, PartitionList, Plan, Scan, ScanColumn};
 use crate::sql::{
     Comparison, Expression, FileOptions, Name, ObjectName, Sample, TableFactor, TableSource, limits,
 };
@@ -243,7 +243,7 @@ impl Binder<'_> {
             .zip(sources)
             .chain(row_id.map(|field| (field.clone(), ScanColumn::RowId)))
             .collect();
-        let partitions = self.context.snapshot.partitions(table)?;
+        let partitions = PartitionList::All;
         let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
         Ok(BoundQuery::of(Plan::new(Operator::Scan(scan), Vec::new())))
     }

@@ -59,7 +59,7 @@ impl Catalog {
             }
             Change::Build { view, sources } => self.record_build(view, sources),
             Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
-            Change::Maintain { view, base, uneven } => self.record_maintenance(view, *base, uneven),
+            Change::Maintain { view, uneven, .. } => self.record_maintenance(view, uneven),
             Change::ReplaceRuns { table, key, old, new } => {
                 self.replace_runs(table, key, old, new, ledger)
             }

@@ -73,12 +73,12 @@ pub enum Change {
         view: Arc<Table>,
         fact_key: Vec<Scalar>,
     },
-    /// Says that the changes before this one have kept a fresh star view in step with one of its
-    /// tables.
+    /// Says that the changes before this one have kept a fresh star view in step with its tables.
     Maintain {
         view: Arc<Table>,
-        base: TableId,
         uneven: BTreeSet<usize>,
+        /// Whether they hold whatever else happens to the fact table meanwhile.
+        commutes: bool,
     },
 }
 
@@ -138,8 +138,12 @@ impl Change {
         if let Self::Build { view, .. } = self { Some(view.id) } else { None }
     }
 
+    pub fn maintained_view(&self) -> Option<&Arc<Table>> {
+        if let Self::Maintain { view, .. } = self { Some(view) } else { None }
+    }
+
     /// The table whose rows or set of partitions this changes, if there is one.
-    pub(super) fn changed_table(&self) -> Option<TableId> {
+    pub fn changed_table(&self) -> Option<TableId> {
         match self {
             Self::ReplaceRuns { table, old, new, .. } => {
                 // Compaction keeps the number of rows, and a deletion lowers it.

@@ -7,8 +7,7 @@
 //! | alters or drops a table | changed any of its rows |
 //! | overwrites, drops or renames a partition | changed the partition's rows |
 //! | deletes rows | deleted from the same run, or replaced the partition |
-//! | builds a materialized view | dropped or renamed one of its bases. Any other change to them leaves it stale |
-//! | maintains a materialized view | rebuilt or altered the view. A change to its other tables leaves it stale |
+//! | builds a materialized view | dropped or renamed one of its bases. Any other change to them leaves it behind |
 //! | appends | nothing more |
 //!
 //! Compaction changes no rows, so it is never the other party. If it has merged away a run that a
@@ -60,47 +59,90 @@ pub fn commit(
     changes: &[Change],
     policy: &ConflictPolicy,
 ) -> Result<Vec<Arc<Table>>> {
-    let mut commit = Commit::begin(writer)?;
-    // `newest` stays as it is, for comparison, and `catalog` takes the changes.
-    let newest = Catalog::new(commit.newest().clone());
-    let mut catalog = Catalog::new(commit.newest().clone());
-    let mut ledger = Ledger::default();
-    let others_committed = base.reader().commit() != catalog.reader().commit();
-    if others_committed {
-        base.reader().check_not_overwritten()?;
-    }
-    check_conflicts(base, &catalog, changes, policy)?;
-    if changes.iter().any(Change::adds_data) {
-        // The reserve of free space is for the commits that make room on a full disk.
-        commit.keep_reserve();
+    let mut draft = Draft::begin(writer, base)?;
+    draft.replay(changes, policy)?;
+    draft.finish(changes)
+}
+
+/// A commit in the making. No other can begin until it is finished or dropped.
+pub struct Draft<'a> {
+    commit: Commit<'a>,
+    writer: &'a ExtentWriter,
+    /// The transaction's snapshot.
+    base: &'a Catalog,
+    /// The newest commit, as it is.
+    before: Catalog,
+    /// The same, with the changes so far.
+    after: Catalog,
+    ledger: Ledger,
+}
+
+impl<'a> Draft<'a> {
+    pub fn begin(writer: &'a ExtentWriter, base: &'a Catalog) -> Result<Self> {
+        let commit = Commit::begin(writer)?;
+        let before = Catalog::new(commit.newest().clone());
+        let after = before.clone();
+        let draft = Self { commit, writer, base, before, after, ledger: Ledger::default() };
+        if draft.is_overtaken() {
+            base.reader().check_not_overwritten()?;
+        }
+        Ok(draft)
     }
 
-    let restored = if others_committed && !policy.yields {
-        undo_compactions(base, &mut catalog, changes, &mut ledger)?
-    } else {
-        Vec::new()
-    };
-    for change in changes {
-        catalog.apply(change, &mut ledger).map_err(|error| match error.kind() {
-            // The change did apply to the transaction's own view, so another's commit is the cause.
-            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Invalid
-                if others_committed =>
-            {
+    /// Whether others have committed since the transaction's snapshot.
+    pub fn is_overtaken(&self) -> bool {
+        self.base.reader().commit() != self.before.reader().commit()
+    }
+
+    pub fn before(&self) -> &Catalog {
+        &self.before
+    }
+
+    pub fn after(&self) -> &Catalog {
+        &self.after
+    }
+
+    /// Applies changes that were made on top of the transaction's snapshot, unless they conflict.
+    pub fn replay(&mut self, changes: &[Change], policy: &ConflictPolicy) -> Result<()> {
+        check_conflicts(self.base, &self.before, changes, policy)?;
+        if !self.is_overtaken() {
+            return self.extend(changes);
+        }
+        let restored = if policy.yields {
+            Vec::new()
+        } else {
+            undo_compactions(self.base, &mut self.after, changes, &mut self.ledger)?
+        };
+        self.extend(changes).map_err(|error| match error.kind() {
+            // The changes did apply to the transaction's own view, so another's commit is the cause.
+            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Invalid => {
                 error!(Conflict, "another transaction committed first: {}", error.message())
             }
             _ => error,
         })?;
+        for RestoredRuns { table, indexes } in restored {
+            copy_restored_runs(&mut self.after, table, indexes, self.writer, &mut self.ledger)?;
+        }
+        self.after.invalidate_outdated_views(self.base, &self.before, changes)
     }
-    for RestoredRuns { table, indexes } in restored {
-        copy_restored_runs(&mut catalog, table, indexes, writer, &mut ledger)?;
+
+    /// Applies changes that were made on top of [`Self::after`].
+    pub fn extend(&mut self, changes: &[Change]) -> Result<()> {
+        if changes.iter().any(Change::adds_data) {
+            // The reserve of free space is for the commits that make room on a full disk.
+            self.commit.keep_reserve();
+        }
+        changes.iter().try_for_each(|change| self.after.apply(change, &mut self.ledger))
     }
-    if others_committed {
-        catalog.invalidate_outdated_views(base, &newest, changes)?;
+
+    /// Commits. Returns the materialized views that `changes`, which are all that were applied, have
+    /// made stale.
+    pub fn finish(mut self, changes: &[Change]) -> Result<Vec<Arc<Table>>> {
+        let stale = self.after.made_stale(&self.before, changes)?;
+        self.ledger.settle(&mut self.commit)?;
+        self.after.store(self.commit)?;
+        Ok(stale)
     }
-    let stale = catalog.made_stale(&newest, changes)?;
-    ledger.settle(&mut commit)?;
-    catalog.store(commit)?;
-    Ok(stale)
 }
 
 /// Commits VACUUM's replacements of runs, on top of the newest commit. It also moves the nodes that

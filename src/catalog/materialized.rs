@@ -2,15 +2,15 @@
 //!
 //! A table's *version* is the number of the commit that last changed its rows. A view's [`Build`]
 //! holds the version that each of its base tables had, and the view is stale if any differs now. So
-//! a writer need do nothing to make a view stale, and one that maintains a view brings that table's
-//! version in the `Build` up to date.
+//! a writer need do nothing to make a view stale, and one that maintains a view brings the
+//! versions in the `Build` up to date.
 //!
 //! ```text
 //! commit                            version of t   in v's Build   v is
 //! 5  INSERT INTO t                  5
 //! 6  CREATE MATERIALIZED VIEW v     5              5              fresh
 //! 7  INSERT INTO t, maintaining v   7              7              fresh
-//! 8  UPDATE t, not maintaining v    8              7              stale
+//! 8  a write that cannot maintain v 8              7              stale
 //! ```
 //!
 //! Where comparing versions would miss a change, the one in the `Build` is erased, and then matches
@@ -22,8 +22,8 @@
 //! Invariants:
 //! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
 //! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows
-//!    that the base has. Two writers of facts that maintain a view keep this true together, since
-//!    each fact's rows in it depend on no other fact.
+//!    that the base has. Two writers of facts that maintain a view of a join keep this true
+//!    together, since each fact's rows in it depend on no other fact.
 //! 3. No view is among its own bases, however remotely.
 
 use std::collections::BTreeSet;
@@ -93,22 +93,42 @@ impl Catalog {
         Ok(views)
     }
 
-    /// The stale views that may hold values which their tables have lost, each after those that it
-    /// reads.
+    /// The views that may hold values which their tables have lost, each after those that it reads.
     pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
         let mut views = Vec::new();
         for (view, _) in self.materialized_views()? {
             let builds = self.builds_beneath(&[view.id])?;
-            for &(base, version) in builds.iter().flat_map(|build| &build.bases) {
-                if !self.has_all_rows_of(TableId(base), version)? {
-                    views.push((builds.len(), view));
-                    break;
+            let mut is_suspect = false;
+            for build in &builds {
+                is_suspect |= self.has_dead_copied_rows(TableId(build.view))?;
+                for &(base, version) in &build.bases {
+                    is_suspect |= !self.has_all_rows_of(TableId(base), version)?;
                 }
+            }
+            if is_suspect {
+                views.push((builds.len(), view));
             }
         }
         // A view has more builds beneath it than any view that it reads.
         views.cold_sort_by_key(|(depth, _)| *depth);
         Ok(views.into_iter().map(|(_, view)| view).collect())
+    }
+
+    /// Whether an indexed view's copy of a dimension has rows that the dimension has lost.
+    fn has_dead_copied_rows(&self, view: TableId) -> Result<bool> {
+        let rows = |table: TableId| -> Result<u64> {
+            let Some(table) = self.table_by_id(table)? else { return Ok(0) };
+            Ok(self.partitions(&table)?.iter().map(|partition| partition.rows()).sum())
+        };
+        let view = self.table_by_id(view)?;
+        for member in view.iter().filter_map(|view| view.star()).flat_map(|star| &star.members) {
+            if let Some(copy) = member.copy
+                && rows(copy)? > rows(member.table)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a table is known still to have all that it had at `version`.
@@ -187,21 +207,17 @@ impl Catalog {
         self.put_build(Build { view: view.id.0, bases, has_unversioned, uneven })
     }
 
-    /// Notes that `view` has followed the changes to `table`.
+    /// Notes that `view` has followed the changes to its tables.
     pub(super) fn record_maintenance(
         &mut self,
         view: &Table,
-        table: TableId,
         uneven: &BTreeSet<usize>,
     ) -> Result<()> {
         let build =
             self.build(view.id)?.ok_or_else(|| error!(NotFound, "{} does not exist", view.name))?;
-        let now = self.version(table)?;
-        let bases = build
-            .bases
-            .iter()
-            .map(|&(base, version)| (base, if base == table.0 { now } else { version }));
-        self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
+        let bases = build.tables().map(|base| Ok((base.0, self.version(base)?)));
+        let bases = bases.collect::<Result<_>>()?;
+        self.put_build(Build { bases, uneven: &build.uneven | uneven, ..*build })
     }
 
     /// Called before a table's definition is replaced with `new`. Makes stale the views that would
@@ -243,8 +259,7 @@ impl Catalog {
     }
 
     /// Called at commit, if others have committed between the transaction's snapshot `base` and
-    /// `newest`. Makes stale the views that `changes` build or maintain from rows that are no
-    /// longer current.
+    /// `newest`. Makes stale the views that `changes` build from rows that are no longer current.
     pub(super) fn invalidate_outdated_views(
         &mut self,
         base: &Self,
@@ -252,14 +267,6 @@ impl Catalog {
         changes: &[Change],
     ) -> Result<()> {
         for change in changes {
-            // Maintenance may not commute with what the others did.
-            if let Change::Maintain { view, base: table, .. } = change
-                && changes.iter().all(|change| change.built_view() != Some(view.id))
-                && let Some(build) = self.build(view.id)?
-                && !newest.allows_maintenance(base, view, *table)?
-            {
-                self.revise(&build, *table, |_| None)?;
-            }
             // A build is out of date if the others changed any of its bases.
             let Change::Build { view, sources } = change else { continue };
             for &table in &sources.tables {
@@ -275,15 +282,43 @@ impl Catalog {
         Ok(())
     }
 
-    /// Whether the maintenance of `view` that was worked out at `base`, for a change to `table`, is
-    /// still right in this catalog. Two changes to the fact table commute. Any other pair of
-    /// changes to the star does not.
-    fn allows_maintenance(&self, base: &Self, view: &Table, table: TableId) -> Result<bool> {
-        let members = view.star().map_or(&[][..], |star| &star.members);
-        let is_fact = members.first().is_some_and(|fact| fact.table == table);
-        // A change to the fact table skips the first member, which is that table.
-        for member in &members[usize::from(is_fact)..] {
-            if self.version(member.table)? != base.version(member.table)? {
+    /// Takes out of `changes`, which were made at `base`, the maintenance that is no longer right in
+    /// this later catalog.
+    pub fn discard_outdated_maintenance(
+        &self,
+        base: &Self,
+        changes: &mut Vec<Change>,
+    ) -> Result<()> {
+        let mut outdated = Vec::new();
+        for view in maintained_views(changes) {
+            if !self.allows_maintenance(base, &view, changes)? {
+                outdated.push(view);
+            }
+        }
+        discard_maintenance(&outdated, changes);
+        Ok(())
+    }
+
+    /// Whether the maintenance of `view` among `changes` is still right: because others have left
+    /// its tables alone, or because both they and it are confined to facts, and it commutes.
+    fn allows_maintenance(&self, base: &Self, view: &Table, changes: &[Change]) -> Result<bool> {
+        let commutes = !changes.iter().any(|change| {
+            matches!(change, Change::Maintain { view: own, commutes: false, .. } if own.id == view.id)
+        });
+        let fact = view.star().and_then(|star| star.members.first()).map(|fact| fact.table);
+        let is_dimension = |table| view.star().is_some_and(|it| it.members_of(table) != [0]);
+        let bases = base.sources(view.id)?.unwrap_or_default().tables;
+        for table in bases.into_iter().chain(view.copies()).chain([view.id]) {
+            let is_shared = table == view.id || (Some(table) == fact && !is_dimension(table));
+            let defined = |catalog: &Self| -> Result<_> {
+                Ok(catalog.contents(table)?.map(|contents| contents.defined))
+            };
+            let is_spoilt = if commutes && is_shared {
+                defined(self)? != defined(base)?
+            } else {
+                self.differs_from(base, table)?
+            };
+            if is_spoilt {
                 return Ok(false);
             }
         }
@@ -353,8 +388,33 @@ impl Catalog {
     }
 }
 
+/// The changes, but for those that maintain views. Those are worked out again if need be, and so
+/// cause no conflict.
+pub fn without_maintenance(changes: &[Change]) -> Vec<Change> {
+    let mut others = changes.to_vec();
+    discard_maintenance(&maintained_views(changes), &mut others);
+    others
+}
+
+/// The views that the changes maintain, and do not also build.
+fn maintained_views(changes: &[Change]) -> Vec<Arc<Table>> {
+    let mut seen: BTreeSet<_> = changes.iter().filter_map(Change::built_view).collect();
+    let views = changes.iter().filter_map(Change::maintained_view);
+    views.filter(|view| seen.insert(view.id)).cloned().collect()
+}
+
+/// Takes out all that changes the rows of these views and of their copies.
+fn discard_maintenance(views: &[Arc<Table>], changes: &mut Vec<Change>) {
+    let tables: BTreeSet<_> =
+        views.iter().flat_map(|view| view.copies().chain([view.id])).collect();
+    changes.retain(|change| {
+        matches!(change, Change::AlterTable(_) | Change::DropTable(_))
+            || change.table().is_none_or(|table| !tables.contains(&table.id))
+    });
+}
+
 /// Whether a query gets the same from both definitions of a table, given the same stored rows.
-fn reads_alike(old: &Table, new: &Table) -> bool {
+pub(super) fn reads_alike(old: &Table, new: &Table) -> bool {
     fn meaning(column: &TableColumn) -> impl PartialEq {
         (column.id, &column.name, &column.data_type)
     }

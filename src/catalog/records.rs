@@ -10,6 +10,7 @@ use std::sync::Arc;
 use bincode::{Decode, Encode};
 
 use super::DatabaseDefinition;
+use super::constraint::{Constraint, ConstraintKind, Reference};
 use super::table::{
     BucketHash, Bucketing, ColumnDefault, Layout, MaterializedView, Partition, Skew, SortColumn,
     Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout,
@@ -20,7 +21,7 @@ use crate::base::settings::Emulation;
 use crate::sql::{FileFormat, TableName};
 use crate::storage::Extent;
 use crate::storage::columnar::Run;
-use crate::storage::record::{Stored, decode, decode_extended, encode};
+use crate::storage::record::{Stored, decode, decode_extended, decode_start, encode};
 use crate::storage::tree::TreeValue;
 use crate::types::{DataType, Scalar};
 
@@ -186,6 +187,7 @@ impl Record for PartitionEntry {
             runs,
             location,
             undeclared_columns: undeclared_columns.unwrap_or_default(),
+            picked: BTreeMap::new(),
         };
         Ok(Self { partition: Arc::new(partition), added, changed, rewritten })
     }
@@ -461,6 +463,58 @@ fn load_emulations(table: &mut Table, stored: Option<StoredEmulations>) -> Resul
     Ok(())
 }
 
+/// A list of these follows the emulations, unless it would be empty.
+#[derive(Encode, Decode)]
+struct StoredConstraint {
+    name: String,
+    columns: Vec<u32>,
+    is_enforced: bool,
+    kind: StoredConstraintKind,
+}
+
+#[derive(Encode, Decode)]
+enum StoredConstraintKind {
+    PrimaryKey,
+    Unique,
+    ForeignKey { database: String, table: String, columns: Vec<String> },
+    Check { sql: String, emulation: String },
+}
+
+impl StoredConstraint {
+    fn new(Constraint { name, columns, kind, is_enforced }: Constraint) -> Self {
+        let kind = match kind {
+            ConstraintKind::PrimaryKey => StoredConstraintKind::PrimaryKey,
+            ConstraintKind::Unique => StoredConstraintKind::Unique,
+            ConstraintKind::ForeignKey(Reference { parent, columns }) => {
+                let TableName { database, name: table } = parent;
+                StoredConstraintKind::ForeignKey { database, table, columns }
+            }
+            ConstraintKind::Check { sql, emulation } => {
+                StoredConstraintKind::Check { sql, emulation: emulation.name().into() }
+            }
+        };
+        Self { name, columns, is_enforced, kind }
+    }
+
+    fn load(self) -> Result<Constraint> {
+        let Self { name, columns, is_enforced, kind } = self;
+        let kind = match kind {
+            StoredConstraintKind::Check { sql, emulation } => match Emulation::named(&emulation) {
+                Some(emulation) => ConstraintKind::Check { sql, emulation },
+                None => bail!(Corrupt, "the constraint {name} has an unknown dialect"),
+            },
+            _ if columns.is_empty() => bail!(Corrupt, "the key {name} has no columns"),
+            StoredConstraintKind::PrimaryKey => ConstraintKind::PrimaryKey,
+            StoredConstraintKind::Unique => ConstraintKind::Unique,
+            StoredConstraintKind::ForeignKey { database, table, columns } => {
+                let parent = TableName { database, name: table };
+                ConstraintKind::ForeignKey(Reference { parent, columns })
+            }
+        };
+        Ok(Constraint { name, columns, kind, is_enforced })
+    }
+}
+
 impl Record for Table {
     fn to_bytes(&self) -> Result<Vec<u8>> {
         if let Some(flaw) = self.flaw() {
@@ -486,11 +540,19 @@ impl Record for Table {
             comment: table.comment,
             properties: table.properties,
         };
-        encode(&(stored, store_emulations(self)))
+        let mut bytes = encode(&(stored, store_emulations(self)))?;
+        if !table.constraints.is_empty() {
+            let constraints = table.constraints.into_iter().map(StoredConstraint::new);
+            bytes.extend(encode(&constraints.collect::<Vec<_>>())?);
+        }
+        Ok(bytes)
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (stored, emulations): (StoredTable, _) = decode_extended(bytes)?;
+        let (stored, added): (StoredTable, _) = decode_start(bytes)?;
+        let added = if added.is_empty() { None } else { Some(decode_extended(added)?) };
+        let (emulations, constraints) = added.unzip();
+        let constraints: Vec<StoredConstraint> = constraints.flatten().unwrap_or_default();
         let mut table = Self {
             id: TableId(stored.id),
             name: TableName { database: stored.database, name: stored.name },
@@ -507,6 +569,10 @@ impl Record for Table {
                 columns,
                 values: values.into_iter().map(load_values).collect(),
             }),
+            constraints: constraints
+                .into_iter()
+                .map(StoredConstraint::load)
+                .collect::<Result<_>>()?,
             file_format: FileFormat {
                 stored_as: stored.stored_as,
                 serde: stored.serde,

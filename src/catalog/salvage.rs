@@ -432,6 +432,7 @@ fn infer_definition(id: TableId, contents: &Contents, reader: &ExtentReader) -> 
         next_column_id,
         layout: partition.layout.clone(),
         skew: None,
+        constraints: Vec::new(),
         file_format: FileFormat::default(),
         comment: None,
         properties: BTreeMap::new(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::DatabaseDefinition;
 use super::change::Change;
+use super::constraint::Constraint;
 use super::materialized::Freshness;
 use super::state::Catalog;
 use super::table::{Partition, Table, TableId};
@@ -55,6 +56,19 @@ impl Snapshot {
         Ok(Self(Arc::new(Catalogs { stored, ..Catalogs::clone(&self.0) })))
     }
 
+    /// Like [`Self::with`], for changes to temporary tables.
+    pub fn with_temporary(
+        &self,
+        changes: &[Change],
+        writer: Option<&ExtentWriter>,
+    ) -> Result<Self> {
+        let mut temporary = self.0.temporary.with(changes)?;
+        if let Some(writer) = writer {
+            temporary.include(writer);
+        }
+        Ok(Self(Arc::new(Catalogs { temporary, ..Catalogs::clone(&self.0) })))
+    }
+
     /// The number of the commit that it starts from.
     pub fn commit(&self) -> u64 {
         self.0.stored.reader().commit()
@@ -102,8 +116,60 @@ impl Snapshot {
         self.catalog_of(table).partitions(table)
     }
 
+    /// Those whose keys start with `prefix` and go on with a value within the bounds, ascending.
+    pub fn partitions_within(
+        &self,
+        table: &Table,
+        prefix: &[Scalar],
+        least: Option<&Scalar>,
+        greatest: Option<&Scalar>,
+    ) -> Result<Vec<Arc<Partition>>> {
+        let key = |bound| prefix.iter().chain(bound).cloned().collect::<Vec<_>>();
+        self.catalog_of(table).partitions_between(table, &key(least), &key(greatest))
+    }
+
     pub fn partition(&self, table: &Table, key: &[Scalar]) -> Result<Option<Arc<Partition>>> {
         self.catalog_of(table).partition(table, key)
+    }
+
+    /// The definition that the table has here, if it exists.
+    pub fn current(&self, table: &Table) -> Result<Option<Arc<Table>>> {
+        self.catalog_of(table).table_by_id(table.id)
+    }
+
+    /// Whether the table had this constraint here already, on columns of the same types, so that the
+    /// rows which it had meet it.
+    pub fn has_verified(&self, table: &Table, constraint: &Constraint) -> Result<bool> {
+        Ok(self.current(table)?.is_some_and(|own| {
+            own.constraints.contains(constraint) && own.has_types_of(table, &constraint.columns)
+        }))
+    }
+
+    /// The tables with a foreign key that names this one, enforced or not.
+    pub fn children_of(&self, parent: &Table) -> Result<Vec<Arc<Table>>> {
+        let mut tables = self.catalog_of(parent).all_tables()?;
+        tables.retain(|table| {
+            let mut references = table.constraints.iter().filter_map(Constraint::reference);
+            references.any(|reference| reference.parent == parent.name)
+        });
+        Ok(tables)
+    }
+
+    /// The table that a foreign key of `child` refers to, and the ids of the columns there, if those
+    /// are an enforced key.
+    pub fn parent_key(
+        &self,
+        child: &Table,
+        foreign_key: &Constraint,
+    ) -> Result<Option<(Arc<Table>, Vec<u32>)>> {
+        let Some(reference) = foreign_key.reference() else { return Ok(None) };
+        let Some(parent) = self.catalog_of(child).table(&reference.parent)? else {
+            return Ok(None);
+        };
+        let id_of = |name: &String| Some(parent.all_columns().find(|it| it.name == *name)?.id);
+        let ids: Option<Vec<u32>> = reference.columns.iter().map(id_of).collect();
+        let ids = ids.filter(|ids| parent.key_on(ids).is_some());
+        Ok(ids.map(|ids| (parent, ids)))
     }
 
     pub fn freshness(&self, view: &Table) -> Result<Freshness> {

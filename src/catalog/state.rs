@@ -96,7 +96,18 @@ impl Catalog {
 
     /// Ascending by key.
     pub fn partitions(&self, table: &Table) -> Result<Vec<Arc<Partition>>> {
-        let values = self.tree_of(table.id)?.scan(&self.reader, &[]);
+        self.partitions_between(table, &[], &[])
+    }
+
+    /// Those whose keys are from `first` up to `last`, or start with `last`. Ascending by key.
+    pub(super) fn partitions_between(
+        &self,
+        table: &Table,
+        first: &[Scalar],
+        last: &[Scalar],
+    ) -> Result<Vec<Arc<Partition>>> {
+        let (first, last) = (key::partition(first), key::partition(last));
+        let values = self.tree_of(table.id)?.scan_between(&self.reader, &first, &last);
         let partitions = values.and_then(|values| {
             values
                 .into_iter()
@@ -168,6 +179,14 @@ impl Catalog {
         }
         let root = self.main.store(&mut commit)?;
         commit.finish(root)
+    }
+
+    /// Whether the table's definition or rows are not what they were in an `earlier` commit.
+    pub fn differs_from(&self, earlier: &Self, table: TableId) -> Result<bool> {
+        let version = |catalog: &Self| -> Result<_> {
+            Ok(catalog.contents(table)?.map(|contents| (contents.defined, contents.changed)))
+        };
+        Ok(version(self)? != version(earlier)?)
     }
 
     /// The number that changes made here are stamped with.

@@ -3,13 +3,15 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use super::constraint::Constraint;
 use crate::base::error::Result;
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::base::settings::{Emulation, Settings};
 use crate::sql::{FileFormat, TableName};
-use crate::storage::ExtentReader;
-use crate::storage::columnar::Run;
+use crate::storage::columnar::{RowBitmaps, Run, count_rows};
+use crate::storage::{Extent, ExtentReader};
 use crate::types::{DataType, Scalar};
 
 /// Never reused, and unchanged by a rename.
@@ -34,6 +36,7 @@ pub struct Table {
     /// The layout of partitions written from now on. Each partition records its own.
     pub layout: Layout,
     pub skew: Option<Skew>,
+    pub constraints: Vec<Constraint>,
     pub file_format: FileFormat,
     pub comment: Option<String>,
     pub properties: BTreeMap<String, String>,
@@ -46,6 +49,29 @@ impl Table {
 
     pub fn column_by_id(&self, id: u32) -> Option<&TableColumn> {
         self.all_columns().find(|column| column.id == id)
+    }
+
+    pub fn column_names(&self, ids: &[u32]) -> Vec<String> {
+        ids.iter().filter_map(|id| Some(self.column_by_id(*id)?.name.clone())).collect()
+    }
+
+    /// Whether the columns with these ids have the same types in the other table.
+    pub fn has_types_of(&self, other: &Self, ids: &[u32]) -> bool {
+        fn type_in(table: &Table, id: u32) -> Option<&DataType> {
+            table.column_by_id(id).map(|column| &column.data_type)
+        }
+        ids.iter().all(|&id| type_in(self, id) == type_in(other, id))
+    }
+
+    pub fn enforced_constraints(&self) -> impl Iterator<Item = &Constraint> + Clone {
+        self.constraints.iter().filter(|constraint| constraint.is_enforced)
+    }
+
+    /// The enforced key of exactly these columns, in any order.
+    pub fn key_on(&self, ids: &[u32]) -> Option<&Constraint> {
+        let wanted = BTreeSet::from_iter(ids);
+        let is_wanted = |key: &&Constraint| BTreeSet::from_iter(&key.columns) == wanted;
+        self.enforced_constraints().filter(|constraint| constraint.is_key()).find(is_wanted)
     }
 
     /// The ids of the columns that `run` stores and the table no longer has.
@@ -90,6 +116,13 @@ impl Table {
             Some("its layout names a column that it does not have")
         } else if !self.skew.iter().all(skew_fits) {
             Some("its skewed values do not fit its columns")
+        } else if !self
+            .constraints
+            .iter()
+            .flat_map(|it| &it.columns)
+            .all(|id| types.contains_key(id))
+        {
+            Some("a constraint names a column that it does not have")
         } else if self.star().is_some_and(|star| !star.fits(self)) {
             Some("its star does not fit its columns")
         } else {
@@ -123,6 +156,11 @@ impl Table {
     /// Whether it is a view that is not materialized.
     pub fn is_view(&self) -> bool {
         matches!(self.kind, TableKind::View { .. })
+    }
+
+    /// Whether it is an indexed view's copy of a dimension.
+    pub fn is_copy(&self) -> bool {
+        matches!(self.kind, TableKind::Dimension { .. })
     }
 
     /// Whether only one connection sees it. An external table may be temporary too.
@@ -186,7 +224,7 @@ pub struct MaterializedView {
     /// Hive's `ENABLE REWRITE`.
     pub rewrite_enabled: bool,
     pub layout: ViewLayout,
-    /// If the query is a star join.
+    /// If the query is a star join, or groups the rows of one.
     pub star: Option<Star>,
 }
 
@@ -198,12 +236,16 @@ pub struct MaterializedView {
 /// - It has a *link* column for each dimension that is under LEFT JOIN or has a copy.
 /// - In the indexed layout, a column whose values are a dimension's is stored only in a *copy* of
 ///   that dimension.
+///
+/// A view that groups the joined rows differs in one way only: it also stores whichever of its keys,
+/// counts and sums it does not show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Star {
     /// The declared columns, but for the partition columns.
     pub columns: Vec<TableColumn>,
     pub declared_partition_columns: usize,
-    /// For each partition column of the fact table, its place among the view's.
+    /// For each partition column of the fact table, its place among the view's. A view that groups
+    /// has none.
     pub fact_partition: Vec<usize>,
     /// The fact table, and then the dimensions in the order in which they are joined.
     pub members: Vec<StarMember>,
@@ -357,6 +399,9 @@ pub struct Partition {
     /// The ids of the columns that were added under `emulate`, without CASCADE, when the partition
     /// was there already. Hive reads them as NULL in it, even after an overwrite.
     pub undeclared_columns: Vec<u32>,
+    /// For the runs of which it has only some rows, by their indexes, those rows. This is for scans:
+    /// no partition in a catalog has any.
+    pub picked: BTreeMap<Extent, Arc<RowBitmaps>>,
 }
 
 impl Partition {
@@ -367,7 +412,19 @@ impl Partition {
             runs: Vec::new(),
             location: None,
             undeclared_columns: Vec::new(),
+            picked: BTreeMap::new(),
         }
+    }
+
+    pub fn without_rows(&self) -> Self {
+        Self { runs: Vec::new(), picked: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// Adds some rows of a run, whether or not they have been deleted from it.
+    pub fn pick(&mut self, run: &Run, rows: RowBitmaps) {
+        let count: u64 = rows.values().map(|words| count_rows(words)).sum();
+        self.runs.push(Run { deleted_rows: run.rows - count, deletes: None, ..run.clone() });
+        self.picked.insert(run.index, Arc::new(rows));
     }
 
     /// The rows that are not deleted.

@@ -6,12 +6,15 @@
 use std::sync::Arc;
 
 use super::create::require_kind;
-use super::{columns, dependents, exchange, external, partitions, rewrite};
+use super::{columns, constraints, dependents, exchange, external, partitions, rewrite};
 use crate::base::dialect::{DIALECT_KEYS, OnLoss, TableFiles};
 use crate::base::error::{Result, error};
 use crate::catalog::{Change, Layout, Partition, Table, TableKind};
 use crate::expr::with_emulate_hint;
-use crate::sql::{AlterAction, Cascade, ColumnDefinition, ObjectKind, ObjectName, PartitionSpec};
+use crate::sql::{
+    AlterAction, Cascade, ColumnDefinition, ConstraintDefinition, ObjectKind, ObjectName,
+    PartitionSpec,
+};
 use crate::statement::{StatementContext, name_taken};
 use crate::transaction::{Attempt, Intent};
 use crate::views;
@@ -173,7 +176,9 @@ fn redefine(
         }
         _ => attempt.lock_definition(old)?,
     }
-    let new = Arc::new(altered(context, attempt, old, action)?);
+    let mut new = altered(context, attempt, old, action)?;
+    constraints::follow_definition(attempt, old, &mut new)?;
+    let new = Arc::new(new);
     require_same_dialect(old, &new)?;
     let old_names = old.all_columns().map(|column| &column.name);
     let has_same_names = old_names.eq(new.all_columns().map(|column| &column.name));
@@ -182,7 +187,11 @@ fn redefine(
     }
     attempt.record(Change::AlterTable(new.clone()));
     follow_cascade(context, attempt, old, &new, action)?;
-    if new.is_stored() { rewrite::follow_definition(context, attempt, old, &new) } else { Ok(()) }
+    // The check of a new primary key finds any NULL in the columns that it makes NOT NULL.
+    if !new.is_stored() || matches!(action, AlterAction::AddConstraint(_)) {
+        return Ok(());
+    }
+    rewrite::follow_definition(context, attempt, old, &new)
 }
 
 /// The definition that `action` makes of `old`.
@@ -194,6 +203,7 @@ fn altered(
 ) -> Result<Table> {
     let snapshot = attempt.snapshot();
     let mut new = Table::clone(old);
+    let mut declared = Vec::new();
     match action {
         AlterAction::Rename(name) => {
             snapshot.require_no_dependent_view(old, "renamed")?;
@@ -255,13 +265,23 @@ fn altered(
             new.kind =
                 TableKind::External { location: partitions::stored_location(context, path)? };
         }
+        AlterAction::AddConstraint(constraint) => {
+            declared.push(ConstraintDefinition::clone(constraint))
+        }
+        AlterAction::DropConstraint { name, if_exists } => {
+            constraints::drop_constraint(context, &mut new, name, *if_exists)?
+        }
         action => {
             context.bind(snapshot, |binder| columns::change(binder, &mut new, action))?;
-            if !columns::named_by(action).is_empty() {
+            let named = columns::named_by(action);
+            if !named.is_empty() {
                 columns::as_changed_by_hive(context, old, &mut new)?;
             }
+            declared.extend(named.iter().flat_map(|column| column.constraints.clone()));
         }
     }
+    let emulation = context.settings().emulate;
+    context.bind(snapshot, |binder| binder.add_constraints(&mut new, &declared, emulation))?;
     Ok(new)
 }
 

@@ -10,7 +10,7 @@ use crate::base::error::{Result, bail};
 use crate::catalog::Table;
 use crate::sql::{self, DataStatement};
 use crate::statement::{Output, StatementContext, output};
-use crate::transaction::{Transactor, atomically};
+use crate::transaction::Transactor;
 use crate::types::Batch;
 use crate::views;
 
@@ -58,7 +58,7 @@ pub fn copy_with_rejects(
     if let DataStatement::CopyFrom { options, .. } = &mut copy_bad_lines {
         options.push(("rejects".into(), "only".into()));
     }
-    atomically(runner, &context.request, |runner| {
+    views::atomically(runner, context, |runner| {
         let create = format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})");
         runner.run_sql(&create, &context.request)?;
         change_rows(runner.as_mut(), context, &copy_bad_lines)?;

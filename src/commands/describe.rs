@@ -7,6 +7,7 @@ use super::columns::no_column;
 use super::metastore::{Classes, Subject, braced, bracketed, table_type};
 use super::{routines, system};
 use crate::base::error::{Result, error};
+use crate::binder::definition;
 use crate::catalog::{Partition, Snapshot, Table, TableColumn, TableKind};
 use crate::expr::{self, Field};
 use crate::sql::{Describe, DescribeForm, Name, ObjectName, PartitionSpec, Properties};
@@ -212,7 +213,8 @@ fn table_details(description: &mut Description, subject: &Subject) {
         return description.query(sql);
     }
     storage_details(description, subject);
-    if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
+    let is_constrained = |column: &TableColumn| column.not_null || column.default.is_some();
+    if table.all_columns().any(is_constrained) || !table.constraints.is_empty() {
         description.section("# Constraints");
         for column in table.all_columns() {
             if column.not_null {
@@ -221,6 +223,9 @@ fn table_details(description: &mut Description, subject: &Subject) {
             if let Some(default) = &column.default {
                 description.fact(&column.name, format!("DEFAULT {}", default.sql));
             }
+        }
+        for constraint in &table.constraints {
+            description.fact(&constraint.name, definition::constraint(table, constraint));
         }
     }
 }

@@ -82,7 +82,7 @@ fn copy_rows(
         if_absent: true,
         counted: false,
     };
-    let partitions = vec![partition.clone()];
+    let partitions = vec![partition.clone()].into();
     let scan = Scan { table: source.clone(), partitions, columns, filters: Vec::new() };
     let plan = Plan::new(Operator::Scan(scan), Vec::new()).then(Operator::Write(write));
     statement::start(context, attempt, plan, NO_VIEWS).map(drop)

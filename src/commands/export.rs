@@ -14,15 +14,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::spark::register_statements;
 use crate::base::error::{Result, bail, error};
-use crate::binder::definition::{create_database, create_statement, properties_clause, table_name};
+use crate::binder::definition::{
+    constraint, create_database, create_statement, properties_clause, table_name,
+};
 use crate::catalog::{
-    DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind,
+    Constraint, DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn,
+    TableKind,
 };
 use crate::files::{ExportTimestamps, FileTarget, Replace, StagedFolder};
 use crate::plan::{Export, Operator};
 use crate::sql::{self, DataStatement, FileSystem, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
-use crate::transaction::{Transactor, atomically};
+use crate::transaction::{NO_UPKEEP, Transactor};
 use crate::types::Scalar;
 use crate::types::format::{DEFAULT_PARTITION, backticked, literal};
 use crate::views;
@@ -43,7 +46,7 @@ pub fn export_table(
     path: &str,
 ) -> Result<()> {
     let mut export = ExportWriter::new(context, path, FileSystem::Cluster)?;
-    atomically(transactor, &context.request, |transactor| {
+    views::atomically(transactor, context, |transactor| {
         let snapshot = transactor.snapshot()?;
         let table = context.table(&snapshot, name)?;
         let declared = table.declared();
@@ -74,7 +77,7 @@ pub fn export_database(
     path: &str,
 ) -> Result<()> {
     let mut export = ExportWriter::new(context, path, FileSystem::Local)?;
-    atomically(transactor, &context.request, |transactor| {
+    views::atomically(transactor, context, |transactor| {
         let snapshot = transactor.snapshot()?;
         let databases = match name {
             Some(name) => vec![context.database(&snapshot, name)?],
@@ -87,10 +90,10 @@ pub fn export_database(
         }
         // Tables come before views, each in the order of creation.
         tables.sort_by_key(|table| (table.query().is_some(), table.id));
-        for table in tables {
+        for table in &tables {
             match &table.kind {
                 TableKind::Managed | TableKind::Dimension { .. } => {
-                    export_rows(transactor, context, &table, None, &mut export)?
+                    export_rows(transactor, context, table, None, &mut export)?
                 }
                 TableKind::Temporary if snapshot.stored_only().table(&table.name)?.is_some() => {
                     let error =
@@ -100,14 +103,12 @@ pub fn export_database(
                 TableKind::Temporary => {
                     context.warn(format!("{} is temporary, and was not exported", table.name))
                 }
-                TableKind::External { .. } => {
-                    export.add_table(&table, &snapshot.partitions(&table)?)
-                }
+                TableKind::External { .. } => export.add_table(table, &snapshot.partitions(table)?),
                 TableKind::View { database, .. }
                 | TableKind::MaterializedView(MaterializedView { database, .. }) => {
                     // USE sets the database of the query's names, so the view's own name must be
                     // qualified.
-                    let definition = create_statement(&table).replacen(
+                    let definition = create_statement(table).replacen(
                         &table_name(&table.name),
                         &full_name(&table.name),
                         1,
@@ -116,6 +117,7 @@ pub fn export_database(
                 }
             }
         }
+        export.add_foreign_keys(context, &tables);
         Ok(())
     })?;
     export.publish(context)
@@ -179,7 +181,7 @@ fn write_files(
     let mut write = |target: &Arc<FileTarget>| {
         // An earlier attempt may have left files.
         drop(std::fs::remove_dir_all(folder));
-        let written = transactor.run(&context.request, |attempt| {
+        let written = transactor.run(&context.request, NO_UPKEEP, |attempt| {
             let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(select))?;
             let operator =
                 Operator::Export(Export { target: target.clone(), columns: plan.fields() });
@@ -243,7 +245,9 @@ impl ExportWriter {
 
     /// `partitions` are those that loading the rows will not make.
     fn add_table(&mut self, table: &Table, partitions: &[Arc<Partition>]) {
-        self.add_to_schema(&create_statement(table));
+        let mut alone = table.clone();
+        alone.constraints.retain(|constraint| !needs_parent(constraint));
+        self.add_to_schema(&create_statement(&alone));
         for partition in partitions.iter().filter(|partition| !partition.key.is_empty()) {
             let key = key_sql(table, partition, " = ", ", ", &quote_string(DEFAULT_PARTITION));
             let location = partition
@@ -255,6 +259,34 @@ impl ExportWriter {
                 "ALTER TABLE {} ADD IF NOT EXISTS PARTITION ({key}){location}",
                 table_name(&table.name)
             ));
+        }
+    }
+
+    /// These come last, when every table has its rows. An import must not fail for want of a parent
+    /// that was not exported, so such a key is disabled.
+    fn add_foreign_keys(&mut self, context: &StatementContext, tables: &[Arc<Table>]) {
+        let stored = || tables.iter().filter(|table| !table.is_temporary());
+        let mut statements = Vec::new();
+        for table in stored() {
+            for key in table.constraints.iter().filter(|constraint| needs_parent(constraint)) {
+                let is_parent =
+                    |other: &Arc<Table>| key.reference().is_some_and(|it| it.parent == other.name);
+                let key = Constraint { is_enforced: stored().any(is_parent), ..key.clone() };
+                if !key.is_enforced {
+                    context.warn(format!(
+                        "{} of {} is disabled in the export, which lacks its parent",
+                        key.name, table.name
+                    ));
+                }
+                let name = full_name(&table.name);
+                statements.push(format!("ALTER TABLE {name} ADD {}", constraint(table, &key)));
+            }
+        }
+        if !statements.is_empty() {
+            self.add_to_schema(&format!("USE {}", backticked(DEFAULT_DATABASE)));
+        }
+        for statement in statements {
+            self.add_to_schema(&statement);
         }
     }
 
@@ -275,6 +307,11 @@ impl ExportWriter {
         }
         Ok(())
     }
+}
+
+/// Whether it is an enforced foreign key.
+fn needs_parent(constraint: &Constraint) -> bool {
+    constraint.is_enforced && constraint.reference().is_some()
 }
 
 pub fn full_name(name: &TableName) -> String {

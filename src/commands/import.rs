@@ -11,7 +11,7 @@ use crate::binder::definition::create_statement;
 use crate::catalog::{DEFAULT_DATABASE, TableId, TableKind, describe};
 use crate::sql::{self, FileSystem, ObjectName, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
-use crate::transaction::atomically;
+use crate::views::atomically;
 
 /// An import under way.
 struct Import<'a> {
@@ -40,7 +40,7 @@ pub fn import_database(
 
     // The script starts in the default database, and its USE must not outlast it.
     let database = std::mem::replace(runner.current_database(), DEFAULT_DATABASE.into());
-    let imported = atomically(runner, &context.request, |runner| {
+    let imported = atomically(runner, context, |runner| {
         let views = import.create_tables(runner)?;
         import.create_views(runner, views)
     });
@@ -71,7 +71,7 @@ pub fn import_table(
     create.query = None;
     let target = context.qualified(&create.name);
 
-    atomically(runner, &context.request, |runner| {
+    atomically(runner, context, |runner| {
         let before = runner.as_mut().snapshot()?;
         let Some(table) = before.table(&target)? else {
             let (table, _) =
@@ -134,7 +134,11 @@ impl<'a> Import<'a> {
                 Statement::Use(name) => *runner.current_database() = name.text,
                 Statement::CreateDatabase { .. }
                 | Statement::AlterDatabase { .. }
-                | Statement::Alter { action: sql::AlterAction::AddPartitions { .. }, .. } => {
+                | Statement::Alter {
+                    action:
+                        sql::AlterAction::AddPartitions { .. } | sql::AlterAction::AddConstraint(_),
+                    ..
+                } => {
                     runner.run_sql(&text, request).map_err(in_schema)?;
                 }
                 _ => {

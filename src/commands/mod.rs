@@ -5,6 +5,7 @@ mod analyze;
 mod change;
 mod cluster;
 mod columns;
+mod constraints;
 mod create;
 mod define;
 mod dependency;

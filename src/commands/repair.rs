@@ -8,7 +8,7 @@ use crate::catalog::{Change, Table, TableKind};
 use crate::files;
 use crate::sql::ObjectName;
 use crate::statement::{Output, StatementContext};
-use crate::transaction::{Attempt, Intent, Transactor};
+use crate::transaction::{Attempt, Intent, NO_UPKEEP, Transactor};
 use crate::types::Scalar;
 
 pub const REPAIR_COLUMN: &str = "result";
@@ -37,7 +37,7 @@ pub fn repair(
     if actions.changes_table() {
         context.require_writable(transactor)?;
     }
-    let (lines, _locks) = transactor.run(&context.request, |attempt| {
+    let (lines, _locks) = transactor.run(&context.request, NO_UPKEEP, |attempt| {
         let table = context.table(attempt.snapshot(), name)?;
         if table.is_view() {
             return Err(

@@ -87,7 +87,7 @@ pub fn rewrite(
     }
     let scan = Scan {
         table: old.clone(),
-        partitions: vec![partition.clone()],
+        partitions: vec![partition.clone()].into(),
         columns: read,
         filters: Vec::new(),
     };

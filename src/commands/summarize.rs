@@ -6,7 +6,7 @@ use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator};
 use crate::sql::Query;
 use crate::statement::{Output, StatementContext};
-use crate::transaction::Transactor;
+use crate::transaction::{NO_UPKEEP, Transactor};
 use crate::types::{DataType, Scalar, format};
 use crate::views;
 
@@ -29,20 +29,21 @@ pub fn summarize(
     context: &StatementContext,
     query: &Query,
 ) -> Result<Output> {
-    let ((fields, mut totals), _locks) = transactor.run(&context.request, |attempt| {
-        let plan = context.bind(attempt.snapshot(), |binder| binder.bind_query(query))?;
-        let fields = plan.fields();
-        let mut calls = vec![AggregateCall::bind(AggregateFunction::Count, Vec::new())?];
-        for (function, argument) in fields.iter().flat_map(measures).flatten() {
-            calls.push(AggregateCall::bind(function, vec![argument])?);
-        }
-        let aggregates = calls
-            .into_iter()
-            .map(|call| (Field::new(call.function.name(), call.data_type.clone()), call))
-            .collect();
-        let totals = plan.then(Operator::Aggregate(Aggregate { keys: Vec::new(), aggregates }));
-        Ok((fields, views::start(context, attempt, totals)?))
-    })?;
+    let ((fields, mut totals), _locks) =
+        transactor.run(&context.request, NO_UPKEEP, |attempt| {
+            let plan = context.bind(attempt.snapshot(), |binder| binder.bind_query(query))?;
+            let fields = plan.fields();
+            let mut calls = vec![AggregateCall::bind(AggregateFunction::Count, Vec::new())?];
+            for (function, argument) in fields.iter().flat_map(measures).flatten() {
+                calls.push(AggregateCall::bind(function, vec![argument])?);
+            }
+            let aggregates = calls
+                .into_iter()
+                .map(|call| (Field::new(call.function.name(), call.data_type.clone()), call))
+                .collect();
+            let totals = plan.then(Operator::Aggregate(Aggregate { keys: Vec::new(), aggregates }));
+            Ok((fields, views::start(context, attempt, totals)?))
+        })?;
     let batch =
         totals.batches.next().ok_or_else(|| error!(Internal, "an aggregate gave no row"))??;
     // The one row has the count of rows, and then the measures of each column in turn.

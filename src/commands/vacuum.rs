@@ -1,7 +1,7 @@
 //! The statements `VACUUM` and `VACUUM INTO`.
 //!
-//! A stale materialized view may be the last place in the file that holds a deleted value. Both
-//! statements therefore rebuild such views, which takes SQL, and leave the rest of their work to
+//! A stale materialized view, or an indexed one's copy of a dimension, may be the last place in the
+//! file that holds a deleted value. Both statements therefore rebuild such views, which takes SQL, and leave the rest of their work to
 //! the transaction layer.
 
 use std::path::Path;
@@ -54,14 +54,14 @@ fn rebuild_and_erase(
         });
         rebuilt.map_err(|error| {
             let during = format!(
-                "the stale materialized view {name} may hold deleted values, and cannot be rebuilt"
+                "the materialized view {name} may hold deleted values, and cannot be rebuilt"
             );
             error
                 .context(during)
                 .with_hint(format!("rebuild it, or DROP MATERIALIZED VIEW {name}, and try again"))
         })?;
         context.warn(format!(
-            "the stale materialized view {name} was rebuilt, since it could hold deleted values"
+            "the materialized view {name} was rebuilt, since it could hold deleted values"
         ));
     }
     context.request.report.rows_changed.store(0, Relaxed);

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::key_ranges::KeyRanges;
 use super::measure::Measurements;
+use super::row_ids::RowIds;
 use super::source::SourceRef;
 use super::stages::StageLog;
 use super::top_rows::TopRows;
@@ -73,6 +74,7 @@ pub struct OperatorContext {
     pub(super) is_under_limit: bool,
     /// What the operators within a recursion keep from one round for the next.
     pub(super) kept: Arc<Mutex<KeptValues>>,
+    pub(super) row_ids: Arc<RowIds>,
     /// This operator's part of the statement's budget, which records its peak.
     memory: Arc<MemoryBudget>,
     /// The most that it holds of what it could spill, however much memory is free.
@@ -91,6 +93,7 @@ impl OperatorContext {
             key_ranges: None,
             is_under_limit: false,
             kept: Arc::default(),
+            row_ids: Arc::default(),
             memory,
             max_bytes: usize::MAX,
         }

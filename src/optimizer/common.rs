@@ -16,7 +16,7 @@ use super::shared::is_worth_keeping;
 use super::single_readers::inline_single_readers;
 use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
-use crate::plan::{JoinKind, Operator, Plan, Renaming, Scan, SharedId, SharedScan};
+use crate::plan::{JoinKind, Operator, Plan, Renaming, SharedId, SharedScan};
 use crate::types::DataType;
 
 /// Sharing a subplan can expose a smaller one that it has in common with a third place.
@@ -240,10 +240,7 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
     let is_alike = match (&mut shared.operator, &operator) {
         (Operator::Scan(ours), Operator::Scan(theirs)) => {
             add_columns(&mut ours.columns, &theirs.columns, renaming);
-            let keys = |scan: &Scan| {
-                scan.partitions.iter().map(|partition| partition.key.clone()).collect::<Vec<_>>()
-            };
-            ours.table.id == theirs.table.id && keys(ours) == keys(theirs)
+            ours.table.id == theirs.table.id && ours.partitions.is_same_as(&theirs.partitions)
         }
         (Operator::FileScan(ours), Operator::FileScan(theirs)) => {
             add_columns(&mut ours.columns, &theirs.columns, renaming);

@@ -217,7 +217,7 @@ fn below_join(
     if rows < MIN_ROWS
         || !stays_filtered
         || target.keys.is_empty()
-        || plan.inputs.iter().all(is_bucketed)
+        || plan.inputs.iter().all(|input| is_bucketed_for(join, input))
     {
         return None;
     }
@@ -242,9 +242,12 @@ fn key_cost<'f>(keys: impl IntoIterator<Item = &'f Field>) -> usize {
     keys.into_iter().map(|key| if key.data_type.is_text() { 3 } else { 1 }).sum()
 }
 
-/// Tables that are bucketed may be joined as they lie.
-fn is_bucketed(plan: &Plan) -> bool {
-    matches!(&plan.operator, Operator::Scan(scan) if scan.table.layout.bucketing.is_some())
+/// Tables that are bucketed by what they are joined on may be joined as they lie.
+fn is_bucketed_for(join: &Join, input: &Plan) -> bool {
+    let Operator::Scan(scan) = &input.operator else { return false };
+    let read = ids(join.condition.iter().flat_map(Expr::fields));
+    let columns = scan.table.layout.bucketing.as_ref().and_then(|it| scan.fields_of(&it.columns));
+    columns.is_some_and(|columns| columns.iter().all(|field| read.contains(&field.id)))
 }
 
 /// Whether the call may be split although a left join pads the columns `padded`. A padded row

@@ -104,7 +104,7 @@ fn with_keys_restored(
 }
 
 /// The aggregate of a group that has one row.
-fn of_one_row(call: &AggregateCall) -> Option<Expr> {
+pub fn of_one_row(call: &AggregateCall) -> Option<Expr> {
     let value = match call.function {
         AggregateFunction::Count => {
             let counts = call

@@ -1,21 +1,20 @@
 //! What is certain about which columns tell a plan's rows apart.
 //!
-//! Tables declare no keys. They come from groupings, and from stored columns whose statistics prove
-//! that no value repeats.
+//! They come from groupings, from the keys that a table enforces, and from stored columns whose
+//! statistics prove that no value repeats.
 
 use super::estimate::Estimator;
 use super::terms::{ids, join_key_sides};
 use crate::expr::{ColumnSet, Expr, Field, Op};
-use crate::plan::{Join, JoinKind, Limit, Operator, Plan, has_at_most_one_row, only_drops_rows};
+use crate::plan::{
+    Join, JoinKind, Limit, Operator, Plan, Scan, has_at_most_one_row, only_drops_rows,
+};
 use crate::sql::Comparison;
 
 /// Whether no two rows agree on all of `columns`, with NULL equal to NULL.
 pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) -> bool {
     match &plan.operator {
-        Operator::Scan(scan) => {
-            let stored = estimator.table(scan);
-            columns.iter().any(|&column| stored.is_stored_key(column))
-        }
+        Operator::Scan(scan) => !keys_among(scan, columns, estimator).is_empty(),
         Operator::Aggregate(aggregate) => {
             aggregate.keys.iter().all(|(field, _)| columns.contains(&field.id))
         }
@@ -33,6 +32,21 @@ pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) ->
         }
         operator => only_drops_rows(operator) && is_unique(&plan.inputs[0], columns, estimator),
     }
+}
+
+/// The sets of `columns` that each tell all the scan's rows apart.
+fn keys_among(scan: &Scan, columns: &ColumnSet, estimator: &mut Estimator) -> Vec<ColumnSet> {
+    let stored = estimator.table(scan);
+    let proven = columns.iter().filter(|&&column| stored.is_stored_key(column));
+    let mut keys: Vec<ColumnSet> = proven.map(|&column| [column].into()).collect();
+    if scan.partitions.meets_constraints() {
+        let declared = scan.table.enforced_constraints().filter(|constraint| constraint.is_key());
+        let declared = declared.filter_map(|key| scan.fields_of(&key.columns).map(ids));
+        // Rows with NULL in a unique key may repeat.
+        let has_no_null = |key: &ColumnSet| key.iter().all(|&column| !stored.is_nullable(column));
+        keys.extend(declared.filter(|key| key.is_subset(columns) && has_no_null(key)));
+    }
+    keys
 }
 
 /// Whether a row of a join's other input matches at most one row of `side`.
@@ -71,10 +85,9 @@ impl Dependencies {
         let mut entered = 0..1;
         match &plan.operator {
             Operator::Scan(scan) => {
-                let stored = estimator.table(scan);
                 let all = plan.columns();
-                let keys = all.intersection(wanted).filter(|&&column| stored.is_stored_key(column));
-                self.0.extend(keys.map(|&key| ([key].into(), all.clone())));
+                let keys = keys_among(scan, &(&all & wanted), estimator);
+                self.0.extend(keys.into_iter().map(|key| (key, all.clone())));
                 return;
             }
             Operator::Aggregate(aggregate) => {

@@ -48,11 +48,13 @@ mod early_aggregation;
 mod existence;
 mod fallible_keys;
 mod filters;
+mod foreign_keys;
 mod group_keys;
 mod inference;
 mod join_order;
 mod json_paths;
 mod limits;
+mod listing;
 mod materialized;
 mod memberships;
 mod partitions;
@@ -81,17 +83,23 @@ mod terms;
 // The step after them.
 mod physical;
 
-pub use materialized::{OfferedView, StarJoin, unused_view_note};
+pub use aggregates::mean_from_sum;
+pub use materialized::{
+    FlatJoins, Grouping, OfferedView, StarJoin, count_of, in_leaves, is_flattened,
+    merging_function, parts_of_mean, unused_view_note,
+};
 pub use physical::plan_physically;
+pub use shared::SharedSubplan;
 
 use self::Pass::{Optional, Required, WithViews};
 use self::context::PassContext;
+use self::estimate::AssumedTable;
 use crate::base::error::{Result, error};
 use crate::base::settings::Settings;
 use crate::base::settings::keys::DISABLED_PASSES;
 use crate::catalog::Snapshot;
 use crate::expr::Field;
-use crate::plan::Plan;
+use crate::plan::{Operator, PhysicalPlan, Plan, Scan};
 
 type Rewrite = fn(Plan, &mut PassContext) -> Result<Plan>;
 
@@ -119,10 +127,10 @@ const PASSES: &[Pass] = &[
     // rows.
     Optional("inline", single_readers::inline_single_readers),
     Optional("simplify", simplify::simplify_expressions),
+    Required(listing::list_partitions),
     Optional("postpone", postpone::postpone_subqueries),
     Optional("filters", filters::push_filters_down),
     Required(unnest::unnest_subqueries),
-    Required(distinct::group_twice),
     // Only ordinary operators are left. Strip them to what the answer needs.
     Optional("inline", single_readers::inline_single_readers),
     Optional("inline", cheap_subplans::inline_cheap_subplans),
@@ -132,6 +140,8 @@ const PASSES: &[Pass] = &[
     // Views are tried while the filters are still as written, and before any has been spent on
     // pruning partitions.
     WithViews("views", materialized::read_views),
+    Required(distinct::group_twice),
+    Optional("foreign_keys", foreign_keys::drop_joins_with_parents),
     Optional("inference", inference::infer_filters),
     Optional("filters", filters::push_filters_down),
     Optional("partitions", partitions::prune_partitions),
@@ -171,7 +181,7 @@ const PASSES: &[Pass] = &[
 /// has no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or
 /// not.
 pub fn optimize(
-    mut plan: Plan,
+    plan: Plan,
     snapshot: &Snapshot,
     settings: &Settings,
     memory_limit: usize,
@@ -180,15 +190,7 @@ pub fn optimize(
     let fields = plan.fields();
     let mut context =
         PassContext::new(&plan, snapshot, settings, memory_limit, disabled_passes(settings)?);
-    for pass in PASSES {
-        if pass.name().is_some_and(|name| !context.is_enabled(name)) {
-            continue;
-        }
-        plan = match pass {
-            Required(rewrite) | Optional(_, rewrite) => rewrite(plan, &mut context)?,
-            WithViews(_, rewrite) => rewrite(plan, &mut context, views)?,
-        };
-    }
+    let plan = run(PASSES, plan, &mut context, views)?;
     // If the passes have reordered, replaced or added columns, a last projection restores them.
     // Fields compare by id, so their names are compared too.
     let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
@@ -203,11 +205,84 @@ pub fn optimize(
     Ok((projections::merged(plan), context.notes))
 }
 
+fn run(
+    passes: &[Pass],
+    mut plan: Plan,
+    context: &mut PassContext,
+    views: &[OfferedView],
+) -> Result<Plan> {
+    for pass in passes {
+        if pass.name().is_some_and(|name| !context.is_enabled(name)) {
+            continue;
+        }
+        plan = match pass {
+            Required(rewrite) | Optional(_, rewrite) => rewrite(plan, context)?,
+            WithViews(_, rewrite) => rewrite(plan, context, views)?,
+        };
+    }
+    Ok(plan)
+}
+
+/// Optimizes a plan that must read its own tables, and chooses its operators.
+pub fn plan_as_written(
+    plan: Plan,
+    snapshot: &Snapshot,
+    settings: &Settings,
+    memory_limit: usize,
+) -> Result<PhysicalPlan> {
+    let (plan, _) = optimize(plan, snapshot, settings, memory_limit, &[])?;
+    Ok(plan_physically(plan, snapshot, settings, memory_limit)?.0)
+}
+
+/// A plan as it is when views are tried on it, so that it can be costed with many sets of them.
+pub struct StagedPlan {
+    pub plan: Plan,
+    output: Vec<Field>,
+}
+
+impl StagedPlan {
+    /// The passes before the views, and the others.
+    fn passes() -> (&'static [Pass], &'static [Pass]) {
+        let views = PASSES.iter().position(|pass| matches!(pass, WithViews(..)));
+        PASSES.split_at(views.expect("one pass tries the views"))
+    }
+
+    pub fn new(plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Self> {
+        let mut context = PassContext::new(&plan, snapshot, settings, usize::MAX, Vec::new());
+        let plan = run(Self::passes().0, plan, &mut context, &[])?;
+        Ok(Self { plan, output: context.output })
+    }
+
+    /// The work of the best plan, if these views were there, and each scan were as `relay` makes it.
+    /// The views that do not exist are among the `assumed` tables.
+    pub fn work(
+        &self,
+        snapshot: &Snapshot,
+        settings: &Settings,
+        views: &[OfferedView],
+        assumed: &[AssumedTable],
+        relay: &dyn Fn(&mut Scan),
+    ) -> Result<f64> {
+        let mut plan = self.plan.clone();
+        plan.for_each_operator(&mut |operator| {
+            if let Operator::Scan(scan) = operator {
+                relay(scan);
+            }
+        });
+        let mut context = PassContext::new(&plan, snapshot, settings, usize::MAX, Vec::new());
+        context.output.clone_from(&self.output);
+        context.estimator.assume(assumed);
+        let plan = run(Self::passes().1, plan, &mut context, views)?;
+        Ok(context.estimator.measure(&plan).1)
+    }
+}
+
 /// Only moves filters to the scans, and drops the partitions that they rule out.
 pub fn prune_partitions(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
-    const STEPS: [Rewrite; 7] = [
+    const STEPS: [Rewrite; 8] = [
         single_readers::inline_single_readers,
         simplify::simplify_expressions,
+        listing::list_partitions,
         unnest::unnest_subqueries,
         filters::push_filters_down,
         inference::infer_filters,

@@ -102,8 +102,7 @@ fn prune(scan: &mut Scan, terms: &mut Vec<Expr>) {
         else {
             return false;
         };
-        scan.partitions =
-            kept.iter().map(|&index| scan.partitions[index as usize].clone()).collect();
+        scan.partitions = scan.partitions.select(&kept);
         keys = keys.select(&kept);
         true
     };

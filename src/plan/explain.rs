@@ -325,6 +325,7 @@ fn required_input_details(required: RequiredInput) -> String {
     match required {
         RequiredInput::Any => "",
         RequiredInput::Partitioned => "within each part",
+        RequiredInput::Clustered(_) => "piece by piece in stored order",
         RequiredInput::Sorted => "streaming in stored order",
     }
     .into()

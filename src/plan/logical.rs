@@ -100,6 +100,10 @@ impl Plan {
         Self { operator, inputs }
     }
 
+    pub fn scan(scan: Scan) -> Self {
+        Self::new(Operator::Scan(scan), Vec::new())
+    }
+
     /// One row of no columns: the input of a SELECT without FROM.
     pub fn single_row() -> Self {
         Self::new(

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::catalog::{Partition, Table};
+use super::partition_list::PartitionList;
+use crate::catalog::Table;
 use crate::expr::aggregate::{AggregateCall, WindowCall};
 use crate::expr::{Expr, Field, Generator};
 use crate::files::{FileSet, FileTarget, TextRows};
@@ -15,8 +16,7 @@ use crate::types::{Batch, Scalar, SortOrder};
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub table: Arc<Table>,
-    /// The partitions to read. The binder lists them all, and the optimizer prunes.
-    pub partitions: Vec<Arc<Partition>>,
+    pub partitions: PartitionList,
     /// The columns that are output or filtered on.
     pub columns: Vec<(Field, ScanColumn)>,
     /// Conditions that every output row meets. They also prune buckets and row groups.
@@ -24,12 +24,14 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Whether it reads exactly these partitions of its table, in this order.
-    pub fn reads_partitions(&self, partitions: &[Arc<Partition>]) -> bool {
-        let is_same =
-            |(a, b): (&Arc<Partition>, &Arc<Partition>)| Arc::ptr_eq(a, b) || a.key == b.key;
-        self.partitions.len() == partitions.len()
-            && self.partitions.iter().zip(partitions).all(is_same)
+    /// Its field for a column, if it reads that.
+    pub fn field_of(&self, column: ScanColumn) -> Option<&Field> {
+        self.columns.iter().find(|(_, own)| *own == column).map(|(field, _)| field)
+    }
+
+    /// Its fields for the table's columns with these ids, if it reads them all.
+    pub fn fields_of(&self, ids: &[u32]) -> Option<Vec<&Field>> {
+        ids.iter().map(|id| self.field_of(ScanColumn::of(&self.table, *id))).collect()
     }
 }
 
@@ -40,8 +42,8 @@ pub enum ScanColumn {
     Stored(u32),
     /// A partition column, by its place in the partition key.
     Partition(usize),
-    /// The row's position among all rows of all of the table's runs in this snapshot, as a BIGINT,
-    /// for [`Delete`].
+    /// A BIGINT that names the row while the plan runs, as [`Delete`] needs. In a table of one run,
+    /// it is the row's place.
     RowId,
     /// A column of an indexed view that is in the copy of a member of its star, by its id there.
     Linked { member: usize, column: u32 },

@@ -77,6 +77,8 @@ pub enum RequiredInput {
     Any,
     /// Each group lies within one part.
     Partitioned,
+    /// Also, each part is sorted by the key at this place, though not by the others.
+    Clustered(usize),
     /// Also, each group's rows are adjacent, and for a window in its order.
     Sorted,
 }

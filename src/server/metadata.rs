@@ -19,12 +19,19 @@ const TYPES: &str = "(VALUES ('void', 0, NULL), ('boolean', 16, NULL), ('tinyint
     ('map', 2000, NULL), ('struct', 2002, NULL), ('interval_year_month', 1111, NULL),
     ('interval_day_time', 1111, NULL)) types (name, code, digits)";
 
+/// The columns of all keys. The kind of key that is wanted follows.
+const KEYS: &str =
+    "FROM information_schema.key_column_usage JOIN information_schema.table_constraints
+    USING (table_schema, table_name, constraint_name) WHERE constraint_type";
+
 const NO_TEXT: &str = "CAST(NULL AS STRING)";
 const NO_INT: &str = "CAST(NULL AS INT)";
 
 /// The query for a call, if it is one of these. Hive has no catalogs, so those are ignored.
 pub fn listing(method: &str, request: &Record) -> Option<Listing> {
     let patterns = |fields: &[i16]| fields.iter().map(|&field| pattern(request, field)).collect();
+    let name = |&field: &i16| request.text(field).unwrap_or_default().to_lowercase().into();
+    let names = |fields: &[i16]| fields.iter().map(name).collect();
     let (kind, columns, source, params): (_, _, String, Vec<Value>) = match method {
         "GetTypeInfo" => (1, type_columns(), format!("FROM {TYPES} ORDER BY code"), Vec::new()),
         "GetCatalogs" => (2, vec![("TABLE_CAT", NO_TEXT)], "LIMIT 0".into(), Vec::new()),
@@ -63,9 +70,16 @@ pub fn listing(method: &str, request: &Record) -> Option<Listing> {
             "FROM sys.functions WHERE name ILIKE ? GROUP BY name ORDER BY 3".into(),
             patterns(&[4]),
         ),
-        // No keys are kept.
-        "GetPrimaryKeys" => (8, key_columns(PRIMARY_KEY_COLUMNS), "LIMIT 0".into(), Vec::new()),
-        "GetCrossReference" => (8, key_columns(FOREIGN_KEY_COLUMNS), "LIMIT 0".into(), Vec::new()),
+        "GetPrimaryKeys" => {
+            let source = format!("{KEYS} = 'PRIMARY KEY' AND {} ORDER BY 4", is_table(""));
+            (8, primary_key_columns(), source, names(&[3, 4]))
+        }
+        "GetCrossReference" => {
+            let (parent, child) = (is_table("referenced_"), is_table(""));
+            let source =
+                format!("{KEYS} = 'FOREIGN KEY' AND {parent} AND {child} ORDER BY 6, 7, 12, 9");
+            (8, foreign_key_columns(), source, names(&[3, 4, 6, 7]))
+        }
         _ => return None,
     };
     let items: Vec<_> =
@@ -188,15 +202,41 @@ fn function_columns() -> Columns {
     ]
 }
 
-const PRIMARY_KEY_COLUMNS: &str = "TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME KEY_SEQ PK_NAME";
-const FOREIGN_KEY_COLUMNS: &str = "PKTABLE_CAT PKTABLE_SCHEM PKTABLE_NAME PKCOLUMN_NAME FKTABLE_CAT \
-    FKTABLE_SCHEM FKTABLE_NAME FKCOLUMN_NAME KEY_SEQ UPDATE_RULE DELETE_RULE FK_NAME PK_NAME \
-    DEFERRABILITY";
+/// The condition that two parameters are a table's database and name. An empty one matches any.
+fn is_table(prefix: &str) -> String {
+    format!("? IN ('', {prefix}table_schema) AND ? IN ('', {prefix}table_name)")
+}
 
-fn key_columns(names: &'static str) -> Columns {
-    let is_number =
-        |name| matches!(name, "KEY_SEQ" | "UPDATE_RULE" | "DELETE_RULE" | "DEFERRABILITY");
-    names.split(' ').map(|name| (name, if is_number(name) { NO_INT } else { NO_TEXT })).collect()
+fn primary_key_columns() -> Columns {
+    vec![
+        ("TABLE_CAT", NO_TEXT),
+        ("TABLE_SCHEM", "table_schema"),
+        ("TABLE_NAME", "table_name"),
+        ("COLUMN_NAME", "column_name"),
+        ("KEY_SEQ", "CAST(ordinal_position AS INT)"),
+        ("PK_NAME", "constraint_name"),
+    ]
+}
+
+fn foreign_key_columns() -> Columns {
+    vec![
+        ("PKTABLE_CAT", NO_TEXT),
+        ("PKTABLE_SCHEM", "referenced_table_schema"),
+        ("PKTABLE_NAME", "referenced_table_name"),
+        ("PKCOLUMN_NAME", "referenced_column_name"),
+        ("FKTABLE_CAT", NO_TEXT),
+        ("FKTABLE_SCHEM", "table_schema"),
+        ("FKTABLE_NAME", "table_name"),
+        ("FKCOLUMN_NAME", "column_name"),
+        ("KEY_SEQ", "CAST(ordinal_position AS INT)"),
+        // JDBC's `importedKeyNoAction`.
+        ("UPDATE_RULE", "3"),
+        ("DELETE_RULE", "3"),
+        ("FK_NAME", "constraint_name"),
+        ("PK_NAME", NO_TEXT),
+        // JDBC's `importedKeyNotDeferrable`.
+        ("DEFERRABILITY", "7"),
+    ]
 }
 
 /// Hive's version, from which clients decide what they may send, and then skep's.

@@ -1,11 +1,13 @@
 //! Prepares a statement, and hands it to what runs it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::positions::PositionMap;
 use super::state::{Control, Rights, SessionState};
 use crate::base::dialect::{Dialect, OnAmbiguity, Refusals};
 use crate::base::error::{Position, Result, bail};
+use crate::base::settings::Emulation;
 use crate::binder::ParameterUses;
 use crate::catalog::{DEFAULT_DATABASE, Table, TableId, TableKind};
 use crate::expr::UserFunction;
@@ -19,7 +21,20 @@ use crate::{commands, views};
 /// One connection's side of the engine.
 pub struct Session {
     pub transactor: Transactor,
-    state: SessionState,
+    pub(super) state: SessionState,
+    /// What [`Self::prepare_cached`] gave last, the latest first.
+    recent: VecDeque<RecentStatement>,
+}
+
+/// So many statements are kept, if their texts are no longer than this.
+const MAX_RECENT: usize = 32;
+const MAX_RECENT_BYTES: usize = 8192;
+
+struct RecentStatement {
+    text: String,
+    /// The setting that it was parsed under.
+    emulate: Emulation,
+    prepared: Arc<Prepared>,
 }
 
 /// A parsed statement, with its text after substitution.
@@ -31,6 +46,10 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    pub(super) fn statement(&self) -> &Statement {
+        &self.parsed.statement
+    }
+
     /// The name of each parameter, or `None` for one that has no name.
     pub fn parameters(&self) -> &[Option<String>] {
         &self.parsed.parameters
@@ -51,7 +70,13 @@ impl Session {
     pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
         let mode = if rights.read_only { OpenMode::ReadOnly } else { OpenMode::ReadWrite };
         let state = SessionState::new(warehouse.memory().clone(), rights);
-        Self { transactor: Transactor::new(warehouse, mode), state }
+        Self { transactor: Transactor::new(warehouse, mode), state, recent: VecDeque::new() }
+    }
+
+    /// Another session with this one's settings, variables and functions, which cannot write.
+    pub(super) fn read_only_copy(&self) -> Self {
+        let transactor = Transactor::new(self.transactor.warehouse().clone(), OpenMode::ReadOnly);
+        Self { transactor, state: self.state.clone(), recent: VecDeque::new() }
     }
 
     /// Substitutes variables and parses. `origin` is where `text` starts in its script.
@@ -63,6 +88,27 @@ impl Session {
         };
         let parsed = sql::parse(&text, origin).map_err(|error| positions.restore(error))?;
         Ok(Prepared { sql: text.trim().into(), parsed, positions, plan: PlanCache::default() })
+    }
+
+    /// Like [`Self::prepare`], but gives the same statement again for a text that it has seen lately.
+    pub fn prepare_cached(&mut self, text: &str) -> Result<Arc<Prepared>> {
+        // A variable may have another value by now.
+        if text.len() > MAX_RECENT_BYTES || text.contains("${") {
+            return self.prepare(text, sql::START).map(Arc::new);
+        }
+        let emulate = self.state.settings.emulate;
+        let place = self.recent.iter().position(|it| it.text == text && it.emulate == emulate);
+        let statement = match place.and_then(|place| self.recent.remove(place)) {
+            Some(known) => known,
+            None => {
+                let prepared = self.prepare(text, sql::START)?.into();
+                RecentStatement { text: text.into(), emulate, prepared }
+            }
+        };
+        let prepared = statement.prepared.clone();
+        self.recent.push_front(statement);
+        self.recent.truncate(MAX_RECENT);
+        Ok(prepared)
     }
 
     /// Starts a query, or runs any other statement to its end. `values` may be several rows of
@@ -322,7 +368,7 @@ impl Session {
                 self.state.read_only_transaction = *read_only;
                 Ok(())
             }
-            Statement::Commit => transactor.commit(request),
+            Statement::Commit => views::commit(context, transactor),
             Statement::Rollback => transactor.rollback(),
             Statement::Lock { table, partition, exclusive } => {
                 let target = commands::lock_target(transactor, context, table, partition)?;
@@ -396,6 +442,8 @@ impl Session {
     }
 
     pub fn create_function(&mut self, function: UserFunction) -> Result<()> {
+        // A plan that is kept must not call the function that this one replaces.
+        self.recent.clear();
         self.state.functions.retain(|known| known.name != function.name);
         self.state.functions.push(function);
         Ok(())
@@ -406,6 +454,8 @@ impl Session {
         if name.is_empty() {
             bail!(Invalid, "a table needs a name");
         }
+        // A plan that is kept would keep the earlier frames alive.
+        self.recent.clear();
         let frames = &mut Arc::make_mut(&mut self.state.declarations).frames;
         let earlier = match frame {
             Some(frame) => frames.insert(name.to_lowercase(), frame.into()),
@@ -424,7 +474,7 @@ impl Session {
     }
 
     pub fn is_emulating(&self) -> bool {
-        self.state.settings.emulate != crate::base::settings::Emulation::Off
+        self.state.settings.emulate != Emulation::Off
     }
 
     /// The stored table that `name`, which is SQL, stands for.

@@ -7,6 +7,7 @@
 //!   whole or not at all.
 //! - What runs there may be run again, and so changes nothing outside its attempt.
 
+mod advice;
 mod dispatch;
 mod positions;
 mod state;

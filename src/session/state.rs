@@ -13,7 +13,7 @@ use crate::catalog::DEFAULT_DATABASE;
 use crate::commands;
 use crate::exec::StatementReport;
 use crate::expr::{Allowance, CallContext, UserFunction};
-use crate::statement::StatementContext;
+use crate::statement::{BoundViews, StatementContext};
 use crate::transaction::StatementRequest;
 use crate::types::parse::nanos_since_1970;
 use crate::types::{DataType, Scalar};
@@ -49,6 +49,7 @@ pub struct Control {
 }
 
 /// The settings, variables and functions of one connection.
+#[derive(Clone)]
 pub struct SessionState {
     pub rights: Rights,
     pub memory: Arc<MemoryBudget>,
@@ -58,6 +59,7 @@ pub struct SessionState {
     pub database: String,
     pub functions: Vec<UserFunction>,
     pub declarations: Arc<Declarations>,
+    bound_views: Arc<BoundViews>,
     /// Whether the last `BEGIN` said `READ ONLY`.
     pub read_only_transaction: bool,
     /// Whether a change of stored rows begins a transaction, if none is open.
@@ -77,6 +79,7 @@ impl SessionState {
             database: DEFAULT_DATABASE.into(),
             functions: Vec::new(),
             declarations: Arc::default(),
+            bound_views: Arc::default(),
             read_only_transaction: false,
             begins_implicitly: false,
         }
@@ -106,6 +109,7 @@ impl SessionState {
             parameter_rows: 1,
             system_table: commands::system_table,
             declarations: self.declarations.clone(),
+            bound_views: self.bound_views.clone(),
             file_access: self.rights.file_access,
             // A program could open any file.
             allows_scripts: self.rights.allows_scripts && self.rights.has_whole_machine(),

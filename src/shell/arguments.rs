@@ -11,8 +11,8 @@ use clap::{Arg, ArgAction, ArgMatches};
 
 use super::failure::{Failure, ShellResult};
 use super::formats::OutputFormat;
-use super::hive;
 use super::options::{Chatter, ShellOptions, all, file, flag, inputs, pair, path};
+use super::{advise, hive};
 
 /// The options that Hive also takes with one dash.
 const HIVE_OPTIONS: [&str; 3] = ["hiveconf", "hivevar", "define"];
@@ -26,6 +26,7 @@ const STATEMENT_KEYWORDS: &str = "alter analyze begin copy create delete desc de
 
 pub enum Command {
     Shell(ShellOptions),
+    Advise(ArgMatches),
     Check(PathBuf),
     Salvage {
         damaged: PathBuf,
@@ -71,6 +72,7 @@ fn subcommands() -> Vec<clap::Command> {
             flag("bless", "Write the actual results into the files").conflicts_with("set"),
         ]);
     vec![
+        advise::definition(),
         check,
         hive::definition(),
         salvage,
@@ -222,6 +224,7 @@ pub fn parse(command_line: Vec<OsString>) -> ShellResult<Command> {
         .try_get_matches_from(&arguments)
         .map_err(|error| usage_failure(&error, &arguments))?;
     Ok(match matches.subcommand() {
+        Some(("advise", matches)) => Command::Advise(matches.clone()),
         Some(("check", matches)) => Command::Check(all(matches, "DATABASE").remove(0)),
         Some(("salvage", matches)) => Command::Salvage {
             damaged: all(matches, "DAMAGED").remove(0),

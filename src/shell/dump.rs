@@ -162,7 +162,9 @@ fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
     let empty_partitions = empty_partitions(shell.connection())?;
     // Text that looks like a variable must be reloaded as it is.
     let has_variables = mentions_variables(shell.connection(), &objects, &empty_partitions)?;
-    let (views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(CatalogObject::is_view);
+    let (views, mut tables): (Vec<_>, Vec<_>) =
+        objects.into_iter().partition(CatalogObject::is_view);
+    let foreign_keys = take_foreign_keys(shell.connection(), &mut tables)?;
     let views = in_loading_order(shell, views)?;
 
     let (connection, console) = shell.connection_and_console();
@@ -173,6 +175,9 @@ fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
     let existing = write_databases(connection, console, &coverage)?;
     for table in &tables {
         write_table(connection, console, table, &empty_partitions)?;
+    }
+    for foreign_key in &foreign_keys {
+        statement(console, foreign_key)?;
     }
     for view in &views.loadable {
         write_view(console, view, &existing)?;
@@ -190,6 +195,27 @@ fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
         statement(console, "RESET hive.variable.substitute")?;
     }
     Ok(())
+}
+
+/// Takes the enforced foreign keys out of the tables' definitions, and returns statements that add
+/// them. Those can run once all the rows are there, whatever order they came in.
+fn take_foreign_keys(
+    connection: &Connection,
+    tables: &mut [CatalogObject],
+) -> ShellResult<Vec<String>> {
+    let sql = "SELECT table_schema, table_name, definition FROM information_schema.table_constraints \
+               WHERE constraint_type = 'FOREIGN KEY' AND enforced = 'YES'";
+    let mut statements = Vec::new();
+    for row in connection.query(sql, ())? {
+        let row = row?;
+        let (database, name, definition) = (row.text(0)?, row.text(1)?, row.text(2)?);
+        if let Some(table) = tables.iter_mut().find(|it| it.database == database && it.name == name)
+        {
+            table.definition = table.definition.replacen(&format!(",\n  {definition}"), "", 1);
+            statements.push(format!("ALTER TABLE {} ADD {definition}", table.sql_name()));
+        }
+    }
+    Ok(statements)
 }
 
 /// Which databases a dump creates.

@@ -1,10 +1,11 @@
-//! The command line: scripts, the REPL, and `skep hive`, `check`, `salvage`, `serve` and `test`.
+//! The command line: scripts, the REPL, and `skep hive`, `advise`, `check`, `salvage`, `serve` and `test`.
 //!
 //! Invariants:
 //! - Standard output holds results only, and is flushed after every statement and dot command.
 //! - On standard error, an error's first line begins `Error: `, and a warning is one line that
 //!   begins `Warning: `.
 
+mod advise;
 mod allocator;
 mod arguments;
 mod chart;
@@ -52,6 +53,7 @@ pub fn main(command_line: Vec<OsString>) -> u8 {
     failure::capture_panics();
     let run = || match arguments::parse(command_line)? {
         Command::Shell(options) => run_shell(options),
+        Command::Advise(arguments) => advise::run(&arguments),
         Command::Check(path) => check(&path),
         Command::Salvage { damaged, new } => salvage(&damaged, &new),
         #[cfg(feature = "server")]

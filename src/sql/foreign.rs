@@ -35,7 +35,13 @@ const ADVICE: &[(&str, &str)] = &[
     ("^ pragma", "write DESCRIBE, SHOW or SET"),
     ("^ attach", "a connection has one file: move tables between files with EXPORT and IMPORT"),
     ("^ install", "there are no extensions: every file format is built in"),
-    ("^ insert or | ^ replace into | on conflict | on duplicate", "write MERGE INTO"),
+    ("^ insert or | ^ replace into", "write INSERT OR IGNORE, INSERT OR REPLACE or ON CONFLICT"),
+    ("on duplicate | conflict on constraint", "write ON CONFLICT (columns) DO UPDATE SET ..."),
+    ("autoincrement | auto_increment", "number rows with row_number() OVER (), or write uuid()"),
+    (
+        "drop primary key | drop foreign key",
+        "write DROP CONSTRAINT name; SHOW CREATE TABLE has the name",
+    ),
     ("^ declare", "write SET hivevar:name=value, and use it as ${name}"),
 ];
 

@@ -285,7 +285,29 @@ pub struct Insert {
     /// What the branches read in place of a FROM clause of their own.
     pub from: Option<Box<FromClause>>,
     pub branches: Vec<(InsertDestination, Query)>,
+    pub on_conflict: Option<OnConflict>,
     pub returning: Vec<SelectItem>,
+}
+
+/// What an INSERT does with a row whose key the table has already.
+#[derive(Clone, Debug)]
+pub struct OnConflict {
+    /// Those of one key. With none, it is about any key.
+    pub columns: Vec<Name>,
+    pub action: ConflictAction,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub enum ConflictAction {
+    /// Also `INSERT OR IGNORE`.
+    Nothing,
+    Update {
+        assignments: Assignments,
+        filter: Option<Expression>,
+    },
+    /// `INSERT OR REPLACE`
+    Replace,
 }
 
 /// Where an INSERT puts its rows.
@@ -410,8 +432,8 @@ pub struct CreateTable {
     pub properties: Properties,
     pub like: Option<ObjectName>,
     pub query: Option<Query>,
-    /// The kinds of key that were declared without DISABLE. As in Hive, no key is enforced.
-    pub unenforced: Vec<&'static str>,
+    /// Those that are no part of a column's definition.
+    pub constraints: Vec<ConstraintDefinition>,
 }
 
 impl CreateTable {
@@ -435,7 +457,7 @@ impl CreateTable {
             properties: Properties::new(),
             like: None,
             query: None,
-            unenforced: Vec::new(),
+            constraints: Vec::new(),
         }
     }
 }
@@ -448,6 +470,33 @@ pub struct ColumnDefinition {
     /// The expression, and its text.
     pub default: Option<(Expression, String)>,
     pub comment: Option<String>,
+    pub constraints: Vec<ConstraintDefinition>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConstraintDefinition {
+    pub name: Option<Name>,
+    pub rule: ConstraintRule,
+    /// `None` if it says neither ENABLE nor DISABLE.
+    pub is_enabled: Option<bool>,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub enum ConstraintRule {
+    PrimaryKey(Vec<Name>),
+    Unique(Vec<Name>),
+    /// Without `parent_columns`, it refers to the parent's primary key.
+    ForeignKey {
+        columns: Vec<Name>,
+        parent: ObjectName,
+        parent_columns: Vec<Name>,
+    },
+    /// The condition, and its text.
+    Check {
+        condition: Expression,
+        sql: String,
+    },
 }
 
 /// `CLUSTERED BY (columns) SORTED BY (...) INTO buckets BUCKETS`, or `SORTED BY` alone, with no
@@ -552,8 +601,13 @@ pub enum AlterAction {
     UnsetSerdeProperties(Vec<String>),
     SetLocation(FilePath),
     Compact(CompactionKind),
-    /// Changes nothing: `TOUCH`, a constraint that is not enforced, or a change to what only a
-    /// cluster keeps, such as an owner or an archive.
+    AddConstraint(Box<ConstraintDefinition>),
+    DropConstraint {
+        name: Name,
+        if_exists: bool,
+    },
+    /// Changes nothing: `TOUCH`, or a change to what only a cluster keeps, such as an owner or an
+    /// archive.
     Touch,
     /// This and the next are for materialized views only.
     Rebuild,

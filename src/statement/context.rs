@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::binding_inputs::BindingInputs;
+use super::bound_views::BoundViews;
 use super::local_files::LocalFiles;
 use super::stack::Stack;
 use crate::base::dialect::Dialect;
@@ -29,6 +31,7 @@ pub struct StatementContext<'a> {
     /// How many rows of values `parameters` holds.
     pub parameter_rows: usize,
     pub declarations: Arc<Declarations>,
+    pub bound_views: Arc<BoundViews>,
     pub file_access: bool,
     pub allows_scripts: bool,
     pub read_only_transaction: bool,
@@ -44,6 +47,18 @@ impl StatementContext<'_> {
 
     pub fn dialect(&self) -> Dialect {
         Dialect::of(self.settings())
+    }
+
+    /// `None` in a transaction that has made changes, since those have no version.
+    pub fn binding_inputs(&self, snapshot: &Snapshot) -> Option<BindingInputs> {
+        Some(BindingInputs {
+            snapshot: snapshot.version()?,
+            settings: self.request.settings.clone(),
+            memory_limit: self.memory.limit(),
+            database: self.call.database.clone(),
+            function_names: self.call.user_functions.iter().map(|it| it.name.clone()).collect(),
+            declarations: self.declarations.clone(),
+        })
     }
 
     /// What the statement's paths mean. It fails without file access.
@@ -90,17 +105,16 @@ impl StatementContext<'_> {
             declarations: &self.declarations,
             allows_scripts: self.allows_scripts,
             system_table,
-            run_query: &|plan| self.run_while_binding(snapshot, plan),
+            run_query: &|plan| self.rows_of(snapshot, plan),
         }))
     }
 
     /// All the rows of a query that is no part of the statement's own plan.
-    fn run_while_binding(&self, snapshot: &Snapshot, plan: Plan) -> Result<Vec<Batch>> {
+    pub fn rows_of(&self, snapshot: &Snapshot, plan: Plan) -> Result<Vec<Batch>> {
         let StatementRequest { settings, cancel, .. } = self.request.clone();
         let memory = self.memory.clone();
         Stack::suited_to(&plan).run(|| {
-            let (plan, _) = optimizer::optimize(plan, snapshot, &settings, memory.limit(), &[])?;
-            let (plan, _) = optimizer::plan_physically(plan, snapshot, &settings, memory.limit())?;
+            let plan = optimizer::plan_as_written(plan, snapshot, &settings, memory.limit())?;
             let snapshot = snapshot.clone();
             let execution = Execution {
                 snapshot,

@@ -2,75 +2,34 @@
 //!
 //! A plan holds its parameters as constants, and lists the stored runs that it scans. So it is
 //! cached together with everything that went into it, and is used again only if none of that has
-//! changed.
+//! changed. A [`Lookup`] is kept for any parameters.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::binding_inputs::BindingInputs;
 use super::context::StatementContext;
 use super::execution::{ReadyPlan, ViewFinder};
+use super::lookup::Lookup;
 use super::output::Output;
 use crate::base::error::Result;
-use crate::base::settings::Settings;
-use crate::binder::Declarations;
-use crate::catalog::{Snapshot, SnapshotVersion};
 use crate::sql::Query;
 use crate::transaction::Attempt;
 use crate::types::{DataType, Scalar};
 
-/// Holds at most one plan: that of the last run.
+/// Holds what the last run needed.
 #[derive(Default)]
-pub struct PlanCache(Mutex<Option<(PlanInputs, Arc<ReadyPlan>)>>);
+pub struct PlanCache(Mutex<Option<CachedPlan>>);
 
-/// What a plan depends on, besides the text of its query.
-struct PlanInputs {
-    snapshot: SnapshotVersion,
-    /// A change of any setting makes a new `Settings`, so these are compared by address.
-    settings: Arc<Settings>,
-    memory_limit: usize,
-    database: String,
-    /// A registered function may hide a built-in one. A plan that calls one is never kept.
-    function_names: Vec<String>,
-    /// So may a macro. These are compared by address, as the settings are.
-    declarations: Arc<Declarations>,
-    parameters: Vec<(Scalar, DataType)>,
+struct CachedPlan {
+    inputs: BindingInputs,
+    lookup: Option<Arc<Lookup>>,
+    /// With the parameters that it was made for.
+    plan: Option<(Parameters, Arc<ReadyPlan>)>,
 }
 
-impl PlanInputs {
-    /// `None` in a transaction that has made changes, since those have no version.
-    fn of(context: &StatementContext, snapshot: &Snapshot) -> Option<Self> {
-        Some(Self {
-            snapshot: snapshot.version()?,
-            settings: context.request.settings.clone(),
-            memory_limit: context.memory.limit(),
-            database: context.call.database.clone(),
-            function_names: context
-                .call
-                .user_functions
-                .iter()
-                .map(|function| function.name.clone())
-                .collect(),
-            declarations: context.declarations.clone(),
-            parameters: context.parameters.to_vec(),
-        })
-    }
-
-    fn are_same_as(&self, other: &Self) -> bool {
-        // Unlike `==`, this tells 0.0 from -0.0.
-        let is_identical = |(a, b): (&(Scalar, DataType), &(Scalar, DataType))| {
-            a.0.is_identical(&b.0) && a.1 == b.1
-        };
-        self.snapshot == other.snapshot
-            && Arc::ptr_eq(&self.settings, &other.settings)
-            && self.memory_limit == other.memory_limit
-            && self.database == other.database
-            && self.function_names == other.function_names
-            && Arc::ptr_eq(&self.declarations, &other.declarations)
-            && self.parameters.len() == other.parameters.len()
-            && self.parameters.iter().zip(&other.parameters).all(is_identical)
-    }
-}
+type Parameters = Vec<(Scalar, DataType)>;
 
 impl PlanCache {
     /// Starts the query, with the cached plan if that is still good, and otherwise with a new one.
@@ -81,11 +40,17 @@ impl PlanCache {
         query: &Query,
         views: ViewFinder,
     ) -> Result<Output> {
-        let inputs = PlanInputs::of(context, attempt.snapshot());
-        if let Some(plan) = inputs.as_ref().and_then(|inputs| self.plan_for(inputs)) {
+        let inputs = context.binding_inputs(attempt.snapshot());
+        let (lookup, plan) = self.find(inputs.as_ref(), context.parameters);
+        if let Some(plan) = plan {
             // Planning takes the locks, so a plan that is used again must take them here.
             plan.lock_tables(attempt)?;
             return plan.start(attempt);
+        }
+        if let Some(lookup) = lookup
+            && let Some(output) = lookup.run(context, attempt)?
+        {
+            return Ok(output);
         }
 
         let (bound, is_repeatable) = context.bind(attempt.snapshot(), |binder| {
@@ -95,25 +60,50 @@ impl PlanCache {
         // The binder knows what it made into constants, such as the time. The plan knows what it
         // holds that may change, such as a list of files or a registered function.
         let may_be_kept = is_repeatable && bound.can_run_again();
-        let plan = Arc::new(ReadyPlan::new(context, attempt, bound, views)?);
+        let lookup = Lookup::of(query, &bound, context).map(Arc::new);
+        let found = lookup.as_ref().map(|lookup| lookup.run(context, attempt)).transpose()?;
+        let (output, plan) = match found.flatten() {
+            Some(output) => (output, None),
+            None => {
+                let plan = Arc::new(ReadyPlan::new(context, attempt, bound, views)?);
+                (plan.start(attempt)?, Some((context.parameters.to_vec(), plan)))
+            }
+        };
 
         // A plan that gave warnings is not cached, since using it again would not repeat them.
         // The values that `emulate` lost while constants were folded are one such warning.
         let report = &context.request.report;
         let is_silent = report.warnings.lock().is_empty() && report.losses.tally().is_empty();
-        *self.0.lock() =
-            inputs.filter(|_| may_be_kept && is_silent).map(|inputs| (inputs, plan.clone()));
-        plan.start(attempt)
+        *self.0.lock() = inputs.filter(|_| may_be_kept && is_silent).map(|inputs| CachedPlan {
+            inputs,
+            lookup,
+            plan,
+        });
+        Ok(output)
     }
 
-    fn plan_for(&self, inputs: &PlanInputs) -> Option<Arc<ReadyPlan>> {
+    /// What is cached and still good.
+    fn find(
+        &self,
+        inputs: Option<&BindingInputs>,
+        parameters: &[(Scalar, DataType)],
+    ) -> (Option<Arc<Lookup>>, Option<Arc<ReadyPlan>>) {
         let cached = self.0.lock();
-        let (cached_inputs, plan) = cached.as_ref()?;
-        cached_inputs.are_same_as(inputs).then(|| plan.clone())
+        let Some(cached) = cached.as_ref().filter(|it| Some(&it.inputs) == inputs) else {
+            return (None, None);
+        };
+        // Unlike `==`, this tells 0.0 from -0.0.
+        let is_identical = |(a, b): (&(Scalar, DataType), &(Scalar, DataType))| {
+            a.0.is_identical(&b.0) && a.1 == b.1
+        };
+        let plan = cached.plan.as_ref().filter(|(earlier, _)| {
+            earlier.len() == parameters.len() && earlier.iter().zip(parameters).all(is_identical)
+        });
+        (cached.lookup.clone(), plan.map(|(_, plan)| plan.clone()))
     }
 
     #[cfg(test)]
     pub fn plan(&self) -> Option<Arc<ReadyPlan>> {
-        self.0.lock().as_ref().map(|(_, plan)| plan.clone())
+        self.0.lock().as_ref()?.plan.as_ref().map(|(_, plan)| plan.clone())
     }
 }

@@ -29,15 +29,15 @@
 //! So there is nothing to replay or undo. If the process lives on after an I/O error, one in step 1
 //! merely abandons the commit. After one in a later step nobody knows what the disk holds, so the
 //! store is *poisoned*: it refuses all work until it is opened again.
+//!
+//! Commits that finish step 1 while another is syncing share steps 2 to 4: see `durability`.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
-use super::device::Device;
-use super::root::{MIRROR, PRIMARY, Root};
+use super::root::Root;
 use super::space::LogMode;
 use super::{Extent, ExtentReader, ExtentWriter, RangeSet, record};
 use crate::base::error::{ErrorKind, Result, bail};
@@ -52,23 +52,23 @@ pub struct Commit<'a> {
     freed: RangeSet,
     log_mode: LogMode,
     may_use_reserve: bool,
-    _one_at_a_time: MutexGuard<'a, ()>,
+    one_at_a_time: MutexGuard<'a, ()>,
 }
 
 impl<'a> Commit<'a> {
-    /// Waits for any other commit of this process to end, and starts one on top of the newest.
+    /// Waits for any other commit of this process to be staged, and starts one on top of the newest.
     pub fn begin(writer: &'a ExtentWriter) -> Result<Self> {
         let store = writer.store();
         let guard = store.committing.lock();
         writer.check_file()?;
         Ok(Self {
             writer,
-            newest: store.reader()?,
+            newest: ExtentReader::new(store.pin_staged()?),
             taken: RangeSet::default(),
             freed: RangeSet::default(),
             log_mode: LogMode::Append,
             may_use_reserve: true,
-            _one_at_a_time: guard,
+            one_at_a_time: guard,
         })
     }
 
@@ -152,28 +152,11 @@ impl<'a> Commit<'a> {
         // A commit to a file that has lost its name would never be seen again.
         store.check_names()?;
 
-        // Other threads check the slots meanwhile, and must not take this root for a stranger's.
-        store.state.lock().written_root = Some(root);
-        write_primary(&*store.device, &root).map_err(|cause| store.poison(cause.into()))?;
-
-        // Step 4. The commit stands even if this fails, but no other may follow it until the mirror
-        // is mended.
-        if let Err(cause) = root.write(&*store.device, MIRROR) {
-            store.poison(cause.into());
-        }
-
-        // Bring memory into line with the file. The root goes last, since it shows the commit to
-        // new readers.
+        // Stage the commit. From here on, the next one may begin.
         self.writer.hand_over(&self.taken);
         store.space.lock().apply(&log_record, log_extent).map_err(|cause| store.poison(cause))?;
-        store.state.lock().root = root;
-        Ok(())
+        store.state.lock().staged = root;
+        drop(self.one_at_a_time);
+        store.make_durable(root.commit)
     }
-}
-
-/// Steps 2 and 3. When this returns `Ok`, the commit is durable.
-fn write_primary(device: &dyn Device, root: &Root) -> io::Result<()> {
-    device.sync()?;
-    root.write(device, PRIMARY)?;
-    device.sync()
 }

@@ -22,6 +22,7 @@ mod cache;
 pub mod columnar;
 mod commit;
 pub mod device;
+mod durability;
 mod extent;
 mod identity;
 mod ranges;

@@ -51,7 +51,7 @@ impl Store {
 }
 
 impl ExtentReader {
-    fn new(pin: Pin) -> Self {
+    pub(super) fn new(pin: Pin) -> Self {
         Self {
             cache: pin.store.cache.clone(),
             pin: Arc::new(pin),

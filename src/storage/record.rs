@@ -48,7 +48,7 @@ pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(
 }
 
 /// A record, and the bytes after it.
-fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
+pub fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
     match bincode::decode_from_slice(bytes, CONFIG) {
         Ok((value, length)) => Ok((value, &bytes[length..])),
         Err(cause) => bail!(Corrupt, "a metadata record is malformed: {cause}"),

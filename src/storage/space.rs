@@ -196,7 +196,7 @@ impl FreeSpace {
         used
     }
 
-    /// The record for a commit. Nothing changes until it is durable and passed to [`Self::apply`].
+    /// The record for a commit. Nothing changes until it is passed to [`Self::apply`].
     pub fn record(
         &self,
         commit: u64,
@@ -228,7 +228,7 @@ impl FreeSpace {
         })
     }
 
-    /// Takes on the effects of a durable record, which is stored in `extent`.
+    /// Takes on the effects of a record, which is stored in `extent`.
     pub fn apply(&mut self, record: &LogRecord, extent: Extent) -> Result<()> {
         let mut taken = decode_ranges(&record.taken)?;
         let freed = decode_ranges(&record.freed)?;

@@ -11,7 +11,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::cache::ExtentCache;
 use super::device::{Device, FileLocks, MemoryDevice};
@@ -28,20 +28,26 @@ pub struct Store {
     pub(super) cache: Arc<ExtentCache>,
     /// Why the store refuses to work.
     poison: OnceLock<Error>,
-    /// Held for the whole of a commit.
+    /// Held while a commit is made, until it is staged.
     pub(super) committing: Mutex<()>,
     /// How many transactions share this process's write lock.
     pub(super) writers: Mutex<usize>,
     /// Empty until the write lock is first taken.
     pub(super) space: Mutex<FreeSpace>,
     pub(super) state: Mutex<StoreState>,
+    /// Tells those who wait on `state` that a thread has finished syncing.
+    pub(super) synced: Condvar,
     /// The paths by which the file was opened for writing.
     names: Mutex<Vec<FileName>>,
 }
 
 pub(super) struct StoreState {
-    /// The newest commit known here.
+    /// The newest durable commit known here.
     pub root: Root,
+    /// The last commit that this process has staged, which may have become durable since.
+    pub staged: Root,
+    /// Whether a thread is making a staged commit durable.
+    pub is_syncing: bool,
     /// The last root that this process began to write to the slots.
     pub written_root: Option<Root>,
     /// Counts the times that `root` was replaced by another process's.
@@ -52,6 +58,13 @@ pub(super) struct StoreState {
     pub holds_write_lock: bool,
     /// How many pins this process has on each commit.
     pins: BTreeMap<u64, usize>,
+}
+
+impl StoreState {
+    /// The commit that the next one will follow.
+    pub fn newest_root(&self) -> Root {
+        if self.staged.commit > self.root.commit { self.staged } else { self.root }
+    }
 }
 
 /// The state of the fixed part of a damaged file.
@@ -93,6 +106,8 @@ impl Store {
     fn new(device: Arc<dyn Device>) -> Arc<Self> {
         let state = StoreState {
             root: Root::EMPTY,
+            staged: Root::EMPTY,
+            is_syncing: false,
             written_root: None,
             epoch: 0,
             space_epoch: None,
@@ -107,6 +122,7 @@ impl Store {
             writers: Mutex::new(0),
             space: Mutex::default(),
             state: Mutex::new(state),
+            synced: Condvar::new(),
             names: Mutex::default(),
         })
     }
@@ -208,6 +224,15 @@ impl Store {
         self.unpin(&mut state, known);
         pinned?;
         Ok(Pin { store: self.clone(), root: state.root, epoch: state.epoch })
+    }
+
+    /// Pins the commit that the next one will follow. The caller holds the write lock.
+    pub(super) fn pin_staged(self: &Arc<Self>) -> Result<Pin> {
+        self.check_usable()?;
+        let mut state = self.state.lock();
+        let root = state.newest_root();
+        self.pin(&mut state, root.commit)?;
+        Ok(Pin { store: self.clone(), root, epoch: state.epoch })
     }
 
     fn refresh_and_pin(&self, state: &mut StoreState) -> Result<()> {

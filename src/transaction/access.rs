@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 
 use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
 use super::effects::{Effects, RequiredLocks, TableWriters};
-use super::pending::PendingTransaction;
 use super::policy::{LockPolicy, is_lockable, on_file};
 use super::request::StatementRequest;
 use crate::base::error::{Result, bail};
@@ -32,7 +31,8 @@ pub(super) struct StatementAccess {
     pub connection: ConnectionContext,
     pub request: StatementRequest,
     pub policy: LockPolicy,
-    holder: Arc<Holder>,
+    /// `None` within a commit, which must not wait for any lock.
+    holder: Option<Arc<Holder>>,
     pub effects: Mutex<Effects>,
     /// `None` once the statement is over. It is held while waiting, so that the statement waits for
     /// one thing at a time.
@@ -57,24 +57,41 @@ impl Drop for OpenAccess {
 }
 
 impl StatementAccess {
-    /// Starts a statement, in the transaction `within` if there is one. The locks that it goes on
+    /// Starts a statement, in the transaction with this id and these writers if there is one. The locks that it goes on
     /// to take belong to the `HeldLocks`, which may outlive it.
     pub fn open(
         connection: &ConnectionContext,
         request: &StatementRequest,
-        within: Option<&PendingTransaction>,
+        within: Option<(u64, TableWriters)>,
     ) -> Result<(OpenAccess, HeldLocks)> {
-        let transaction_id = within.map(|transaction| transaction.id);
+        let (transaction_id, writers) = within.unzip();
         let locks = HeldLocks::new(connection, request, transaction_id, LockOrigin::Implicit);
         let access = Self {
             connection: connection.clone(),
             request: request.clone(),
             policy: LockPolicy::of(&request.settings)?,
-            holder: locks.holder.clone(),
+            holder: Some(locks.holder.clone()),
             effects: Mutex::default(),
-            writers: Mutex::new(Some(within.map(PendingTransaction::writers).unwrap_or_default())),
+            writers: Mutex::new(Some(writers.unwrap_or_default())),
         };
         Ok((OpenAccess(Arc::new(access)), locks))
+    }
+
+    /// For the work that a commit does itself, with the transaction's `writer`.
+    pub fn for_commit(
+        connection: &ConnectionContext,
+        request: &StatementRequest,
+        writer: &ExtentWriter,
+    ) -> Result<OpenAccess> {
+        let writers = TableWriters { stored: Some(writer.clone()), temporary: None };
+        Ok(OpenAccess(Arc::new(Self {
+            connection: connection.clone(),
+            request: request.clone(),
+            policy: LockPolicy::of(&request.settings)?,
+            holder: None,
+            effects: Mutex::default(),
+            writers: Mutex::new(Some(writers)),
+        })))
     }
 
     /// Ends one attempt. The statement keeps its writers, and so the write lock, for the next.
@@ -98,11 +115,12 @@ impl StatementAccess {
     }
 
     fn acquire(&self, claims: Vec<Claim>, wait: Wait) -> Result<bool> {
+        let Some(holder) = &self.holder else { return Ok(false) };
         let timeout = match wait {
             Wait::UntilTimeout => self.policy.timeout(&self.request.settings),
             Wait::Never => Duration::ZERO,
         };
-        self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
+        self.connection.warehouse.locks.acquire(holder, claims, timeout, &self.request.cancel)
     }
 
     /// The writer for the database file. The first call takes the write lock.

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::{StatementAccess, Wait};
 use super::effects::RequiredLocks;
+use super::keys::KeyCheck;
 use super::policy::{Intent, LockPolicy, is_lockable, is_stored};
 use super::request::StatementRequest;
 use crate::base::error::{ErrorKind, Result, bail, error};
-use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
+use crate::catalog::{Catalog, Change, Lag, Snapshot, Table, TableId, WriteAccess};
 use crate::exec::Execution;
 use crate::plan::Operator;
 use crate::sql::TableName;
@@ -23,14 +24,23 @@ pub(super) enum AttemptScope {
     Explicit,
 }
 
+/// Brings a view up to date with the snapshot of an attempt, if it can. It is a function value because
+/// `views/` is a layer above this one.
+pub type ViewKeeper<'a> = &'a dyn Fn(&Attempt, &Lag) -> Result<()>;
+
+/// For a statement that changes no stored row.
+pub const NO_UPKEEP: ViewKeeper = &|_, _| Ok(());
+
 /// One try at running a statement.
 pub struct Attempt<'a> {
     access: &'a Arc<StatementAccess>,
     snapshot: Snapshot,
+    /// The snapshot that the statement began with.
+    start: Snapshot,
     scope: AttemptScope,
-    /// Whether it fills a materialized view. The tables read for that do not count as read by the
-    /// transaction: the catalog checks them at commit.
-    fills_view: bool,
+    /// Whether it fills a materialized view or checks constraints. The tables read for that do not
+    /// count as read by the transaction: the commit checks them.
+    is_upkeep: bool,
 }
 
 impl<'a> Attempt<'a> {
@@ -39,7 +49,7 @@ impl<'a> Attempt<'a> {
         snapshot: Snapshot,
         scope: AttemptScope,
     ) -> Self {
-        Self { access, snapshot, scope, fills_view: false }
+        Self { access, start: snapshot.clone(), snapshot, scope, is_upkeep: false }
     }
 
     fn may_restart(&self) -> bool {
@@ -65,10 +75,10 @@ impl<'a> Attempt<'a> {
     /// `named` are the tables that the query names. They count as read even if the optimizer has
     /// replaced a scan with stored counts or with a view.
     pub fn lock_plan(&self, operators: &[Operator], named: &[Arc<Table>]) -> Result<()> {
-        let named = if self.fills_view { &[] } else { named };
+        let named = if self.is_upkeep { &[] } else { named };
         let operators = operators
             .iter()
-            .filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+            .filter(|operator| !(self.is_upkeep && matches!(operator, Operator::Scan(_))));
         for operator in operators.clone() {
             if let Operator::Write(write) = operator
                 && write.table.is_external()
@@ -110,7 +120,7 @@ impl<'a> Attempt<'a> {
                     if write.if_absent {
                         effects.read.insert(write.table.id);
                     }
-                    if write.overwrite && overwrite_wins && !self.fills_view {
+                    if write.overwrite && overwrite_wins && !self.is_upkeep {
                         effects.winning_overwrites.insert(write.table.id);
                     }
                 }
@@ -187,21 +197,30 @@ impl<'a> Attempt<'a> {
         !self.access.effects.lock().changes.is_empty()
     }
 
-    /// What the statement has done to stored tables so far.
+    /// What the statement has done so far.
     pub fn changes(&self) -> Vec<Change> {
-        let effects = self.access.effects.lock();
-        effects.changes.iter().filter(|change| is_stored(change)).cloned().collect()
+        self.access.effects.lock().changes.clone()
     }
 
-    /// An attempt in which to fill a view: its snapshot includes the statement's changes so far.
-    /// Call this on the attempt that the statement began with.
+    /// An attempt in which to fill a view or to check constraints: its snapshot includes the
+    /// statement's changes so far.
     pub fn after_changes(&self) -> Result<Self> {
-        let writer = self.access.while_open(|writers| Ok(writers.stored.clone()))?;
+        let writers = self.access.while_open(|writers| Ok(writers.clone()))?;
+        let (stored, temporary): (Vec<_>, Vec<_>) = self.changes().into_iter().partition(is_stored);
+        let snapshot = self.start.with(&stored, writers.stored.as_ref())?;
         Ok(Self {
-            snapshot: self.snapshot.with(&self.changes(), writer.as_ref())?,
-            fills_view: true,
+            snapshot: snapshot.with_temporary(&temporary, writers.temporary.as_ref())?,
+            start: self.start.clone(),
+            is_upkeep: true,
             ..*self
         })
+    }
+
+    /// Fails if `changes`, which this attempt's snapshot has and the statement's first one lacks,
+    /// break a primary, unique or foreign key.
+    pub fn check_keys(&self, changes: &[Change]) -> Result<()> {
+        let is_suspect = &|_: &Table| Ok(true);
+        KeyCheck { execution: self.execution(), before: &self.start, is_suspect }.check(changes)
     }
 
     /// Runs `work`, which overwrites partitions with the rows that they had, and records its

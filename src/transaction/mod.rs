@@ -9,6 +9,7 @@
 //!   Attempt              what the body gets: a snapshot, and a way to lock and record changes
 //!   StatementAccess      behind every attempt: takes locks and writers, and gathers the Effects
 //!   PendingTransaction   adds up the effects of its statements, and commits them
+//!   Committer            checks keys and maintains views again, if others have committed meanwhile
 //!   Compactor            merges the runs of the partitions written, in a commit of its own
 //! ```
 //!
@@ -32,17 +33,19 @@ mod copy;
 mod effects;
 #[cfg(test)]
 mod faults;
+mod keys;
 mod listing;
 mod new_file;
 mod pending;
 mod policy;
+mod rebase;
 mod request;
 mod salvage;
 mod transactor;
 mod vacuum;
 mod warehouse;
 
-pub use attempt::Attempt;
+pub use attempt::{Attempt, NO_UPKEEP};
 pub use listing::Listing;
 pub use pending::HasCommitted;
 pub use policy::{Intent, LockTarget};

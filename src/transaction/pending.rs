@@ -16,10 +16,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
+use super::attempt::ViewKeeper;
 use super::compaction::{Compactor, written_partitions};
 use super::connection::{ConnectionContext, HeldLocks};
 use super::effects::{Effects, TableWriters};
 use super::policy::is_stored;
+use super::rebase::Committer;
 use super::request::StatementRequest;
 use super::warehouse::{TransactionInfo, Warehouse};
 use crate::base::error::Result;
@@ -210,8 +212,8 @@ impl PendingTransaction {
     ) -> Result<()> {
         let newest = Catalog::new(connection.warehouse.store.reader()?);
         let policy = self.conflict_policy(&(&self.winning_overwrites | winning_overwrites));
-        catalog::check_conflicts(&self.stored.base, &newest, changes, &policy)?;
-        Ok(())
+        let changes = catalog::without_maintenance(changes);
+        catalog::check_conflicts(&self.stored.base, &newest, &changes, &policy)
     }
 
     /// An overwrite wins over others' writes only if it is blind: the transaction has not read the
@@ -245,9 +247,10 @@ impl PendingTransaction {
         effects: Effects,
         connection: &ConnectionContext,
         request: &StatementRequest,
+        keeper: ViewKeeper,
     ) -> Result<()> {
         self.absorb(effects);
-        self.commit(connection, request)
+        self.commit(connection, request, keeper)
     }
 
     /// Takes over a statement's changes and writers. It does not apply the changes to `current`.
@@ -259,13 +262,24 @@ impl PendingTransaction {
         self.winning_overwrites.extend(effects.winning_overwrites);
     }
 
-    pub fn commit(self, connection: &ConnectionContext, request: &StatementRequest) -> Result<()> {
+    pub fn commit(
+        self,
+        connection: &ConnectionContext,
+        request: &StatementRequest,
+        keeper: ViewKeeper,
+    ) -> Result<()> {
         let policy = self.conflict_policy(&self.winning_overwrites);
+        let stored = self.stored.commit(
+            || connection.take_write_lock(request.settings.lock_timeout, &request.cancel),
+            |writer, base, changes| {
+                Committer { connection, request, keeper, writer, base }.commit(changes, &policy)
+            },
+        )?;
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
-        let stored = self.stored.commit(&policy, || {
-            connection.take_write_lock(request.settings.lock_timeout, &request.cancel)
-        })?;
-        let temporary = self.temporary.commit(&policy, || connection.temporary_writer(request))?;
+        let temporary = self.temporary.commit(
+            || connection.temporary_writer(request),
+            |writer, base, changes| catalog::commit(writer, base, changes, &policy),
+        )?;
         self.has_committed.store(true, Relaxed);
         // The locks are still held, so the next writer of a partition does not undo the
         // compaction's work.
@@ -328,9 +342,9 @@ impl StoreChanges {
 
     /// Returns what it committed, if anything.
     fn commit(
-        self,
-        policy: &ConflictPolicy,
+        mut self,
         new_writer: impl FnOnce() -> Result<ExtentWriter>,
+        commit: impl FnOnce(&ExtentWriter, &Catalog, &mut Vec<Change>) -> Result<Vec<Arc<Table>>>,
     ) -> Result<Option<Committed>> {
         if self.changes.is_empty() {
             return Ok(None);
@@ -339,7 +353,7 @@ impl StoreChanges {
             Some(writer) => writer,
             None => new_writer()?,
         };
-        let stale = catalog::commit(&writer, &self.base, &self.changes, policy)?;
+        let stale = commit(&writer, &self.base, &mut self.changes)?;
         Ok(Some(Committed { writer, changes: self.changes, stale }))
     }
 }

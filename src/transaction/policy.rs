@@ -183,6 +183,9 @@ impl LockPolicy {
         if self != Self::Native || !is_lockable(table) {
             return None;
         }
+        // The writers of a view do not wait for each other: the later commit does its part again.
+        let mode =
+            if table.query().is_some() || table.is_copy() { LockMode::SharedWrite } else { mode };
         Some(Claim::new(object(table, key), mode))
     }
 

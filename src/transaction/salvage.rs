@@ -103,6 +103,7 @@ fn fill(
         tables.insert(salvaged.table.id, salvaged);
     }
     salvager.pair_views_with_copies(&mut tables);
+    salvager.disable_doubtful_keys(&mut tables);
 
     let mut report = SalvageFindings::default();
     let mut changes: Vec<Change> =
@@ -234,6 +235,25 @@ impl Salvager<'_> {
             !matches!(salvaged.table.kind, TableKind::Dimension { .. })
                 || copies_in_use.contains(id)
         });
+    }
+
+    /// Queries rely on an enforced key, and a table with losses may break its own or its children's.
+    fn disable_doubtful_keys(&mut self, tables: &mut BTreeMap<TableId, SalvagedTable>) {
+        let whole = tables.values().filter(|salvaged| salvaged.is_whole);
+        let whole: BTreeSet<_> = whole.map(|salvaged| salvaged.table.name.clone()).collect();
+        for SalvagedTable { table, is_whole, .. } in tables.values_mut() {
+            let Table { name, constraints, .. } = Arc::make_mut(table);
+            for key in constraints.iter_mut().filter(|constraint| constraint.is_enforced) {
+                let is_doubtful = match key.reference() {
+                    Some(reference) => !*is_whole || !whole.contains(&reference.parent),
+                    None => !*is_whole && key.is_key(),
+                };
+                if is_doubtful {
+                    key.is_enforced = false;
+                    self.losses.push(format!("{} of table {name} is no longer enforced", key.name));
+                }
+            }
+        }
     }
 
     /// A view that differs from its tables, through its losses or theirs, must not answer queries

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::access::{StatementAccess, Wait};
-use super::attempt::{Attempt, AttemptScope};
+use super::attempt::{Attempt, AttemptScope, ViewKeeper};
 use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
 use super::pending::{HasCommitted, PendingTransaction, Savepoint};
 use super::policy::{self, LockPolicy, LockTarget};
@@ -52,6 +52,10 @@ impl Transactor {
         Self { connection, open: None, explicit_locks: Vec::new() }
     }
 
+    pub fn warehouse(&self) -> &Arc<Warehouse> {
+        &self.connection.warehouse
+    }
+
     pub fn in_transaction(&self) -> bool {
         self.open.is_some()
     }
@@ -69,11 +73,11 @@ impl Transactor {
     }
 
     /// The transaction is over afterwards, even if this fails.
-    pub fn commit(&mut self, request: &StatementRequest) -> Result<()> {
+    pub fn commit(&mut self, request: &StatementRequest, keeper: ViewKeeper) -> Result<()> {
         let Some(transaction) = self.open.take() else {
             bail!(Invalid, "there is no transaction to commit")
         };
-        transaction.commit(&self.connection, request)
+        transaction.commit(&self.connection, request, keeper)
     }
 
     pub fn rollback(&mut self) -> Result<()> {
@@ -110,7 +114,7 @@ impl Transactor {
         }
     }
 
-    /// The stale materialized views of the last commit that VACUUM must rebuild, in order.
+    /// The materialized views of the last commit that VACUUM must rebuild, in order.
     pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
         Catalog::new(self.connection.warehouse.store.reader()?).views_with_deleted_values()
     }
@@ -120,6 +124,7 @@ impl Transactor {
     pub fn run<T>(
         &mut self,
         request: &StatementRequest,
+        keeper: ViewKeeper,
         mut body: impl FnMut(&Attempt) -> Result<T>,
     ) -> Result<(T, ReadGuard)> {
         let mut output = None;
@@ -137,7 +142,7 @@ impl Transactor {
                 self.run_within(transaction, request, &mut body)?;
                 None
             }
-            None => self.run_alone(request, &mut body)?,
+            None => self.run_alone(request, keeper, &mut body)?,
         };
         Ok((output.expect("the body succeeded"), ReadGuard { _locks: locks }))
     }
@@ -153,7 +158,8 @@ impl Transactor {
         let transaction = self.open.insert(transaction);
         transaction.list(&self.connection, request);
         transaction.check_not_overwritten()?;
-        let (access, locks) = StatementAccess::open(&self.connection, request, Some(transaction))?;
+        let within = Some((transaction.id, transaction.writers()));
+        let (access, locks) = StatementAccess::open(&self.connection, request, within)?;
         let outcome = body(&Attempt::new(&access, transaction.snapshot(), AttemptScope::Explicit))
             .and_then(|()| {
                 transaction.add(access.take_effects(), locks, &self.connection, request)
@@ -169,7 +175,12 @@ impl Transactor {
 
     /// Runs a statement as a transaction of its own, and again after each conflict. Returns its
     /// locks if it only reads, since its rows are computed later.
-    fn run_alone(&self, request: &StatementRequest, body: Body) -> Result<Option<HeldLocks>> {
+    fn run_alone(
+        &self,
+        request: &StatementRequest,
+        keeper: ViewKeeper,
+        body: Body,
+    ) -> Result<Option<HeldLocks>> {
         let (access, locks) = StatementAccess::open(&self.connection, request, None)?;
         let report = &request.report;
         // What a failed attempt adds to the report is taken back, down to these values.
@@ -185,7 +196,7 @@ impl Transactor {
             let outcome = outcome.and_then(|()| {
                 let effects = access.take_effects();
                 let only_reads = effects.only_reads();
-                transaction.commit_alone(effects, &self.connection, request)?;
+                transaction.commit_alone(effects, &self.connection, request, keeper)?;
                 Ok(only_reads)
             });
             match outcome {
@@ -258,13 +269,15 @@ impl AsMut<Self> for Transactor {
 pub fn atomically<Owner: AsMut<Transactor>, T>(
     owner: &mut Owner,
     request: &StatementRequest,
+    keeper: ViewKeeper,
     work: impl FnOnce(&mut Owner) -> Result<T>,
 ) -> Result<T> {
     if let Some(savepoint) = owner.as_mut().savepoint() {
         return work(owner).inspect_err(|_| owner.as_mut().return_to(savepoint));
     }
     owner.as_mut().begin(request)?;
-    let result = work(owner).and_then(|output| owner.as_mut().commit(request).map(|()| output));
+    let result =
+        work(owner).and_then(|output| owner.as_mut().commit(request, keeper).map(|()| output));
     // After a failure the transaction may still be open. Dropping it rolls it back.
     owner.as_mut().open = None;
     result

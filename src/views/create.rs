@@ -1,16 +1,17 @@
 //! Creates and rebuilds materialized views.
 //!
 //! A view is filled from its statement's snapshot, and takes no more locks on its base tables than
-//! a query. If one of them changes before the commit, the catalog finds that out, and the view is
-//! stale from the start.
+//! a query. If one of them changes before the commit, a star view catches up then. Any other is stale
+//! from the start.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::rows::Upkeep;
 use super::{fill, layout};
 use crate::base::error::{Result, error};
 use crate::binder::Materialization;
-use crate::catalog::{Change, Sources, Table, TableKind, ViewLayout};
+use crate::catalog::{Change, Snapshot, Sources, Table, TableId, TableKind, ViewLayout};
 use crate::optimizer::StarJoin;
 use crate::sql::CreateMaterializedView;
 use crate::statement::{self, NO_VIEWS, StatementContext, name_taken};
@@ -60,22 +61,21 @@ fn build(
     new: Materialization,
     define: fn(Arc<Table>) -> Change,
 ) -> Result<()> {
-    // Only a query that always means the same can be maintained, or stand in for another.
-    let star = if new.is_repeatable { StarJoin::find(&new.fill, attempt.snapshot()) } else { None };
+    let star = find_star(&new, attempt.snapshot());
     let (view, uneven) = match star {
         Some(star) => {
-            let (view, copies) = layout::design(&new.view, &star, attempt)?;
+            let (view, copies) = layout::design(&new.view, &star, &|| attempt.new_table_id())?;
             attempt.record(define(view.clone()));
             for copy in copies {
                 attempt.record(Change::CreateTable(copy));
             }
-            let uneven = fill::fill_all(context, attempt, &view, &star)?;
+            let uneven = fill::fill_all(Upkeep { context, attempt, view: &view, star: &star })?;
             (view, uneven)
         }
-        None if new.view.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed) => {
+        None if is_indexed(&new.view) => {
             return Err(error!(Invalid, "only a star join can have the indexed layout").with_hint(
-                "select from stored tables with JOIN, LEFT JOIN and WHERE, and no clock, random or \
-                 user-defined function",
+                "select from stored tables with JOIN, LEFT JOIN and WHERE, and no GROUP BY and no \
+                 clock, random or user-defined function",
             ));
         }
         None => {
@@ -86,6 +86,29 @@ fn build(
     };
     attempt.record(Change::Build { view, sources: Sources { uneven, ..new.sources } });
     Ok(())
+}
+
+/// Only a query that always means the same can be maintained, or stand in for another.
+fn find_star(new: &Materialization, snapshot: &Snapshot) -> Option<StarJoin> {
+    let star = new.is_repeatable.then(|| StarJoin::find(&new.fill, snapshot))??;
+    (star.grouping.is_none() || !is_indexed(&new.view)).then_some(star)
+}
+
+fn is_indexed(view: &Table) -> bool {
+    view.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed)
+}
+
+/// The view that the statement would make, with the id `id`, if that is a star view.
+pub fn imagine(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    create: &CreateMaterializedView,
+    id: TableId,
+) -> Result<Option<(Arc<Table>, StarJoin)>> {
+    let new =
+        context.bind_quietly(snapshot, |binder| binder.create_materialized_view(create, id))?;
+    let Some(star) = find_star(&new, snapshot) else { return Ok(None) };
+    Ok(Some((layout::design(&new.view, &star, &|| Ok(id))?.0, star)))
 }
 
 pub fn set_rewrite(attempt: &Attempt, old: &Table, enabled: bool) -> Result<()> {

@@ -11,14 +11,13 @@ use crate::expr::Field;
 use crate::optimizer::StarJoin;
 use crate::plan::{Scan, ScanColumn};
 use crate::sql::TableName;
-use crate::transaction::Attempt;
 use crate::types::DataType;
 
 /// The view as it is stored, given the view as it was declared; and the copies of its dimensions.
 pub fn design(
     declared: &Table,
     star: &StarJoin,
-    attempt: &Attempt,
+    new_table_id: &dyn Fn() -> Result<TableId>,
 ) -> Result<(Arc<Table>, Vec<Arc<Table>>)> {
     let mut view = declared.clone();
     let mut members: Vec<_> = star
@@ -40,27 +39,29 @@ pub fn design(
         }
     }
     let mut copies = Vec::new();
-    for (stored, member) in members.iter_mut().zip(&star.members) {
+    for (number, (stored, member)) in members.iter_mut().zip(&star.members).enumerate() {
         // New facts are joined to the copy, so it holds every column that the query reads.
         if !stored.columns.is_empty() {
-            let is_read = |field: &Field| {
-                star.expressions().any(|expr| expr.fields().any(|read| read == field))
-            };
-            let read = member.scan.columns.iter().filter(|(field, _)| is_read(field));
-            let columns = read.filter_map(|(field, _)| base_column(&member.scan, field));
-            let copy = copy_table(&view, attempt.new_table_id()?, &member.scan.table, columns);
+            let read = star.columns_read(number);
+            let columns = read.iter().filter_map(|field| base_column(&member.scan, field));
+            let copy = copy_table(&view, new_table_id()?, &member.scan.table, columns);
             stored.copy = Some(copy.id);
             copies.push(Arc::new(copy));
         }
         // A link says which row of the copy was joined, or whether a left join found a row at all.
-        if member.is_optional || stored.copy.is_some() {
+        if (member.is_optional && star.grouping.is_none()) || stored.copy.is_some() {
             let name = format!("{} row", member.scan.table.name.name);
             let link = hidden_column(&mut view, &name, DataType::BigInt);
             stored.link = Some(link.id);
             view.columns.push(link);
         }
     }
-    let fact_partition = partition_by_fact(&mut view, star);
+    for (state, name) in star.hidden_states() {
+        let column = hidden_column(&mut view, &name, state.data_type.clone());
+        view.columns.push(column);
+    }
+    let fact_partition =
+        if star.grouping.is_none() { partition_by_fact(&mut view, star) } else { Vec::new() };
     if let TableKind::MaterializedView(materialized) = &mut view.kind {
         materialized.star = Some(Star {
             columns: declared.columns.clone(),
@@ -135,6 +136,7 @@ fn copy_table<'c>(
         next_column_id: base.next_column_id,
         layout: Layout::default(),
         skew: None,
+        constraints: Vec::new(),
         file_format: Default::default(),
         comment: None,
         properties: Default::default(),

@@ -8,7 +8,7 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::settings::keys::VIEW_REWRITING;
 use crate::catalog::{Freshness, Snapshot, Table};
 use crate::optimizer::{OfferedView, unused_view_note};
-use crate::plan::{Operator, Plan};
+use crate::plan::{Operator, PartitionList, Plan};
 use crate::statement::{StatementContext, ViewCandidates};
 
 /// The views of the plan's tables that can be used, and for EXPLAIN, why each of the others cannot.
@@ -79,7 +79,7 @@ fn open(
     table: &Arc<Table>,
 ) -> Result<Option<OfferedView>> {
     let Some(star) = star_of(context, snapshot, table)? else { return Ok(None) };
-    let partitions = snapshot.partitions(table)?;
+    let partitions = PartitionList::All;
     let uneven = snapshot.uneven(table)?;
     Ok(Some(OfferedView { table: table.clone(), partitions, star, uneven }))
 }

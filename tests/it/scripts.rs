@@ -38,6 +38,8 @@ replays! {
 const REOPENED_IN_PART: &[&str] = &[
     "tests/sql/files/round_trips.slt",
     "tests/sql/jobs/functions.slt",
+    "tests/sql/keys/races.slt",
+    "tests/sql/keys/unique.slt",
     "tests/sql/statements/objects.slt",
     "tests/sql/statements/spark.slt",
     "tests/sql/transactions/conflicts.slt",

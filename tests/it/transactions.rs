@@ -1,6 +1,7 @@
 //! Transactions and locks. What one thread can show is in `tests/sql/transactions`.
 
 mod isolation;
+mod keys;
 mod locks;
 #[cfg(feature = "shell")]
 mod processes;

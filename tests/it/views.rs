@@ -1,5 +1,6 @@
 //! Materialized views across processes, and through each way of copying a database.
 
+mod advice;
 mod stars;
 
 use std::path::Path;
@@ -10,7 +11,7 @@ use crate::common::shell;
 const SETUP: &str = "
     CREATE TABLE t (a INT, p STRING);
     INSERT INTO t VALUES (1, 'x');
-    CREATE MATERIALIZED VIEW early DISABLE REWRITE AS SELECT sum(a) AS a FROM t;
+    CREATE MATERIALIZED VIEW early DISABLE REWRITE AS SELECT sum(a) AS a FROM t LIMIT 1;
     INSERT INTO t VALUES (2, 'y');
     CREATE VIEW plain AS SELECT * FROM t;
     CREATE MATERIALIZED VIEW late PARTITIONED ON (p) CLUSTERED ON (a) AS SELECT * FROM plain;
@@ -42,7 +43,7 @@ fn a_backup_keeps_each_views_rows_and_state() {
     run(folder, &["b.skep"], "DELETE FROM t;");
     assert_eq!(
         run(folder, &["b.skep"], SURVEY),
-        "early NO stale\nlate YES stale\ntop YES stale\n1 2\n"
+        "early NO stale\nlate YES fresh\ntop YES stale\n1 2\n"
     );
     run(folder, &["check", "b.skep"], "");
 }

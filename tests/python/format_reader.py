@@ -159,7 +159,16 @@ class Records(Bytes):
             "properties": self.mapping(),
         }
         is_version_1 = self.place == len(self.data)
-        return {**table, "dialects": None if is_version_1 else self.many(lambda: (self.number(), self.string()))}
+        dialects = None if is_version_1 else self.many(lambda: (self.number(), self.string()))
+        constraints = [] if self.place == len(self.data) else self.many(self.constraint)
+        return {**table, "dialects": dialects, "constraints": constraints}
+
+    def constraint(self) -> tuple[Any, ...]:
+        head = self.string(), self.many(self.number), bool(self.byte())
+        kind = ["primary", "unique", "foreign", "check"][self.number()]
+        if kind == "foreign":
+            return *head, kind, self.string(), self.string(), self.many(self.string)
+        return (*head, kind, self.string(), self.string()) if kind == "check" else (*head, kind)
 
     def contents(self) -> Record:
         names = {"database": self.string(), "name": self.string(), "defined": self.number(), "changed": self.number()}

@@ -122,7 +122,8 @@ def test_only_what_is_committed_reaches_the_file(tmp_path: Path) -> None:
 
 
 def test_the_catalog_is_listed(connection: dbapi.Connection) -> None:
-    rows(connection, "CREATE DATABASE d; CREATE TABLE d.t (a INT NOT NULL, b STRING); CREATE VIEW d.v AS SELECT 1")
+    rows(connection, "CREATE DATABASE d; CREATE VIEW d.v AS SELECT 1")
+    rows(connection, "CREATE TABLE d.t (a INT PRIMARY KEY, b INT REFERENCES d.t, CHECK (a > 0))")
     assert connection.adbc_get_info()["vendor_name"] == "skep"
     assert "VIEW" in connection.adbc_get_table_types()
     listing = connection.adbc_get_objects(db_schema_filter="d", table_types_filter=["BASE TABLE"]).read_all()
@@ -130,6 +131,12 @@ def test_the_catalog_is_listed(connection: dbapi.Connection) -> None:
     [schema] = catalog["catalog_db_schemas"]
     [table] = schema["db_schema_tables"]
     assert [(c["column_name"], c["xdbc_nullable"]) for c in table["table_columns"]] == [("a", 0), ("b", 1)]
+    parent = {"fk_catalog": catalog["catalog_name"], "fk_db_schema": "d", "fk_table": "t", "fk_column_name": "a"}
+    assert [tuple(constraint.values()) for constraint in table["table_constraints"]] == [
+        ("t_a_check", "CHECK", [], []),
+        ("t_b_fkey", "FOREIGN KEY", ["b"], [parent]),
+        ("t_pkey", "PRIMARY KEY", ["a"], []),
+    ]
     connection.adbc_current_db_schema = "d"
     assert rows(connection, "SHOW TABLES") == [("t",), ("v",)]
 

@@ -250,3 +250,18 @@ def test_sketches_hold_the_hashes_of_their_values(path):
             registers[hash >> 53] = max(registers[hash >> 53], 54 - (hash % 2**53).bit_length())
         sketch = column["sketch"]
         assert sketch.get("registers") == registers or sketch.get("hashes") == sorted({hash >> 32 for hash in hashes})
+
+
+def test_constraints_and_the_hidden_columns_of_a_view_that_groups(tmp_path):
+    path = tmp_path / "keys.skep"
+    table = "CREATE TABLE t (a INT PRIMARY KEY, b INT REFERENCES t, UNIQUE (b, a) DISABLE, CHECK (b > 0))"
+    skep(path, f"{table}; CREATE MATERIALIZED VIEW v AS SELECT sum(a) AS total FROM t GROUP BY b")
+    tables = {table["name"]: table for table in File(path.read_bytes()).tables()}
+    a, b = (column["id"] for column in tables["t"]["columns"])
+    assert tables["t"]["constraints"] == [
+        ("t_pkey", [a], True, "primary"),
+        ("t_b_a_key", [b, a], False, "unique"),
+        ("t_b_check", [b], True, "check", "b > 0", "off"),
+        ("t_b_fkey", [b], True, "foreign", "default", "t", ["a"]),
+    ]
+    assert [column["name"] for column in tables["v"]["columns"]] == ["total", "key b", "count(*)", "count(a)"]

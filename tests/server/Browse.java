@@ -19,7 +19,8 @@ public class Browse {
         Class.forName("org.apache.hive.jdbc.HiveDriver");
         Connection connection = DriverManager.getConnection(arguments[0], "ann", arguments[1]);
         Statement statement = connection.createStatement();
-        statement.execute("CREATE TABLE t (id INT COMMENT 'key', price DECIMAL(5, 2), tags ARRAY<STRING>)");
+        statement.execute("CREATE TABLE t (id INT COMMENT 'key', price DECIMAL(5, 2), tags ARRAY<STRING>, "
+            + "PRIMARY KEY (id) DISABLE NOVALIDATE, FOREIGN KEY (price) REFERENCES prices (amount) DISABLE NOVALIDATE)");
         statement.execute("CREATE VIEW v AS SELECT id FROM t");
         PreparedStatement insert = connection.prepareStatement("INSERT INTO t SELECT ?, 2.5, array(?)");
         insert.setInt(1, 7);
@@ -41,6 +42,7 @@ public class Browse {
         show("columns", catalog.getColumns(null, "default", "t", "%"), "COLUMN_NAME", "DATA_TYPE", "TYPE_NAME", "REMARKS");
         show("functions", catalog.getFunctions(null, null, "concat_w%"), "FUNCTION_NAME");
         show("keys", catalog.getPrimaryKeys(null, "default", "t"), "COLUMN_NAME");
+        show("references", catalog.getCrossReference(null, "default", "prices", null, "default", "t"), "FKCOLUMN_NAME", "PKCOLUMN_NAME");
         ResultSet types = catalog.getTypeInfo();
         types.next();
         System.out.println("first type: " + types.getString("TYPE_NAME"));

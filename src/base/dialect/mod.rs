@@ -54,6 +54,7 @@ pub struct Dialect {
     pub empty_total: EmptyTotal,
     pub unknown_names: UnknownNames,
     pub pivot_cells: PivotCells,
+    pub declared_keys: DeclaredKeys,
     pub library: Library,
     pub values: ValueRules,
     pub refusals: Refusals,
@@ -188,6 +189,14 @@ pub enum PivotCells {
     Sparse,
 }
 
+/// What becomes of a primary, unique or foreign key that says neither ENABLE nor DISABLE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeclaredKeys {
+    Enforced,
+    /// It is kept, and never checked.
+    Disabled,
+}
+
 impl Default for Dialect {
     fn default() -> Self {
         Self {
@@ -206,6 +215,7 @@ impl Default for Dialect {
             empty_total: EmptyTotal::Given,
             unknown_names: UnknownNames::Refuse,
             pivot_cells: PivotCells::Counted,
+            declared_keys: DeclaredKeys::Enforced,
             library: Library::Own,
             values: ValueRules::of(Emulation::Off),
             refusals: Refusals::default(),
@@ -233,6 +243,7 @@ impl Dialect {
                 lone_having: LoneHaving::Filter,
                 table_files: TableFiles::Imitated,
                 unknown_names: UnknownNames::Accept,
+                declared_keys: DeclaredKeys::Disabled,
                 values: ValueRules::of(emulation),
                 ..Self::default()
             },
@@ -242,6 +253,7 @@ impl Dialect {
                 null_order: NullOrder::Least,
                 empty_total: EmptyTotal::Omitted,
                 unknown_names: UnknownNames::Accept,
+                declared_keys: DeclaredKeys::Disabled,
                 pivot_cells: PivotCells::Sparse,
                 library: Library::Spark,
                 values: ValueRules::of(emulation),

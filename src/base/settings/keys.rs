@@ -191,6 +191,9 @@ keys! {
     DISABLED_PASSES: &str = "";
         "skep.optimizer.disabled",
         "The rewrites to leave out, or all";
+    ADVICE_BUDGET: Option<i64> = None;
+        "skep.advise.budget",
+        "The most bytes that advice may add; by default, half of what the tables take";
     MAX_ROUNDS: i64 = 100_000;
         "skep.recursion.max.rounds",
         "The most rounds that WITH RECURSIVE may take";

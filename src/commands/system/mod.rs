@@ -2,6 +2,7 @@
 //! snapshot each time that they are read.
 
 mod cells;
+mod constraints;
 mod stored;
 mod tables;
 

@@ -1,6 +1,7 @@
 //! Lists the system tables with their columns, and makes the rows of those that show the catalog.
 
 use super::cells::{SystemRows, number, text, yes_or_no};
+use super::constraints::{key_column_usage, table_constraints};
 use super::stored::{self, materialized_views};
 use crate::base::error::{Result, error};
 use crate::binder::definition;
@@ -20,7 +21,14 @@ const CATALOG: &str = "skep";
 /// The names of a system database's tables. `None` for any other database.
 pub fn system_tables_in(database: &str) -> Option<&'static [&'static str]> {
     match database {
-        "information_schema" => Some(&["columns", "schemata", "tables", "views"]),
+        "information_schema" => Some(&[
+            "columns",
+            "key_column_usage",
+            "schemata",
+            "table_constraints",
+            "tables",
+            "views",
+        ]),
         "sys" => Some(&[
             "buckets",
             "columns",
@@ -77,6 +85,16 @@ pub fn system_table(
              is_nullable data_type character_maximum_length# numeric_precision# numeric_scale# \
              is_partition_column comment",
             each_table(&columns)?,
+        ),
+        ("information_schema", "table_constraints") => (
+            "table_catalog table_schema table_name constraint_name constraint_type enforced \
+             check_clause definition",
+            each_table(&table_constraints)?,
+        ),
+        ("information_schema", "key_column_usage") => (
+            "table_catalog table_schema table_name constraint_name column_name ordinal_position# \
+             referenced_table_schema referenced_table_name referenced_column_name",
+            each_table(&key_column_usage)?,
         ),
         ("sys", "settings") => ("name value description", settings(context)),
         ("sys", "functions") => ("name kind usage description", functions(context)),

@@ -2,7 +2,8 @@
 //!
 //! - With no keys, each thread folds its rows into one state, and the states are merged.
 //! - If the rows of a group are adjacent, [`streaming`] needs no hash table.
-//! - If each part holds whole groups, [`hashed`] aggregates the parts independently.
+//! - If each part holds whole groups, [`hashed`] aggregates the parts independently, or small pieces
+//!   of them if they are sorted by one of the keys.
 //! - Otherwise [`hashed`] aggregates on each thread, and then combines their tables.
 
 mod codes;
@@ -17,6 +18,7 @@ pub use self::groups::GroupTable;
 use self::spec::{Accumulators, AggregateSpec, Stage};
 use super::adapters::{map_parts, source_of_batch};
 use super::parallel::drain;
+use super::pieces::{PIECE_ROWS, map_pieces};
 use super::source::SourceRef;
 use super::{OperatorContext, rowwise};
 use crate::base::error::Result;
@@ -40,6 +42,12 @@ pub fn start(
             let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
             Ok(map_parts(raw, move |part| hashed::aggregate_part(&spec, part, groups_per_part)))
         }
+        RequiredInput::Clustered(key) => Ok(map_parts(raw, move |part| {
+            let spec = spec.clone();
+            Ok(map_pieces(part, key, move |piece| {
+                hashed::aggregate_part(&spec, piece, 2 * PIECE_ROWS)
+            }))
+        })),
         RequiredInput::Sorted => {
             Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&spec, part))))
         }

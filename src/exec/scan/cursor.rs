@@ -5,11 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrow_buffer::bit_iterator::BitIndexIterator;
 use parking_lot::Mutex;
 
 use super::group::RowGroup;
 use super::scanner::Scanner;
+use super::seek::equal_range;
 use super::segments::{ColumnSource, Segment};
+use super::sought::GroupKeys;
 use super::steps::AdaptiveTests;
 use super::tested::TestedColumns;
 use crate::base::error::Result;
@@ -104,6 +107,8 @@ struct SegmentScan {
     /// A set bit for each deleted row of the group, unless there is none.
     deleted: Option<Vec<u64>>,
     untested: Range<usize>,
+    /// Other rows to test after those, the last first.
+    later: Vec<Range<usize>>,
     /// Rows that have passed and are not yet output.
     passed: Vec<u32>,
 }
@@ -117,7 +122,43 @@ impl SegmentScan {
         let mut steps = idle.unwrap_or_else(|| AdaptiveTests::new(&scanner.tests));
         steps.begin(&group);
         let untested = if steps.is_past_cutoff(&group) { 0..0 } else { segment.rows };
-        Ok(Self { deleted: group.deleted()?, group, steps, untested, passed: Vec::new() })
+        let deleted = group.deleted()?;
+        let mut scan =
+            Self { deleted, group, steps, untested, later: Vec::new(), passed: Vec::new() };
+        if let Some(words) = segment.run.picked.as_ref().and_then(|it| it.get(&segment.group)) {
+            scan.test_only(words)?;
+        } else if let Some(sought) = &segment.sought {
+            scan.narrow_to(sought, scanner)?;
+        }
+        Ok(scan)
+    }
+
+    /// Leaves only the rows that have the keys to be tested.
+    fn narrow_to(&mut self, sought: &GroupKeys, scanner: &Scanner) -> Result<()> {
+        let Some(chunk) = self.group.encoded(sought.column)? else { return Ok(()) };
+        let Range { start, end } = std::mem::take(&mut self.untested);
+        let mut rest = start as u32..end as u32;
+        for key in &sought.keys {
+            let found = equal_range(chunk, rest.clone(), key, sought.descending);
+            let found = found.map_err(|error| scanner.with_location(error))?;
+            rest.start = found.end;
+            self.later.push(found.start as usize..found.end as usize);
+        }
+        self.later.retain(|rows| !rows.is_empty());
+        self.later.reverse();
+        self.untested = self.later.pop().unwrap_or_default();
+        Ok(())
+    }
+
+    /// Tests the rows whose bits are set, and leaves the others out.
+    fn test_only(&mut self, words: &[u64]) -> Result<()> {
+        let rows = std::mem::take(&mut self.untested);
+        let set = BitIndexIterator::new(bytemuck::cast_slice(words), rows.start, rows.len());
+        let picked: Vec<u32> = set.map(|row| (rows.start + row) as u32).collect();
+        for window in picked.chunks(BATCH_ROWS) {
+            self.passed.extend(self.steps.run(&mut self.group, SelectedRows::of(window))?);
+        }
+        Ok(())
     }
 
     fn next(&mut self, scanner: &Scanner, batch_rows: usize) -> Result<Option<Batch>> {
@@ -168,6 +209,9 @@ impl SegmentScan {
     fn take_window(&mut self, rows: usize) -> SelectedRows<'static> {
         let window = SelectedRows::span(self.untested.start, rows.min(self.untested.len()));
         self.untested.start += window.len();
+        if self.untested.is_empty() {
+            self.untested = self.later.pop().unwrap_or_default();
+        }
         window
     }
 }

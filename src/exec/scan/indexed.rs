@@ -159,7 +159,7 @@ impl Dimension {
             self.columns.iter().cloned().chain([(row.clone(), ScanColumn::RowId)]).collect();
         let scan = Scan {
             table: self.copy.clone(),
-            partitions: vec![self.partition.clone()],
+            partitions: vec![self.partition.clone()].into(),
             columns,
             filters: terms,
         };

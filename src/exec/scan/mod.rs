@@ -1,9 +1,9 @@
 //! Reads a stored table, or `files`.
 //!
 //! A scan does as little as it can, in this order: it skips whatever bounds and buckets rule out
-//! (`segments`), tests the remaining rows on their encoded columns (`conditions`, `steps`), and
+//! (`segments`, `sought`), tests the remaining rows on their encoded columns (`conditions`, `steps`), and
 //! decodes the output columns only for the rows that pass (`cursor`). For an indexed view,
-//! `indexed` does the same with its dimensions.
+//! `indexed` does the same with its dimensions. `seek` finds a few rows by their key, with no scan.
 
 mod conditions;
 mod cursor;
@@ -17,7 +17,9 @@ mod prune;
 mod ranking;
 mod row_tests;
 mod scanner;
+mod seek;
 mod segments;
+mod sought;
 mod steps;
 mod stored;
 mod tested;
@@ -25,6 +27,7 @@ mod tested;
 pub use self::files::start_on_files;
 pub use self::key_ranges::choose as choose_key_ranges;
 use self::row_tests::{ExtraFilters, Filters};
+pub use self::seek::{SoughtKey, seek};
 use self::stored::start_stored;
 use super::OperatorContext;
 use super::source::SourceRef;

@@ -1,22 +1,23 @@
 //! Decides which rows a scan has to look at. Partitions, runs and row groups are skipped by their
 //! bounds, and buckets by the values that the filters allow in the bucket columns.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Bound, Range};
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::row_tests::ScanTest;
 use super::scanner::Scanner;
+use super::sought::{GroupKeys, SoughtKeys, fits, listed};
 use crate::base::error::{Result, bail};
-use crate::catalog::{Bucketing, Partition};
+use crate::catalog::{Bucketing, Partition, rows_in};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::columnar::{
-    Deletes, FilterVerdict, Run, RunColumn, RunIndex, ScanFilter, SelectedRows,
+    Deletes, FilterVerdict, GROUP_ROWS, RowBitmaps, Run, RunColumn, RunIndex, ScanFilter,
+    SelectedRows,
 };
+use crate::types::Column;
 use crate::types::bucket::bucket_numbers;
-use crate::types::filter::ColumnFilter;
-use crate::types::{Column, Scalar};
 
 /// With more keys than this, nearly every bucket has one.
 const MAX_KEYS_TO_HASH: usize = 1 << 16;
@@ -25,6 +26,8 @@ const MAX_KEYS_TO_HASH: usize = 1 << 16;
 pub struct ScannedRun {
     pub index: Arc<RunIndex>,
     pub deletes: Option<Arc<Deletes>>,
+    /// The only rows to read, unless it is all of them.
+    pub picked: Option<Arc<RowBitmaps>>,
     /// One for each of the scan's columns.
     pub sources: Vec<ColumnSource>,
 }
@@ -64,6 +67,18 @@ pub struct Segment {
     pub run: Arc<ScannedRun>,
     pub group: usize,
     pub rows: Range<usize>,
+    /// If the rows are in the order of a column, and only those with a few keys can pass.
+    pub sought: Option<Arc<GroupKeys>>,
+}
+
+impl Segment {
+    /// Notes the keys to search for, if they are few. Says whether it may have any.
+    fn narrow_to(&mut self, sought: &SoughtKeys, bucket: u32) -> bool {
+        let ColumnSource::Stored(column) = &self.run.sources[sought.column()] else { return true };
+        let keys = sought.within(bucket, column.summary(self.group));
+        self.sought = sought.for_group(keys);
+        !keys.is_empty()
+    }
 }
 
 /// The segments of one bucket of one run, in order.
@@ -75,30 +90,35 @@ pub struct Stream {
 impl Scanner {
     /// The rows that the scan has to look at, in all its partitions.
     pub fn streams(&self, scan: &Scan, parts: ScanParts) -> Result<Vec<Stream>> {
-        // Row ids count through the whole table, including the partitions that are not scanned.
-        let needs_ids = self.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
-        let all = if needs_ids {
-            self.context.execution.snapshot.partitions(&self.table)?
-        } else {
-            Vec::new()
-        };
-        let first_ids = first_row_ids(&all);
         let mut streams = Vec::new();
-        for partition in &scan.partitions {
+        let sought = self.sought_keys(scan);
+        for partition in scan.partitions.iter() {
             self.context.check_cancel()?;
-            let first_id = first_ids.get(&partition.key[..]).copied().unwrap_or(0);
-            streams.extend(self.streams_of(partition, first_id, parts)?);
+            let sought = sought.as_ref().filter(|_| partition.layout == scan.table.layout);
+            streams.extend(self.streams_of(partition, parts, sought)?);
         }
         Ok(streams)
+    }
+
+    fn sought_keys(&self, scan: &Scan) -> Option<SoughtKeys> {
+        let layout = &scan.table.layout;
+        let first = ScanColumn::Stored(layout.sorted_by.first()?.column);
+        let place = self.columns.iter().position(|(_, column)| *column == first)?;
+        let column = (place, &self.columns[place].0.data_type);
+        let rows = rows_in(&scan.partitions) as usize;
+        let mut filters = self.filters().filter(|(column, _)| *column == place);
+        filters.find_map(|(_, filter)| {
+            SoughtKeys::of(filter, column, layout, rows.div_ceil(GROUP_ROWS))
+        })
     }
 
     /// What is left of a partition after skipping. In a scan by morsels, a stream may have several
     /// buckets.
     fn streams_of(
         &self,
-        partition: &Partition,
-        mut row_id: u64,
+        partition: &Arc<Partition>,
         parts: ScanParts,
+        sought: Option<&SoughtKeys>,
     ) -> Result<Vec<Stream>> {
         // First try the partition columns alone. Until a run is opened, every other column stands
         // as a row id, which rules nothing out.
@@ -120,19 +140,22 @@ impl Scanner {
             .as_ref()
             .and_then(|bucketing| self.wanted_buckets(bucketing));
         for run in &partition.runs {
-            let open = Arc::new(self.open_run(run, sources.clone(), row_id)?);
-            row_id += run.rows;
+            let open = Arc::new(self.open_run(partition, run, sources.clone())?);
             // A run of one group has that group's bounds, which are tested below anyway.
             if open.index.groups() > 1 && self.rules_out(&open.sources, None) {
                 continue;
             }
-            if parts == ScanParts::Morsels && wanted.is_none() {
+            if parts == ScanParts::Morsels && wanted.is_none() && sought.is_none() {
                 streams.push(Stream { bucket: 0, segments: self.segments_of(&open, 0..run.rows) });
                 continue;
             }
             for (bucket, rows) in open.index.buckets() {
                 if wanted.as_ref().is_none_or(|wanted| wanted.contains(&bucket)) {
-                    streams.push(Stream { bucket, segments: self.segments_of(&open, rows) });
+                    let mut segments = self.segments_of(&open, rows);
+                    if let Some(sought) = sought {
+                        segments.retain_mut(|segment| segment.narrow_to(sought, bucket));
+                    }
+                    streams.push(Stream { bucket, segments });
                 }
             }
         }
@@ -142,9 +165,9 @@ impl Scanner {
 
     fn open_run(
         &self,
+        partition: &Arc<Partition>,
         run: &Run,
         mut sources: Vec<ColumnSource>,
-        first_row_id: u64,
     ) -> Result<ScannedRun> {
         let index = RunIndex::of(run, &self.reader)?;
         for (source, (field, column)) in sources.iter_mut().zip(&self.columns) {
@@ -153,7 +176,11 @@ impl Scanner {
                 ScanColumn::Linked { .. } => {
                     bail!(Internal, "a dimension's column is sought in a view's own rows")
                 }
-                ScanColumn::RowId => ColumnSource::RowId(first_row_id),
+                ScanColumn::RowId => ColumnSource::RowId(self.context.row_ids.first_id(
+                    self.table.id,
+                    partition,
+                    run,
+                )),
                 ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
                     Some(stored) if stored.data_type.widens_in_storage_to(&field.data_type) => {
                         ColumnSource::Stored(stored)
@@ -163,7 +190,8 @@ impl Scanner {
                 },
             };
         }
-        Ok(ScannedRun { index, deletes: Deletes::of(run, &self.reader)?, sources })
+        let picked = partition.picked.get(&run.index).cloned();
+        Ok(ScannedRun { index, deletes: Deletes::of(run, &self.reader)?, picked, sources })
     }
 
     /// Cuts some rows of a run at its row groups, and leaves out the groups that are ruled out.
@@ -177,9 +205,13 @@ impl Scanner {
             let Range { start, end } = run.index.group_rows(group);
             let rows =
                 (rows.start.max(start) - start) as usize..(rows.end.min(end) - start) as usize;
-            Segment { run: run.clone(), group, rows }
+            Segment { run: run.clone(), group, rows, sought: None }
         };
-        groups.filter(|&group| !self.rules_out(&run.sources, Some(group))).map(segment).collect()
+        let is_wanted = |group: &usize| {
+            run.picked.as_ref().is_none_or(|picked| picked.contains_key(group))
+                && !self.rules_out(&run.sources, Some(*group))
+        };
+        groups.filter(is_wanted).map(segment).collect()
     }
 
     fn filters(&self) -> impl Iterator<Item = (usize, &ScanFilter)> {
@@ -209,13 +241,9 @@ impl Scanner {
                 .filter(|(column, _)| *column == position)
                 .filter_map(|(_, filter)| listed(filter));
             let data_type = &self.columns[position].0.data_type;
-            let fits = |value: &&Scalar| {
-                data_type.may_be_wide()
-                    || value.as_int().is_none_or(|int| i64::try_from(int).is_ok())
-            };
             let values = Column::from_scalars(
                 data_type,
-                lists.min_by_key(|list| list.len())?.iter().filter(fits),
+                lists.min_by_key(|list| list.len())?.iter().filter(|value| fits(value, data_type)),
             );
             count = count.checked_mul(values.len()).filter(|&count| count <= MAX_KEYS_TO_HASH)?;
             // Every combination of the earlier columns' values with this one's.
@@ -228,34 +256,4 @@ impl Scanner {
         }
         Some(bucket_numbers(&keys, &types, count, bucketing.count).into_iter().collect())
     }
-}
-
-/// All the values that the filter accepts, if it names them.
-fn listed(filter: &ScanFilter) -> Option<&[Scalar]> {
-    match filter.source() {
-        ColumnFilter::IsNull => Some(&[Scalar::Null]),
-        ColumnFilter::OneOf(values) => Some(values),
-        ColumnFilter::Range(Bound::Included(least), Bound::Included(greatest))
-            if least == greatest =>
-        {
-            Some(std::slice::from_ref(least))
-        }
-        ColumnFilter::Keys(keys) => keys
-            .bounds
-            .as_ref()
-            .filter(|(least, greatest)| least == greatest)
-            .map(|(key, _)| std::slice::from_ref(key)),
-        _ => None,
-    }
-}
-
-/// The id of each partition's first row, by the partition's key.
-fn first_row_ids(partitions: &[Arc<Partition>]) -> BTreeMap<&[Scalar], u64> {
-    let mut next = 0;
-    let mut take_ids = |partition: &Partition| {
-        let first = next;
-        next += partition.runs.iter().map(|run| run.rows).sum::<u64>();
-        first
-    };
-    partitions.iter().map(|partition| (&partition.key[..], take_ids(partition))).collect()
 }

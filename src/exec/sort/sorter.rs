@@ -114,6 +114,7 @@ impl Sorter {
     /// Sorts all of `rows`.
     pub fn sort(mut self, rows: Cursor) -> Result<Cursor> {
         for batch in rows {
+            self.context.check_cancel()?;
             self.push(batch?)?;
         }
         self.finish()?.into_cursor()

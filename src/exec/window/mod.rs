@@ -41,6 +41,7 @@ use stretch::{Stretch, Stretches};
 
 use super::adapters::{cursor_from, map_batches, map_parts, source_of};
 use super::fields::{null_unless, position_or_add};
+use super::pieces::map_pieces;
 use super::sort::{self, KeyColumn, SortLimit, Sorter};
 use super::source::{Cursor, SourceRef};
 use super::{OperatorContext, OrderedReader};
@@ -170,16 +171,17 @@ fn sort_partitions(
         .map(|&position| KeyColumn { position, order: SortOrder::ASCENDING });
     let keys: Vec<_> = partition_keys.chain(spec.order_keys.iter().copied()).collect();
     let context = context.clone();
+    let sort_part = {
+        let (types, keys, context) = (types.clone(), keys.clone(), context.clone());
+        move |rows| Sorter::new(types.clone(), keys.clone(), &context).sort(rows)
+    };
     match required {
         RequiredInput::Sorted => Ok(input),
-        RequiredInput::Partitioned => Ok(map_parts(input, move |mut rows| {
-            let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
-            for batch in &mut rows {
-                context.check_cancel()?;
-                sorter.push(batch?)?;
-            }
-            sorter.finish()?.into_cursor()
-        })),
+        RequiredInput::Partitioned => Ok(map_parts(input, sort_part)),
+        RequiredInput::Clustered(key) => {
+            let column = spec.partition_keys[key];
+            Ok(map_parts(input, move |rows| Ok(map_pieces(rows, column, sort_part.clone()))))
+        }
         RequiredInput::Any if spec.partition_keys.is_empty() => {
             // The one partition is one part, but all threads work to produce its rows.
             let sorted = if keys.is_empty() {

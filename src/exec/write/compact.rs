@@ -73,7 +73,7 @@ pub fn merge_runs(
         .collect();
     let scan = Scan {
         table: table.clone(),
-        partitions: vec![Arc::new(partition.clone())],
+        partitions: vec![Arc::new(partition.clone())].into(),
         columns: fields
             .iter()
             .cloned()

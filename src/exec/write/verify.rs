@@ -113,6 +113,7 @@ mod tests {
             next_column_id: 1,
             layout: layout.clone(),
             skew: None,
+            constraints: Vec::new(),
             file_format: FileFormat::default(),
             comment: None,
             properties: Default::default(),
@@ -124,6 +125,7 @@ mod tests {
             layout,
             runs: vec![bench.integers(groups)],
             location: None,
+            picked: Default::default(),
         };
         check_layout(&table, &partition, &bench.reader)
             .err()

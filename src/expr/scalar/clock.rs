@@ -122,12 +122,14 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn date_format(call: ScalarCall) -> Result<Expr> {
-    let zone = Zone::of_session(call.context)?;
     let mut call = as_timestamp(call.takes(&[Any, Text])?, 0)?;
     let rules = pattern_rules(call.rules().date_format_patterns, &call);
     let literal = call.literal(1).and_then(Scalar::as_str);
-    let names_a_day =
-        literal.and_then(|text| TimePattern::new(text, rules)).is_some_and(|it| it.names_a_day());
+    let known = literal.and_then(|text| TimePattern::new(text, rules));
+    let names_a_day = known.as_ref().is_some_and(TimePattern::names_a_day);
+    // A view cannot be maintained if its values depend on the session's zone.
+    let shows_zone = known.as_ref().is_none_or(TimePattern::shows_zone);
+    let zone = if shows_zone { Zone::of_session(call.context)? } else { Zone::Fixed(0) };
     let (mut call, pattern) = with_pattern(call, 1, "", rules, InvalidPattern::Null)?;
     if !names_a_day {
         return call

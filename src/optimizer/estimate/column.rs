@@ -22,6 +22,8 @@ pub(super) struct ColumnProfile {
     pub nullable: bool,
     /// Whether no value but NULL occurs twice in the stored table.
     pub unique: bool,
+    /// If the stored table happens to be in its order, in how many separate stretches.
+    pub ascents: Option<usize>,
     pub null_share: f64,
     /// The commonest values, each with its share of the rows, commonest first.
     pub heavy_hitters: Vec<(Scalar, f64)>,
@@ -48,6 +50,7 @@ impl ColumnProfile {
             bounds: None,
             nullable: true,
             unique: false,
+            ascents: None,
             null_share: 0.0,
             heavy_hitters: Vec::new(),
             mean_bytes: fixed_bytes(data_type).unwrap_or(32.0),
@@ -69,6 +72,7 @@ impl ColumnProfile {
             bounds: statistics.min.zip(statistics.max),
             nullable: statistics.nulls > 0,
             unique: statistics.unique,
+            ascents: statistics.ascents,
             null_share,
             heavy_hitters: statistics
                 .heavy_hitters

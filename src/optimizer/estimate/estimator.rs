@@ -4,9 +4,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::column::LazyProfile;
 use super::join;
+use super::layout::{self, StoredOrder};
 use super::operator::{self, expanded, grouped, united};
 use super::relation::{Estimate, MAX_ROWS};
-use super::tables::{self, TableProfiles};
+use super::tables::{self, AssumedTable, TableProfiles};
 use crate::base::error::Result;
 use crate::catalog::Snapshot;
 use crate::expr::ColumnId;
@@ -56,6 +57,15 @@ impl<'a> Estimator<'a> {
         }
     }
 
+    pub fn snapshot(&self) -> &'a Snapshot {
+        self.snapshot
+    }
+
+    /// Takes the columns of these tables as given. Call it before anything is estimated.
+    pub fn assume(&mut self, tables: &[AssumedTable]) {
+        self.tables.assumed = tables.to_vec();
+    }
+
     /// One operator's output, from its inputs'.
     pub fn estimate(&mut self, operator: &Operator, inputs: &[&Estimate]) -> Result<Estimate> {
         Ok(self.output(operator, inputs))
@@ -73,10 +83,17 @@ impl<'a> Estimator<'a> {
 
     /// A whole plan's output, and its work: the rows that all of its operators read or produce.
     pub fn measure(&mut self, plan: &Plan) -> (Estimate, f64) {
+        let (output, work, _) = self.measure_in_order(plan);
+        (output, work)
+    }
+
+    /// Also gives the stored order that the output keeps, if any.
+    fn measure_in_order(&mut self, plan: &Plan) -> (Estimate, f64, Option<StoredOrder>) {
         let mut work = 0.0;
         let mut inputs = Vec::with_capacity(plan.inputs.len());
+        let mut orders = Vec::with_capacity(plan.inputs.len());
         for input in &plan.inputs {
-            let (estimate, input_work) = self.measure(input);
+            let (estimate, input_work, order) = self.measure_in_order(input);
             // A definition is estimated before the body that reads it.
             if let Operator::With(id) = &plan.operator
                 && inputs.is_empty()
@@ -85,10 +102,18 @@ impl<'a> Estimator<'a> {
             }
             work += input_work;
             inputs.push(estimate);
+            orders.push(order);
         }
         let output = self.output(&plan.operator, &inputs.iter().collect::<Vec<_>>());
-        work += operator::work(&plan.operator, &inputs, &output);
-        (output, work)
+        let order = StoredOrder::after(&plan.operator, orders);
+        work += match &plan.operator {
+            Operator::Scan(scan) => {
+                let read = layout::rows_read(scan, &mut || self.table(scan));
+                operator::scan_work(scan, read, &output)
+            }
+            operator => operator::work(operator, &inputs, &output, order.is_some()),
+        };
+        (output, work, order)
     }
 
     /// A stored table's rows, before the scan's filters.

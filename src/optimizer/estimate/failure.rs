@@ -22,7 +22,7 @@ type Range = (i128, i128);
 const MAX_RANK: i128 = i32::MAX as i128 - (1 << 16);
 
 impl Estimator<'_> {
-    pub(super) fn survey_columns(&mut self, plan: &Plan) {
+    pub fn survey_columns(&mut self, plan: &Plan) {
         for node in plan.nodes() {
             match &node.operator {
                 Operator::Scan(scan) => {

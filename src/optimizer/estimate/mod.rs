@@ -3,7 +3,7 @@
 //! An [`Estimator`] gives each operator an [`Estimate`]: a number of rows, and a profile of each
 //! column's values. The profiles of stored columns come from statistics ([`tables`]), and change as
 //! they pass through filters ([`selectivity`]), joins ([`join`]) and other operators
-//! ([`operator`]).
+//! ([`operator`]). What a table's buckets and order save is in [`layout`].
 //!
 //! Columns are assumed to be independent, except those of a compound key. Values are assumed to be
 //! evenly spread, except the *heavy hitters*, which are the commonest values. Bounds and the
@@ -15,6 +15,7 @@ mod estimator;
 mod expression;
 mod failure;
 pub mod join;
+mod layout;
 mod operator;
 mod plan_failure;
 mod relation;
@@ -24,3 +25,4 @@ mod tables;
 pub use self::estimator::Estimator;
 pub(super) use self::expression::keeps_form;
 pub use self::relation::Estimate;
+pub use self::tables::AssumedTable;

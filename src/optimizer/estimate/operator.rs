@@ -2,10 +2,9 @@
 
 use super::column::{ColumnEstimate, ColumnProfile, lazy};
 use super::relation::{Estimate, MAX_ROWS};
-use super::tables;
 use crate::expr::Field;
 use crate::expr::aggregate::AggregateFunction;
-use crate::plan::{Aggregate, Expand, Operator, Union};
+use crate::plan::{Aggregate, Expand, Operator, Scan, Union};
 
 pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     let has_keys = !aggregate.keys.is_empty();
@@ -103,24 +102,33 @@ pub(super) fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
     output
 }
 
-/// The cost of one operator, in units of a row that probes a hash table.
-pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) -> f64 {
-    /// Reading or copying one value, or testing one stored row.
-    const VALUE: f64 = 0.1;
+/// Reading or copying one value, or testing one stored row, in the units of [`work`].
+const VALUE: f64 = 0.1;
+
+/// The cost of a scan that cannot skip `rows` of its rows.
+pub(super) fn scan_work(scan: &Scan, rows: f64, output: &Estimate) -> f64 {
+    // Each filter sees what the ones before it have left, and they are taken to be equally
+    // selective.
+    let filters = scan.filters.len() as i32;
+    let kept_by_each = (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
+    let tests: f64 = (0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum();
+    VALUE * (tests + output.rows * output.columns.len() as f64)
+}
+
+/// The cost of any other operator, in units of a row that probes a hash table. `streams` says whether
+/// it can follow the stored order of its inputs.
+pub(super) fn work(
+    operator: &Operator,
+    inputs: &[Estimate],
+    output: &Estimate,
+    streams: bool,
+) -> f64 {
     /// Parsing one row of a file.
     const PARSE: f64 = 5.0;
-    let values = output.rows * output.columns.len() as f64;
+    let rows_in = || inputs.iter().map(|input| input.rows).sum::<f64>();
     match operator {
-        Operator::Scan(scan) => {
-            // Each filter sees what the ones before it have left, and they are taken to be equally
-            // selective.
-            let rows = tables::stored_rows(scan);
-            let filters = scan.filters.len() as i32;
-            let kept_by_each =
-                (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
-            let tests: f64 = (0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum();
-            VALUE * (tests + values)
-        }
+        Operator::Join(_) if streams => rows_in() + output.rows,
+        Operator::Aggregate(_) | Operator::Window(_) if streams => rows_in(),
         Operator::FileScan(scan) => PARSE * scan.files.estimated_rows() as f64,
         Operator::Join(_) | Operator::Subquery(_) => {
             let left = inputs[0].rows;

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::column::{ColumnEstimate, ColumnProfile, fixed_bytes};
 use crate::expr::{ColumnId, Field};
+use crate::storage::columnar::GROUP_ROWS;
 use crate::types::Scalar;
 
 /// Far more rows than any query can produce, and far from overflowing when multiplied.
@@ -30,6 +31,24 @@ impl Estimate {
         self.rows * fields.iter().map(width).sum::<f64>().max(1.0)
     }
 
+    /// The bits that a value of a stored column takes in a file, if the rows are in no useful order.
+    pub fn packed_bits(&self, column: &Field) -> f64 {
+        /// The share of its size that compression leaves of text.
+        const COMPRESSED: f64 = 0.5;
+        let profile = self.profile(&column.expr());
+        let null_bits = f64::from(profile.nullable);
+        if let Some((Scalar::Int(least), Scalar::Int(greatest))) = profile.bounds {
+            return (greatest as f64 - least as f64 + 1.0).log2().ceil() + null_bits;
+        }
+        // Each row group has a dictionary of its own.
+        let entries = profile.distinct.clamp(1.0, GROUP_ROWS as f64);
+        let value_bits = 8.0 * profile.mean_bytes;
+        let coded = entries.log2().ceil() + value_bits * entries / GROUP_ROWS as f64;
+        let plain =
+            if column.data_type.is_string() { COMPRESSED * value_bits + 8.0 } else { value_bits };
+        coded.min(plain) + null_bits
+    }
+
     pub fn distinct(&self, column: ColumnId) -> f64 {
         self.columns.get(&column).map_or(self.rows, |column| column.distinct(self.rows)).max(1.0)
     }
@@ -45,6 +64,12 @@ impl Estimate {
         self.columns
             .get(&column)
             .is_some_and(|column| column.profile.unique && !column.profile.nullable)
+    }
+
+    /// For a table before its filters: if its row groups are in the column's order, in how many separate
+    /// stretches.
+    pub fn ascents(&self, column: ColumnId) -> Option<usize> {
+        self.columns.get(&column)?.profile.ascents
     }
 
     /// No value is outside these bounds. They are certain.

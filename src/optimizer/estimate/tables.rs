@@ -7,18 +7,49 @@ use hashbrown::HashMap;
 use super::column::{ColumnEstimate, ColumnProfile, LazyProfile, lazy};
 use super::relation::Estimate;
 use crate::catalog::{Partition, Snapshot, Table, TableId};
-use crate::expr::Field;
-use crate::plan::{FileScan, Numbers, Scan, ScanColumn, Values};
+use crate::expr::{Expr, Field};
+use crate::plan::{FileScan, Numbers, PartitionList, Scan, ScanColumn, Values};
 use crate::storage::columnar::column_statistics;
 use crate::types::{DataType, Scalar};
 
 /// The profiles of stored columns, for each set of partitions that the statement scans.
 #[derive(Default)]
-pub(super) struct TableProfiles(HashMap<TableId, Vec<PartitionSetProfiles>>);
+pub(super) struct TableProfiles {
+    scanned: HashMap<TableId, Vec<PartitionSetProfiles>>,
+    pub assumed: Vec<AssumedTable>,
+}
+
+/// The columns of a table that does not exist, for costing plans that will not run.
+#[derive(Clone)]
+pub struct AssumedTable {
+    id: TableId,
+    columns: HashMap<u32, LazyProfile>,
+}
+
+impl AssumedTable {
+    /// A table of `rows` rows, each of whose columns has the values of an expression on `source`.
+    pub fn new(id: TableId, rows: f64, source: &Estimate, columns: &[(u32, Expr)]) -> Self {
+        let profile = |(id, value): &(u32, Expr)| {
+            let profile = source.profile(value);
+            let distinct = profile.distinct.min(rows);
+            (
+                *id,
+                lazy(move || ColumnProfile {
+                    rows,
+                    distinct,
+                    unique: false,
+                    ascents: None,
+                    ..profile
+                }),
+            )
+        };
+        Self { id, columns: columns.iter().map(profile).collect() }
+    }
+}
 
 /// The profiles made so far for one set of a table's partitions, by each kind of [`ScanColumn`].
 struct PartitionSetProfiles {
-    partitions: Arc<[Arc<Partition>]>,
+    partitions: PartitionList,
     rows: f64,
     stored: HashMap<u32, LazyProfile>,
     partition_columns: HashMap<usize, LazyProfile>,
@@ -27,13 +58,15 @@ struct PartitionSetProfiles {
 
 impl TableProfiles {
     fn entry(&mut self, scan: &Scan) -> &mut PartitionSetProfiles {
-        let known = self.0.entry(scan.table.id).or_default();
-        let is_same = |scanned: &PartitionSetProfiles| scan.reads_partitions(&scanned.partitions);
+        let known = self.scanned.entry(scan.table.id).or_default();
+        let is_same =
+            |scanned: &PartitionSetProfiles| scan.partitions.is_same_as(&scanned.partitions);
         let index = known.iter().position(is_same).unwrap_or_else(|| {
+            let assumed = self.assumed.iter().find(|table| table.id == scan.table.id);
             known.push(PartitionSetProfiles {
-                partitions: scan.partitions.as_slice().into(),
+                partitions: scan.partitions.clone(),
                 rows: stored_rows(scan),
-                stored: HashMap::new(),
+                stored: assumed.map(|table| table.columns.clone()).unwrap_or_default(),
                 partition_columns: HashMap::new(),
                 linked: HashMap::new(),
             });
@@ -96,6 +129,7 @@ impl TableProfiles {
                                 rows,
                                 distinct: profile.distinct.min(rows),
                                 unique: false,
+                                ascents: None,
                                 ..profile
                             }
                         })

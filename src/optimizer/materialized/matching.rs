@@ -67,7 +67,7 @@ impl ViewMatch {
         let query =
             QueryFacts { joins, fact_leaf, equivalences: &equivalences, premises: &premises };
 
-        let mut found = Self { star: view.star.clone(), partners: Vec::new() };
+        let mut found = Self { star: StarJoin::clone(&view.star), partners: Vec::new() };
         for number in 0..view.star.members.len() {
             // A member can pair only if the query sees the members that its condition reads just as
             // the view does.

@@ -1,8 +1,10 @@
-//! Answers joins from materialized views that hold them already.
+//! Answers queries from materialized views that hold their joins or their groups already, or a table
+//! in a better layout.
 //!
 //! Each tree of joins in the query is flattened ([`joins`]) and matched with each view's [`star`]
 //! ([`matching`]). The view then takes the place of the tables that paired up ([`substitute`]), if
-//! that plan is estimated to cost less.
+//! that plan is estimated to cost less. If the view has a [`grouping`], the query's own groups are
+//! made from the view's ([`regroup`]).
 //!
 //! ```text
 //! view v:  SELECT s.shop, s.price, i.brand FROM sales s JOIN item i ON s.item = i.id
@@ -16,23 +18,29 @@
 //! substitute  SELECT v.brand, h.city FROM v, shop h WHERE v.shop = h.id AND v.price > 10
 //! ```
 
+mod grouping;
 mod joins;
 mod matching;
 mod premises;
+mod reader;
+mod regroup;
 mod star;
 mod substitute;
 mod view;
 
 use std::collections::BTreeSet;
 
+pub use grouping::{Grouping, count_of, in_leaves, merging_function, parts_of_mean};
+pub use joins::{FlatJoins, is_flattened};
 pub use star::StarJoin;
 pub use view::OfferedView;
 
-use self::joins::{FlatJoins, is_flattened};
 use self::matching::ViewMatch;
+use self::regroup::Lack;
+use self::substitute::Wanted;
 use super::context::PassContext;
 use super::terms::{ids, named, passed_through};
-use super::{filters, join_order, partitions};
+use super::{filters, join_order, listing, partitions};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::catalog::Table;
@@ -129,7 +137,14 @@ fn cheapest_with_a_view(
     };
     let Some(joins) = FlatJoins::of(tree) else { return Ok(None) };
     let expanded = wanted.iter().map(|(field, expr)| Some((field.clone(), joins.expanded(expr)?)));
-    let Some(expanded) = expanded.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Some(columns) = expanded.collect::<Option<_>>().map(Wanted::Columns) else {
+        return Ok(None);
+    };
+    let groups = match &plan.operator {
+        Operator::Aggregate(aggregate) => in_leaves(aggregate, &joins).map(Wanted::Groups),
+        _ => None,
+    };
+    let aggregated = |rows: Plan| aggregate.iter().cloned().fold(rows, Plan::then);
 
     let mut alternatives = Vec::new();
     for view in views {
@@ -139,8 +154,11 @@ fn cheapest_with_a_view(
             if leaf.scan.is_none_or(|scan| scan.table.id != fact_table) {
                 continue;
             }
-            match rewritten(view, &joins, number, &expanded, context) {
+            let groups = groups.as_ref().filter(|_| view.star.grouping.is_some());
+            match rewritten(view, &joins, number, groups.unwrap_or(&columns), context) {
                 Ok((plan, saves_joins)) => {
+                    let plan = if groups.is_some() { plan } else { aggregated(plan) };
+                    let plan = listing::list_partitions(plan, context)?;
                     let plan = filters::push_filters_down(plan, context)?;
                     let cost = cost(plan.clone(), context)?;
                     alternatives.push(Alternative { view, plan, cost, saves_joins });
@@ -153,13 +171,10 @@ fn cheapest_with_a_view(
         return Ok(None);
     }
 
-    let own_cost = cost(tree.clone().project(wanted), context)?;
+    let own_cost = cost(aggregated(tree.clone().project(wanted)), context)?;
     let Some(best) = choose(alternatives, own_cost, context) else { return Ok(None) };
     context.note(format!("uses the materialized view {}", best.view.table.name));
-    Ok(Some(match aggregate {
-        Some(aggregate) => best.plan.then(aggregate),
-        None => best.plan,
-    }))
+    Ok(Some(best.plan))
 }
 
 /// The cheapest alternative that beats `own_cost`, or ties with it and has fewer joins. Notes why
@@ -218,7 +233,7 @@ fn rewritten(
     view: &OfferedView,
     joins: &FlatJoins,
     fact_leaf: usize,
-    wanted: &[(Field, Expr)],
+    wanted: &Wanted,
     context: &mut PassContext,
 ) -> Result<(Plan, bool), String> {
     // Filters and joins change places, so these would meet other rows than they do now.
@@ -236,7 +251,8 @@ fn rewritten(
             .map_err(|reason| missing_column.clone().unwrap_or(reason))?;
         let field = match substitute::substitute(view, &found, joins, wanted) {
             Ok(plan) => return Ok((plan, found.partners.iter().flatten().count() > 1)),
-            Err(field) => field,
+            Err(Lack::Column(field)) => field,
+            Err(Lack::Other(reason)) => return Err(reason),
         };
         let reason = format!("it lacks the column {}", field.name);
         // Member 0 is the fact table, which cannot be left out.

@@ -1,18 +1,22 @@
 //! A view's query as a star: a fact table, and dimensions that are joined to it one after another.
 //!
 //! Each row of a star comes from one fact row and depends on no other. That is why new facts can be
-//! joined on their own, and why the rows of one fact partition can be replaced.
+//! joined on their own, and why the rows of one fact partition can be replaced. The query may go
+//! on to group those rows.
 
 use std::collections::BTreeSet;
 
+use super::grouping::Grouping;
 use super::joins::FlatJoins;
 use super::premises::Equivalences;
-use crate::catalog::{Snapshot, TableKind};
-use crate::expr::{Expr, Field, Op};
+use crate::catalog::{Snapshot, Table, TableColumn, TableKind};
+use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::optimizer::estimate::Estimator;
 use crate::optimizer::projections::without_copies;
 use crate::optimizer::simplify::{simplify, simplify_condition};
-use crate::plan::{JoinKind, Operator, PartitionValue, Plan, Renaming, Scan, ScanColumn};
+use crate::plan::{
+    JoinKind, Operator, PartitionList, PartitionValue, Plan, Renaming, Scan, ScanColumn,
+};
 use crate::sql::Comparison;
 
 /// A view's query. Its tables are its *members*, numbered in the order in which they are joined.
@@ -22,7 +26,8 @@ pub struct StarJoin {
     pub members: Vec<StarTable>,
     /// Tested after the last join.
     pub filters: Vec<Expr>,
-    /// One for each of the view's declared columns.
+    pub grouping: Option<Grouping>,
+    /// One for each of the view's declared columns. With a grouping, they read its fields.
     pub outputs: Vec<Expr>,
 }
 
@@ -65,7 +70,7 @@ impl StarJoin {
     /// Finds the fact table from the data, and orders the dimensions outwards from it.
     pub fn find(fill: &Plan, snapshot: &Snapshot) -> Option<Self> {
         let star = Self::as_written(fill)?;
-        let mut order = vec![star.fact(&mut Estimator::new(snapshot))];
+        let mut order = vec![star.fact(snapshot)?];
         while order.len() < star.members.len() {
             let is_placed = |expr: &Expr, next: usize| {
                 star.read_by(expr).all(|member| member == next || order.contains(&member))
@@ -99,7 +104,18 @@ impl StarJoin {
         let (Operator::Write(write), [query]) = (&fill.operator, &fill.inputs[..]) else {
             return None;
         };
-        let joins = FlatJoins::of(query)?;
+        let query = without_order(query.clone());
+        let top = FlatJoins::of(&query)?;
+        let below_groups;
+        let (joins, grouping) = match top.leaves.as_slice() {
+            [only] if let Operator::Aggregate(aggregate) = &only.plan().operator => {
+                below_groups = FlatJoins::of(&only.plan().inputs[0])?;
+                (&below_groups, Some(Grouping::new(aggregate, &below_groups)?))
+            }
+            _ => (&top, None),
+        };
+        let (mut grouping, own_fields) = grouping.unzip();
+        let own_fields = own_fields.unwrap_or_default();
         let simplified = |terms: &[Expr]| {
             terms.iter().cloned().flat_map(|term| simplify_condition(term).conjuncts()).collect()
         };
@@ -125,10 +141,14 @@ impl StarJoin {
             .columns
             .iter()
             .chain(partition)
-            .map(|field| joins.expanded(&field.expr()).map(simplify));
+            .map(|field| Some(simplify(top.expanded(&field.expr())?.renamed(&own_fields))));
+        if let Some(grouping) = &mut grouping {
+            grouping.having = top.terms.iter().map(|term| term.renamed(&own_fields)).collect();
+        }
         Some(Self {
             members,
             filters: simplified(&joins.terms),
+            grouping,
             outputs: outputs.collect::<Option<_>>()?,
         })
     }
@@ -157,11 +177,15 @@ impl StarJoin {
 
     /// The first table, unless that is the "one" side of a join with a larger table, whose key
     /// repeats.
-    fn fact(&self, estimator: &mut Estimator) -> usize {
+    fn fact(&self, snapshot: &Snapshot) -> Option<usize> {
         /// Distinct values are estimated, so a key is taken to repeat only if it clearly does.
         const MAX_DISTINCT_SHARE: f64 = 0.9;
-        let tables: Vec<_> =
-            self.members.iter().map(|member| estimator.table(&member.scan)).collect();
+        let mut estimator = Estimator::new(snapshot);
+        let mut tables = Vec::new();
+        for StarTable { scan, .. } in &self.members {
+            let partitions = PartitionList::from(snapshot.partitions(&scan.table).ok()?);
+            tables.push(estimator.table(&Scan { partitions, ..scan.clone() }));
+        }
         // Whether `own` is the "many" side of its join with `other`.
         let repeats = |own: usize, other: usize| {
             let keys = self.filters.iter().filter(|term| {
@@ -186,7 +210,7 @@ impl StarJoin {
         {
             fact = better;
         }
-        fact
+        Some(fact)
     }
 
     fn places(&self) -> Vec<usize> {
@@ -219,6 +243,42 @@ impl StarJoin {
             .flat_map(|member| &member.condition)
             .chain(&self.filters)
             .chain(&self.outputs)
+            .chain(self.grouping.iter().flat_map(Grouping::expressions))
+    }
+
+    /// The member's columns that the query reads.
+    pub fn columns_read(&self, member: usize) -> Vec<Field> {
+        let read: ColumnSet = self.expressions().flat_map(Expr::columns).collect();
+        let fields = self.members[member].scan.columns.iter().map(|(field, _)| field);
+        fields.filter(|field| read.contains(&field.id)).cloned().collect()
+    }
+
+    /// The states of its grouping that are not among the view's declared columns, each with a name.
+    pub fn hidden_states(&self) -> impl Iterator<Item = (&Field, String)> {
+        let is_shown = |field: &Field| self.outputs.iter().any(|it| it.as_column() == Some(field));
+        self.grouping.iter().flat_map(Grouping::states).filter(move |(field, _)| !is_shown(field))
+    }
+
+    /// The value of each of the view's declared columns and hidden states, with the column.
+    pub fn stored_values<'v>(&self, view: &'v Table) -> Vec<(Expr, &'v TableColumn)> {
+        let Some(stored) = view.star() else { return Vec::new() };
+        let declared = self.outputs.iter().cloned().zip(stored.declared_columns(view));
+        let hidden = self.hidden_states().map(|(field, _)| field.expr());
+        declared.chain(hidden.zip(view.columns.iter().skip(stored.columns.len()))).collect()
+    }
+
+    /// The column of the view that holds a field of its grouping as it is.
+    pub fn column_of<'v>(&self, view: &'v Table, field: &Field) -> Option<&'v TableColumn> {
+        let mut values = self.stored_values(view).into_iter();
+        values.find(|(value, _)| value.as_column() == Some(field)).map(|(_, column)| column)
+    }
+
+    /// The expressions of the members that the view holds, each with its column.
+    pub fn row_values<'v>(&self, view: &'v Table) -> Vec<(Expr, &'v TableColumn)> {
+        let Some(grouping) = &self.grouping else { return self.stored_values(view) };
+        let stored =
+            |(field, key): &(Field, Expr)| Some((key.clone(), self.column_of(view, field)?));
+        grouping.keys.iter().filter_map(stored).collect()
     }
 
     /// The column of a dimension that always has the value of `output`: that one itself, or one
@@ -249,6 +309,9 @@ impl StarJoin {
         for expr in self.filters.iter_mut().chain(&mut self.outputs) {
             expr.rename(renaming);
         }
+        if let Some(grouping) = &mut self.grouping {
+            grouping.rename(renaming);
+        }
     }
 
     /// The fact table, joined with these of the other members. `rows` gives each one's rows.
@@ -276,5 +339,14 @@ impl StarJoin {
             }
         }
         path.into_iter().filter(|&number| number != 0 && number != member).collect()
+    }
+}
+
+/// The query without its last ORDER BY, which means nothing for a table.
+fn without_order(mut query: Plan) -> Plan {
+    match query.operator {
+        Operator::Project(_) => query.map_inputs(&mut without_order),
+        Operator::Sort(_) => query.inputs.remove(0),
+        _ => query,
     }
 }

@@ -1,30 +1,32 @@
 //! Builds the plan that reads a view in place of the tables that it has been matched with.
 
-use hashbrown::HashMap;
-
 use super::joins::FlatJoins;
 use super::matching::ViewMatch;
 use super::premises::{Equivalences, Premises};
+use super::reader::ViewReader;
+use super::regroup::{Lack, Regrouper};
 use super::view::OfferedView;
-use crate::base::cold_sort::ColdSort;
-use crate::catalog::TableColumn;
-use crate::expr::{ColumnId, ColumnSet, Expr, Field};
-use crate::optimizer::terms::null_unless;
-use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
-use crate::sql::Comparison;
-use crate::types::DataType;
+use crate::expr::{Expr, Field};
+use crate::optimizer::keys::treats_equals_alike;
+use crate::plan::{Aggregate, JoinKind, Plan};
 
-/// A plan that scans the view, joins the query's other tables to it, and outputs `wanted`, which
-/// are expressions of the leaves. The error is a column that the view lacks.
+/// What the query makes of its joined rows, in the columns of their leaves.
+pub enum Wanted {
+    Columns(Vec<(Field, Expr)>),
+    /// This is for a view that groups.
+    Groups(Aggregate),
+}
+
+/// A plan that scans the view, joins the query's other tables to it, and outputs what is `wanted`.
 pub fn substitute(
     view: &OfferedView,
     found: &ViewMatch,
     joins: &FlatJoins,
-    wanted: &[(Field, Expr)],
-) -> Result<Plan, Field> {
+    wanted: &Wanted,
+) -> Result<Plan, Lack> {
     let equivalences = Equivalences::of(found.star.terms());
     let mut reader = ViewReader::new(view, found, joins, &equivalences);
-    let terms = remaining_terms(found, joins, &mut reader)?;
+    let mut terms = remaining_terms(found, joins, &mut reader)?;
 
     // The leaves that did not pair up are joined as before, but to the view's columns.
     let mut unpaired = Vec::new();
@@ -33,28 +35,39 @@ pub fn substitute(
             continue;
         }
         let condition = leaf.non_inner_join.iter().flat_map(|join| &join.condition);
-        let condition =
-            condition.map(|term| reader.read(&reader.guarded(term))).collect::<Result<_, _>>()?;
+        let condition: Vec<_> =
+            condition.map(|term| reader.read_guarded(term)).collect::<Result<_, _>>()?;
         let kind = leaf.non_inner_join.as_ref().map_or(JoinKind::Inner, |join| join.kind.clone());
         unpaired.push((kind, leaf.to_plan(), condition));
     }
-    let mut columns = Vec::new();
-    for (field, expr) in wanted {
-        columns.push((field.clone(), reader.read(&reader.guarded(expr))?));
-    }
-
-    // Only now is it known which of the view's columns are read.
-    let scan = Scan {
-        table: view.table.clone(),
-        partitions: view.partitions.clone(),
-        columns: reader.scanned,
-        filters: Vec::new(),
+    let repeats_rows = unpaired.iter().any(|(kind, ..)| kind.outputs_right());
+    // Only at the end is it known which of the view's columns are read.
+    let rows = |reader: ViewReader, terms| {
+        let join = |plan: Plan, (kind, leaf, condition)| plan.join(kind, leaf, condition);
+        unpaired.into_iter().fold(reader.into_scan(), join).filter(terms)
     };
-    let mut plan = Plan::new(Operator::Scan(scan), Vec::new());
-    for (kind, leaf, condition) in unpaired {
-        plan = plan.join(kind, leaf, condition);
+
+    match (wanted, &found.star.grouping) {
+        (Wanted::Columns(wanted), None) => {
+            let mut columns = Vec::new();
+            for (field, expr) in wanted {
+                columns.push((field.clone(), reader.read_guarded(expr)?));
+            }
+            Ok(rows(reader, terms).project(columns))
+        }
+        (Wanted::Groups(wanted), Some(grouping)) => {
+            let regrouper = Regrouper::new(&view.table, &found.star, grouping, &mut reader);
+            let regrouping = regrouper.regroup(wanted, &mut terms, repeats_rows)?;
+            let plan = regrouping.over(rows(reader, terms));
+            // A key of the view stands for both 0.0 and -0.0.
+            let has_float_key = grouping.keys.iter().any(|(key, _)| key.data_type.is_floating());
+            if has_float_key && !plan.nodes().all(|node| treats_equals_alike(&node.operator)) {
+                return Err(Lack::Other("it groups by a floating-point number".into()));
+            }
+            Ok(plan)
+        }
+        _ => Err(Lack::Other("it holds groups, and the query needs rows".into())),
     }
-    Ok(plan.filter(terms).project(columns))
 }
 
 /// What the query asks of a row beyond what the view's rows meet already, in the view's columns.
@@ -62,7 +75,7 @@ fn remaining_terms(
     found: &ViewMatch,
     joins: &FlatJoins,
     reader: &mut ViewReader,
-) -> Result<Vec<Expr>, Field> {
+) -> Result<Vec<Expr>, Lack> {
     let mut terms = Vec::new();
     let mut already_met: Vec<_> = found.star.terms().collect();
     for (number, (member, partner)) in found.star.members.iter().zip(&found.partners).enumerate() {
@@ -71,7 +84,8 @@ fn remaining_terms(
             .is_some_and(|partner| joins.leaves[partner.leaf].non_inner_join.is_none());
         if member.is_optional && is_inner_in_query {
             // The view kept the rows that found no match, and the query does not.
-            terms.extend(reader.has_match(number));
+            let unknown = || Lack::Other("its groups include rows that found no match".into());
+            terms.push(reader.has_match(number).ok_or_else(unknown)?);
             already_met.extend(&member.condition);
         }
     }
@@ -83,109 +97,4 @@ fn remaining_terms(
         }
     }
     Ok(terms)
-}
-
-/// Restates the query's expressions in the view's columns.
-struct ViewReader<'a> {
-    view: &'a OfferedView,
-    equivalences: &'a Equivalences,
-    /// The columns of the query that the view has to supply.
-    replaced: ColumnSet,
-    /// For each column of a guarded partner, the condition without which it is NULL.
-    guards: HashMap<ColumnId, Expr>,
-    /// What the view holds, by canonical expression.
-    held: HashMap<Expr, &'a TableColumn>,
-    /// The view's columns that have been asked for so far.
-    scanned: Vec<(Field, ScanColumn)>,
-}
-
-impl<'a> ViewReader<'a> {
-    fn new(
-        view: &'a OfferedView,
-        found: &ViewMatch,
-        joins: &FlatJoins,
-        equivalences: &'a Equivalences,
-    ) -> Self {
-        let mut replaced = ColumnSet::new();
-        let mut guards = HashMap::new();
-        for partner in found.partners.iter().flatten() {
-            let columns = joins.leaves[partner.leaf].plan().columns();
-            if !partner.guard.is_empty() {
-                guards.extend(
-                    columns.iter().map(|&column| (column, Expr::all(partner.guard.clone()))),
-                );
-            }
-            replaced.extend(columns);
-        }
-        // The view holds its declared columns, and the fact table's partition columns if it is
-        // partitioned by them.
-        let fact_partition =
-            found.star.members[0].scan.columns.iter().filter_map(|(field, column)| {
-                let ScanColumn::Partition(place) = *column else { return None };
-                Some((
-                    field.expr(),
-                    &view.table.partition_columns[*view.stored().fact_partition.get(place)?],
-                ))
-            });
-        let declared = view.stored().declared_columns(&view.table);
-        let mut all: Vec<_> =
-            fact_partition.chain(found.star.outputs.iter().cloned().zip(declared)).collect();
-        // A partition's key keeps no sign on a zero.
-        let is_partition = |column: &TableColumn| view.table.partition_columns.contains(column);
-        all.retain(|(value, column)| {
-            value.data_type == column.data_type
-                && !(column.data_type.is_floating() && is_partition(column))
-        });
-        // Of equal columns the last is kept, so the cheapest to filter on go last.
-        all.cold_sort_by_key(|(_, column)| {
-            (is_partition(column), view.table.columns.contains(column))
-        });
-        let held = all
-            .into_iter()
-            .map(|(value, column)| (equivalences.canonical(&value), column))
-            .collect();
-        Self { view, equivalences, replaced, guards, held, scanned: Vec::new() }
-    }
-
-    /// The expression, with each guarded column made NULL where its guard is not true.
-    fn guarded(&self, expr: &Expr) -> Expr {
-        let mut expr = expr.clone();
-        expr.substitute(&|field| {
-            self.guards.get(&field.id).map(|guard| null_unless(Some(guard.clone()), field.expr()))
-        });
-        expr
-    }
-
-    /// Restates the expression, reading the largest parts of it that the view holds. The error is a
-    /// column that the view lacks.
-    fn read(&mut self, expr: &Expr) -> Result<Expr, Field> {
-        if !expr.fields().any(|field| self.replaced.contains(&field.id)) {
-            return Ok(expr.clone());
-        }
-        if let Some(&column) = self.held.get(&self.equivalences.canonical(expr)) {
-            return Ok(self.scan(column));
-        }
-        if let Some(field) = expr.as_column() {
-            return Err(field.clone());
-        }
-        let args = expr.args.iter().map(|arg| self.read(arg)).collect::<Result<_, _>>()?;
-        Ok(Expr::new(expr.op.clone(), args, expr.data_type.clone()))
-    }
-
-    /// The test that a member under LEFT JOIN had a row for this one.
-    fn has_match(&mut self, member: usize) -> Option<Expr> {
-        let link = self.view.table.column_by_id(self.view.stored().members[member].link?)?;
-        Some(self.scan(link).compare(Comparison::Greater, Expr::literal(0, DataType::BigInt)))
-    }
-
-    /// Adds a column of the view to the scan, unless it is there already.
-    fn scan(&mut self, column: &TableColumn) -> Expr {
-        let source = ScanColumn::of(&self.view.table, column.id);
-        if let Some((field, _)) = self.scanned.iter().find(|(_, known)| *known == source) {
-            return field.expr();
-        }
-        let field = Field::new(column.name.as_str(), column.data_type.clone());
-        self.scanned.push((field.clone(), source));
-        field.expr()
-    }
 }

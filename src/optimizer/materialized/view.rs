@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::star::StarJoin;
-use crate::catalog::{Partition, Star, Table};
+use crate::catalog::{Star, Table};
+use crate::plan::PartitionList;
 
 /// A fresh view that a query may be rewritten to read.
+#[derive(Clone)]
 pub struct OfferedView {
     /// It has a [`Star`], whose members are those of `star`.
     pub table: Arc<Table>,
-    pub partitions: Vec<Arc<Partition>>,
-    pub star: StarJoin,
+    pub partitions: PartitionList,
+    pub star: Arc<StarJoin>,
     /// The members that drop or repeat rows.
     pub uneven: BTreeSet<usize>,
 }

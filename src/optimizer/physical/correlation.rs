@@ -133,7 +133,7 @@ impl ShuffledScan {
     /// Whether the two send the same partitions of one table to parts by the same keys.
     fn can_share_with(&self, other: &Self) -> bool {
         self.scan.table.id == other.scan.table.id
-            && other.scan.reads_partitions(&self.scan.partitions)
+            && other.scan.partitions.is_same_as(&self.scan.partitions)
             && (&self.keys, &self.scheme) == (&other.keys, &other.scheme)
             && (self.parts == other.parts || self.scheme == Scheme::Shuffled)
     }

@@ -45,8 +45,7 @@ impl Planner<'_> {
             estimate.rows > MANY_GROUPS && columns.iter().any(is_nearly_unique) && !reads_files();
         let required = if keys.is_empty() {
             RequiredInput::Any
-        } else if let Some(required) =
-            self.use_properties(&mut input, &columns, sorted, estimate.rows)
+        } else if let Some(required) = self.use_properties(&mut input, &keys, sorted, estimate.rows)
         {
             required
         } else if self.always_shuffles() || is_large {
@@ -82,7 +81,7 @@ impl Planner<'_> {
         let required = if window.partition_by.is_empty() {
             RequiredInput::Any
         } else if let Some(required) =
-            self.use_properties(&mut input, &columns, sorted, estimate.rows)
+            self.use_properties(&mut input, &window.partition_by, sorted, estimate.rows)
         {
             required
         } else if self.always_shuffles() {
@@ -106,14 +105,14 @@ impl Planner<'_> {
     fn use_properties(
         &self,
         input: &mut Planned,
-        keys: &[Field],
+        keys: &[Expr],
         sorted: Option<usize>,
         groups: f64,
     ) -> Option<RequiredInput> {
         let partitioning = input
             .plan
             .properties
-            .partitioning_within(keys)
+            .partitioning_within(&plain_columns(keys))
             .filter(|_| self.reuses_partitioning())?;
         let parts = partitioning.parts;
         let is_free = input.plan.is_partitioned_anyway();
@@ -124,8 +123,16 @@ impl Planner<'_> {
         if !is_free && !is_worth_it {
             return None;
         }
-        input.plan.demand(parts, sorted.unwrap_or(0));
-        Some(if sorted.is_some() { RequiredInput::Sorted } else { RequiredInput::Partitioned })
+        // Pieces are small only if the key has many values.
+        let has_many_values = |&key: &usize| input.estimate.groups([&keys[key]]) >= FEW_GROUPS;
+        let (required, order) =
+            match (sorted, leading_key(keys, &input.plan.properties).filter(has_many_values)) {
+                (Some(order), _) => (RequiredInput::Sorted, order),
+                (None, Some(key)) => (RequiredInput::Clustered(key), 1),
+                (None, None) => (RequiredInput::Partitioned, 0),
+            };
+        input.plan.demand(parts, order);
+        Some(required)
     }
 
     /// The shuffled input, and the keys as expressions over it.
@@ -150,10 +157,16 @@ pub fn relied_on(
 ) -> PhysicalProperties {
     match required {
         RequiredInput::Any => properties = PhysicalProperties::default(),
-        RequiredInput::Partitioned => properties.ordering.clear(),
+        RequiredInput::Partitioned | RequiredInput::Clustered(_) => properties.ordering.clear(),
         RequiredInput::Sorted => properties.ordering.truncate(sorted.unwrap_or(0)),
     }
     properties
+}
+
+/// The place of the key that the rows are sorted by first.
+pub fn leading_key(keys: &[Expr], properties: &PhysicalProperties) -> Option<usize> {
+    let (first, _) = properties.ordering.first()?;
+    keys.iter().position(|key| key.as_unchanged_column().is_some_and(|column| first.is(column)))
 }
 
 /// Those of the keys that are columns, perhaps under a cast that changes no value.

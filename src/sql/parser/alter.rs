@@ -9,10 +9,9 @@ use crate::sql::{
 };
 
 /// The actions on what skep does not keep, and which change no answer in Hive.
-const WITHOUT_EFFECT: [&str; 7] = [
+const WITHOUT_EFFECT: [&str; 6] = [
     "archive",
     "unarchive",
-    "drop constraint",
     "not stored as directories",
     "set owner",
     "set skewed location",
@@ -68,7 +67,7 @@ impl Parser<'_> {
             AlterAction::ReplaceColumns(self.new_columns()?, self.cascade())
         } else if self.eat_any(&["change column", "change"]) {
             let old = self.any_name()?;
-            let new = Box::new(self.new_column()?);
+            let new = Box::new(self.column_definition()?);
             let place = match self.after("after", Self::any_name)? {
                 Some(column) => Some(ColumnPlace::After(column)),
                 None => self.eat("first").then_some(ColumnPlace::First),
@@ -98,20 +97,9 @@ impl Parser<'_> {
 
     fn new_columns(&mut self) -> Result<Vec<ColumnDefinition>> {
         if self.is("(") {
-            self.enclosed_list(Self::new_column)
+            self.enclosed_list(Self::column_definition)
         } else {
-            self.list(Self::new_column)
-        }
-    }
-
-    fn new_column(&mut self) -> Result<ColumnDefinition> {
-        let mut unenforced = Vec::new();
-        let column = self.column_definition(&mut unenforced)?;
-        match unenforced.first() {
-            Some(kind) => {
-                Err(error!(Unsupported, "{kind} cannot be enforced").at(column.name.position))
-            }
-            None => Ok(column),
+            self.list(Self::column_definition)
         }
     }
 
@@ -131,10 +119,13 @@ impl Parser<'_> {
             } else {
                 AlterAction::Rename(self.object_name()?)
             }
-        } else if self.is("add constraint") {
-            self.add_constraint()?
         } else if self.eat("add") {
-            self.add_partitions()?
+            match self.table_constraint()? {
+                Some(constraint) => AlterAction::AddConstraint(Box::new(constraint)),
+                None => self.add_partitions()?,
+            }
+        } else if self.eat("drop constraint") {
+            AlterAction::DropConstraint { if_exists: self.eat("if exists"), name: self.any_name()? }
         } else if self.eat("drop") {
             let if_exists = self.eat("if exists");
             let predicates = self.list(Self::partition_predicate)?;
@@ -176,19 +167,6 @@ impl Parser<'_> {
         })
     }
 
-    /// A disabled constraint is not recorded, so adding one changes nothing.
-    fn add_constraint(&mut self) -> Result<AlterAction> {
-        let position = self.position();
-        self.skip(1);
-        let mut enabled_keys = Vec::new();
-        let is_constraint = self.table_constraint(&mut enabled_keys)?;
-        if !is_constraint || !enabled_keys.is_empty() {
-            let error = error!(Unsupported, "only a constraint that is not enforced can be added");
-            return Err(error.at(position).with_hint("end it with DISABLE NOVALIDATE"));
-        }
-        Ok(AlterAction::Touch)
-    }
-
     fn add_partitions(&mut self) -> Result<AlterAction> {
         let if_not_exists = self.eat("if not exists");
         let mut partitions = Vec::new();
@@ -199,7 +177,7 @@ impl Parser<'_> {
             self.eat(",");
         }
         if partitions.is_empty() {
-            return Err(self.expected("COLUMNS or PARTITION"));
+            return Err(self.expected("COLUMNS, PARTITION or a constraint"));
         }
         Ok(AlterAction::AddPartitions { partitions, if_not_exists })
     }

@@ -66,7 +66,8 @@ impl Parser<'_> {
         }
         self.refuse(&["or replace materialized view"])?;
         let or_replace = self.eat("or replace");
-        self.refuse(&["unique index"])?;
+        let instead = "write ALTER TABLE name ADD UNIQUE (columns)";
+        self.refuse(&["unique index"]).map_err(|error| error.with_hint(instead))?;
         if let Some(view) = self.temporary_view(or_replace)? {
             return Ok(view);
         }
@@ -107,7 +108,6 @@ impl Parser<'_> {
         let line_end = table.file_format.properties.get("line.delim");
         let is_usual = line_end.is_none_or(|text| matches!(&**text, "\n" | "10"));
         self.note_if(!is_usual, Extension("LINES TERMINATED BY anything but '\\n'"));
-        self.note_if(!table.unenforced.is_empty(), SinceHive4("a key without DISABLE"));
         let has_query = table.query.is_some();
         let has_columns = !table.columns.is_empty() || !table.partition_columns.is_empty();
         self.note_if(has_query && has_columns, Extension("columns with types before AS SELECT"));
@@ -165,8 +165,9 @@ impl Parser<'_> {
             table.like = Some(self.object_name()?);
         } else if self.is("(") {
             self.enclosed_list(|parser| {
-                if !parser.table_constraint(&mut table.unenforced)? {
-                    table.columns.push(parser.column_definition(&mut table.unenforced)?);
+                match parser.table_constraint()? {
+                    Some(constraint) => table.constraints.push(constraint),
+                    None => table.columns.push(parser.column_definition()?),
                 }
                 Ok(())
             })?;
@@ -209,8 +210,7 @@ impl Parser<'_> {
             if matches!(self.word(2), "," | ")") {
                 table.partition_names = self.names()?;
             } else {
-                table.partition_columns =
-                    self.enclosed_list(|parser| parser.column_definition(&mut table.unenforced))?;
+                table.partition_columns = self.enclosed_list(Self::column_definition)?;
             }
         } else if table.clustering.is_none() && (self.is("clustered") || self.is("sorted")) {
             table.clustering = Some(self.clustering()?);
@@ -229,81 +229,32 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    /// `name type [constraints]`. The kinds of key that it declares are added to `unenforced`.
-    pub(super) fn column_definition(
-        &mut self,
-        unenforced: &mut Vec<&'static str>,
-    ) -> Result<ColumnDefinition> {
-        let name = self.any_name()?;
-        let data_type = self.data_type()?;
-        let mut column =
-            ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
+    /// `name type [constraints]`
+    pub(super) fn column_definition(&mut self) -> Result<ColumnDefinition> {
+        let mut column = ColumnDefinition {
+            name: self.any_name()?,
+            data_type: self.data_type()?,
+            not_null: false,
+            default: None,
+            comment: None,
+            constraints: Vec::new(),
+        };
         loop {
-            self.after("constraint", Self::name)?;
+            let name = self.after("constraint", Self::name)?;
             if self.eat("comment") {
                 column.comment = Some(self.string()?);
             } else if self.eat("not null") {
-                column.not_null = self.read_enabled_flag();
+                column.not_null = self.enablement().unwrap_or(true);
             } else if self.eat("default") {
                 let default =
                     self.with_text(|parser| parser.expression_above(Precedence::Comparison))?;
-                column.default = if self.read_enabled_flag() { Some(default) } else { None };
-            } else if !self.eat("null") && !self.constraint(unenforced)? {
+                column.default = self.enablement().unwrap_or(true).then_some(default);
+            } else if let Some(constraint) = self.constraint(name, Some(&column.name))? {
+                column.constraints.push(constraint);
+            } else if !self.eat("null") {
                 return Ok(column);
             }
         }
-    }
-
-    /// Reads a constraint if the next item of a column list is one, and says whether it was.
-    pub(super) fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
-        let is_named = self.is("constraint")
-            && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
-        if is_named {
-            self.skip(2);
-        }
-        let is_constraint = ["primary key", "foreign key", "unique (", "check ("]
-            .iter()
-            .any(|words| self.is(words));
-        Ok(is_constraint && self.constraint(unenforced)?)
-    }
-
-    /// Reads a key or a CHECK, if one comes next. Hive never enforces a key, but does enforce a
-    /// CHECK.
-    fn constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
-        let position = self.position();
-        let kind = if self.eat("check") {
-            self.enclosed(Self::expression)?;
-            "CHECK"
-        } else if self.eat("primary key") {
-            "PRIMARY KEY"
-        } else if self.eat("unique") {
-            "UNIQUE"
-        } else if self.eat("foreign key") || self.is("references") {
-            self.optional_names()?;
-            self.expect("references")?;
-            self.object_name()?;
-            "FOREIGN KEY"
-        } else {
-            return Ok(false);
-        };
-        self.optional_names()?;
-        if self.read_enabled_flag() {
-            if kind == "CHECK" {
-                let error = error!(Unsupported, "CHECK constraints are not supported").at(position);
-                return Err(error.with_hint("add DISABLE to declare one that is not enforced"));
-            }
-            unenforced.push(kind);
-        }
-        Ok(true)
-    }
-
-    /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like. A constraint is enabled by default.
-    fn read_enabled_flag(&mut self) -> bool {
-        let enforced =
-            self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
-        self.eat_any(&["validate", "novalidate"]);
-        self.eat_any(&["rely", "norely"]);
-        enforced
     }
 
     /// `[CLUSTERED BY (...)] [SORTED BY (...)]`, and after CLUSTERED BY, `INTO n BUCKETS`.

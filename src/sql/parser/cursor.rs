@@ -272,7 +272,9 @@ impl<'a> Parser<'a> {
         let has_parameters = self.parameter_style.is_some();
         self.parameter_style = outer_style;
         if has_parameters {
-            return Err(error!(Invalid, "a view or a default cannot have parameters").at(position));
+            return Err(
+                error!(Invalid, "a view, a default or a check cannot have parameters").at(position)
+            );
         }
         Ok((tree, self.text[self.span_from(start)].into()))
     }

@@ -6,9 +6,10 @@ use crate::base::dialect::Feature::{Extension, SinceHive4};
 use crate::base::error::{Result, error};
 use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Assignments, Body, ChangedTable, Cte, DataStatement, DeleteStatement, FileFormat, FileOptions,
-    FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge, MergeAction, MergeClause,
-    MergeRows, PartitionSpec, Query, Select, SelectItem, TableSource, Update, limits,
+    Assignments, Body, ChangedTable, ConflictAction, Cte, DataStatement, DeleteStatement,
+    FileFormat, FileOptions, FilePath, FileSystem, FromClause, Insert, InsertDestination, Merge,
+    MergeAction, MergeClause, MergeRows, OnConflict, PartitionSpec, Query, Select, SelectItem,
+    TableSource, Update, limits,
 };
 
 impl Parser<'_> {
@@ -37,7 +38,7 @@ impl Parser<'_> {
             DataStatement::Query(Box::new(self.query_after_ctes(ctes, from)?))
         } else if self.eat("update") {
             let target = self.target()?;
-            let assignments = self.assignments(&target)?;
+            let assignments = self.assignments(target.qualifier())?;
             self.note_if(self.is("from"), Extension("FROM in an UPDATE"));
             let from = self.after("from", Self::relation)?;
             let filter = self.after("where", Self::expression)?;
@@ -74,6 +75,7 @@ impl Parser<'_> {
     }
 
     fn insert(&mut self, ctes: Vec<Cte>, from: Option<Box<FromClause>>) -> Result<Insert> {
+        let shorthand = self.conflict_shorthand()?;
         let mut branches = Vec::new();
         // Only a statement that begins with FROM can have more than one INSERT.
         while branches.is_empty() || (from.is_some() && self.eat("insert")) {
@@ -82,8 +84,49 @@ impl Parser<'_> {
             let query = if from.is_some() { self.insert_branch()? } else { self.query()? };
             branches.push((destination, query));
         }
+        let on_conflict = match (shorthand, &branches[..]) {
+            (None, [(InsertDestination::Table { name, .. }, _)]) => self.on_conflict(&name.name)?,
+            (shorthand, _) => shorthand,
+        };
         let returning = if branches.len() == 1 { self.returning()? } else { Vec::new() };
-        Ok(Insert { ctes, from, branches, returning })
+        Ok(Insert { ctes, from, branches, on_conflict, returning })
+    }
+
+    /// SQLite's `OR IGNORE` or `OR REPLACE`, if that comes next.
+    fn conflict_shorthand(&mut self) -> Result<Option<OnConflict>> {
+        let position = self.position();
+        if !self.is("or") {
+            return Ok(None);
+        }
+        self.note(Extension("INSERT OR"));
+        self.skip(1);
+        let action = if self.eat("ignore") {
+            ConflictAction::Nothing
+        } else {
+            self.expect("replace")?;
+            ConflictAction::Replace
+        };
+        Ok(Some(OnConflict { columns: Vec::new(), action, position }))
+    }
+
+    /// `ON CONFLICT [(columns)] DO NOTHING | DO UPDATE SET ... [WHERE ...]`, if that comes next.
+    fn on_conflict(&mut self, table: &str) -> Result<Option<OnConflict>> {
+        let position = self.position();
+        if !self.is("on conflict") {
+            return Ok(None);
+        }
+        self.note(Extension("ON CONFLICT"));
+        self.skip(2);
+        let columns = self.optional_names()?;
+        self.expect("do")?;
+        let action = if self.eat("nothing") {
+            ConflictAction::Nothing
+        } else {
+            self.expect("update")?;
+            let assignments = self.assignments(table)?;
+            ConflictAction::Update { assignments, filter: self.after("where", Self::expression)? }
+        };
+        Ok(Some(OnConflict { columns, action, position }))
     }
 
     /// The items after RETURNING, if that comes next.
@@ -145,11 +188,12 @@ impl Parser<'_> {
         Ok(ChangedTable { table: self.object_name()?, alias: self.alias()? })
     }
 
-    fn assignments(&mut self, target: &ChangedTable) -> Result<Assignments> {
+    /// `table` is what a column may be qualified by.
+    fn assignments(&mut self, table: &str) -> Result<Assignments> {
         self.expect("set")?;
         self.list(|parser| {
             // Spark lets the column be written with its table.
-            if parser.word(1) == "." && target.qualifier() == parser.peek(0).value {
+            if parser.word(1) == "." && table == parser.peek(0).value {
                 parser.note(Extension("a table before the column in SET"));
                 parser.skip(2);
             }
@@ -214,7 +258,7 @@ impl Parser<'_> {
                 return Ok(MergeAction::Delete);
             }
             self.expect("update")?;
-            return self.assignments(target).map(MergeAction::Update);
+            return self.assignments(target.qualifier()).map(MergeAction::Update);
         }
         self.expect("insert")?;
         let columns = self.optional_names()?;

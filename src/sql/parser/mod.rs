@@ -10,6 +10,7 @@ mod alter;
 mod call;
 mod collections;
 mod command;
+mod constraint;
 mod create;
 mod cursor;
 mod data;

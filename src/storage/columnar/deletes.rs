@@ -21,7 +21,7 @@ pub struct Deletes {
     groups: Vec<(u32, GroupDeletes)>,
 }
 
-#[derive(Clone, bincode::Encode, bincode::Decode)]
+#[derive(Clone, PartialEq, bincode::Encode, bincode::Decode)]
 enum GroupDeletes {
     /// For each deleted row, the rows kept since the previous one. Rows 2, 3 and 7 are `[2, 0, 3]`.
     Gaps(Vec<u32>),
@@ -88,11 +88,40 @@ impl GroupDeletes {
     }
 }
 
-pub(super) fn count_rows(words: &[u64]) -> u64 {
+/// The bits that are set.
+pub fn count_rows(words: &[u64]) -> u64 {
     words.iter().map(|word| u64::from(word.count_ones())).sum()
 }
 
 impl Run {
+    /// The rows that this run has lost since it was `earlier`, which has the same index.
+    pub fn deleted_since(&self, earlier: &Run, reader: &ExtentReader) -> Result<RowBitmaps> {
+        let index = RunIndex::of(self, reader)?;
+        let old = Deletes::of(earlier, reader)?;
+        let old_groups: BTreeMap<_, _> =
+            old.iter().flat_map(|old| &old.groups).map(|(group, rows)| (*group, rows)).collect();
+        let mut gone = RowBitmaps::new();
+        let Some(new) = Deletes::of(self, reader)? else { return Ok(gone) };
+        for (group, deletes) in &new.groups {
+            if old_groups.get(group) == Some(&deletes) {
+                continue;
+            }
+            let group = *group as usize;
+            let Some(&rows) = index.record.group_rows.get(group) else {
+                bail!(Corrupt, "a delete vector does not fit its run");
+            };
+            let mut words = new.in_group(group, rows as usize)?.unwrap_or_default();
+            if let Some(old) = &old {
+                let before = old.in_group(group, rows as usize)?.unwrap_or_default();
+                for (word, before) in words.iter_mut().zip(before) {
+                    *word &= !before;
+                }
+            }
+            gone.insert(group, words);
+        }
+        Ok(gone)
+    }
+
     /// This run without the given rows, or `None` if no row is left. The two share all but the
     /// delete vector.
     pub fn without(

@@ -182,6 +182,14 @@ impl RunIndex {
             .map(|(&(bucket, _), ends)| (bucket, ends[0]..ends[1]))
     }
 
+    /// The rows of one bucket, which may have none.
+    pub fn rows_of_bucket(&self, bucket: u32) -> Range<u64> {
+        match self.record.buckets.binary_search_by_key(&bucket, |&(number, _)| number) {
+            Ok(place) => self.bucket_starts[place]..self.bucket_starts[place + 1],
+            Err(_) => 0..0,
+        }
+    }
+
     /// `None` if the column was added to the table after the run was written.
     pub fn column(&self, id: u32, reader: &ExtentReader) -> Result<Option<Arc<RunColumn>>> {
         let Ok(position) = self.record.columns.binary_search_by_key(&id, |&(id, ..)| id) else {
@@ -228,6 +236,8 @@ pub struct RunColumn {
     dictionaries: Vec<OnceLock<Arc<Column>>>,
     nulls: u64,
     bounds: Option<(Scalar, Scalar)>,
+    /// Whether each group has bounds, and none reaches past the start of the next one's.
+    groups_ascend: bool,
 }
 
 impl RunColumn {
@@ -253,6 +263,8 @@ impl RunColumn {
         if !valid {
             bail!(Corrupt, "the index of a run's column is inconsistent");
         }
+        type Bounds = (Stored<Scalar>, Stored<Scalar>);
+        let ends_before = |earlier: &&Bounds, later: &&Bounds| earlier.1.0 <= later.0.0;
         let mut column = Self {
             data_type: data_type.clone(),
             computed_sketch: OnceLock::new(),
@@ -260,6 +272,8 @@ impl RunColumn {
             dictionaries: record.dictionaries.iter().map(|_| OnceLock::new()).collect(),
             nulls: record.chunks.iter().map(|chunk| u64::from(chunk.nulls)).sum(),
             bounds: None,
+            groups_ascend: record.chunks.iter().all(|chunk| chunk.bounds.is_some())
+                && record.chunks.iter().flat_map(|chunk| &chunk.bounds).is_sorted_by(ends_before),
             record,
         };
         column.bounds =
@@ -275,6 +289,34 @@ impl RunColumn {
     pub fn summary_of_run(&self) -> Summary<'_> {
         let bounds = self.bounds.as_ref().map(|(least, greatest)| (least, greatest));
         Summary { rows: self.group_starts[self.record.chunks.len()], nulls: self.nulls, bounds }
+    }
+
+    /// If true, no value but NULL occurs twice.
+    pub fn is_unique(&self) -> bool {
+        self.record.unique
+    }
+
+    /// Whether the values ascend from each row group to the next.
+    pub fn groups_ascend(&self) -> bool {
+        self.groups_ascend
+    }
+
+    /// Whether the group's bounds allow the value, which is not NULL.
+    pub fn may_have(&self, group: usize, value: &Scalar) -> bool {
+        let Summary { rows, nulls, bounds } = self.summary(group);
+        nulls < rows && bounds.is_none_or(|(least, greatest)| (least..=greatest).contains(&value))
+    }
+
+    /// Leaves out groups that cannot have the value, if a binary search can find them.
+    pub fn narrow_groups(&self, groups: Range<usize>, value: &Scalar) -> Range<usize> {
+        if !self.groups_ascend {
+            return groups;
+        }
+        let chunks = &self.record.chunks[groups.clone()];
+        let below = chunks.partition_point(|it| it.bounds.iter().all(|(_, end)| end.0 < *value));
+        let within =
+            chunks.partition_point(|it| it.bounds.iter().all(|(start, _)| start.0 <= *value));
+        groups.start + below..groups.start + within
     }
 
     /// The mean size of a value in memory.

@@ -31,7 +31,7 @@ pub mod tests;
 mod writer;
 
 pub use decoded_filter::DecodedFilter;
-pub use deletes::{Deletes, RowBitmaps};
+pub use deletes::{Deletes, RowBitmaps, count_rows};
 pub use derive::Excerpt;
 #[cfg(feature = "fuzzing")]
 pub use encoding::fuzzing;
@@ -43,4 +43,5 @@ pub use kernels::Kernels;
 pub use rows::SelectedRows;
 pub use run::{GROUP_ROWS, Run};
 pub use statistics::{ColumnStatistics, column_statistics};
+pub use summary::Summary;
 pub use writer::{RunWriter, Stretch, WrittenGroup};

@@ -26,6 +26,8 @@ pub struct ColumnStatistics {
     pub nulls: u64,
     /// If true, no value but NULL occurs twice.
     pub unique: bool,
+    /// If the row groups of each run ascend: how many such ascending series the runs make.
+    pub ascents: Option<usize>,
     pub distinct: u64,
     /// The commonest values with their row counts, commonest first.
     pub heavy_hitters: Vec<(Scalar, u64)>,
@@ -91,7 +93,17 @@ pub fn column_statistics(
     // The indexes count deleted rows too.
     let nulls = nulls.min(live_rows);
     let distinct = distinct.min(values).min(live_rows);
-    Ok(ColumnStatistics { min, max, nulls, unique, distinct, heavy_hitters, mean_bytes })
+    let ascents = ascents(&columns);
+    Ok(ColumnStatistics { min, max, nulls, unique, ascents, distinct, heavy_hitters, mean_bytes })
+}
+
+fn ascents(columns: &[Arc<RunColumn>]) -> Option<usize> {
+    let bounds =
+        |column| RunColumn::summary_of_run(column).bounds.filter(|_| column.groups_ascend());
+    let mut runs: Vec<_> = columns.iter().map(|column| bounds(column)).collect::<Option<_>>()?;
+    runs.sort();
+    let overlaps = runs.windows(2).filter(|pair| pair[0].1 > pair[1].0).count();
+    (!runs.is_empty()).then_some(1 + overlaps)
 }
 
 /// The distinct and the commonest among `values` values, of which `columns` hold some or all.

@@ -55,6 +55,8 @@ pub struct EncodedChunk {
     record: ChunkRecord,
     flat_bytes: u64,
     unique: bool,
+    /// The bounds of each stretch, if it is the sole bucket column and has no NULL.
+    stretch_bounds: Vec<Option<(Scalar, Scalar)>>,
 }
 
 /// Consecutive rows of one bucket: its number, and how many they are.
@@ -103,9 +105,13 @@ impl RunWriter {
         let mut encoder = ChunkEncoder::new(column, &target.data_type);
         let bounds = bounds_of(encoder.occurring())
             .map(|(least, greatest)| (Stored(least), Stored(greatest)));
+        let mut stretch_bounds = Vec::new();
         let unique = if self.sole_bucket_column == Some(target.id) && column.null_count() == 0 {
             // Equal values are in one bucket, so each stretch can be judged alone.
-            is_each_stretch_strictly_ordered(encoder.present(), stretches)
+            let stretches = split(encoder.present(), stretches);
+            let unique = stretches.iter().all(is_strictly_ordered);
+            stretch_bounds.extend(stretches.iter().filter(|_| unique).map(bounds_of));
+            unique
         } else {
             is_strictly_ordered(encoder.present())
         };
@@ -132,7 +138,7 @@ impl RunWriter {
             nulls: column.null_count() as u32,
             bounds,
         };
-        Ok(EncodedChunk { record, flat_bytes: column.flat_bytes() as u64, unique })
+        Ok(EncodedChunk { record, flat_bytes: column.flat_bytes() as u64, unique, stretch_bounds })
     }
 
     /// Writes a chunk of each column, side by side.
@@ -167,7 +173,7 @@ impl RunWriter {
                 chunks: chunks.clone().map(|chunk| chunk.record.clone()).collect(),
                 dictionaries: std::mem::take(&mut column.dictionaries.lock().written),
                 unique: chunks.clone().all(|chunk| chunk.unique)
-                    && self.groups_share_no_value(groups, position),
+                    && Self::groups_share_no_value(groups, position),
                 flat_bytes: chunks.map(|chunk| chunk.flat_bytes).sum(),
                 sketch: (rows >= MIN_ROWS_FOR_SKETCHES)
                     .then(|| std::mem::take(&mut *column.sketch.lock())),
@@ -180,17 +186,21 @@ impl RunWriter {
     }
 
     /// Whether the bounds of the column at `position` prove that no value is in two groups.
-    fn groups_share_no_value(&self, groups: &[WrittenGroup], position: usize) -> bool {
-        let by_bucket = self.sole_bucket_column == Some(self.columns[position].id);
-        // Groups can share a value of the sole bucket column only if a bucket spans them.
-        let may_share = |a: &WrittenGroup, b: &WrittenGroup| {
-            !by_bucket
-                || a.stretches.last().map(|&(bucket, _)| bucket)
-                    == b.stretches.first().map(|&(bucket, _)| bucket)
-        };
-        groups
-            .chunk_by(may_share)
-            .all(|groups| are_disjoint(groups.iter().map(|group| group.summary(position))))
+    fn groups_share_no_value(groups: &[WrittenGroup], position: usize) -> bool {
+        if groups.iter().any(|group| group.chunks[position].stretch_bounds.is_empty()) {
+            return are_disjoint(groups.iter().map(|group| group.summary(position)));
+        }
+        // A value of the sole bucket column can repeat only within its bucket.
+        let mut stretches = Vec::new();
+        for group in groups {
+            let bounds = &group.chunks[position].stretch_bounds;
+            for (&(bucket, rows), bounds) in group.stretches.iter().zip(bounds) {
+                let bounds = bounds.as_ref().map(|(least, greatest)| (least, greatest));
+                stretches.push((bucket, Summary { rows: rows as u64, nulls: 0, bounds }));
+            }
+        }
+        let mut buckets = stretches.chunk_by(|a, b| a.0 == b.0);
+        buckets.all(|bucket| are_disjoint(bucket.iter().map(|(_, summary)| *summary)))
     }
 }
 
@@ -337,15 +347,13 @@ fn short_upper_bound(text: &[u8]) -> Option<Scalar> {
     Some(Scalar::text([&text[..last], &[text[last] + 1]].concat()))
 }
 
-fn is_each_stretch_strictly_ordered(column: &Column, stretches: &[Stretch]) -> bool {
+fn split(column: &Column, stretches: &[Stretch]) -> Vec<Column> {
     let mut start = 0;
-    for &(_, rows) in stretches {
-        if !is_strictly_ordered(&column.slice(start, rows)) {
-            return false;
-        }
+    let next = |&(_, rows): &Stretch| {
         start += rows;
-    }
-    true
+        column.slice(start - rows, rows)
+    };
+    stretches.iter().map(next).collect()
 }
 
 /// Whether the values of a flat column all rise or all fall, which is the cheap proof that none

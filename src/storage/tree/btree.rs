@@ -119,9 +119,19 @@ impl Tree {
 
     /// The values whose keys start with `prefix`, in the order of their keys.
     pub fn scan(&self, reader: &ExtentReader, prefix: &[u8]) -> Result<Vec<Arc<TreeValue>>> {
+        self.scan_between(reader, prefix, prefix)
+    }
+
+    /// The values whose keys are from `first` up to `last`, or start with `last`, in order.
+    pub fn scan_between(
+        &self,
+        reader: &ExtentReader,
+        first: &[u8],
+        last: &[u8],
+    ) -> Result<Vec<Arc<TreeValue>>> {
         let mut values = Vec::new();
         if let Some(root) = &self.root {
-            root.load(reader)?.walk(reader, prefix, &mut |payload| {
+            root.load(reader)?.walk(reader, first, last, &mut |payload| {
                 if let Payload::Value(value) = payload {
                     values.push(value.clone());
                 }
@@ -135,7 +145,7 @@ impl Tree {
         let mut extents = self.replaced.clone();
         if let Some(root) = &self.root {
             extents.extend(root.extent());
-            root.load(reader)?.walk(reader, &[], &mut |payload| {
+            root.load(reader)?.walk(reader, &[], &[], &mut |payload| {
                 if let Payload::Child(link) = payload {
                     extents.extend(link.extent());
                 }
@@ -301,26 +311,26 @@ impl TreeNode {
         bail!(Corrupt, "a node of the metadata tree does not fit its parent")
     }
 
-    /// Visits the entries, at every level, under which keys may start with `prefix`.
+    /// Visits the entries, at every level, under which keys may be from `first` up to `last`, or
+    /// start with `last`.
     fn walk(
         &self,
         reader: &ExtentReader,
-        prefix: &[u8],
+        first: &[u8],
+        last: &[u8],
         visit: &mut dyn FnMut(&Payload),
     ) -> Result<()> {
-        for (index, (key, payload)) in self.entries.iter().enumerate().skip(self.index_for(prefix))
-        {
-            let matches = key.starts_with(prefix);
-            // All later keys are beyond the prefix too.
-            if !matches && **key > *prefix {
+        for (index, (key, payload)) in self.entries.iter().enumerate().skip(self.index_for(first)) {
+            // All later keys are beyond the range too.
+            if **key > *last && !key.starts_with(last) {
                 break;
             }
-            // A child whose first key is below the prefix may still have keys that match.
-            if matches || self.level > 0 {
+            // A child whose first key is below the range may still have keys within it.
+            if **key >= *first || self.level > 0 {
                 visit(payload);
             }
             if self.level > 0 {
-                self.child(index, reader)?.walk(reader, prefix, visit)?;
+                self.child(index, reader)?.walk(reader, first, last, visit)?;
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
-use super::{contents, number, points, require_sound, seed};
+use super::{contents, number, points, require_sound, seed, sorted_rows};
 use crate::api::{Database, quote_string};
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::storage::Store;
@@ -28,14 +28,16 @@ const WORKLOAD: &[&str] = &[
     "CREATE MATERIALIZED VIEW m AS SELECT k, v, col2 FROM t JOIN d ON p = col1",
     "CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT k, col2 FROM t \
      LEFT JOIN d ON k = col1",
+    "CREATE MATERIALIZED VIEW g AS SELECT col2, count(*) AS n, max(v) AS v FROM t JOIN d ON p = \
+     col1 GROUP BY col2",
+    "ALTER TABLE d ADD PRIMARY KEY (col1)",
     "INSERT INTO t VALUES (5, 'e', 1)",
     "INSERT OVERWRITE TABLE t PARTITION (p = 2) VALUES (6, 'f'), (7, 'g')",
     "UPDATE t SET v = 'z' WHERE k = 1",
-    "INSERT INTO d VALUES (3, 'three')",
-    "ALTER MATERIALIZED VIEW i REBUILD",
+    "INSERT INTO d VALUES (3, 'three'), (1, 'uno') ON CONFLICT DO UPDATE SET col2 = excluded.col2",
+    "ALTER TABLE u CLUSTERED BY (k) SORTED BY (k DESC) INTO 2 BUCKETS",
     "BEGIN; DELETE FROM t WHERE k = 6; INSERT INTO t VALUES (8, 'h', 3); DROP TABLE u; COMMIT",
     "ALTER TABLE t PARTITION (p = 1) COMPACT 'major'",
-    "ALTER MATERIALIZED VIEW m REBUILD",
     "ALTER MATERIALIZED VIEW i REBUILD",
     "VACUUM",
     "ALTER TABLE t DROP PARTITION (p = 2)",
@@ -181,6 +183,36 @@ fn leaving_out_any_sync_is_caught() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_power_cut_during_the_upgrade_of_a_first_release_file_leaves_it_old_or_new() -> Result<()> {
+    const WRITE: &str = "UPDATE shops SET town = 'Rye' WHERE id = 1";
+    let shown = |database: &Database| -> Result<Vec<String>> {
+        let tables = ["shops", "redundant", "indexed", "altered"];
+        let rows =
+            tables.map(|it| sorted_rows(&database.connect(), &format!("SELECT * FROM {it}")));
+        Ok(rows.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    };
+    let device = Arc::new(FaultyDevice::holding(include_bytes!("../../../tests/format/v1.skep")));
+    let database = open(&device)?;
+    let (old, start) = (shown(&database)?, device.history().len());
+    database.connect().execute_batch(WRITE)?;
+    let (new, history) = (shown(&database)?, device.history());
+    assert_ne!(old, new);
+    for point in start..=history.len() {
+        let images: HashSet<_> =
+            power_cuts(&history[..point], seed()).take(WORST_CUTS + 1).collect();
+        for image in images {
+            let database = open(&Arc::new(FaultyDevice::holding(&image)))?;
+            let found = shown(&database)?;
+            assert!(found == new || (found == old && point < history.len()), "cut at {point}");
+            database.connect().execute_batch(WRITE)?;
+            assert_eq!(shown(&database)?, new, "cut at {point}");
+            require_sound(&database)?;
+        }
+    }
+    Ok(())
+}
+
 /// Returns the contents that the next process sees, and the history once it has opened the file.
 fn after_kill(history: &[DeviceOperation]) -> Result<(Vec<String>, Vec<DeviceOperation>)> {
     let device = Arc::new(FaultyDevice::after(history));
@@ -268,4 +300,40 @@ fn work_through_failure(rehearsal: &Rehearsal, device: &Arc<FaultyDevice>) -> Re
         connection.execute_batch(step)?;
     }
     verify(FaultyDevice::after(&device.history()), &rehearsal.allowed(rehearsal.steps.len()))
+}
+
+/// Each thread's rows go in one by one, and it notes how long the history was when each had.
+#[test]
+fn a_power_cut_loses_no_commit_that_shared_its_sync() -> Result<()> {
+    const THREADS: usize = 4;
+    const COMMITS: usize = 10;
+    let device = Arc::new(FaultyDevice::default());
+    let database = open(&device)?;
+    database.connect().execute_batch("CREATE TABLE t (thread INT, n INT)")?;
+    let start = device.history().len();
+    let write = |thread: usize| {
+        let connection = database.connect();
+        let commit = |n| {
+            connection.execute_batch(&format!("INSERT INTO t VALUES ({thread}, {n})")).unwrap();
+            (device.history().len(), format!("{thread} {n}"))
+        };
+        (0..COMMITS).map(commit).collect::<Vec<_>>()
+    };
+    let acknowledged = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..THREADS).map(|it| scope.spawn(move || write(it))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect::<Vec<_>>()
+    });
+    let history = device.history();
+    for point in points().take_while(|&it| it <= history.len()).filter(|&it| it >= start) {
+        for image in
+            HashSet::<Vec<u8>>::from_iter(power_cuts(&history[..point], seed()).take(WORST_CUTS))
+        {
+            let database = open(&Arc::new(FaultyDevice::holding(&image)))?;
+            let found = sorted_rows(&database.connect(), "SELECT * FROM t")?;
+            let mut promised = acknowledged.iter().filter(|(at, _)| *at <= point);
+            assert!(promised.all(|(_, row)| found.contains(row)), "cut at {point}");
+            require_sound(&database)?;
+        }
+    }
+    Ok(())
 }

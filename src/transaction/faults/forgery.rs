@@ -31,6 +31,7 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
     };
     Transactor::new(Warehouse::open(&path, OpenMode::ReadWrite)?, OpenMode::ReadWrite).run(
         &request,
+        crate::transaction::NO_UPKEEP,
         |attempt| {
             attempt.lock(Intent::ChangeTable(&table(attempt.snapshot(), "f").name))?;
             attempt.record(forge(attempt.snapshot()));
@@ -106,6 +107,7 @@ fn a_check_finds_a_partition_key_of_the_wrong_type() {
                 runs: Vec::new(),
                 location: None,
                 undeclared_columns: Vec::new(),
+                picked: Default::default(),
             };
             Change::Append { table: table(snapshot, "f"), partition }
         })

@@ -65,6 +65,51 @@ fn damage_gives_the_right_answer_or_an_error_that_names_it_and_spares_the_other_
     assert_eq!(outcomes.len(), 5, "{outcomes:?}");
 }
 
+/// A write reads the tables and the views, so damage there must stop it, and never be copied.
+#[test]
+fn a_write_to_a_damaged_first_release_file_is_right_or_changes_nothing() {
+    const WRITES: [&str; 3] = [
+        "UPDATE shops SET town = 'Rye' WHERE id = 1",
+        "DELETE FROM sales WHERE sale < 3",
+        "ALTER TABLE shops SORTED BY (town DESC)",
+    ];
+    let shown = |database: &Database| {
+        ["shops", "sales", "redundant", "indexed"].map(|table| {
+            try_rows(&database.connect(), &format!("SELECT * FROM {table} ORDER BY 1"))
+        })
+    };
+    let intact = include_bytes!("../../format/v1.skep");
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let mut random = fastrand::Rng::with_seed(seed());
+    let mut refusals = 0;
+    for write in WRITES {
+        fs::write(&path, intact).unwrap();
+        let database = Database::open(&path).unwrap();
+        let before = shown(&database).map(Result::unwrap);
+        run(&database.connect(), write);
+        let after = shown(&database).map(Result::unwrap);
+        drop(database);
+        for _ in 0..number("SKEP_FLIPS").unwrap_or(300) / 3 {
+            let (mut bytes, byte) = (intact.to_vec(), random.usize(DATA_START..intact.len()));
+            bytes[byte] ^= 1 << random.u8(..8);
+            fs::write(&path, bytes).unwrap();
+            let Ok(database) = Database::open(&path) else { continue };
+            let outcome = database.connect().execute(write, ());
+            refusals += usize::from(outcome.is_err());
+            let expected = if outcome.is_ok() { &after } else { &before };
+            let found = shown(&database);
+            for (found, expected) in found.iter().zip(expected) {
+                assert!(found.iter().all(|rows| rows == expected), "{write}, at {byte}");
+            }
+            for error in outcome.err().into_iter().chain(found.into_iter().filter_map(Result::err))
+            {
+                assert_eq!(error.kind(), ErrorKind::Corrupt, "{write}, at {byte}: {error}");
+            }
+        }
+    }
+    assert!(refusals > 0);
+}
+
 /// Returns what was damaged.
 fn examine(path: &Path, answers: &[[Vec<String>; 2]; 2], damage: Damage) -> &'static str {
     let database = match read_only(path) {

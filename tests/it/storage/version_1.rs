@@ -12,12 +12,15 @@ use crate::transactions::assert_sound;
 const FILE: &[u8] = include_bytes!("../../format/v1.skep");
 const SCRIPT: &str = include_str!("../../format/v1.sql");
 
-/// Each object's definition, and a checksum of its rows in any order.
+/// Each object's definition, and a checksum of its rows in any order. `outdated` is left out, since the
+/// script no longer makes it stale.
 fn contents(connection: &Connection) -> Vec<String> {
     let tables = "SELECT concat(table_schema, '.', table_name) FROM information_schema.tables
-        WHERE table_schema IN ('default', 'archive') ORDER BY 1";
-    let mut lines =
-        rows(connection, "SELECT table_name, state FROM sys.materialized_views ORDER BY 1");
+        WHERE table_schema IN ('default', 'archive') AND table_name <> 'outdated' ORDER BY 1";
+    let mut lines = rows(
+        connection,
+        "SELECT table_name, state FROM sys.materialized_views WHERE table_name <> 'outdated' ORDER BY 1",
+    );
     lines.extend(rows(connection, "DESCRIBE DATABASE archive"));
     for table in rows(connection, tables) {
         lines.extend(rows(connection, &format!("SHOW CREATE TABLE {table}")));
@@ -61,6 +64,33 @@ fn it_holds_what_its_script_makes_and_can_be_changed() {
     );
     run(&connection, "DELETE FROM archive.events WHERE id = 100; VACUUM");
     assert_eq!(contents(&connection), expected);
+    assert_sound(&database);
+}
+
+#[test]
+fn its_stars_follow_every_change_and_its_aggregate_does_once_rebuilt() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, FILE).unwrap();
+    let database = Database::open(&file).unwrap();
+    let connection = database.connect();
+    let stale = "SELECT table_name FROM sys.materialized_views WHERE state = 'stale'";
+    run(
+        &connection,
+        "UPDATE shops SET town = 'Rye' WHERE id = 1; DELETE FROM sales WHERE sale > 2",
+    );
+    assert_eq!(rows(&connection, stale), ["outdated"]);
+    assert_eq!(rows(&connection, "SELECT * FROM outdated"), ["2"]);
+    assert_eq!(
+        rows(&connection, "SELECT sale, town FROM redundant ORDER BY 1"),
+        ["1 Rye", "2 Ely"]
+    );
+    assert_eq!(rows(&connection, "SELECT town FROM indexed ORDER BY sale"), ["NULL", "Rye", "Ely"]);
+
+    run(
+        &connection,
+        "ALTER MATERIALIZED VIEW outdated REBUILD; UPDATE altered SET widened = widened + 1",
+    );
+    assert_eq!(rows(&connection, "SELECT * FROM outdated"), ["5"]);
     assert_sound(&database);
 }
 

@@ -1,5 +1,5 @@
 //! Random star views under random writes from two connections. A query must give the same rows with
-//! rewriting on and off, and a fresh view must hold its query's rows.
+//! rewriting on and off, and a view must always hold its query's rows.
 
 use fastrand::Rng;
 use skep::{Connection, Database, ErrorKind};
@@ -208,6 +208,53 @@ impl World {
         (format!("CREATE MATERIALIZED VIEW {name} {clauses} AS {query}"), query)
     }
 
+    /// The same for a view that groups.
+    fn grouped_view(&mut self, name: &str, arms: &[(usize, bool)]) -> (String, String) {
+        let (joins, aliases) = self.joins(arms, Vec::new(), 0.03);
+        let share_of_keys = self.pick(&[0.0, 0.5, 0.9, 0.9]);
+        let mut keys = Vec::new();
+        for alias in &aliases {
+            let kept = columns_of(alias).iter().filter(|_| self.chance(share_of_keys));
+            keys.extend(kept.map(|column| format!("{alias}.{column}")));
+        }
+        let mut list = keys.clone();
+        list.push("sum(f.amount * 2 + 1)".into());
+        list.extend((0..self.random.u8(..6)).map(|_| self.aggregate(&aliases)));
+        let list = list.iter().enumerate().map(|(place, item)| format!("{item} AS c{place}"));
+        let mut query = format!("SELECT {} {joins}", list.collect::<Vec<_>>().join(", "));
+        let mut layout = "";
+        if !keys.is_empty() {
+            query += &format!(" GROUP BY {}", keys.join(", "));
+            layout = self.pick(&["", "PARTITIONED ON (c0)", "CLUSTERED ON (c0) INTO 2 BUCKETS"]);
+        }
+        if self.chance(0.1) {
+            query += " HAVING count(*) > 1";
+        }
+        (format!("CREATE MATERIALIZED VIEW {name} {layout} AS {query}"), query)
+    }
+
+    fn aggregate(&mut self, aliases: &[&str]) -> String {
+        let alias = self.pick(aliases);
+        let [number, text, ..] = columns_of(alias) else { unreachable!() };
+        let (number, text) = (format!("{alias}.{number}"), format!("{alias}.{text}"));
+        match self.random.u8(..12) {
+            0 => "count(*)".into(),
+            1 => format!("count({text})"),
+            2 => format!("count(DISTINCT {number})"),
+            3 => format!("min({text})"),
+            4 => format!("max({number})"),
+            5 => format!("avg({number})"),
+            6 => format!("sum({number} * 0.25D)"),
+            7 => format!(
+                "sum(CASE WHEN {} THEN f.amount * 2 + 1 ELSE 0 END)",
+                self.condition(aliases)
+            ),
+            8 => format!("count(*) FILTER (WHERE {})", self.condition(aliases)),
+            9 => format!("bool_or({number} > 1)"),
+            _ => format!("sum({number})"),
+        }
+    }
+
     fn query(&mut self, like: &[(usize, bool)]) -> String {
         let arms = self.arms(like);
         let terms = [
@@ -222,7 +269,7 @@ impl World {
             format!("{alias}.{}", self.pick(columns_of(alias)))
         });
         let kind = self.pick(&["JOIN", "LEFT JOIN", "LEFT SEMI JOIN"]);
-        match self.random.u8(..6) {
+        match self.random.u8(..9) {
             0 => format!("SELECT {a}, {b}, f.amount {joins}"),
             1 => format!("SELECT count(*), count({a}), max({b}) {joins}"),
             2 => format!(
@@ -235,33 +282,48 @@ impl World {
             4 => format!(
                 "WITH w AS (SELECT {a} AS a, f.hour {joins}) SELECT x.a, count(*) FROM w x JOIN w y USING (hour) GROUP BY 1"
             ),
+            5 | 6 => format!("SELECT {a}, {b}, {} {joins} GROUP BY 1, 2", self.aggregate(&aliases)),
+            7 => {
+                format!("SELECT {}, {} {joins}", self.aggregate(&aliases), self.aggregate(&aliases))
+            }
             _ => format!("SELECT {a}, sum(f.amount * 2 + 1), min({b}) {joins} GROUP BY {a}"),
         }
     }
 
-    /// A statement, and whether every fresh view must stay so.
-    fn write(&mut self, view: &str) -> (String, bool) {
+    fn write(&mut self, view: &str) -> String {
         let (day, other_day, table, id) =
             (self.day(), self.day(), self.pick(&["shop", "town", "item"]), self.key());
         let partition = format!("PARTITION (day = {day})");
-        match self.random.u8(..24) {
+        let number = self.random.u8(..6);
+        match self.random.u8(..28) {
             0..=2 if self.is_partitioned => {
-                (format!("INSERT OVERWRITE TABLE fact {partition} {}", self.facts(9, false)), true)
+                format!("INSERT OVERWRITE TABLE fact {partition} {}", self.facts(9, false))
             }
-            3 if self.is_partitioned => (format!("ALTER TABLE fact DROP IF EXISTS {partition}"), true),
+            3 if self.is_partitioned => format!("ALTER TABLE fact DROP IF EXISTS {partition}"),
             4 if self.is_partitioned => {
-                (format!("ALTER TABLE fact {partition} RENAME TO PARTITION (day = {other_day})"), true)
+                format!("ALTER TABLE fact {partition} RENAME TO PARTITION (day = {other_day})")
             }
-            5 => (format!("INSERT OVERWRITE TABLE fact {}", self.facts(20, true)), true),
-            6 => ("INSERT INTO fact SELECT f.* FROM fact f JOIN shop s ON f.shop = s.id WHERE amount = 3".into(), true),
-            7 => ("ALTER TABLE fact COMPACT 'major'".into(), true),
-            8 if self.chance(0.3) => ("TRUNCATE TABLE fact".into(), true),
-            9 => (self.pick(&["DELETE FROM fact WHERE amount = 2", "UPDATE fact SET gift = item"]).into(), false),
-            10 => (self.dimension_row(table, &id), false),
-            16 | 17 => (self.dimension_row(table, &self.later_key().to_string()), false),
-            11 => (format!("UPDATE {table} SET size = 2 WHERE size = 1"), false),
-            12..=15 => (format!("ALTER MATERIALIZED VIEW {view} REBUILD"), true),
-            _ => (format!("INSERT INTO fact {}", self.facts(6, true)), true),
+            5 => format!("INSERT OVERWRITE TABLE fact {}", self.facts(20, true)),
+            6 => "INSERT INTO fact SELECT f.* FROM fact f JOIN shop s ON f.shop = s.id WHERE amount = 3".into(),
+            7 => format!("ALTER TABLE {} COMPACT 'major'", self.pick(&["fact", table])),
+            8 if self.chance(0.3) => format!("TRUNCATE TABLE {}", self.pick(&["fact", "fact", table])),
+            9 | 10 => format!("DELETE FROM fact WHERE amount = {number}"),
+            11 => "UPDATE fact SET gift = item".into(),
+            12 | 13 => format!("UPDATE fact SET amount = amount + 1, hour = 1 - hour WHERE amount = {number}"),
+            14 => format!(
+                "MERGE INTO fact f USING (SELECT DISTINCT id FROM extra) e ON f.amount = e.id \
+                 WHEN MATCHED AND e.id = {number} THEN DELETE WHEN MATCHED AND f.hour = 0 THEN UPDATE SET item = gift \
+                 WHEN NOT MATCHED THEN INSERT VALUES (e.id, 1, 'k1', 'k2', 0, {day})"
+            ),
+            15 => self.dimension_row(table, &id),
+            16 | 17 => self.dimension_row(table, &self.later_key().to_string()),
+            18 | 19 => format!("UPDATE {table} SET size = {number} WHERE size = 1 OR size IS NULL"),
+            20 => format!("UPDATE shop SET town = {id} WHERE id = {number}"),
+            21 => format!("DELETE FROM {table} WHERE size = {number}"),
+            22 => format!("INSERT OVERWRITE TABLE {table} SELECT id, size + 1, t.* EXCEPT (id, size) FROM {table} t"),
+            23 => format!("ALTER MATERIALIZED VIEW {view} REBUILD"),
+            24 => "ALTER TABLE fact CLUSTERED BY (hour) SORTED BY (item) INTO 2 BUCKETS".into(),
+            _ => format!("INSERT INTO fact {}", self.facts(6, true)),
         }
     }
 
@@ -298,43 +360,41 @@ fn try_seed(seed: u64) -> (usize, usize) {
     let mut views = Vec::new();
     for (name, layout) in [
         ("v", ["redundant", "indexed"][seed as usize % 2]),
-        ("w", world.pick(&["redundant", "indexed"])),
+        ("w", world.pick(&["redundant", "indexed", "grouped"])),
+        ("x", "grouped"),
     ] {
-        let arms = world.arms(&[]);
-        let (create, query) = world.view(name, layout, &arms);
+        let arms = if world.chance(0.15) { Vec::new() } else { world.arms(&[]) };
+        let (create, query) = match layout {
+            "grouped" => world.grouped_view(name, &arms),
+            _ => world.view(name, layout, &arms),
+        };
         world.attempt(&connections, 0, &create);
         views.push((name, query, arms));
     }
-    let fresh = |connection| {
-        rows(connection, "SELECT table_name FROM sys.materialized_views WHERE state = 'fresh'")
-    };
     let (mut queries, mut rewritten) = (0, 0);
     for _ in 0..25 {
-        let (number, (name, definition, arms)) =
-            (world.random.usize(..2), &views[world.random.usize(..2)]);
-        let (connection, was_fresh) = (&connections[number], fresh(&connections[number]));
-        let (sql, is_maintained) = match (world.random.u8(..8), connection.in_transaction()) {
-            (0, false) => ("BEGIN".into(), true),
-            (0..=2, true) => (world.pick(&["COMMIT", "COMMIT", "ROLLBACK"]).into(), false),
+        let (number, (name, _, arms)) = (world.random.usize(..2), &views[world.random.usize(..3)]);
+        let connection = &connections[number];
+        let sql = match (world.random.u8(..8), connection.in_transaction()) {
+            (0, false) => "BEGIN".into(),
+            (0..=2, true) => world.pick(&["COMMIT", "COMMIT", "ROLLBACK"]).into(),
             _ => world.write(name),
         };
-        let is_alone = connections.iter().all(|connection| !connection.in_transaction());
         world.attempt(&connections, number, &sql);
-        let (is_fresh, story) =
-            (fresh(connection), |world: &World| format!("seed {seed}:\n{}", world.log.join("\n")));
-        if is_maintained && is_alone {
-            let has_fact = |name: &&String| {
-                rows(connection, &format!("DESCRIBE FORMATTED {name}"))
-                    .contains(&"Fact Table: fact ".into())
+        let story = |world: &World| format!("seed {seed}:\n{}", world.log.join("\n"));
+        let stale = "SELECT table_name FROM sys.materialized_views WHERE state <> 'fresh'";
+        assert_eq!(rows(connection, stale), [""; 0], "{}", story(&world));
+        for (name, definition, _) in &views {
+            // A partition column is read last.
+            let columns = match definition
+                .matches(" AS c")
+                .filter(|_| !definition.contains("computed"))
+                .count()
+            {
+                0 => "*".into(),
+                count => Vec::from_iter((0..count).map(|place| format!("c{place}"))).join(", "),
             };
-            assert!(
-                was_fresh.iter().filter(has_fact).all(|name| is_fresh.contains(name)),
-                "{}",
-                story(&world)
-            );
-        }
-        if is_fresh.iter().any(|fresh| fresh == name) {
-            let held = sorted(connection, &format!("SELECT * FROM {name}"), true);
+            let held = sorted(connection, &format!("SELECT {columns} FROM {name}"), true);
             assert_eq!(
                 held,
                 sorted(connection, definition, false),

@@ -57,6 +57,13 @@ impl TimePattern {
         (!in_quotes).then_some(Self { items, rules, layout })
     }
 
+    pub fn shows_zone(&self) -> bool {
+        let is_zone = |item: &PatternItem| {
+            matches!(item, PatternItem::Field('z' | 'V' | 'O' | 'Z' | 'X' | 'x', _))
+        };
+        self.items.iter().any(is_zone)
+    }
+
     /// Whether it writes all the times of one day alike.
     pub fn names_a_day(&self) -> bool {
         self.items.iter().all(|item| match item {

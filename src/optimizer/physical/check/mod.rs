@@ -10,7 +10,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use super::grouping::{plain_columns, relied_on, window_order};
+use super::grouping::{leading_key, plain_columns, relied_on, window_order};
 use super::joins::join_properties;
 use super::planned::renamed;
 use super::scans::scan_properties;
@@ -211,7 +211,8 @@ fn check_aggregate(
         bail!(Internal, "an aggregate's input is not partitioned on its keys");
     }
     let mut delivered = renamed(input, &aggregate.keys);
-    if required == RequiredInput::Partitioned {
+    check_clustering(&keys, required, input)?;
+    if required != RequiredInput::Sorted {
         return Ok(delivered.unordered());
     }
     match input.order_grouping(&columns) {
@@ -219,6 +220,19 @@ fn check_aggregate(
         _ => bail!(Internal, "an aggregate's input is not sorted on its keys"),
     }
     Ok(delivered)
+}
+
+fn check_clustering(
+    keys: &[Expr],
+    required: RequiredInput,
+    input: &PhysicalProperties,
+) -> Result<()> {
+    match required {
+        RequiredInput::Clustered(key) if leading_key(keys, input) != Some(key) => {
+            bail!(Internal, "an input that is cut into pieces is not sorted on their key")
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_window(
@@ -233,6 +247,7 @@ fn check_window(
     if input.partitioning_within(&columns).is_none() {
         bail!(Internal, "a window's input is not partitioned on its keys");
     }
+    check_clustering(&window.partition_by, required, input)?;
     let sorted = window_order(window, &columns, input);
     if required == RequiredInput::Sorted && sorted.is_none() {
         bail!(Internal, "a window's input is not sorted on its keys");

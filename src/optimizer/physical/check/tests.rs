@@ -34,14 +34,19 @@ fn scan(bucketed_by: usize, sorted_by: &[usize]) -> PhysicalPlan {
         next_column_id: 2,
         layout,
         skew: None,
+        constraints: Vec::new(),
         file_format: Default::default(),
         comment: None,
         properties: Default::default(),
     };
     let fields = vec![Field::new("a", DataType::Int), Field::new("b", DataType::Int)];
     let columns = fields.iter().cloned().zip((0..).map(ScanColumn::Stored)).collect();
-    let scan =
-        Scan { table: Arc::new(table), partitions: Vec::new(), columns, filters: Vec::new() };
+    let scan = Scan {
+        table: Arc::new(table),
+        partitions: Vec::new().into(),
+        columns,
+        filters: Vec::new(),
+    };
     let parts = ScanParts::Buckets { count: 8, sorted: sorted_by.len() };
     let properties = scan_properties(&scan).unwrap();
     PhysicalPlan {
