@@ -12,13 +12,13 @@ SUPPORTED = """
     precision_numerics_enotation_small precision_numerics_retains_significant_digits infinity_floats
     unicode_ddl percent_schema_names mod_operator_as_percent_sign supports_bitwise_and supports_bitwise_or
     supports_bitwise_xor supports_bitwise_not server_defaults autocommit isolation_level table_value_constructor
+    check_constraint_reflection reflects_pk_names
 """
 
-# skep has no indexes, generated keys or temporary views, and keeps no declared keys.
+# skep has no indexes, generated keys or temporary views.
 UNSUPPORTED = """
     autoincrement_insert autoincrement_without_sequence index_reflection index_ddl_if_exists
-    primary_key_constraint_reflection foreign_key_constraint_reflection unique_constraint_reflection
-    duplicate_key_raises_integrity_error temporary_views empty_inserts
+    temporary_views empty_inserts
 """
 
 

@@ -59,7 +59,7 @@ class Cursor:
 
     def _run(self, sql: str, parameters: Parameters) -> None:
         # The rows of an earlier statement of the same text are computed, for they may fail.
-        while self._rows is not None and self._rows.columns and self.fetchmany(10_000):
+        while self._rows is not None and self._rows.is_query and self.fetchmany(10_000):
             pass
         with self.connection._reporting:
             self._rows = self.connection._native.execute(sql, parameters)
@@ -81,7 +81,7 @@ class Cursor:
     @property
     def description(self) -> tuple[ColumnDescription, ...] | None:
         """For each column: its name, its SQL type, and its length or its precision and scale."""
-        if self._rows is None or not self._rows.columns:
+        if self._rows is None or not self._rows.is_query:
             return None
         return tuple(_describe(name, sql_type) for name, sql_type in self._rows.columns)
 
@@ -185,7 +185,7 @@ class Cursor:
             return self._result().collect(names, string_views)
 
     def _result(self) -> _native.Rows:
-        if self._rows is None or not self._rows.columns:
+        if self._rows is None or not self._rows.is_query:
             self._check_open()
             raise ProgrammingError("there are no rows to fetch: the last statement was not a query")
         return self._rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import operator
 import sys
 from abc import ABC, abstractmethod
@@ -134,6 +135,9 @@ class PandasScanner(Scanner):
         if str(column.dtype).startswith(("period", "interval")):
             column = column.astype(str).where(column.notna())
             return self.arrow.array(column, self.arrow.large_string(), from_pandas=True)
+        # Arrow looks for NaN one value at a time. NumPy's `min` finds out far sooner whether there is any.
+        if str(column.dtype) in ("float32", "float64") and len(column) > 0 and not math.isnan(column.to_numpy().min()):
+            return self.arrow.array(column.to_numpy())
         try:
             return self.arrow.array(column, from_pandas=True)
         except (self.arrow.ArrowException, OverflowError) as cause:

@@ -9,7 +9,7 @@ import json
 import re
 import threading
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import exc, util
 from sqlalchemy.engine import URL, Connection, default, reflection
@@ -28,6 +28,16 @@ VIEWS = ("VIEW",)
 MATERIALIZED_VIEWS = ("MATERIALIZED VIEW",)
 
 IN_SCHEMA = "table_schema = lower(coalesce(?, current_database()))"
+
+
+class ReflectedConstraint(NamedTuple):
+    name: str
+    columns: list[str]
+    # Only a check has this, and only a foreign key the rest.
+    condition: str
+    parent_schema: str
+    parent: str
+    parent_columns: list[str]
 
 
 def spelt(name: str, spellings: list[str]) -> str:
@@ -56,8 +66,6 @@ class SkepDialect(default.DefaultDialect):
     insert_returning = update_returning = delete_returning = True
     # No column numbers itself.
     postfetch_lastrowid = False
-    # A foreign key cannot be added later, so each stands in its CREATE TABLE.
-    supports_alter = False
     returns_native_bytes = True
 
     def __init__(self, json_serializer: Any = None, json_deserializer: Any = None, **options: Any) -> None:
@@ -202,19 +210,70 @@ class SkepDialect(default.DefaultDialect):
     ) -> Any:
         return {"text": self._rows_about(connection, "comment", "tables", table_name, schema)[0][0]}
 
-    def _none_kept(
+    def get_indexes(
         self, connection: Connection, table_name: str, schema: str | None = None, **options: Any
     ) -> list[Any]:
-        """For what skep does not keep: keys, checks and indexes."""
         self._rows_about(connection, "1", "tables", table_name, schema)
         return []
 
-    get_foreign_keys = _none_kept
-    get_indexes = _none_kept
-    get_unique_constraints = _none_kept
-    get_check_constraints = _none_kept
+    def _constraints(
+        self, connection: Connection, kind: str, table: str, schema: str | None
+    ) -> list[ReflectedConstraint]:
+        """The table's constraints of one kind, by name. The table must exist."""
+        self._rows_about(connection, "1", "tables", table, schema)
+        sql = f"""SELECT constraint_name, collect_list(column_name ORDER BY ordinal_position), max(check_clause),
+                max(referenced_table_schema), max(referenced_table_name),
+                collect_list(referenced_column_name ORDER BY ordinal_position)
+            FROM information_schema.table_constraints
+            LEFT JOIN information_schema.key_column_usage USING (table_schema, table_name, constraint_name)
+            WHERE {IN_SCHEMA} AND table_name = lower(?) AND constraint_type = ? GROUP BY 1 ORDER BY 1"""
+        spellings = self._spellings(connection, schema, table).get(table.lower(), [])[1:]
+        return [
+            ReflectedConstraint(spelt(name, spellings[::-1]), [spelt(it, spellings) for it in columns], *rest)
+            for name, columns, *rest in connection.exec_driver_sql(sql, (schema, str(table), kind))
+        ]
 
+    @reflection.cache
     def get_pk_constraint(
         self, connection: Connection, table_name: str, schema: str | None = None, **options: Any
     ) -> Any:
-        return {"name": None, "constrained_columns": self._none_kept(connection, table_name, schema)}
+        keys = self._constraints(connection, "PRIMARY KEY", table_name, schema)
+        if not keys:
+            return {"name": None, "constrained_columns": []}
+        return {"name": keys[0].name, "constrained_columns": keys[0].columns}
+
+    @reflection.cache
+    def get_unique_constraints(
+        self, connection: Connection, table_name: str, schema: str | None = None, **options: Any
+    ) -> list[Any]:
+        return [
+            {"name": key.name, "column_names": key.columns}
+            for key in self._constraints(connection, "UNIQUE", table_name, schema)
+        ]
+
+    @reflection.cache
+    def get_check_constraints(
+        self, connection: Connection, table_name: str, schema: str | None = None, **options: Any
+    ) -> list[Any]:
+        checks = self._constraints(connection, "CHECK", table_name, schema)
+        return [{"name": check.name, "sqltext": check.condition} for check in checks]
+
+    @reflection.cache
+    def get_foreign_keys(
+        self, connection: Connection, table_name: str, schema: str | None = None, **options: Any
+    ) -> list[Any]:
+        keys: list[Any] = []
+        for key in self._constraints(connection, "FOREIGN KEY", table_name, schema):
+            spellings = self._spellings(connection, key.parent_schema, key.parent).get(key.parent, [])
+            is_beside = schema is None and key.parent_schema == self.default_schema_name
+            keys.append(
+                {
+                    "name": key.name,
+                    "constrained_columns": key.columns,
+                    "referred_schema": None if is_beside else key.parent_schema,
+                    "referred_table": spelt(key.parent, spellings[:1]),
+                    "referred_columns": [spelt(name, spellings[1:]) for name in key.parent_columns],
+                    "options": {},
+                }
+            )
+        return keys

@@ -14,7 +14,7 @@ import skepdb
 WIDE_DECIMAL = "DECIMAL(38,10)"
 LONGEST_VARCHAR = 65535
 
-# skep keeps names in lower case. This property of a table has its own and its columns' as they were given.
+# skep keeps names in lower case. This property of a table has its own, its columns' and its constraints' as they were given.
 SPELLINGS = "sqlalchemy.names"
 
 # For a statement that has nothing to do in skep.
@@ -126,7 +126,9 @@ class SkepDDLCompiler(compiler.DDLCompiler):
 
     def post_create_table(self, table: Any) -> str:
         clauses = "" if table.comment is None else f" COMMENT {skepdb.quote_string(table.comment)}"
+        constraints = table.constraints.union(*(column.constraints for column in table.columns))
         names = [table.name, *(column.name for column in table.columns)]
+        names += sorted(constraint.name for constraint in constraints if isinstance(constraint.name, str))
         if any(name != name.lower() for name in names):
             clauses += f" TBLPROPERTIES ('{SPELLINGS}' = {skepdb.quote_string(json.dumps(names))})"
         return clauses

@@ -95,7 +95,7 @@ impl Connection {
 #[pymethods]
 impl Connection {
     fn execute(&self, py: Python, sql: &str, parameters: &Bound<PyAny>) -> PyResult<Rows> {
-        let statement = self.quickly(py, |connection| connection.prepare(sql))?;
+        let statement = self.quickly(py, |connection| connection.prepare_cached(sql))?;
         let params = params_for(&statement, parameters)?;
         let counts_rows = statement.counts_rows();
         let rows = self.link.run(py, move || {

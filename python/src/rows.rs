@@ -22,9 +22,7 @@ pub struct Rows {
     /// `None` while they are being read, and once they have been given away or have failed.
     rows: Mutex<Option<skep::Rows>>,
     link: Arc<Link>,
-    /// Each column's name and type.
-    #[pyo3(get)]
-    columns: Vec<(String, String)>,
+    columns: Vec<skep::Column>,
     /// -1 for a statement that does not count rows.
     #[pyo3(get)]
     rows_changed: i64,
@@ -32,10 +30,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(rows: skep::Rows, rows_changed: i64, link: Arc<Link>) -> Self {
-        let describe = |column: &skep::Column| {
-            (column.name().into(), column.data_type().to_string().to_ascii_uppercase())
-        };
-        let columns = rows.columns().iter().map(describe).collect();
+        let columns = rows.columns().to_vec();
         Self { rows: Mutex::new(Some(rows)), link, columns, rows_changed }
     }
 
@@ -57,6 +52,19 @@ impl Rows {
 
 #[pymethods]
 impl Rows {
+    /// Each column's name and type.
+    #[getter]
+    fn columns(&self) -> Vec<(&str, String)> {
+        let sql_type = |column: &skep::Column| column.data_type().to_string().to_ascii_uppercase();
+        self.columns.iter().map(|column| (column.name(), sql_type(column))).collect()
+    }
+
+    /// Whether the statement gives rows.
+    #[getter]
+    fn is_query(&self) -> bool {
+        !self.columns.is_empty()
+    }
+
     /// The next `count` rows, or fewer at the end.
     fn fetch<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Bound<'py, PyList>> {
         let mut rows = self.take()?;

@@ -203,3 +203,13 @@ def test_threads_share_a_connection(skep):
     for thread in threads:
         thread.join()
     assert skep.execute("SELECT count(*) FROM t").fetchone() == (80,)
+
+
+def test_a_text_that_is_run_again_follows_its_variables_settings_and_tables(skep):
+    def answers():
+        return [skep.execute(sql).fetchone()[0] for sql in ("SELECT '${v}'", "SELECT 'a''b'", "SELECT * FROM t")]
+
+    skep.execute("SET hivevar:v=1; CREATE TABLE t AS SELECT 1")
+    assert answers() == answers() == ["1", "a'b", 1]
+    skep.execute("SET hivevar:v=2; CREATE OR REPLACE TABLE t AS SELECT 'x'; SET emulate=hive4")
+    assert answers() == ["2", "ab", "x"]

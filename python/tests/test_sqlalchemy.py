@@ -3,7 +3,6 @@
 import datetime as dt
 
 import pandas as pd
-import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
 
@@ -53,7 +52,6 @@ def test_text_stays_text_in_names_and_literals():
         assert sa.inspect(connection).get_table_names() == [text]
 
 
-@pytest.mark.filterwarnings("ignore:PRIMARY KEY")
 def test_the_orm_stores_objects_and_rolls_back():
     class Base(orm.DeclarativeBase):
         pass
