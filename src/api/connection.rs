@@ -188,6 +188,12 @@ impl Connection {
         self.state.inspect_session().memory_limit()
     }
 
+    /// Counts so many bytes against `memory_limit` for as long as the connection is open, in place of
+    /// any earlier number. It is for what the program itself holds to serve the connection.
+    pub fn set_aside_memory(&self, bytes: usize) {
+        self.state.inspect_session().set_aside_memory(bytes);
+    }
+
     /// Makes a function available to this connection's SQL, in place of any earlier one of that
     /// name.
     pub fn create_function(&self, function: ScalarFunction) -> Result<()> {

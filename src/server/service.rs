@@ -17,6 +17,9 @@ use crate::{Database, Lexeme, Params, Progress, ScalarFunction, Type, quote_name
 
 /// The versions of the protocol, which count from 0. Results go by column from the sixth on.
 const OLDEST_PROTOCOL: i64 = 5;
+
+/// The stacks and buffers of a session's threads, which no statement accounts for.
+const SESSION_BYTES: usize = 2 << 20;
 const NEWEST_PROTOCOL: i64 = 9;
 
 /// The page that JDBC asks for, unless it is told otherwise.
@@ -94,6 +97,7 @@ impl Service {
         for (name, value) in &self.settings {
             connection.set(name, value)?;
         }
+        connection.set_aside_memory(SESSION_BYTES.min(connection.memory_limit() / 256));
         for (key, value) in request.text_pairs(4) {
             if key == "use:database" {
                 connection.execute(&format!("USE {}", quote_name(&value)), ())?;

@@ -7,6 +7,7 @@ use super::positions::PositionMap;
 use super::state::{Control, Rights, SessionState};
 use crate::base::dialect::{Dialect, OnAmbiguity, Refusals};
 use crate::base::error::{Position, Result, bail};
+use crate::base::memory::Reservation;
 use crate::base::settings::Emulation;
 use crate::binder::ParameterUses;
 use crate::catalog::{DEFAULT_DATABASE, Table, TableId, TableKind};
@@ -24,6 +25,8 @@ pub struct Session {
     pub(super) state: SessionState,
     /// What [`Self::prepare_cached`] gave last, the latest first.
     recent: VecDeque<RecentStatement>,
+    /// What the program holds for this connection.
+    set_aside: Reservation,
 }
 
 /// So many statements are kept, if their texts are no longer than this.
@@ -70,13 +73,17 @@ impl Session {
     pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
         let mode = if rights.read_only { OpenMode::ReadOnly } else { OpenMode::ReadWrite };
         let state = SessionState::new(warehouse.memory().clone(), rights);
-        Self { transactor: Transactor::new(warehouse, mode), state, recent: VecDeque::new() }
+        Self::of(Transactor::new(warehouse, mode), state)
+    }
+
+    fn of(transactor: Transactor, state: SessionState) -> Self {
+        Self { transactor, set_aside: state.memory.reservation(), state, recent: VecDeque::new() }
     }
 
     /// Another session with this one's settings, variables and functions, which cannot write.
     pub(super) fn read_only_copy(&self) -> Self {
         let transactor = Transactor::new(self.transactor.warehouse().clone(), OpenMode::ReadOnly);
-        Self { transactor, state: self.state.clone(), recent: VecDeque::new() }
+        Self::of(transactor, self.state.clone())
     }
 
     /// Substitutes variables and parses. `origin` is where `text` starts in its script.
@@ -439,6 +446,10 @@ impl Session {
 
     pub fn memory_limit(&self) -> usize {
         self.state.memory.limit()
+    }
+
+    pub fn set_aside_memory(&mut self, bytes: usize) {
+        self.set_aside.resize(bytes);
     }
 
     pub fn create_function(&mut self, function: UserFunction) -> Result<()> {
