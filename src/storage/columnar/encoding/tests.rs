@@ -143,7 +143,7 @@ fn every_instruction_set_selects_the_same_rows() {
         }
         let words: Vec<_> = (0..30).map(|_| random.u32(..)).chain([0]).collect();
         let range = LaneTest::Range { least: 100, span: 300 };
-        let bitmaps = [(0, &words[20..]), (50u32.wrapping_neg(), &words[..])];
+        let bitmaps = [(0, &words[25..]), (0, &words[20..]), (50u32.wrapping_neg(), &words[..])];
         for test in bitmaps
             .map(|(offset, words)| LaneTest::Bitmap { offset, words })
             .into_iter()

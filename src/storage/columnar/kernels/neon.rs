@@ -14,8 +14,9 @@ const LANES: usize = 4;
 /// Unpacks a prefix of the rows.
 #[target_feature(enable = "neon")]
 pub fn unpack(bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
-    let mut lanes = Vec::with_capacity(rows.len());
-    let SelectedRows::Span { start, len } = rows else { return lanes };
+    let SelectedRows::Span { start, len } = rows else { return Vec::new() };
+    let mut lanes = vec![0; len as usize];
+    let mut done = 0;
     let mask = vdupq_n_u32((1 << width) - 1);
     let first_bit = start as usize * width;
     // Eight values fill whole bytes, so every pair of vectors has the same pattern.
@@ -36,9 +37,11 @@ pub fn unpack(bytes: &[u8], width: usize, rows: SelectedRows) -> Vec<u32> {
             let source = pod_read_unaligned(&window[first_byte..first_byte + 16]);
             let words = vreinterpretq_u32_u8(vqtbl1q_u8(source, pattern));
             let values = vandq_u32(vshlq_u32(words, shifts), mask);
-            lanes.extend_from_slice(&cast::<_, [u32; LANES]>(values));
+            lanes[done..done + LANES].copy_from_slice(&cast::<_, [u32; LANES]>(values));
+            done += LANES;
         }
     }
+    lanes.truncate(done);
     lanes
 }
 
