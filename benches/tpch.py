@@ -89,6 +89,11 @@ def random_parameters(seed: int, data: Path, scale: float) -> dict[int, list[obj
     def month() -> str:
         return f"{draw.randint(1993, 1997)}-{draw.randint(1, 10):02}-01"
 
+    def month_with_returns() -> str:
+        """From February 1993 to January 1995. Much later orders have no returned items."""
+        years, months = divmod(draw.randint(1, 24), 12)
+        return f"{1993 + years}-{1 + months:02}-01"
+
     colour = "split_part(p_name, ' ', 1)"
     nation, region_key = str(some("n_name || '/' || n_regionkey", "nation")[0]).split("/")
     regions = duckdb.execute(f"SELECT r_name FROM {quoted(data / 'region.parquet')} ORDER BY r_regionkey").fetchall()
@@ -102,7 +107,7 @@ def random_parameters(seed: int, data: Path, scale: float) -> dict[int, list[obj
         7: some("n_name", "nation", 2),
         8: [nation, regions[int(region_key)][0], *some("p_type", "part")],
         9: some(colour, "part"),
-        10: [month()],
+        10: [month_with_returns()],
         11: [*some("n_name", "nation"), validation_parameters(scale)[11][1]],
         12: [*some("l_shipmode", "lineitem", 2), year()],
         13: [
