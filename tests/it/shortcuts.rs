@@ -324,3 +324,46 @@ fn large_values_pass_under_a_small_limit() {
     let exploded = "SELECT count(x) FROM t LATERAL VIEW explode(sequence(n, n + 4999)) e AS x";
     assert_eq!(rows(&connection, exploded), ["2500000"]);
 }
+
+/// The keys are few enough to be searched for, and have none, one or thousands of rows each.
+#[test]
+fn a_search_of_sorted_rows_finds_what_a_scan_finds() {
+    let connection = memory(
+        "CREATE TABLE plain AS SELECT n AS id,
+           CASE WHEN n % 5000 = 0 THEN NULL WHEN n % 16 = 1 THEN 700 ELSE n DIV 3 * 7 END AS k
+         FROM range(150000) r(n);
+         CREATE TABLE wanted AS SELECT n * 1400 + n % 3 + 700 AS k FROM range(240) r(n)",
+    );
+    let layouts = [
+        "CLUSTERED BY (k) SORTED BY (k) INTO 1 BUCKETS",
+        "CLUSTERED BY (k) SORTED BY (k DESC) INTO 3 BUCKETS",
+        "CLUSTERED BY (id) SORTED BY (k) INTO 2 BUCKETS",
+    ];
+    let mut tables = vec!["plain".to_owned()];
+    for (number, layout) in layouts.iter().enumerate() {
+        let table = format!("sorted{number}");
+        run(&connection, &format!("CREATE TABLE {table} (id BIGINT, k BIGINT) {layout}"));
+        run(&connection, &format!("INSERT INTO {table} SELECT * FROM plain"));
+        tables.push(table);
+    }
+    let list = rows(&connection, "SELECT k FROM wanted").join(", ");
+    let answers = |table: &str| {
+        [
+            format!("SELECT id FROM {table} WHERE k IN ({list})"),
+            format!("SELECT id FROM {table} JOIN wanted USING (k) WHERE id % 5 > 0"),
+            format!("SELECT id FROM {table} WHERE k IN ({list}) ORDER BY id DESC LIMIT 9"),
+            format!("SELECT k, count(*) FROM {table} JOIN wanted USING (k) GROUP BY k"),
+        ]
+        .map(|sql| sorted_rows(&connection, &sql))
+    };
+    for deleted in ["false", "id % 7 = 0"] {
+        for table in &tables {
+            run(&connection, &format!("DELETE FROM {table} WHERE {deleted}"));
+        }
+        let expected = answers("plain");
+        assert!(expected[3].len() > 70, "too few keys have rows");
+        for table in &tables[1..] {
+            assert!(answers(table) == expected, "{table}, without the rows where {deleted}");
+        }
+    }
+}

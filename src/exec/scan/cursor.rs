@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 
 use super::group::RowGroup;
 use super::scanner::Scanner;
-use super::seek::equal_range;
 use super::segments::{ColumnSource, Segment};
 use super::sought::GroupKeys;
 use super::steps::AdaptiveTests;
@@ -136,15 +135,11 @@ impl SegmentScan {
     /// Leaves only the rows that have the keys to be tested.
     fn narrow_to(&mut self, sought: &GroupKeys, scanner: &Scanner) -> Result<()> {
         let Some(chunk) = self.group.encoded(sought.column)? else { return Ok(()) };
-        let Range { start, end } = std::mem::take(&mut self.untested);
-        let mut rest = start as u32..end as u32;
-        for key in &sought.keys {
-            let found = equal_range(chunk, rest.clone(), key, sought.descending);
-            let found = found.map_err(|error| scanner.with_location(error))?;
-            rest.start = found.end;
-            self.later.push(found.start as usize..found.end as usize);
-        }
-        self.later.retain(|rows| !rows.is_empty());
+        let rows = self.untested.start as u32..self.untested.end as u32;
+        let found = sought.find(chunk, rows).map_err(|error| scanner.with_location(error))?;
+        let Some(found) = found else { return Ok(()) };
+        let found = found.into_iter().filter(|rows| !rows.is_empty());
+        self.later = found.map(|rows| rows.start as usize..rows.end as usize).collect();
         self.later.reverse();
         self.untested = self.later.pop().unwrap_or_default();
         Ok(())
@@ -165,6 +160,7 @@ impl SegmentScan {
         // A ranker chooses among all the rows of the segment that pass.
         let ranker = scanner.ranker.as_ref().filter(|_| !self.untested.is_empty());
         let enough_rows = if ranker.is_some() { usize::MAX } else { batch_rows * 2 / 3 };
+        let mut listed = Vec::new();
         while self.passed.len() < enough_rows && !self.untested.is_empty() {
             scanner.context.check_cancel()?;
             // With nothing to test, the rows go straight out, with no list of their positions.
@@ -173,14 +169,14 @@ impl SegmentScan {
                 && self.passed.is_empty()
                 && ranker.is_none()
             {
-                let rows = self.take_window(batch_rows);
+                let rows = self.take_window(batch_rows, &mut listed);
                 return self.group.batch(&scanner.output, rows).map(Some);
             }
             // When few rows pass, a wider window spreads the fixed cost of each test over more of
             // them.
             let window_rows =
                 if self.steps.pass_rate() < 0.4 { 2 * batch_rows } else { batch_rows };
-            let window = self.take_window(window_rows);
+            let window = self.take_window(window_rows, &mut listed);
             let mut passed = self.steps.run(&mut self.group, window)?;
             if let Some(deleted) = &self.deleted {
                 passed = SelectedRows::List(&passed)
@@ -206,7 +202,20 @@ impl SegmentScan {
         batch.map(Some)
     }
 
-    fn take_window(&mut self, rows: usize) -> SelectedRows<'static> {
+    /// The next rows, up to `most`. Those of several short ranges are put in `listed`.
+    fn take_window<'a>(&mut self, most: usize, listed: &'a mut Vec<u32>) -> SelectedRows<'a> {
+        if self.later.is_empty() || self.untested.len() >= most {
+            return self.take_span(most);
+        }
+        listed.clear();
+        while listed.len() < most && !self.untested.is_empty() {
+            let span = self.take_span(most - listed.len());
+            listed.extend((0..span.len()).map(|place| span.get(place)));
+        }
+        SelectedRows::of(listed)
+    }
+
+    fn take_span(&mut self, rows: usize) -> SelectedRows<'static> {
         let window = SelectedRows::span(self.untested.start, rows.min(self.untested.len()));
         self.untested.start += window.len();
         if self.untested.is_empty() {

@@ -13,8 +13,7 @@ use crate::catalog::{Bucketing, Partition, rows_in};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::columnar::{
-    Deletes, FilterVerdict, GROUP_ROWS, RowBitmaps, Run, RunColumn, RunIndex, ScanFilter,
-    SelectedRows,
+    Deletes, FilterVerdict, RowBitmaps, Run, RunColumn, RunIndex, ScanFilter, SelectedRows,
 };
 use crate::types::Column;
 use crate::types::bucket::bucket_numbers;
@@ -72,12 +71,11 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// Notes the keys to search for, if they are few. Says whether it may have any.
+    /// Notes the keys to search for. Says whether it may have any.
     fn narrow_to(&mut self, sought: &SoughtKeys, bucket: u32) -> bool {
         let ColumnSource::Stored(column) = &self.run.sources[sought.column()] else { return true };
-        let keys = sought.within(bucket, column.summary(self.group));
-        self.sought = sought.for_group(keys);
-        !keys.is_empty()
+        self.sought = sought.within(bucket, column.summary(self.group));
+        self.sought.is_some()
     }
 }
 
@@ -107,9 +105,7 @@ impl Scanner {
         let column = (place, &self.columns[place].0.data_type);
         let rows = rows_in(&scan.partitions) as usize;
         let mut filters = self.filters().filter(|(column, _)| *column == place);
-        filters.find_map(|(_, filter)| {
-            SoughtKeys::of(filter, column, layout, rows.div_ceil(GROUP_ROWS))
-        })
+        filters.find_map(|(_, filter)| SoughtKeys::of(filter, column, layout, rows))
     }
 
     /// What is left of a partition after skipping. In a scan by morsels, a stream may have several

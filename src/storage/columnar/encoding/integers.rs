@@ -318,6 +318,23 @@ impl Integers {
         self.base.wrapping_add(code.wrapping_mul(self.step) as i64)
     }
 
+    pub fn is_in_runs(&self) -> bool {
+        matches!(self.codes, Codes::Runs { .. })
+    }
+
+    #[inline(always)]
+    pub fn value_at(&self, row: u32) -> i64 {
+        self.value_of(match &self.codes {
+            Codes::Packed(packed) => packed.value_at(row),
+            Codes::Sloped { slope, bases, residuals } => {
+                let line =
+                    slope.wrapping_mul(row.into()).wrapping_add(bases[row as usize / BLOCK_ROWS]);
+                line.wrapping_add(residuals.value_at(row))
+            }
+            Codes::Runs { ends, codes } => codes[ends.partition_point(|&end| end <= row)],
+        })
+    }
+
     /// The low 32 bits of each row's code.
     pub fn lanes(&self, rows: SelectedRows) -> Vec<u32> {
         match &self.codes {

@@ -12,6 +12,7 @@
 //! | `encode` | chooses a chunk's encodings and writes it |
 //! | `chunk` | opens and decodes one |
 //! | `select` | filters one without decoding it |
+//! | `search` | finds keys in a sorted one |
 //! | `check` | verifies one |
 //! | `dictionary`, `floats`, `text`, `symbols` | reduce other values to integers and bytes |
 //! | `integers`, `packed`, `bytes` | integers, their bits, and headers |
@@ -28,6 +29,7 @@ mod integers;
 mod packed;
 #[cfg(any(test, feature = "fuzzing"))]
 mod samples;
+mod search;
 mod select;
 mod symbols;
 #[cfg(test)]

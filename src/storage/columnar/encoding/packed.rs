@@ -6,7 +6,7 @@ use arrow_buffer::Buffer;
 
 use super::bytes::{ChunkInput, malformed};
 use crate::base::error::Result;
-use crate::storage::columnar::kernels::{Kernels, unpack_into};
+use crate::storage::columnar::kernels::{Kernels, load_word, unpack_into};
 use crate::storage::columnar::rows::SelectedRows;
 use crate::types::simd::simd;
 
@@ -66,6 +66,13 @@ impl Packed {
             }
             _ => Err(malformed("a bit width is out of range")),
         }
+    }
+
+    #[inline(always)]
+    pub fn value_at(&self, row: u32) -> u64 {
+        let bit = row as usize * self.width;
+        let mask = !u64::MAX.unbounded_shl(self.width as u32);
+        load_word(&self.bytes, bit / 8) >> (bit % 8) & mask
     }
 
     /// The low 32 bits of each value.

@@ -203,3 +203,33 @@ fn a_check_finds_a_string_that_ends_within_an_escape() {
         assert_eq!(chunk.check(1).is_ok(), is_sound, "{codes:?}");
     }
 }
+
+#[test]
+fn a_search_finds_the_rows_that_a_scan_finds() {
+    let mut random = seeded();
+    let mut searched = std::collections::BTreeSet::new();
+    for _ in 0..400 {
+        let descending = random.bool();
+        let spread = i64::MAX >> random.u32(..63);
+        let mut values: Vec<_> =
+            (0..random.usize(1..3000)).map(|_| random.i64(-spread..=spread)).collect();
+        let mut keys: Vec<_> = (0..20).map(|_| values[random.usize(..values.len())]).collect();
+        keys.extend([i64::MIN, i64::MAX, random.i64(-spread..=spread)]);
+        for sorted in [&mut values, &mut keys] {
+            sorted.sort_by(|a, b| if descending { b.cmp(a) } else { a.cmp(b) });
+        }
+        keys.dedup();
+        let mut bytes = vec![super::chunk::tag::FLAT];
+        super::integers::Integers::write(&mut bytes, &values);
+        let chunk = ColumnChunk::open(bytes.into(), values.len(), &DataType::BigInt, None).unwrap();
+        let start = random.u32(..values.len() as u32);
+        let rows = start..random.u32(start..=values.len() as u32);
+        let Some(found) = chunk.equal_ranges(rows.clone(), &keys, descending) else { continue };
+        searched.extend(chunk.encodings());
+        for (key, found) in keys.iter().zip(found) {
+            let expected = rows.clone().filter(|&row| values[row as usize] == *key);
+            assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{key}");
+        }
+    }
+    assert!(searched.contains("packed") && searched.contains("sloped"), "{searched:?}");
+}
