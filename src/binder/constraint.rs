@@ -75,11 +75,7 @@ impl Binder<'_> {
                 (kind, read)
             }
         };
-        let is_primary = |kind: &ConstraintKind| *kind == ConstraintKind::PrimaryKey;
-        if is_enforced
-            && is_primary(&kind)
-            && table.enforced_constraints().any(|it| is_primary(&it.kind))
-        {
+        if is_enforced && kind == ConstraintKind::PrimaryKey && table.primary_key().is_some() {
             bail!(Invalid, "{} has a primary key already", table.name);
         }
         let name = match &definition.name {
@@ -127,9 +123,7 @@ impl Binder<'_> {
             bail!(Invalid, "a foreign key cannot join a temporary table and a stored one");
         }
         let ids = if names.is_empty() {
-            let primary =
-                parent.enforced_constraints().find(|it| it.kind == ConstraintKind::PrimaryKey);
-            primary.map(|key| key.columns.clone()).unwrap_or_default()
+            parent.primary_key().map(|key| key.columns.clone()).unwrap_or_default()
         } else {
             key_columns(parent, names, true)?.iter().map(|column| column.id).collect()
         };

@@ -14,8 +14,8 @@ use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
 use crate::base::settings::keys::{DEFAULT_FILE_FORMAT, WAREHOUSE_FOLDER};
 use crate::catalog::{
-    BucketHash, Bucketing, ColumnDefault, ConstraintKind, DEFAULT_DATABASE, Layout, Skew,
-    SortColumn, Table, TableColumn, TableId, TableKind,
+    BucketHash, Bucketing, ColumnDefault, DEFAULT_DATABASE, Layout, Skew, SortColumn, Table,
+    TableColumn, TableId, TableKind,
 };
 use crate::files::avro_columns;
 use crate::plan::Plan;
@@ -490,8 +490,9 @@ pub(super) fn with_strings_for_nulls(data_type: &DataType) -> DataType {
 
 /// A key has no index, so it is quick to find only in rows that are in its order.
 fn sort_by_primary_key(table: &mut Table) {
-    let primary = table.enforced_constraints().find(|it| it.kind == ConstraintKind::PrimaryKey);
-    let Some(key) = primary.filter(|_| table.layout == Layout::default()) else { return };
+    let Some(key) = table.primary_key().filter(|_| table.layout == Layout::default()) else {
+        return;
+    };
     let stored = key.columns.iter().filter(|&&id| table.columns.iter().any(|it| it.id == id));
     let sorted_by = stored.map(|&column| SortColumn { column, descending: false }).collect();
     table.layout.sorted_by = sorted_by;

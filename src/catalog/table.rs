@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::constraint::Constraint;
+use super::constraint::{Constraint, ConstraintKind};
 use crate::base::error::Result;
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::base::settings::{Emulation, Settings};
@@ -65,6 +65,11 @@ impl Table {
 
     pub fn enforced_constraints(&self) -> impl Iterator<Item = &Constraint> + Clone {
         self.constraints.iter().filter(|constraint| constraint.is_enforced)
+    }
+
+    /// The primary key, if one is enforced.
+    pub fn primary_key(&self) -> Option<&Constraint> {
+        self.enforced_constraints().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)
     }
 
     /// The enforced key of exactly these columns, in any order.

@@ -9,7 +9,7 @@ use crate::base::dialect::{ColumnMatching, Feature, TableFiles};
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::binder::Binder;
-use crate::catalog::{Constraint, ConstraintKind, Table, TableColumn, TableKind};
+use crate::catalog::{Table, TableColumn, TableKind};
 use crate::sql::{AlterAction, ColumnDefinition, ColumnPlace, Name, limits};
 use crate::statement::StatementContext;
 use crate::types::DataType;
@@ -159,9 +159,7 @@ fn replace(binder: &mut Binder, table: &mut Table, definitions: &[ColumnDefiniti
             .or(old.get(place).filter(is_free));
         let id = source.map_or_else(|| new_column_id(table), |column| column.id);
         let column = binder.column(definition, id)?;
-        let is_primary = |it: &Constraint| it.kind == ConstraintKind::PrimaryKey;
-        let is_in_key =
-            table.enforced_constraints().any(|it| is_primary(it) && it.columns.contains(&id));
+        let is_in_key = table.primary_key().is_some_and(|key| key.columns.contains(&id));
         table.columns.push(TableColumn { not_null: column.not_null || is_in_key, ..column });
     }
     Ok(())

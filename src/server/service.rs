@@ -18,9 +18,10 @@ use crate::{Database, Lexeme, Params, Progress, ScalarFunction, Type, quote_name
 /// The versions of the protocol, which count from 0. Results go by column from the sixth on.
 const OLDEST_PROTOCOL: i64 = 5;
 
+const NEWEST_PROTOCOL: i64 = 9;
+
 /// The stacks and buffers of a session's threads, which no statement accounts for.
 const SESSION_BYTES: usize = 2 << 20;
-const NEWEST_PROTOCOL: i64 = 9;
 
 /// The page that JDBC asks for, unless it is told otherwise.
 const DEFAULT_PAGE_ROWS: usize = 10_000;
@@ -97,6 +98,7 @@ impl Service {
         for (name, value) in &self.settings {
             connection.set(name, value)?;
         }
+        // Under a small limit a session counts for less, so that sessions leave room for statements.
         connection.set_aside_memory(SESSION_BYTES.min(connection.memory_limit() / 256));
         for (key, value) in request.text_pairs(4) {
             if key == "use:database" {

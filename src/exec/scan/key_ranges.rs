@@ -8,6 +8,7 @@ use super::scanner::Scanner;
 use super::segments::Segment;
 use super::tested::TestedColumns;
 use crate::base::error::Result;
+use crate::base::search::try_partition_point;
 use crate::exec::OperatorContext;
 use crate::exec::key_ranges::KeyRanges;
 use crate::plan::Scan;
@@ -86,16 +87,4 @@ pub fn cut(
         }
     }
     Ok(within)
-}
-
-/// The first of `numbers` for which `is_before` is false, by a binary search.
-fn try_partition_point(
-    mut numbers: std::ops::Range<usize>,
-    mut is_before: impl FnMut(usize) -> Result<bool>,
-) -> Result<usize> {
-    while !numbers.is_empty() {
-        let middle = numbers.start.midpoint(numbers.end);
-        numbers = if is_before(middle)? { middle + 1..numbers.end } else { numbers.start..middle };
-    }
-    Ok(numbers.start)
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::error::Result;
+use crate::base::search::try_partition_point;
 use crate::catalog::{Layout, Partition, SortColumn};
 use crate::expr::Field;
 use crate::plan::ScanColumn;
@@ -263,12 +264,10 @@ pub(super) fn equal_range(
 }
 
 /// The first of the rows from which on `is_reached` holds, or their end.
-fn first_row(mut rows: Range<u32>, is_reached: impl Fn(u32) -> Result<bool>) -> Result<u32> {
-    while !rows.is_empty() {
-        let middle = rows.start.midpoint(rows.end);
-        rows = if is_reached(middle)? { rows.start..middle } else { middle + 1..rows.end };
-    }
-    Ok(rows.start)
+fn first_row(rows: Range<u32>, is_reached: impl Fn(u32) -> Result<bool>) -> Result<u32> {
+    let is_before = |row: usize| is_reached(row as u32).map(|reached| !reached);
+    let row = try_partition_point(rows.start as usize..rows.end as usize, is_before)?;
+    Ok(row as u32)
 }
 
 fn value_at(chunk: &ColumnChunk, row: u32) -> Result<Scalar> {

@@ -51,7 +51,8 @@ impl SoughtKeys {
         if data_type.is_floating() || data_type.is_nested() {
             return None;
         }
-        // One thread lists the keys, so there must be far fewer than the most that pay in a group.
+        // The keys are listed and hashed on one thread, while the search runs on all. So the whole scan
+        // allows half as many keys for its rows as one group does.
         let most = (rows / (2 * ROWS_PER_KEY)).max(MAX_DECODED_KEYS * rows.div_ceil(GROUP_ROWS));
         let keys = keys_of(filter, data_type, most)?;
         let by_bucket = match layout.bucketing.as_ref().filter(|it| it.columns == [first.column]) {
@@ -65,8 +66,8 @@ impl SoughtKeys {
         self.column
     }
 
-    /// Those that some rows of a bucket may have, given the summary of their group, unless there
-    /// is none.
+    /// The bucket's keys that are within a row group's bounds. `None` if there are none, so that the
+    /// group can be skipped.
     pub fn within(&self, bucket: u32, summary: Summary) -> Option<Arc<GroupKeys>> {
         let keys = self.by_bucket.get(&None).or(self.by_bucket.get(&Some(bucket)))?;
         let places = summary.bounds.map_or(0..keys.len(), |(least, greatest)| {
